@@ -1,0 +1,75 @@
+/* A chunk's payload: columns of like values, each a zstd stream that runs through its segment. */
+#ifndef OPKIT_ARCHIVE_COLUMNS_H
+#define OPKIT_ARCHIVE_COLUMNS_H
+
+#include <zstd.h>
+
+#include "format/base/buffer.h"
+#include "format/base/cursor.h"
+
+/* These numbers are stored in archives. */
+enum column {
+	COLUMN_RECORDS,
+	COLUMN_TASK,
+	COLUMN_EVENT,
+	COLUMN_CPU,
+	COLUMN_TIME,
+	COLUMN_WEIGHT,
+	COLUMN_NODE_HIGH,
+	COLUMN_NODE_LOW,
+	COLUMN_STEP,
+	COLUMN_STEP_EXTRA,
+	COLUMN_CALL_OFFSET,
+	COLUMN_LEAF,
+	COLUMN_LEAF_OFFSET,
+	COLUMN_FUNCTION_HIGH,
+	COLUMN_FUNCTION_LOW,
+	COLUMN_FUNCTION_IMAGE,
+	COLUMN_START_HIGH,
+	COLUMN_START_LOW,
+	COLUMN_FUNCTION_SIZE,
+	COLUMN_FUNCTION_NAME,
+	COLUMN_COUNT,
+};
+
+/* A step's byte: the callee's place in the high bits, the call site's in the low ones. */
+enum {
+	STEP_SITE_BITS = 5,
+	STEP_SITE_MAX = 31,
+	STEP_CALLEE_MAX = 7,
+	STEP_SITE_LEAF = 0,
+	STEP_SITE_NEW = 1,
+};
+
+/* What a reader accepts in one segment. The writer starts a new one long before. */
+enum {
+	SEGMENT_MAX_NODES = 1 << 21,
+	SEGMENT_MAX_ENTRIES = 1 << 20, /* each of: images, tasks, frames, callee list entries */
+	SEGMENT_MAX_TEXT = 64 << 20,   /* records and names, decompressed */
+};
+
+/* Both of these start zeroed. */
+struct column_encoder {
+	struct buffer columns[COLUMN_COUNT];
+	ZSTD_CCtx *streams[COLUMN_COUNT];
+	struct buffer compressed;
+};
+
+struct column_decoder {
+	struct cursor columns[COLUMN_COUNT];
+	ZSTD_DCtx *streams[COLUMN_COUNT];
+	struct buffer bytes[COLUMN_COUNT];
+};
+
+size_t column_encoder_pending(const struct column_encoder *encoder);
+/* Moves what the columns hold to the end of `payload`. */
+void column_encoder_flush(struct column_encoder *encoder, struct buffer *payload);
+void column_encoder_restart(struct column_encoder *encoder);
+void column_encoder_deinit(struct column_encoder *encoder);
+
+/* Points the cursors at the payload's columns. False if it is malformed. */
+bool column_decoder_load(struct column_decoder *decoder, struct cursor payload);
+void column_decoder_restart(struct column_decoder *decoder);
+void column_decoder_deinit(struct column_decoder *decoder);
+
+#endif

@@ -1,0 +1,26 @@
+#include "format/archive/losses.h"
+
+#include <inttypes.h>
+
+void losses_note(struct notes *notes, uint64_t samples, const uint64_t losses[OPA_LOSS_COUNT])
+{
+	uint64_t lost = losses[OPA_LOST_SAMPLES];
+	/* Scripts written for OProfile look for the first sentence. */
+	if (lost)
+		notes_add(notes,
+			  "WARNING: Lost samples detected! %" PRIu64 " samples (%.2f%%) were lost "
+			  "because the recorder fell behind; they are in no count",
+			  lost, 100.0 * (double)lost / ((double)samples + (double)lost));
+	if (losses[OPA_LOST_RECORDS])
+		notes_add(notes,
+			  "warning: %" PRIu64
+			  " records of mappings and processes were lost; samples "
+			  "near that time may be unknown, or charged to the image that was there "
+			  "before",
+			  losses[OPA_LOST_RECORDS]);
+	if (losses[OPA_THROTTLES])
+		notes_add(notes,
+			  "warning: the kernel throttled sampling %" PRIu64 " times, and took no "
+			  "samples meanwhile; a lower -F avoids that",
+			  losses[OPA_THROTTLES]);
+}

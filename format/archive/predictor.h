@@ -1,0 +1,24 @@
+/* Times, CPUs and weights are stored as differences from a guess that writer and reader share. */
+#ifndef OPKIT_ARCHIVE_PREDICTOR_H
+#define OPKIT_ARCHIVE_PREDICTOR_H
+
+#include "format/archive/columns.h"
+#include "format/archive/types.h"
+
+/* The state of one segment. It starts zeroed. */
+struct predictor {
+	struct id_list cpu_of_task; /* plus one; 0 is unknown */
+	ARRAY(uint64_t) tick_of_cpu;
+	uint64_t weight_of_event[OPA_MAX_EVENTS];
+};
+
+/* `task` is the number of the sample's task in the segment. */
+void predictor_encode(struct predictor *predictor, const struct opa_recording *recording,
+		      uint32_t task, const struct opa_sample *sample, struct buffer *columns);
+/* Fills in all of the sample but its task. False if the columns hold impossible values. */
+bool predictor_decode(struct predictor *predictor, const struct opa_recording *recording,
+		      uint32_t task, struct cursor *columns, struct opa_sample *ret);
+/* Leaves it zeroed. */
+void predictor_deinit(struct predictor *predictor);
+
+#endif

@@ -1,0 +1,254 @@
+#include "format/archive/reader.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "format/archive/chunk.h"
+#include "format/archive/records.h"
+#include "format/archive/segment_decoder.h"
+
+enum {
+	MAX_RECORDINGS_TEXT = 128 << 20
+};
+
+struct opa_reader {
+	char *path;
+	struct chunk_scanner scanner;
+	struct column_decoder columns;
+	struct segment_decoder segment;
+	bool in_segment;
+	uint64_t segment_text;
+
+	struct opa_summary summary;
+	struct opa_recording_summary *recording; /* NULL between recordings */
+	uint64_t recording_id;
+	uint32_t next_sequence;
+	uint64_t recordings_text;
+	bool more_follow;
+	bool chunks_missing;
+	uint16_t unknown_chunk_type;
+	struct arena arena;
+};
+
+struct error *opa_reader_create(const char *path, struct opa_reader **ret)
+{
+	struct opa_reader *reader = mem_zeroed(1, sizeof(*reader));
+	reader->path = mem_strdup(path);
+	struct error *error = chunk_scanner_init(&reader->scanner, path);
+	if (error) {
+		opa_reader_destroy(reader);
+		return error;
+	}
+	reader->summary.major = reader->scanner.major;
+	reader->summary.minor = reader->scanner.minor;
+	reader->summary.file_size = reader->scanner.size;
+	*ret = reader;
+	return NULL;
+}
+
+void opa_reader_destroy(struct opa_reader *reader)
+{
+	if (!reader)
+		return;
+	chunk_scanner_deinit(&reader->scanner);
+	column_decoder_deinit(&reader->columns);
+	segment_decoder_deinit(&reader->segment);
+	array_deinit(&reader->summary.recordings);
+	arena_deinit(&reader->arena);
+	free(reader->path);
+	free(reader);
+}
+
+const struct opa_summary *opa_reader_summary(const struct opa_reader *reader)
+{
+	return &reader->summary;
+}
+
+static bool load_columns(struct opa_reader *reader, const struct chunk *chunk)
+{
+	return column_decoder_load(&reader->columns, cursor_over(chunk->payload, chunk->size));
+}
+
+/* For the chunks that stand by themselves: restarts the streams, and finds the record of a kind. */
+static bool load_own_record(struct opa_reader *reader, const struct chunk *chunk,
+			    enum record_kind wanted, struct cursor *ret)
+{
+	reader->in_segment = false;
+	column_decoder_restart(&reader->columns);
+	if (!load_columns(reader, chunk))
+		return false;
+	for (uint64_t kind; record_next(&reader->columns.columns[COLUMN_RECORDS], &kind, ret);)
+		if (kind == wanted)
+			return true;
+	return false;
+}
+
+static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
+{
+	struct cursor body;
+	if (!load_own_record(reader, chunk, RECORD_RECORDING, &body))
+		return false;
+	if (!reader->recording) {
+		reader->recordings_text += body.left + sizeof(*reader->recording);
+		if (reader->recordings_text > MAX_RECORDINGS_TEXT)
+			return false;
+		struct opa_recording_summary *recording =
+			arena_zeroed(&reader->arena, sizeof(*recording));
+		if (!record_parse_recording(body, &reader->arena, &recording->recording))
+			return false;
+		reader->recordings_text +=
+			recording->recording.event_count * sizeof(struct opa_event);
+		array_push(&reader->summary.recordings, recording);
+		reader->recording = recording;
+		reader->more_follow = false;
+	}
+	segment_decoder_deinit(&reader->segment);
+	segment_decoder_init(&reader->segment, &reader->recording->recording,
+			     ++reader->summary.segments);
+	reader->in_segment = true;
+	reader->segment_text = 0;
+	return true;
+}
+
+static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
+{
+	struct cursor body;
+	struct opa_outcome outcome;
+	if (!reader->recording || !load_own_record(reader, chunk, RECORD_OUTCOME, &body) ||
+	    !record_parse_outcome(body, &outcome))
+		return false;
+	reader->chunks_missing |= outcome.samples != reader->recording->samples;
+	reader->more_follow = outcome.more_follow;
+	reader->recording->duration_ns = MAX(outcome.duration_ns, reader->recording->duration_ns);
+	reader->recording->ended = true;
+	reader->recording = NULL;
+	return true;
+}
+
+static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor body)
+{
+	struct loss_record loss;
+	switch (kind) {
+	case RECORD_IMAGE:
+		return segment_decoder_add_image(&reader->segment, body);
+	case RECORD_TASK:
+		return segment_decoder_add_task(&reader->segment, body);
+	case RECORD_LOSS:
+		if (!record_parse_loss(body, &loss))
+			return false;
+		if (loss.kind < OPA_LOSS_COUNT)
+			reader->recording->losses[loss.kind] += loss.count;
+		return true;
+	default:
+		return true;
+	}
+}
+
+static bool begin_samples(struct opa_reader *reader, const struct chunk *chunk)
+{
+	if (!reader->in_segment || !load_columns(reader, chunk))
+		return false;
+	struct cursor *records = &reader->columns.columns[COLUMN_RECORDS];
+	reader->segment_text += records->left + reader->columns.columns[COLUMN_FUNCTION_NAME].left;
+	if (reader->segment_text > SEGMENT_MAX_TEXT)
+		return false;
+	struct cursor body;
+	for (uint64_t kind; record_next(records, &kind, &body);)
+		if (!apply_record(reader, kind, body))
+			return false;
+	return !records->overrun;
+}
+
+/* Chunks count from 0 in each recording, which shows any that were dropped, repeated or moved. */
+static bool follows_in_sequence(struct opa_reader *reader, const struct chunk *chunk)
+{
+	if (chunk->recording_id != reader->recording_id ||
+	    (!reader->recording && !chunk->sequence)) {
+		reader->recording = NULL;
+		reader->in_segment = false;
+		reader->recording_id = chunk->recording_id;
+		reader->next_sequence = 0;
+	}
+	if (chunk->sequence < reader->next_sequence)
+		return false;
+	if (chunk->sequence > reader->next_sequence) {
+		reader->chunks_missing = true;
+		reader->in_segment = false;
+	}
+	reader->next_sequence = chunk->sequence + 1;
+	return true;
+}
+
+static bool apply_chunk(struct opa_reader *reader, const struct chunk *chunk)
+{
+	if (!follows_in_sequence(reader, chunk))
+		return false;
+	switch (chunk->type) {
+	case CHUNK_SEGMENT:
+		return begin_segment(reader, chunk);
+	case CHUNK_SAMPLES:
+		return begin_samples(reader, chunk);
+	case CHUNK_END:
+		return end_recording(reader, chunk);
+	default:
+		if (chunk->flags & CHUNK_OPTIONAL)
+			return true;
+		reader->unknown_chunk_type = chunk->type;
+		return false;
+	}
+}
+
+static void abandon_segment(struct opa_reader *reader)
+{
+	chunk_scanner_reject(&reader->scanner);
+	reader->in_segment = false;
+}
+
+bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
+{
+	struct cursor *columns = reader->columns.columns;
+	for (;;) {
+		if (reader->in_segment && columns[COLUMN_TASK].left) {
+			if (segment_decoder_next(&reader->segment, columns, ret))
+				break;
+			abandon_segment(reader);
+		}
+		struct chunk chunk;
+		if (!chunk_scanner_next(&reader->scanner, &chunk))
+			return false;
+		if (!apply_chunk(reader, &chunk))
+			abandon_segment(reader);
+	}
+	reader->recording->samples++;
+	reader->recording->duration_ns = MAX(reader->recording->duration_ns, ret->sample.time_ns);
+	return true;
+}
+
+struct error *opa_reader_check(const struct opa_reader *reader)
+{
+	const struct chunk_scanner *scanner = &reader->scanner;
+	if (scanner->read_errno)
+		return error_create("%s is damaged: part of it cannot be read: %s", reader->path,
+				    strerror(scanner->read_errno));
+	if (reader->unknown_chunk_type)
+		return error_create(
+			"%s is incomplete to this opkit: chunk type %u needs a newer one",
+			reader->path, reader->unknown_chunk_type);
+	if (scanner->damaged_bytes)
+		return error_create("%s is damaged: %" PRIu64 " of its %" PRIu64
+				    " bytes cannot be used, the first at offset %" PRIu64,
+				    reader->path, scanner->damaged_bytes, scanner->size,
+				    scanner->first_damage_offset);
+	if (reader->chunks_missing)
+		return error_create("%s is damaged: some of its chunks are missing", reader->path);
+	bool ended =
+		reader->summary.recordings.count && !reader->more_follow && !scanner->cut_bytes;
+	array_for_each(recording, &reader->summary.recordings)
+		ended &= (*recording)->ended;
+	if (!ended)
+		return error_create(
+			"%s is incomplete: it is still being recorded, its recorder was "
+			"stopped, or the copy was cut short",
+			reader->path);
+	return NULL;
+}

@@ -1,0 +1,64 @@
+/* Reads an archive sample by sample. Damage is no error: what is sound is read, the rest counted.
+ */
+#ifndef OPKIT_ARCHIVE_READER_H
+#define OPKIT_ARCHIVE_READER_H
+
+#include "format/archive/types.h"
+#include "format/base/array.h"
+#include "format/base/error.h"
+
+/* A run of callers from the outermost one. The first OPA_ENDING_COUNT nodes are empty roots. */
+struct opa_node {
+	uint32_t parent; /* always a lower number */
+	uint32_t frame;
+	uint16_t depth;
+	uint8_t ending;
+};
+
+/* The tables grow as samples are read. An object's slot.number is its number in the segment. */
+struct opa_segment {
+	uint64_t serial; /* counts from 1 in the file */
+	const struct opa_recording *recording;
+	ARRAY(struct opa_image *) images;
+	ARRAY(struct opa_task *) tasks;
+	ARRAY(struct opa_frame *) frames; /* from 1 */
+	ARRAY(struct opa_node) nodes;
+};
+
+/* What it points to lives until a sample of another segment is read. */
+struct opa_read_sample {
+	struct opa_sample sample;
+	const struct opa_segment *segment;
+	uint32_t callers; /* a node */
+	uint32_t leaf;    /* a frame */
+};
+
+struct opa_recording_summary {
+	struct opa_recording recording;
+	uint64_t samples;
+	uint64_t losses[OPA_LOSS_COUNT];
+	uint64_t duration_ns; /* up to the last sample, if its end is missing */
+	bool ended;
+};
+
+/* It covers what has been read so far, and lives as long as the reader. */
+struct opa_summary {
+	unsigned major, minor;
+	uint64_t file_size;
+	uint64_t segments;
+	ARRAY(struct opa_recording_summary *) recordings;
+};
+
+struct opa_reader;
+
+/* Fails on an empty, foreign or newer file. */
+struct error *opa_reader_create(const char *path, struct opa_reader **ret);
+void opa_reader_destroy(struct opa_reader *reader);
+
+bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);
+const struct opa_summary *opa_reader_summary(const struct opa_reader *reader);
+
+/* After the last sample: how the file is damaged or incomplete, or NULL if it is whole. */
+struct error *opa_reader_check(const struct opa_reader *reader);
+
+#endif

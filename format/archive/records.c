@@ -1,0 +1,302 @@
+#include "format/archive/records.h"
+
+/* Number and text fields are described by tables, which serve both writing and parsing. */
+enum field_type {
+	FIELD_NUMBER,
+	FIELD_TEXT
+};
+
+struct field {
+	uint8_t tag; /* 0 ends a table */
+	enum field_type type;
+	size_t offset;
+};
+
+#define NUMBER(tag, type, member)                                \
+	{                                                        \
+		tag, FIELD_NUMBER, offsetof(struct type, member) \
+	}
+#define TEXT(tag, type, member)                                \
+	{                                                      \
+		tag, FIELD_TEXT, offsetof(struct type, member) \
+	}
+
+enum {
+	TAG_RECORDING_MAJOR = 1,
+	TAG_RECORDING_EVENT = 14
+};
+static const struct field recording_fields[] = {
+	TEXT(2, opa_recording, recorder),
+	TEXT(3, opa_recording, host),
+	TEXT(4, opa_recording, kernel_release),
+	TEXT(5, opa_recording, machine),
+	TEXT(6, opa_recording, cpu_model),
+	TEXT(7, opa_recording, command),
+	NUMBER(8, opa_recording, cpu_khz),
+	NUMBER(9, opa_recording, cpu_count),
+	NUMBER(10, opa_recording, start_unix_ns),
+	NUMBER(11, opa_recording, tick_ns),
+	NUMBER(12, opa_recording, default_split),
+	NUMBER(13, opa_recording, stack_copy_size),
+	{0},
+};
+
+static const struct field event_fields[] = {
+	TEXT(1, opa_event, name),
+	TEXT(2, opa_event, description),
+	TEXT(3, opa_event, weight_unit),
+	NUMBER(4, opa_event, unit_mask),
+	NUMBER(5, opa_event, period),
+	NUMBER(6, opa_event, frequency_hz),
+	NUMBER(7, opa_event, counts_kernel),
+	NUMBER(8, opa_event, counts_user),
+	{0},
+};
+
+enum {
+	TAG_IMAGE_BUILD_ID = 6,
+	TAG_IMAGE_HASH,
+	TAG_IMAGE_LAYOUT,
+	TAG_IMAGE_CONTENTS
+};
+static const struct field image_fields[] = {
+	NUMBER(1, opa_image, kind),         TEXT(2, opa_image, path),
+	TEXT(3, opa_image, problem),        NUMBER(4, opa_image, elf_machine),
+	NUMBER(5, opa_image, mtime_unix_s), {0},
+};
+
+enum {
+	TAG_TASK_APPLICATION = 5
+};
+static const struct field task_fields[] = {
+	NUMBER(1, opa_task, pid),
+	NUMBER(2, opa_task, tid),
+	TEXT(3, opa_task, process_name),
+	TEXT(4, opa_task, thread_name),
+	{0},
+};
+
+static const struct field loss_fields[] = {
+	NUMBER(1, loss_record, kind),
+	NUMBER(2, loss_record, count),
+	NUMBER(3, loss_record, time_ns),
+	NUMBER(4, loss_record, event),
+	{0},
+};
+
+static const struct field outcome_fields[] = {
+	NUMBER(1, opa_outcome, samples),
+	NUMBER(2, opa_outcome, duration_ns),
+	NUMBER(3, opa_outcome, more_follow),
+	{0},
+};
+
+static void put_tagged(struct buffer *out, uint64_t tag, const void *bytes, size_t size)
+{
+	buffer_put_varint(out, tag);
+	buffer_put_varint(out, size);
+	buffer_put_bytes(out, bytes, size);
+}
+
+/* Consumes `body`. */
+static void put_body(struct buffer *out, uint64_t tag, struct buffer *body)
+{
+	put_tagged(out, tag, body->items, body->count);
+	array_deinit(body);
+}
+
+static void put_number(struct buffer *out, uint64_t tag, uint64_t number)
+{
+	if (!number)
+		return;
+	struct buffer body = {0};
+	buffer_put_varint(&body, number);
+	put_body(out, tag, &body);
+}
+
+static void put_fields(struct buffer *out, const struct field *fields, const void *object)
+{
+	for (const struct field *field = fields; field->tag; field++) {
+		const void *member = (const char *)object + field->offset;
+		if (field->type == FIELD_NUMBER) {
+			put_number(out, field->tag, *(const uint64_t *)member);
+			continue;
+		}
+		const char *text = *(const char *const *)member;
+		if (text && *text)
+			put_tagged(out, field->tag, text, strnlen(text, OPA_MAX_TEXT));
+	}
+}
+
+static void put_plain(struct buffer *out, uint64_t tag, const struct field *fields,
+		      const void *object)
+{
+	struct buffer body = {0};
+	put_fields(&body, fields, object);
+	put_body(out, tag, &body);
+}
+
+void record_put_recording(struct buffer *out, const struct opa_recording *recording)
+{
+	struct buffer body = {0};
+	put_number(&body, TAG_RECORDING_MAJOR, OPA_MAJOR);
+	put_fields(&body, recording_fields, recording);
+	for (size_t i = 0; i < recording->event_count; i++)
+		put_plain(&body, TAG_RECORDING_EVENT, event_fields, &recording->events[i]);
+	put_body(out, RECORD_RECORDING, &body);
+}
+
+void record_put_image(struct buffer *out, const struct opa_image *image)
+{
+	struct buffer body = {0};
+	put_fields(&body, image_fields, image);
+	const struct identity *identity = &image->identity;
+	if (identity->kind != IDENTITY_NONE)
+		put_tagged(&body,
+			   identity->kind == IDENTITY_BUILD_ID ? TAG_IMAGE_BUILD_ID
+							       : TAG_IMAGE_HASH,
+			   identity->bytes, identity->size);
+	if (image->layout.count) {
+		struct buffer layout = {0};
+		for (size_t i = 0; i < image->layout.count; i++) {
+			buffer_put_varint(&layout, image->layout.ranges[i].file_offset);
+			buffer_put_varint(&layout, image->layout.ranges[i].size);
+			buffer_put_varint(&layout, image->layout.ranges[i].elf_addr);
+		}
+		put_body(&body, TAG_IMAGE_LAYOUT, &layout);
+	}
+	if (image->contents_size && image->contents_size <= OPA_MAX_CONTENTS)
+		put_tagged(&body, TAG_IMAGE_CONTENTS, image->contents, image->contents_size);
+	put_body(out, RECORD_IMAGE, &body);
+}
+
+void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t application)
+{
+	struct buffer body = {0};
+	put_fields(&body, task_fields, task);
+	put_number(&body, TAG_TASK_APPLICATION, application);
+	put_body(out, RECORD_TASK, &body);
+}
+
+void record_put_loss(struct buffer *out, const struct loss_record *loss)
+{
+	put_plain(out, RECORD_LOSS, loss_fields, loss);
+}
+
+void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome)
+{
+	put_plain(out, RECORD_OUTCOME, outcome_fields, outcome);
+}
+
+bool record_next(struct cursor *c, uint64_t *tag_ret, struct cursor *body_ret)
+{
+	if (!c->left)
+		return false;
+	*tag_ret = cursor_varint(c);
+	*body_ret = cursor_slice(c, cursor_varint(c));
+	return !c->overrun;
+}
+
+/* The last field with this tag, which is empty if there is none. */
+static struct cursor find_field(struct cursor body, uint64_t wanted)
+{
+	struct cursor found = {0};
+	struct cursor value;
+	for (uint64_t tag; record_next(&body, &tag, &value);)
+		if (tag == wanted)
+			found = value;
+	return found;
+}
+
+static uint64_t find_number(struct cursor body, uint64_t tag)
+{
+	struct cursor value = find_field(body, tag);
+	return cursor_varint(&value);
+}
+
+static bool parse_fields(struct cursor body, const struct field *fields, struct arena *arena,
+			 void *object)
+{
+	for (const struct field *field = fields; field->tag; field++) {
+		void *member = (char *)object + field->offset;
+		struct cursor value = find_field(body, field->tag);
+		if (value.left > OPA_MAX_TEXT)
+			return false;
+		if (field->type == FIELD_TEXT)
+			*(const char **)member =
+				value.left ? arena_copy(arena, value.next, value.left) : "";
+		else
+			*(uint64_t *)member = value.left ? cursor_varint(&value) : 0;
+		if (value.overrun)
+			return false;
+	}
+	struct cursor value;
+	for (uint64_t tag; record_next(&body, &tag, &value);)
+		continue;
+	return !body.overrun;
+}
+
+bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_recording *ret)
+{
+	*ret = (struct opa_recording){0};
+	if (find_number(body, TAG_RECORDING_MAJOR) != OPA_MAJOR ||
+	    !parse_fields(body, recording_fields, arena, ret))
+		return false;
+	struct opa_event events[OPA_MAX_EVENTS];
+	struct cursor value;
+	for (uint64_t tag; record_next(&body, &tag, &value);)
+		if (tag == TAG_RECORDING_EVENT &&
+		    (ret->event_count == OPA_MAX_EVENTS ||
+		     !parse_fields(value, event_fields, arena, &events[ret->event_count++])))
+			return false;
+	ret->events = arena_copy(arena, events, ret->event_count * sizeof(events[0]));
+	return ret->tick_ns > 0;
+}
+
+static bool parse_layout(struct cursor c, struct arena *arena, struct code_layout *ret)
+{
+	struct code_range ranges[CODE_RANGES_MAX];
+	for (ret->count = 0; c.left && ret->count < CODE_RANGES_MAX; ret->count++) {
+		ranges[ret->count].file_offset = cursor_varint(&c);
+		ranges[ret->count].size = cursor_varint(&c);
+		ranges[ret->count].elf_addr = cursor_varint(&c);
+	}
+	ret->ranges = arena_copy(arena, ranges, ret->count * sizeof(ranges[0]));
+	return !c.left && !c.overrun;
+}
+
+bool record_parse_image(struct cursor body, struct arena *arena, struct opa_image *ret)
+{
+	struct cursor build_id = find_field(body, TAG_IMAGE_BUILD_ID);
+	struct cursor hash = find_field(body, TAG_IMAGE_HASH);
+	struct cursor contents = find_field(body, TAG_IMAGE_CONTENTS);
+	if (contents.left > OPA_MAX_CONTENTS)
+		return false;
+	*ret = (struct opa_image){
+		.identity = build_id.left
+				    ? identity_from(IDENTITY_BUILD_ID, build_id.next, build_id.left)
+				    : identity_from(IDENTITY_CONTENT_HASH, hash.next, hash.left),
+		.contents = contents.left ? arena_copy(arena, contents.next, contents.left) : NULL,
+		.contents_size = contents.left,
+	};
+	return parse_fields(body, image_fields, arena, ret) &&
+	       parse_layout(find_field(body, TAG_IMAGE_LAYOUT), arena, &ret->layout);
+}
+
+bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task *ret,
+		       uint64_t *application_ret)
+{
+	*ret = (struct opa_task){0};
+	*application_ret = find_number(body, TAG_TASK_APPLICATION);
+	return parse_fields(body, task_fields, arena, ret);
+}
+
+bool record_parse_loss(struct cursor body, struct loss_record *ret)
+{
+	return parse_fields(body, loss_fields, NULL, ret);
+}
+
+bool record_parse_outcome(struct cursor body, struct opa_outcome *ret)
+{
+	return parse_fields(body, outcome_fields, NULL, ret);
+}

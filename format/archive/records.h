@@ -1,0 +1,43 @@
+/* Everything but samples is a record of tagged fields, so that later versions can add to it. */
+#ifndef OPKIT_ARCHIVE_RECORDS_H
+#define OPKIT_ARCHIVE_RECORDS_H
+
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
+#include "format/base/cursor.h"
+#include "format/base/memory.h"
+
+/* These numbers are stored in archives. */
+enum record_kind {
+	RECORD_RECORDING = 1,
+	RECORD_IMAGE,
+	RECORD_TASK,
+	RECORD_LOSS,
+	RECORD_OUTCOME,
+};
+
+struct loss_record {
+	uint64_t kind;
+	uint64_t count;
+	uint64_t time_ns;
+	uint64_t event;
+};
+
+/* Takes one record, or one field of a record, from `c`. False at the end and on an overrun. */
+bool record_next(struct cursor *c, uint64_t *tag_ret, struct cursor *body_ret);
+
+void record_put_recording(struct buffer *out, const struct opa_recording *recording);
+void record_put_image(struct buffer *out, const struct opa_image *image);
+void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t application);
+void record_put_loss(struct buffer *out, const struct loss_record *loss);
+void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome);
+
+/* False if the record is malformed. Strings, never NULL, and arrays are put in the arena. */
+bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_recording *ret);
+bool record_parse_image(struct cursor body, struct arena *arena, struct opa_image *ret);
+bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task *ret,
+		       uint64_t *application_ret);
+bool record_parse_loss(struct cursor body, struct loss_record *ret);
+bool record_parse_outcome(struct cursor body, struct opa_outcome *ret);
+
+#endif

@@ -1,0 +1,32 @@
+/* Rebuilds a segment's dictionaries and samples from its columns. */
+#ifndef OPKIT_ARCHIVE_SEGMENT_DECODER_H
+#define OPKIT_ARCHIVE_SEGMENT_DECODER_H
+
+#include "format/archive/predictor.h"
+#include "format/archive/reader.h"
+
+struct decoded_function {
+	struct opa_function *function;
+	struct id_list call_sites, leaves; /* frame numbers */
+};
+
+struct segment_decoder {
+	struct opa_segment tables;
+	ARRAY(struct decoded_function) functions;
+	ARRAY(struct id_list) callees; /* function numbers, for each frame */
+	size_t callee_count;
+	struct predictor predictor;
+	struct arena arena;
+};
+
+void segment_decoder_init(struct segment_decoder *decoder, const struct opa_recording *recording,
+			  uint64_t serial);
+void segment_decoder_deinit(struct segment_decoder *decoder);
+
+/* Each is false if the input is malformed, after which the segment cannot be read further. */
+bool segment_decoder_add_image(struct segment_decoder *decoder, struct cursor record);
+bool segment_decoder_add_task(struct segment_decoder *decoder, struct cursor record);
+bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *columns,
+			  struct opa_read_sample *ret);
+
+#endif

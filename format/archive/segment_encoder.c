@@ -1,0 +1,174 @@
+#include "format/archive/segment_encoder.h"
+
+#include <sys/param.h>
+
+#include "format/archive/records.h"
+
+void segment_encoder_init(struct segment_encoder *encoder, const struct opa_recording *recording,
+			  struct buffer *columns, uint64_t stamp)
+{
+	*encoder = (struct segment_encoder){.recording = recording,
+					    .columns = columns,
+					    .stamp = stamp,
+					    .nodes = OPA_ENDING_COUNT};
+	array_push(&encoder->frames, (struct encoded_frame){0});
+}
+
+void segment_encoder_deinit(struct segment_encoder *encoder)
+{
+	array_deinit(&encoder->functions);
+	array_deinit(&encoder->frames);
+	map_deinit(&encoder->node_by_parent_and_frame);
+	map_deinit(&encoder->callee_place_by_frame_and_function);
+	predictor_deinit(&encoder->predictor);
+}
+
+size_t segment_encoder_entries(const struct segment_encoder *encoder)
+{
+	return encoder->nodes + encoder->images + encoder->tasks + encoder->frames.count +
+	       encoder->callee_place_by_frame_and_function.count;
+}
+
+static bool is_defined(const struct segment_encoder *encoder, const struct opa_slot *slot)
+{
+	return slot->segment_stamp == encoder->stamp;
+}
+
+static void define(const struct segment_encoder *encoder, struct opa_slot *slot, size_t number)
+{
+	*slot = (struct opa_slot){encoder->stamp, (uint32_t)number};
+}
+
+static uint32_t image_number(struct segment_encoder *encoder, struct opa_image *image)
+{
+	if (!is_defined(encoder, &image->slot)) {
+		define(encoder, &image->slot, encoder->images++);
+		record_put_image(&encoder->columns[COLUMN_RECORDS], image);
+	}
+	return image->slot.number;
+}
+
+static uint32_t task_number(struct segment_encoder *encoder, struct opa_task *task)
+{
+	if (!is_defined(encoder, &task->slot)) {
+		define(encoder, &task->slot, encoder->tasks++);
+		record_put_task(&encoder->columns[COLUMN_RECORDS], task,
+				image_number(encoder, task->application));
+	}
+	return task->slot.number;
+}
+
+/* A low byte is nearly random and the rest is not, so they compress better apart. */
+static void put_split(struct buffer *columns, enum column high, uint64_t number)
+{
+	buffer_put_varint(&columns[high], number >> 8);
+	buffer_put_u8(&columns[high + 1], (uint8_t)number);
+}
+
+static void put_function(struct segment_encoder *encoder, struct opa_function *function)
+{
+	struct buffer *columns = encoder->columns;
+	if (is_defined(encoder, &function->slot)) {
+		put_split(columns, COLUMN_FUNCTION_HIGH, function->slot.number + 256);
+		return;
+	}
+	define(encoder, &function->slot, encoder->functions.count);
+	array_push(&encoder->functions, (struct encoded_function){0});
+	buffer_put_varint(&columns[COLUMN_FUNCTION_HIGH], 0);
+	buffer_put_varint(&columns[COLUMN_FUNCTION_IMAGE], image_number(encoder, function->image));
+	put_split(columns, COLUMN_START_HIGH, function->start);
+	buffer_put_varint(&columns[COLUMN_FUNCTION_SIZE], function->size);
+	/* Part of a name could be another function's name: better none. */
+	bool fits = strlen(function->name) <= OPA_MAX_TEXT &&
+		    columns[COLUMN_FUNCTION_NAME].count < (size_t)8 * OPA_MAX_TEXT;
+	buffer_put_string(&columns[COLUMN_FUNCTION_NAME], fits ? function->name : "");
+}
+
+/* The function's place among those seen under the caller, or 0 after adding it to them. */
+static uint32_t put_callee(struct segment_encoder *encoder, uint32_t caller,
+			   struct opa_function *function)
+{
+	struct map *places = &encoder->callee_place_by_frame_and_function;
+	if (is_defined(encoder, &function->slot)) {
+		uint64_t place = map_get(places, map_pair(caller, function->slot.number)).number;
+		if (place)
+			return (uint32_t)place;
+	}
+	put_function(encoder, function);
+	map_put_number(places, map_pair(caller, function->slot.number),
+		       ++encoder->frames.items[caller].callees);
+	return 0;
+}
+
+/* The frame's place among its function's leaves or call sites, or 0 after adding it to them. */
+static uint32_t put_site(struct segment_encoder *encoder, struct opa_frame *frame, bool is_leaf)
+{
+	if (!is_defined(encoder, &frame->slot)) {
+		define(encoder, &frame->slot, encoder->frames.count);
+		array_push(&encoder->frames, (struct encoded_frame){0});
+	}
+	struct encoded_frame *encoded = &encoder->frames.items[frame->slot.number];
+	uint32_t *place = is_leaf ? &encoded->leaf_place : &encoded->call_site_place;
+	if (*place)
+		return *place;
+	struct encoded_function *function = &encoder->functions.items[frame->function->slot.number];
+	*place = is_leaf ? ++function->leaves : ++function->call_sites;
+	buffer_put_varint(&encoder->columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET],
+			  frame->offset - frame->function->start);
+	return 0;
+}
+
+static void put_step(struct segment_encoder *encoder, uint32_t caller, struct opa_frame *frame,
+		     bool is_leaf)
+{
+	struct buffer *columns = encoder->columns;
+	uint32_t callee = put_callee(encoder, caller, frame->function);
+	uint32_t place = put_site(encoder, frame, is_leaf);
+	uint32_t site = is_leaf ? STEP_SITE_LEAF : STEP_SITE_NEW + place;
+	buffer_put_u8(&columns[COLUMN_STEP],
+		      (uint8_t)(MIN(callee, STEP_CALLEE_MAX) << STEP_SITE_BITS |
+				MIN(site, STEP_SITE_MAX)));
+	if (callee >= STEP_CALLEE_MAX)
+		buffer_put_varint(&columns[COLUMN_STEP_EXTRA], callee - STEP_CALLEE_MAX);
+	if (site >= STEP_SITE_MAX)
+		buffer_put_varint(&columns[COLUMN_STEP_EXTRA], site - STEP_SITE_MAX);
+	if (is_leaf)
+		buffer_put_varint(&columns[COLUMN_LEAF], place);
+}
+
+/* Names the longest known run of outer callers, then spells out the frames below it. */
+static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
+		      struct opa_frame *const *stack, size_t depth)
+{
+	struct map *nodes = &encoder->node_by_parent_and_frame;
+	uint32_t node = ending;
+	uint32_t caller = 0;
+	size_t next = depth - 1;
+	for (; next > 0 && is_defined(encoder, &stack[next]->slot); next--) {
+		uint64_t child = map_get(nodes, map_pair(node, stack[next]->slot.number)).number;
+		if (!child)
+			break;
+		node = (uint32_t)child;
+		caller = stack[next]->slot.number;
+	}
+	put_split(encoder->columns, COLUMN_NODE_HIGH, node);
+	for (; next > 0; next--) {
+		put_step(encoder, caller, stack[next], false);
+		caller = stack[next]->slot.number;
+		map_put_number(nodes, map_pair(node, caller), encoder->nodes);
+		node = encoder->nodes++;
+	}
+	put_step(encoder, caller, stack[0], true);
+}
+
+void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sample *sample,
+			 enum opa_ending ending, struct opa_frame *const *stack, size_t depth)
+{
+	uint32_t task = task_number(encoder, sample->task);
+	buffer_put_varint(&encoder->columns[COLUMN_TASK], task);
+	predictor_encode(&encoder->predictor, encoder->recording, task, sample, encoder->columns);
+	if (depth > OPA_MAX_DEPTH)
+		put_stack(encoder, OPA_ENDING_TOO_DEEP, stack, OPA_MAX_DEPTH);
+	else
+		put_stack(encoder, ending, stack, depth);
+}

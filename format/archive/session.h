@@ -1,0 +1,20 @@
+/* Where a session directory keeps its archives. */
+#ifndef OPKIT_ARCHIVE_SESSION_H
+#define OPKIT_ARCHIVE_SESSION_H
+
+#include "format/base/memory.h"
+
+#define ARCHIVE_SUFFIX ".opa"
+#define SESSION_LOCAL_DIRECTORY "oprofile_data"
+#define SESSION_SYSTEM_DIRECTORY "/var/lib/oprofile"
+#define SESSION_SAMPLES "samples"
+#define SESSION_CURRENT "current"
+#define SESSION_PREVIOUS "previous"
+
+/* The caller frees it. */
+static inline char *session_archive_path(const char *directory, const char *session)
+{
+	return mem_printf("%s/" SESSION_SAMPLES "/%s" ARCHIVE_SUFFIX, directory, session);
+}
+
+#endif

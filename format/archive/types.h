@@ -1,0 +1,153 @@
+/* What an archive holds, as the writer takes it and the reader gives it. See docs/format.md. */
+#ifndef OPKIT_ARCHIVE_TYPES_H
+#define OPKIT_ARCHIVE_TYPES_H
+
+#include "format/base/identity.h"
+
+enum {
+	OPA_MAJOR = 1,
+	OPA_MINOR = 0
+};
+
+enum {
+	OPA_MAX_DEPTH = 16384,
+	OPA_MAX_TEXT = 1 << 20,
+	OPA_MAX_CONTENTS = 1 << 20,
+	OPA_MAX_EVENTS = 256,
+	OPA_MAX_CPUS = 65536,
+	OPA_UNKNOWN_CPU = -1,
+};
+
+/* The numbers in all of the enums below are stored in archives. */
+
+/* How a stack's walk ended. */
+enum opa_ending {
+	OPA_ENDING_WHOLE,
+	OPA_ENDING_KERNEL_ONLY, /* the thread had no user stack */
+	OPA_ENDING_UNPROVEN,    /* whole, but it trusted frame pointers in code without rules */
+	OPA_ENDING_NOT_WALKED,  /* recorded without call graphs */
+	OPA_ENDING_FIRST_CUT = 8,
+	OPA_ENDING_COPY_ENDED = OPA_ENDING_FIRST_CUT,
+	OPA_ENDING_NO_RULE,
+	OPA_ENDING_BAD_FRAME,
+	OPA_ENDING_TOO_DEEP,
+	OPA_ENDING_COUNT = 32,
+};
+
+static inline bool opa_ending_is_cut(enum opa_ending ending)
+{
+	return ending >= OPA_ENDING_FIRST_CUT;
+}
+
+enum opa_image_kind {
+	OPA_IMAGE_UNKNOWN,
+	OPA_IMAGE_FILE,
+	OPA_IMAGE_KERNEL,
+	OPA_IMAGE_MODULE,
+	OPA_IMAGE_VDSO,
+	OPA_IMAGE_ANONYMOUS,
+};
+
+enum opa_loss {
+	OPA_LOST_SAMPLES,
+	OPA_LOST_RECORDS, /* of mappings, forks, names and exits */
+	OPA_THROTTLES,
+	OPA_LOSS_COUNT,
+};
+
+enum {
+	OPA_SPLIT_THREADS = 1,
+	OPA_SPLIT_CPUS = 2
+};
+
+/*
+ * The writer's note on an object that it has defined in the current segment. Zero it in a new or
+ * changed object, and the writer defines the object when a sample next needs it.
+ */
+struct opa_slot {
+	uint64_t segment_stamp;
+	uint32_t number;
+};
+
+struct opa_event {
+	const char *name;
+	const char *description;
+	const char *weight_unit;
+	uint64_t unit_mask;
+	uint64_t period;       /* 0 when the kernel varied it to hold the frequency */
+	uint64_t frequency_hz; /* 0 unless one was asked for */
+	uint64_t counts_kernel;
+	uint64_t counts_user;
+};
+
+struct opa_recording {
+	const char *recorder;
+	const char *host;
+	const char *kernel_release;
+	const char *machine;
+	const char *cpu_model;
+	const char *command;
+	uint64_t cpu_khz;
+	uint64_t cpu_count;
+	uint64_t start_unix_ns;
+	uint64_t tick_ns; /* the resolution of sample times */
+	uint64_t default_split;
+	uint64_t stack_copy_size;
+	const struct opa_event *events;
+	size_t event_count;
+};
+
+struct opa_image {
+	uint64_t kind; /* an opa_image_kind, or one that a later version adds */
+	const char *path;
+	const char *problem; /* why the recorder could not name its code; else empty or NULL */
+	struct identity identity;
+	uint64_t elf_machine;
+	uint64_t mtime_unix_s;
+	struct code_layout layout;
+	const void *contents; /* the whole image, if it exists in no file */
+	size_t contents_size;
+	struct opa_slot slot;
+};
+
+struct opa_function {
+	struct opa_image *image;
+	const char *name; /* as in the symbol table; empty if it has none */
+	uint64_t start;
+	uint64_t size; /* 0 stands for all of the image's code that is in no known function */
+	struct opa_slot slot;
+};
+
+/* One object for each address keeps the archive small. */
+struct opa_frame {
+	struct opa_function *function;
+	uint64_t offset; /* in the image; for a caller, one byte before the return address */
+	struct opa_slot slot;
+};
+
+/* A thread, for as long as its names and its program stay the same. */
+struct opa_task {
+	uint64_t pid;
+	uint64_t tid;
+	const char *process_name;
+	const char *thread_name;
+	struct opa_image *application;
+	struct opa_slot slot;
+};
+
+struct opa_sample {
+	uint64_t time_ns; /* from the start of the recording */
+	uint64_t weight;
+	struct opa_task *task;
+	uint32_t event;
+	int32_t cpu;
+};
+
+/* How a recording ended. */
+struct opa_outcome {
+	uint64_t samples;
+	uint64_t duration_ns;
+	uint64_t more_follow; /* the file is whole only with another recording after this one */
+};
+
+#endif

@@ -1,0 +1,164 @@
+#include "format/archive/writer.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+#include "format/archive/chunk.h"
+#include "format/archive/records.h"
+#include "format/archive/segment_encoder.h"
+#include "format/base/file.h"
+
+/* A new segment stores its names again. That buys bounded memory and a bound on what damage costs.
+ */
+enum {
+	SEGMENT_ENTRIES = 380000,
+	SEGMENT_SAMPLES = 250000,
+	SEGMENT_TEXT = 16 << 20,
+	SEGMENT_SECONDS = 300,
+	CHUNK_FULL = 1 << 20,
+};
+
+struct opa_writer {
+	int fd;
+	const char *path;
+	int write_errno;
+	const struct opa_recording *recording;
+	uint64_t recording_id;
+	uint32_t next_sequence;
+	uint64_t samples;
+
+	bool in_segment;
+	uint64_t segment_samples, segment_start_ns, segment_text;
+	struct segment_encoder segment;
+	struct column_encoder columns;
+	struct buffer payload, output;
+};
+
+static struct buffer *records(struct opa_writer *writer)
+{
+	return &writer->columns.columns[COLUMN_RECORDS];
+}
+
+static void write_chunk(struct opa_writer *writer, enum chunk_type type)
+{
+	writer->segment_text +=
+		records(writer)->count + writer->columns.columns[COLUMN_FUNCTION_NAME].count;
+	writer->payload.count = 0;
+	column_encoder_flush(&writer->columns, &writer->payload);
+	chunk_put(&writer->output, &(struct chunk){.type = (uint16_t)type,
+						   .recording_id = writer->recording_id,
+						   .sequence = writer->next_sequence++,
+						   .payload = writer->payload.items,
+						   .size = writer->payload.count});
+	if (!writer->write_errno &&
+	    !file_write_all(writer->fd, writer->output.items, writer->output.count))
+		writer->write_errno = errno;
+	writer->output.count = 0;
+}
+
+static void write_pending(struct opa_writer *writer)
+{
+	if (column_encoder_pending(&writer->columns))
+		write_chunk(writer, CHUNK_SAMPLES);
+}
+
+static void ensure_segment(struct opa_writer *writer)
+{
+	if (writer->in_segment)
+		return;
+	writer->in_segment = true;
+	writer->segment_samples = writer->segment_text = 0;
+	segment_encoder_init(&writer->segment, writer->recording, writer->columns.columns,
+			     (writer->recording_id + writer->next_sequence) | 1ULL << 63);
+	record_put_recording(records(writer), writer->recording);
+	write_chunk(writer, CHUNK_SEGMENT);
+}
+
+void opa_writer_end_segment(struct opa_writer *writer)
+{
+	if (!writer->in_segment)
+		return;
+	write_pending(writer);
+	segment_encoder_deinit(&writer->segment);
+	column_encoder_restart(&writer->columns);
+	writer->in_segment = false;
+}
+
+struct error *opa_writer_flush(struct opa_writer *writer)
+{
+	write_pending(writer);
+	errno = writer->write_errno;
+	return writer->write_errno ? error_from_errno("cannot write %s", writer->path) : NULL;
+}
+
+struct error *opa_writer_create(int fd, const char *path, const struct opa_recording *recording,
+				struct opa_writer **ret)
+{
+	uint64_t recording_id;
+	off_t size = lseek(fd, 0, SEEK_END);
+	if (size < 0 || getentropy(&recording_id, sizeof(recording_id)) != 0)
+		return error_from_errno("cannot write %s", path);
+	struct opa_writer *writer = mem_zeroed(1, sizeof(*writer));
+	writer->fd = fd;
+	writer->path = path;
+	writer->recording = recording;
+	writer->recording_id = recording_id;
+	if (size == 0)
+		file_header_put(&writer->output);
+	ensure_segment(writer);
+	struct error *error = opa_writer_flush(writer);
+	if (error)
+		opa_writer_destroy(writer);
+	else
+		*ret = writer;
+	return error;
+}
+
+void opa_writer_destroy(struct opa_writer *writer)
+{
+	if (!writer)
+		return;
+	segment_encoder_deinit(&writer->segment);
+	column_encoder_deinit(&writer->columns);
+	array_deinit(&writer->payload);
+	array_deinit(&writer->output);
+	free(writer);
+}
+
+static void keep_within_limits(struct opa_writer *writer, uint64_t time_ns)
+{
+	if (column_encoder_pending(&writer->columns) >= CHUNK_FULL)
+		write_pending(writer);
+	if (writer->segment_samples >= SEGMENT_SAMPLES || writer->segment_text >= SEGMENT_TEXT ||
+	    segment_encoder_entries(&writer->segment) >= SEGMENT_ENTRIES ||
+	    (writer->segment_samples &&
+	     time_ns > writer->segment_start_ns + SEGMENT_SECONDS * 1000000000ULL))
+		opa_writer_end_segment(writer);
+	ensure_segment(writer);
+}
+
+void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *sample,
+			   enum opa_ending ending, struct opa_frame *const *stack, size_t depth)
+{
+	keep_within_limits(writer, sample->time_ns);
+	if (!writer->segment_samples++)
+		writer->segment_start_ns = sample->time_ns;
+	writer->samples++;
+	segment_encoder_add(&writer->segment, sample, ending, stack, depth);
+}
+
+void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t event,
+			 uint64_t time_ns, uint64_t count)
+{
+	keep_within_limits(writer, time_ns);
+	record_put_loss(records(writer), &(struct loss_record){kind, count, time_ns, event});
+}
+
+struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns, bool more_follow)
+{
+	opa_writer_end_segment(writer);
+	record_put_outcome(records(writer),
+			   &(struct opa_outcome){writer->samples, duration_ns, more_follow});
+	write_chunk(writer, CHUNK_END);
+	return opa_writer_flush(writer);
+}

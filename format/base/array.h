@@ -1,0 +1,65 @@
+/* Growing arrays. A zeroed array is empty. Growth moves the items, so pointers into one go stale.
+ */
+#ifndef OPKIT_BASE_ARRAY_H
+#define OPKIT_BASE_ARRAY_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define ARRAY_FIELDS(type)       \
+	__typeof__(type) *items; \
+	size_t count, capacity
+#define ARRAY(type)                 \
+	struct {                    \
+		ARRAY_FIELDS(type); \
+	}
+
+struct string_list {
+	ARRAY_FIELDS(const char *);
+};
+
+struct id_list {
+	ARRAY_FIELDS(uint32_t);
+};
+
+void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+#define array_item_size(a) sizeof(__typeof__(*(a)->items))
+
+/* Makes room for `extra` more items. */
+#define array_reserve(a, extra)                                                            \
+	((void)((a)->capacity - (a)->count < (size_t)(extra) &&                            \
+		((a)->items = array_grow((a)->items, &(a)->capacity, (a)->count + (extra), \
+					 array_item_size(a)))))
+
+/* The value must not itself change the array. */
+#define array_push(a, ...) \
+	(array_reserve(a, 1), (a)->items[(a)->count] = (__VA_ARGS__), (void)(a)->count++)
+
+#define array_last(a) (&(a)->items[(a)->count - 1])
+
+#define array_for_each(item, a)                          \
+	for (__typeof__(*(a)->items) *item = (a)->items; \
+	     (item) && (item) < (a)->items + (a)->count; (item)++)
+
+#define array_sort(a, compare) \
+	((a)->count ? qsort((a)->items, (a)->count, array_item_size(a), compare) : (void)0)
+
+#define array_sort_with(a, compare, context)                                                \
+	((a)->count ? qsort_r((a)->items, (a)->count, array_item_size(a), compare, context) \
+		    : (void)0)
+
+#define array_deinit(a) \
+	(free((a)->items), (a)->items = NULL, (void)((a)->count = (a)->capacity = 0))
+
+/* For items that begin with a uint64_t and are sorted by it: how many have one of at most `key`. */
+size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key);
+int compare_leading_u64(const void *left, const void *right);
+
+#define array_count_up_to(a, key) \
+	sorted_count_up_to((a)->items, (a)->count, array_item_size(a), key)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

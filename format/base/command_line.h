@@ -1,0 +1,53 @@
+/* What every command shares: one table of options for getopt_long and --help, and its messages. */
+#ifndef OPKIT_BASE_COMMAND_LINE_H
+#define OPKIT_BASE_COMMAND_LINE_H
+
+#include <stdbool.h>
+
+#include "format/base/array.h"
+#include "format/base/error.h"
+#include "format/base/notes.h"
+
+/* Keys below this are the letters of short options. */
+enum {
+	OPTION_LONG_ONLY = 256
+};
+
+struct option_spec {
+	const char *name;
+	int key;
+	const char *value_name; /* NULL for a switch */
+	const char *help;
+};
+
+struct option_group {
+	const struct option_spec *specs; /* ends with a zeroed entry */
+	struct error *(*apply)(void *settings, int key, const char *value);
+	void *settings;
+};
+
+struct command {
+	const char *name;
+	const char *usage;
+	const char *summary;
+	const char *examples;
+	/* Options end at the first other word, and may be abbreviated, as in OProfile's operf. */
+	bool wraps_command;
+};
+
+/*
+ * Applies the options and leaves the other words in *words_ret, which ends with NULL. Answers
+ * --help, --usage and --version itself, and then sets *words_ret to NULL.
+ */
+struct error *command_parse(const struct command *command, const struct option_group *groups,
+			    size_t group_count, char **argv, char ***words_ret);
+
+/* Prints "COMMAND: MESSAGE" on stderr, made safe for a terminal. */
+PRINTF_LIKE(2, 3) void command_say(const struct command *command, const char *format, ...);
+/* Likewise for the notes that have not been printed yet. */
+void command_say_notes(const struct command *command, struct notes *notes);
+
+/* Prints and destroys the error, if any, and checks stdout. Returns the exit status, 0 or 1. */
+int command_finish(const struct command *command, struct error *error);
+
+#endif

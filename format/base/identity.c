@@ -1,0 +1,52 @@
+#include "format/base/identity.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct identity identity_from(enum identity_kind kind, const void *bytes, size_t size)
+{
+	struct identity identity = {0};
+	if (size) {
+		identity.kind = (uint8_t)kind;
+		identity.size = (uint8_t)(size < IDENTITY_MAX_SIZE ? size : IDENTITY_MAX_SIZE);
+		memcpy(identity.bytes, bytes, identity.size);
+	}
+	return identity;
+}
+
+bool identity_matches(const struct identity *a, const struct identity *b)
+{
+	return a->kind != IDENTITY_NONE && a->kind == b->kind &&
+	       memcmp(a->bytes, b->bytes, IDENTITY_MAX_SIZE) == 0;
+}
+
+void identity_to_hex(const struct identity *identity, char text[IDENTITY_TEXT_SIZE])
+{
+	text[0] = 0;
+	for (size_t i = 0; i < identity->size; i++)
+		snprintf(text + 2 * i, 3, "%02x", identity->bytes[i]);
+}
+
+bool code_layout_to_addr(struct code_layout layout, uint64_t file_offset, uint64_t *elf_addr_ret)
+{
+	for (size_t i = 0; i < layout.count; i++) {
+		const struct code_range *range = &layout.ranges[i];
+		if (file_offset - range->file_offset < range->size) {
+			*elf_addr_ret = range->elf_addr + (file_offset - range->file_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool code_layout_to_offset(struct code_layout layout, uint64_t elf_addr, uint64_t *file_offset_ret)
+{
+	for (size_t i = 0; i < layout.count; i++) {
+		const struct code_range *range = &layout.ranges[i];
+		if (elf_addr - range->elf_addr < range->size) {
+			*file_offset_ret = range->file_offset + (elf_addr - range->elf_addr);
+			return true;
+		}
+	}
+	return false;
+}

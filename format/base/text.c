@@ -1,0 +1,97 @@
+#include "format/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "format/base/buffer.h"
+
+/* The length of the printable character at `text`, or 0. mbrtowc() would depend on the locale. */
+static size_t printable_length(const uint8_t *text)
+{
+	static const uint32_t lowest[] = {0, 0, 0xa0, 0x800, 0x10000};
+	if (*text < 0x80)
+		return *text >= ' ' && *text != 0x7f;
+	if (*text < 0xc0 || *text > 0xf4)
+		return 0;
+	size_t length = 2U + (*text >= 0xe0) + (*text >= 0xf0);
+	uint32_t code = *text & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3fU);
+	}
+	bool surrogate = code >= 0xd800 && code <= 0xdfff;
+	bool line_break = code == 0x2028 || code == 0x2029;
+	bool unfit_for_xml = code == 0xfffe || code == 0xffff;
+	if (code < lowest[length] || code > 0x10ffff || surrogate || line_break || unfit_for_xml)
+		return 0;
+	return length;
+}
+
+char *text_printable(const char *text)
+{
+	struct buffer out = {0};
+	array_reserve(&out, strlen(text) + 1);
+	for (const uint8_t *next = (const uint8_t *)text; *next;) {
+		const uint8_t *run = next;
+		for (size_t length; (length = printable_length(next));)
+			next += length;
+		buffer_put_bytes(&out, run, (size_t)(next - run));
+		if (*next) {
+			char escape[5];
+			snprintf(escape, sizeof(escape), "\\x%02x", *next++);
+			buffer_put_bytes(&out, escape, 4);
+		}
+	}
+	buffer_put_u8(&out, 0);
+	return (char *)out.items;
+}
+
+char *text_join_command(const char *const *words, size_t count)
+{
+	struct buffer out = {0};
+	for (size_t i = 0; i < count; i++) {
+		bool quoted = !words[i][0] || strpbrk(words[i], " \t\n'\"\\$`;&|<>()*?#");
+		if (i)
+			buffer_put_u8(&out, ' ');
+		if (quoted)
+			buffer_put_u8(&out, '\'');
+		for (const char *c = words[i]; *c; c++) {
+			if (*c == '\'')
+				buffer_put_bytes(&out, "'\\'", 3);
+			buffer_put_u8(&out, (uint8_t)*c);
+		}
+		if (quoted)
+			buffer_put_u8(&out, '\'');
+	}
+	buffer_put_u8(&out, 0);
+	return (char *)out.items;
+}
+
+bool text_parse_number(const char *text, uint64_t *ret)
+{
+	bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+	char *end = NULL;
+	errno = 0;
+	*ret = strtoull(text, &end, hex ? 16 : 10);
+	return isdigit((unsigned char)text[0]) && !*end && !errno;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+	size_t suffix_length = strlen(suffix);
+	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+const char *path_base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
+}

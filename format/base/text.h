@@ -1,0 +1,24 @@
+/* Text that comes from users and from profiles. */
+#ifndef OPKIT_BASE_TEXT_H
+#define OPKIT_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Valid UTF-8 with no control characters: every other byte becomes \xNN. The caller frees it. */
+char *text_printable(const char *text);
+
+/* The words joined by spaces, quoted where a shell would need it. The caller frees it. */
+char *text_join_command(const char *const *words, size_t count);
+
+/* The whole of `text` as a decimal or 0x number. */
+bool text_parse_number(const char *text, uint64_t *ret);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash of a path; borrowed from it. */
+const char *path_base_name(const char *path);
+
+#endif

@@ -1,0 +1,168 @@
+#include "format/elf/binary.h"
+
+#include <sys/param.h>
+
+#include "format/elf/fde_ranges.h"
+
+/* The longest start-up code that we know of, glibc's in the dynamic loader, takes 61 bytes. */
+enum {
+	ENTRY_CODE_MAX_SIZE = 128
+};
+
+struct binary *binary_create(struct elf_file *file, const char *path,
+			     const struct elf_search *search)
+{
+	struct binary *binary = mem_zeroed(1, sizeof(*binary));
+	binary->file = file;
+	binary->path = mem_strdup(path);
+	binary->search = search;
+	binary->cpu = cpu_of_elf(&file->header);
+	return binary;
+}
+
+void binary_destroy(struct binary *binary)
+{
+	if (!binary)
+		return;
+	cfi_table_destroy(binary->cfi);
+	array_deinit(&binary->fde_ranges);
+	plt_deinit(&binary->plt);
+	symtab_deinit(&binary->symtab);
+	elf_file_destroy(binary->debug_file);
+	elf_file_destroy(binary->file);
+	free(binary->path);
+	free(binary);
+}
+
+/* Call after each read from the file. */
+static bool is_still_sound(struct binary *binary)
+{
+	if (!binary->is_overwritten)
+		binary->is_overwritten =
+			!elf_file_is_unchanged(binary->file) ||
+			(binary->debug_file && !elf_file_is_unchanged(binary->debug_file));
+	return !binary->is_overwritten;
+}
+
+const struct elf_file *binary_debug_file(struct binary *binary)
+{
+	if (!binary->has_searched && !elf_file_has_dwarf(binary->file))
+		binary->debug_file =
+			elf_search_debug_file(binary->search, binary->file, binary->path);
+	binary->has_searched = true;
+	return binary->debug_file;
+}
+
+static const struct symtab *symbols(struct binary *binary)
+{
+	if (binary->has_symbols)
+		return &binary->symtab;
+	binary->has_symbols = true;
+	symtab_add_file(&binary->symtab, binary->file);
+	if (!binary->symtab.has_local_symbols && binary_debug_file(binary))
+		symtab_add_file(&binary->symtab, binary->debug_file);
+	symtab_finish(&binary->symtab);
+	plt_init(&binary->plt, binary->file, binary->cpu);
+	is_still_sound(binary);
+	return &binary->symtab;
+}
+
+static const struct function_list *fde_ranges(struct binary *binary)
+{
+	if (!binary->has_fde_ranges) {
+		binary->has_fde_ranges = true;
+		binary->fde_ranges = fde_ranges_read(binary->file);
+		is_still_sound(binary);
+	}
+	return &binary->fde_ranges;
+}
+
+static uint64_t distance_to_next_fde(struct binary *binary, uint64_t elf_addr)
+{
+	const struct function_list *ranges = fde_ranges(binary);
+	size_t next = array_count_up_to(ranges, elf_addr);
+	return next < ranges->count ? ranges->items[next].elf_addr - elf_addr : UINT64_MAX;
+}
+
+/* A symbol without a size must not swallow the unnamed functions that follow it. */
+static uint64_t proven_size(struct binary *binary, const struct elf_symbol *symbol)
+{
+	const struct elf_function *function = &symbol->function;
+	if (!symbol->is_unsized)
+		return function->size;
+	const struct elf_function *fde = function_list_find(fde_ranges(binary), function->elf_addr);
+	if (fde)
+		return MIN(function->size, fde->elf_addr + fde->size - function->elf_addr);
+	if (binary->symtab.has_local_symbols)
+		return MIN(function->size, distance_to_next_fde(binary, function->elf_addr));
+	return 1;
+}
+
+bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret)
+{
+	const struct symtab *symtab = symbols(binary);
+	if (plt_find_function(&binary->plt, symtab, elf_addr, ret))
+		return is_still_sound(binary);
+	const struct elf_symbol *symbol = symtab_find(symtab, elf_addr);
+	if (symbol) {
+		*ret = symbol->function;
+		ret->size = proven_size(binary, symbol);
+		if (elf_addr - ret->elf_addr < ret->size)
+			return !binary->is_overwritten;
+	}
+	const struct elf_function *fde = function_list_find(fde_ranges(binary), elf_addr);
+	if (fde)
+		*ret = *fde;
+	return fde && !binary->is_overwritten;
+}
+
+/* The dynamic loader's entry point has no table entry to say that it is the outermost frame. */
+static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
+{
+	uint64_t entry = binary->file->header.e_entry;
+	if (elf_addr - entry >= ENTRY_CODE_MAX_SIZE ||
+	    elf_addr - entry >= distance_to_next_fde(binary, entry) ||
+	    function_list_find(fde_ranges(binary), entry) || !elf_file_is_program(binary->file))
+		return false;
+	const struct elf_symbol *symbol = symtab_find(symbols(binary), elf_addr);
+	return !symbol || symbol->function.elf_addr == entry || symbol->is_unsized;
+}
+
+static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf_addr,
+					     bool is_return_address)
+{
+	struct unwind_rule rule = {.kind = RULE_NONE};
+	struct elf_function function;
+	struct bare_code code = {.is_return_address = is_return_address};
+	code.in_function = binary_find_function(binary, elf_addr, &function);
+	if (plt_find_rule(&binary->plt, elf_addr, &rule))
+		return rule;
+	if (is_entry_code(binary, elf_addr))
+		return (struct unwind_rule){.kind = RULE_OUTERMOST};
+	if (code.in_function) {
+		code.distance = elf_addr - function.elf_addr;
+		code.in_function = elf_file_read_code(binary->file, function.elf_addr, code.start,
+						      sizeof(code.start));
+	}
+	if (elf_file_read_code(binary->file, elf_addr, code.at_address, sizeof(code.at_address)))
+		rule = binary->cpu->bare_code_rule(&code);
+	return rule;
+}
+
+struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
+				    bool is_return_address)
+{
+	const struct unwind_rule none = {.kind = RULE_NONE};
+	if (binary->cpu && !binary->cfi) {
+		binary->cfi =
+			cfi_table_create(binary->file, binary_debug_file(binary), binary->cpu);
+		is_still_sound(binary);
+	}
+	if (!binary->cfi || binary->is_overwritten)
+		return none;
+	struct unwind_rule rule = cfi_table_find(binary->cfi, elf_addr);
+	if (rule.kind != RULE_NONE)
+		return rule;
+	rule = rule_without_table(binary, elf_addr, is_return_address);
+	return is_still_sound(binary) ? rule : none;
+}

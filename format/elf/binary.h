@@ -1,0 +1,41 @@
+/* One build of a program or library: its functions and unwind rules, read when first asked for. */
+#ifndef OPKIT_ELF_BINARY_H
+#define OPKIT_ELF_BINARY_H
+
+#include "format/elf/cfi.h"
+#include "format/elf/plt.h"
+#include "format/elf/search.h"
+
+struct binary {
+	struct elf_file *file;
+	struct elf_file *debug_file; /* NULL if there is none, or until it has been looked for */
+	const struct elf_search *search;
+	char *path;
+	const struct cpu *cpu; /* NULL if its code cannot be unwound */
+	/* The file was written to before all had been read from it. Nothing more is answered. */
+	bool is_overwritten;
+
+	bool has_symbols, has_fde_ranges, has_searched;
+	struct symtab symtab;
+	struct plt plt;
+	struct function_list fde_ranges;
+	struct cfi_table *cfi;
+};
+
+/* Takes over `file`. `path` is where it was installed. `search` is borrowed. */
+struct binary *binary_create(struct elf_file *file, const char *path,
+			     const struct elf_search *search);
+void binary_destroy(struct binary *binary);
+
+/* The file that holds its DWARF, or failing that its full symbol table; NULL if it is not separate.
+ */
+const struct elf_file *binary_debug_file(struct binary *binary);
+
+/* False for code in no known function. The name lives as long as the binary. */
+bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret);
+
+/* For a caller, pass the address one byte before the return address. */
+struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
+				    bool is_return_address);
+
+#endif

@@ -1,0 +1,163 @@
+#include "format/elf/cfi.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "format/base/text.h"
+
+struct cfi_table {
+	const struct cpu *cpu;
+	Dwarf_CFI *eh_frame;
+	Dwarf_CFI *debug_frame;
+	Dwarf *dwarf;
+	Elf *dwarf_elf;
+	struct arena arena;
+};
+
+/* libdw reads and inflates every debug section that it sees, so it is shown only this one. */
+static bool open_debug_frame(struct cfi_table *table, const struct elf_file *file)
+{
+	GElf_Shdr header;
+	if (!file || file->memory ||
+	    (!elf_file_section(file, ".debug_frame", &header) &&
+	     !elf_file_section(file, ".zdebug_frame", &header)))
+		return false;
+	table->dwarf_elf = elf_begin(file->fd, ELF_C_READ, NULL);
+	const char *name;
+	for (Elf_Scn *section = NULL;
+	     (section = elf_next_section(table->dwarf_elf, section, &header, &name));) {
+		if (header.sh_type == SHT_PROGBITS && !text_ends_with(name, "debug_frame")) {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		}
+	}
+	table->dwarf = dwarf_begin_elf(table->dwarf_elf, DWARF_C_READ, NULL);
+	table->debug_frame = dwarf_getcfi(table->dwarf);
+	return true;
+}
+
+struct cfi_table *cfi_table_create(const struct elf_file *file, const struct elf_file *debug_file,
+				   const struct cpu *cpu)
+{
+	struct cfi_table *table = mem_zeroed(1, sizeof(*table));
+	table->cpu = cpu;
+	table->eh_frame = dwarf_getcfi_elf(file->elf);
+	if (!open_debug_frame(table, file))
+		open_debug_frame(table, debug_file);
+	return table;
+}
+
+void cfi_table_destroy(struct cfi_table *table)
+{
+	if (!table)
+		return;
+	if (table->eh_frame)
+		dwarf_cfi_end(table->eh_frame);
+	dwarf_end(table->dwarf);
+	elf_end(table->dwarf_elf);
+	arena_deinit(&table->arena);
+	free(table);
+}
+
+struct register_rule {
+	Dwarf_Op room[3];
+	Dwarf_Op *ops; /* with no operations: NULL if unchanged, else undefined */
+	size_t count;
+};
+
+static bool read_register(Dwarf_Frame *frame, int number, struct register_rule *ret)
+{
+	return dwarf_frame_register(frame, number, ret->room, &ret->ops, &ret->count) == 0;
+}
+
+static bool simplify_saved(const struct cpu *cpu, const struct register_rule *rule, int8_t *ret)
+{
+	/* libdw 0.188 has rbx undefined where the table is silent, though the ABI preserves it. */
+	*ret = 0;
+	if (!rule->count)
+		return true;
+	if (rule->count != 2 || rule->ops[0].atom != DW_OP_call_frame_cfa ||
+	    rule->ops[1].atom != DW_OP_plus_uconst)
+		return false;
+	int64_t offset = (int64_t)rule->ops[1].number;
+	int64_t words = offset / cpu->word_size;
+	*ret = (int8_t)words;
+	return offset % cpu->word_size == 0 && words == *ret && words != 0;
+}
+
+static bool stack_pointer_is_cfa(const struct register_rule *rule)
+{
+	return !rule->count || (rule->count == 2 && rule->ops[0].atom == DW_OP_call_frame_cfa &&
+				rule->ops[1].atom == DW_OP_stack_value);
+}
+
+static bool simplify(const struct cpu *cpu, Dwarf_Frame *frame, struct rule_expression cfa,
+		     struct unwind_rule *ret)
+{
+	if (cfa.count != 1 || cfa.ops->atom != DW_OP_bregx ||
+	    cfa.ops->number >= cpu->register_count ||
+	    (int64_t)cfa.ops->number2 != (int32_t)cfa.ops->number2)
+		return false;
+	ret->cfa_register = (uint8_t)cfa.ops->number;
+	ret->cfa_offset = (int32_t)cfa.ops->number2;
+	struct register_rule rule;
+	for (size_t i = 0; i < cpu->saved_count; i++)
+		if (!read_register(frame, cpu->saved[i], &rule) ||
+		    !simplify_saved(cpu, &rule, &ret->saved_at[i]))
+			return false;
+	return read_register(frame, cpu->stack_pointer, &rule) && stack_pointer_is_cfa(&rule);
+}
+
+static struct rule_expression keep(struct cfi_table *table, const Dwarf_Op *ops, size_t count)
+{
+	return (struct rule_expression){arena_copy(&table->arena, ops, count * sizeof(*ops)),
+					count};
+}
+
+static const struct general_rule *keep_general(struct cfi_table *table, Dwarf_Frame *frame,
+					       struct rule_expression cfa)
+{
+	struct general_rule *general = arena_zeroed(&table->arena, sizeof(*general));
+	general->cfa = keep(table, cfa.ops, cfa.count);
+	for (int i = 0; i < table->cpu->register_count; i++) {
+		struct register_rule rule;
+		if (!read_register(frame, i, &rule))
+			continue;
+		if (rule.count)
+			general->registers[i] = keep(table, rule.ops, rule.count);
+		else
+			general->unchanged |= table->cpu->saved_mask & 1U << i;
+	}
+	return general;
+}
+
+static struct unwind_rule boil_down(struct cfi_table *table, Dwarf_Frame *frame)
+{
+	struct unwind_rule rule = {.kind = RULE_NONE};
+	struct register_rule return_address;
+	Dwarf_Op *ops;
+	size_t count;
+	int column = dwarf_frame_info(frame, NULL, NULL, &rule.is_signal_frame);
+	if (column != table->cpu->return_address || !read_register(frame, column, &return_address))
+		return rule;
+	if (!return_address.count && return_address.ops) {
+		rule.kind = RULE_OUTERMOST;
+	} else if (dwarf_frame_cfa(frame, &ops, &count) == 0 && count) {
+		struct rule_expression cfa = {ops, count};
+		rule.kind = simplify(table->cpu, frame, cfa, &rule) ? RULE_SIMPLE : RULE_GENERAL;
+		if (rule.kind == RULE_GENERAL)
+			rule.general = keep_general(table, frame, cfa);
+	}
+	return rule;
+}
+
+struct unwind_rule cfi_table_find(struct cfi_table *table, uint64_t elf_addr)
+{
+	Dwarf_Frame *frame = NULL;
+	if (dwarf_cfi_addrframe(table->eh_frame, elf_addr, &frame) != 0 &&
+	    dwarf_cfi_addrframe(table->debug_frame, elf_addr, &frame) != 0)
+		return (struct unwind_rule){.kind = RULE_NONE};
+	struct unwind_rule rule = boil_down(table, frame);
+	free(frame);
+	return rule;
+}

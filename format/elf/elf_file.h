@@ -1,0 +1,52 @@
+/*
+ * An open ELF file. It is read, not mapped: a file that is truncated under a mapping kills the
+ * reader, and binaries get overwritten during long recordings.
+ */
+#ifndef OPKIT_ELF_FILE_H
+#define OPKIT_ELF_FILE_H
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "format/base/error.h"
+#include "format/base/identity.h"
+
+struct elf_file {
+	char *path;
+	int fd; /* -1 for an image in memory */
+	char *memory;
+	uint64_t size;
+	struct stat status;
+	Elf *elf;
+	GElf_Ehdr header;
+	struct identity identity;
+	struct code_layout layout;
+	struct code_range ranges[CODE_RANGES_MAX];
+};
+
+/* The caller releases *ret with elf_file_destroy(). The bytes are copied. */
+struct error *elf_file_open(const char *path, struct elf_file **ret);
+struct error *elf_file_from_memory(const char *name, const void *bytes, size_t size,
+				   struct elf_file **ret);
+void elf_file_destroy(struct elf_file *file);
+
+/* False once the file has been written to. Ask after reading, before trusting what was read. */
+bool elf_file_is_unchanged(struct elf_file *file);
+
+/* The CRC-32 of the whole file, as .gnu_debuglink holds it. */
+bool elf_file_crc32(const struct elf_file *file, uint32_t *ret);
+
+/* The section after `section`, or the first if that is NULL; NULL at the end. */
+Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header_ret, const char **name_ret);
+/* Only a section that has contents in this file. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header_ret);
+/* The section is listed, but its contents were left out, as in a debug file. */
+bool elf_section_is_hollow(const struct elf_file *file, const char *name);
+bool elf_file_has_dwarf(const struct elf_file *file);
+
+bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
+
+/* Whether the kernel can start a process at its entry point. A library's entry means nothing. */
+bool elf_file_is_program(const struct elf_file *file);
+
+#endif

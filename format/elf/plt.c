@@ -1,0 +1,110 @@
+#include "format/elf/plt.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "format/base/text.h"
+
+struct stub {
+	uint64_t elf_addr;
+	size_t size;
+	uint8_t code[CPU_CODE_WINDOW];
+};
+
+void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cpu)
+{
+	*plt = (struct plt){.file = file, .cpu = cpu};
+	GElf_Shdr header;
+	const char *name;
+	for (Elf_Scn *section = NULL;
+	     cpu && plt->section_count < PLT_MAX_SECTIONS &&
+	     (section = elf_next_section(file->elf, section, &header, &name));) {
+		uint8_t code[CPU_CODE_WINDOW] = {0};
+		if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
+		    elf_file_read_code(file, header.sh_addr, code,
+				       MIN(sizeof(code), header.sh_size)))
+			plt->sections[plt->section_count++] = (struct plt_section){
+				header.sh_addr, header.sh_size, cpu->plt_entry_size(&header, code)};
+	}
+}
+
+void plt_deinit(struct plt *plt)
+{
+	map_deinit(&plt->name_by_slot);
+	arena_deinit(&plt->arena);
+}
+
+static bool read_stub(const struct plt *plt, uint64_t elf_addr, struct stub *ret)
+{
+	for (size_t i = 0; i < plt->section_count; i++) {
+		const struct plt_section *section = &plt->sections[i];
+		uint64_t distance = elf_addr - section->elf_addr;
+		if (distance >= section->size)
+			continue;
+		*ret = (struct stub){.elf_addr = elf_addr - distance % section->entry_size,
+				     .size = section->entry_size};
+		return elf_file_read_code(plt->file, ret->elf_addr, ret->code, ret->size);
+	}
+	return false;
+}
+
+static void read_relocations(struct plt *plt, const struct symtab *symtab, Elf_Scn *section,
+			     const GElf_Shdr *header)
+{
+	Elf *elf = plt->file->elf;
+	Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
+	GElf_Shdr symbol_header;
+	Elf_Data *symbols = gelf_getshdr(symbol_section, &symbol_header)
+				    ? elf_getdata(symbol_section, NULL)
+				    : NULL;
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Rela relocation;
+	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+		const char *name = NULL;
+		GElf_Sym symbol;
+		int index = (int)GELF_R_SYM(relocation.r_info);
+		if (GELF_R_TYPE(relocation.r_info) == plt->cpu->irelative_relocation)
+			name = symtab_indirect_name(symtab, (uint64_t)relocation.r_addend);
+		else if (index && symbols && gelf_getsym(symbols, index, &symbol))
+			name = elf_strptr(elf, symbol_header.sh_link, symbol.st_name);
+		if (name && *name)
+			map_put_pointer(&plt->name_by_slot, relocation.r_offset, (void *)name);
+	}
+}
+
+static void read_names(struct plt *plt, const struct symtab *symtab)
+{
+	GElf_Shdr header;
+	const char *name;
+	for (Elf_Scn *section = NULL;
+	     (section = elf_next_section(plt->file->elf, section, &header, &name));)
+		if (header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
+			read_relocations(plt, symtab, section, &header);
+	plt->names_are_read = true;
+}
+
+bool plt_find_function(struct plt *plt, const struct symtab *symtab, uint64_t elf_addr,
+		       struct elf_function *ret)
+{
+	struct stub stub;
+	if (!read_stub(plt, elf_addr, &stub))
+		return false;
+	if (!plt->names_are_read)
+		read_names(plt, symtab);
+	const char *target =
+		map_get(&plt->name_by_slot, plt->cpu->plt_slot(stub.code, stub.size, stub.elf_addr))
+			.pointer;
+	*ret = (struct elf_function){stub.elf_addr, stub.size,
+				     target ? arena_take(&plt->arena, mem_printf("%s@plt", target))
+					    : ""};
+	return true;
+}
+
+bool plt_find_rule(const struct plt *plt, uint64_t elf_addr, struct unwind_rule *ret)
+{
+	struct stub stub;
+	if (!read_stub(plt, elf_addr, &stub))
+		return false;
+	*ret = plt->cpu->plt_rule(stub.code, stub.size, elf_addr - stub.elf_addr);
+	return true;
+}

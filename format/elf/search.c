@@ -1,0 +1,159 @@
+#include "format/elf/search.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fts.h>
+#include <string.h>
+
+#include "format/base/text.h"
+
+#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+
+struct hunt {
+	const struct elf_search *search;
+	const struct identity *identity;
+	const struct elf_file *image; /* set when it is the debug file that is wanted */
+	uint32_t debuglink_crc;
+	struct elf_file *found;
+	struct error *first_rejection;
+};
+
+static bool is_wanted_build(const struct hunt *hunt, const struct elf_file *file)
+{
+	uint32_t crc;
+	if (!hunt->image || hunt->identity->kind == IDENTITY_BUILD_ID)
+		return identity_matches(&file->identity, hunt->identity);
+	return elf_file_crc32(file, &crc) && crc == hunt->debuglink_crc;
+}
+
+/* A stripped image has the same build-id as its debug file, and a debug file as its image. */
+static bool has_wanted_contents(const struct hunt *hunt, const struct elf_file *file)
+{
+	GElf_Shdr header;
+	if (!hunt->image)
+		return !elf_section_is_hollow(file, ".text");
+	bool is_the_image = file->status.st_ino == hunt->image->status.st_ino &&
+			    file->status.st_dev == hunt->image->status.st_dev;
+	return !is_the_image &&
+	       (elf_file_section(file, ".symtab", &header) || elf_file_has_dwarf(file));
+}
+
+/* Takes over `path`. */
+static void try_path(struct hunt *hunt, char *path)
+{
+	AUTO_FREE char *owned = path;
+	if (hunt->found)
+		return;
+	struct elf_file *file = NULL;
+	struct error *error = elf_file_open(owned, &file);
+	if (!error && has_wanted_contents(hunt, file)) {
+		if (is_wanted_build(hunt, file)) {
+			hunt->found = file;
+			return;
+		}
+		error = error_create(hunt->image ? "%s is the debug file of another build"
+						 : "%s is not the build that was recorded",
+				     owned);
+	}
+	elf_file_destroy(file);
+	if (error && !hunt->first_rejection && error->system_errno != ENOENT &&
+	    error->system_errno != ENOTDIR)
+		hunt->first_rejection = error;
+	else
+		error_destroy(error);
+}
+
+static void try_build_id(struct hunt *hunt, const char *root, const char *directory,
+			 const char *suffix)
+{
+	char hex[IDENTITY_TEXT_SIZE];
+	identity_to_hex(hunt->identity, hex);
+	if (hunt->identity->kind == IDENTITY_BUILD_ID)
+		try_path(hunt, mem_printf("%s%s/.build-id/%.2s/%s%s", root, directory, hex, hex + 2,
+					  suffix));
+}
+
+static void try_tree(struct hunt *hunt, const char *directory, const char *base_name)
+{
+	char *const roots[] = {(char *)directory, NULL};
+	FTS *tree = hunt->found ? NULL
+				: fts_open(roots,
+					   FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT,
+					   NULL);
+	if (!tree)
+		return;
+	for (const FTSENT *entry; !hunt->found && (entry = fts_read(tree));)
+		if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
+		    strcmp(entry->fts_name, base_name) == 0)
+			try_path(hunt, mem_strdup(entry->fts_path));
+	fts_close(tree);
+}
+
+static struct elf_file *conclude(struct hunt *hunt, const char *consequence)
+{
+	if (hunt->first_rejection && !hunt->found)
+		notes_add_warning(hunt->search->notes, hunt->first_rejection, consequence);
+	else
+		error_destroy(hunt->first_rejection);
+	return hunt->found;
+}
+
+static const char *root_of(const struct elf_search *search)
+{
+	return search->root ? search->root : "";
+}
+
+struct elf_file *elf_search_image(const struct elf_search *search, const char *recorded_path,
+				  const struct identity *identity)
+{
+	struct hunt hunt = {.search = search, .identity = identity};
+	if (identity->kind == IDENTITY_NONE)
+		return NULL;
+	array_for_each(directory, &search->directories) {
+		try_build_id(&hunt, "", *directory, "");
+		try_path(&hunt, mem_printf("%s/%s", *directory, recorded_path));
+		try_tree(&hunt, *directory, path_base_name(recorded_path));
+	}
+	if (recorded_path[0] == '/')
+		try_path(&hunt, mem_printf("%s%s", root_of(search), recorded_path));
+	try_build_id(&hunt, root_of(search), "/usr/lib", "");
+	return conclude(&hunt, "it is not used, and the names are those in the archive");
+}
+
+static void try_debuglink(struct hunt *hunt, const char *path, const char *link)
+{
+	const char *root = root_of(hunt->search);
+	const char *opened = hunt->image->path;
+	int length = (int)(path_base_name(path) - path);
+	int opened_length = (int)(path_base_name(opened) - opened);
+	try_path(hunt, mem_printf("%.*s%s", opened_length, opened, link));
+	try_path(hunt, mem_printf("%.*s.debug/%s", opened_length, opened, link));
+	try_path(hunt, mem_printf("%s%.*s%s", root, length, path, link));
+	try_path(hunt, mem_printf("%s%.*s.debug/%s", root, length, path, link));
+	try_path(hunt, mem_printf("%s" SYSTEM_DEBUG_DIRECTORY "%.*s%s", root, length, path, link));
+	if (*root)
+		try_path(hunt, mem_printf(SYSTEM_DEBUG_DIRECTORY "%.*s%s", length, path, link));
+	array_for_each(directory, &hunt->search->directories)
+		try_tree(hunt, *directory, link);
+}
+
+struct elf_file *elf_search_debug_file(const struct elf_search *search,
+				       const struct elf_file *image, const char *path)
+{
+	struct hunt hunt = {.search = search, .identity = &image->identity, .image = image};
+	array_for_each(directory, &search->directories)
+		try_build_id(&hunt, "", *directory, ".debug");
+	if (search->root) {
+		try_build_id(&hunt, search->root, SYSTEM_DEBUG_DIRECTORY, ".debug");
+		try_build_id(&hunt, search->root, "", ".debug");
+	}
+	try_build_id(&hunt, "", SYSTEM_DEBUG_DIRECTORY, ".debug");
+	const char *link = dwelf_elf_gnu_debuglink(image->elf, &hunt.debuglink_crc);
+	if (link)
+		try_debuglink(&hunt, path, path_base_name(link));
+	/* An unstripped copy is as good as a debug file. */
+	if (image->identity.kind == IDENTITY_BUILD_ID)
+		array_for_each(directory, &search->directories)
+			try_tree(&hunt, *directory, path_base_name(path));
+	return conclude(&hunt, "it is not used");
+}
