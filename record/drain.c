@@ -1,0 +1,164 @@
+#include "record/drain.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+enum {
+	IDLE_WAIT_MS = 100,
+	/* A starting process maps a dozen files. After the first, the rest may gather for a moment.
+	 */
+	BUSY_WAIT_MS = 2,
+	/* Beyond this the rings are left to fill, and the kernel counts what does not fit. */
+	MAX_READY_BYTES = 12 << 20,
+};
+
+struct drain {
+	struct sampler *sampler;
+	struct sorter sorter;
+	struct pollfd *polled; /* one for each ring, then `stop_fd` */
+	int stop_fd, ready_fd;
+	pthread_t thread;
+	bool is_running;
+
+	pthread_mutex_t lock; /* for the two below */
+	struct record_list ready;
+	size_t ready_bytes;
+};
+
+static void read_all_rings(struct drain *drain)
+{
+	array_for_each(ring, &drain->sampler->rings)
+		ring_drain(ring, &drain->sorter);
+}
+
+/* Returns whether any of the records was other than a sample. */
+static bool hand_over(struct drain *drain, uint64_t horizon_ns)
+{
+	bool any = false, any_change = false;
+	pthread_mutex_lock(&drain->lock);
+	for (struct perf_record *record; (record = sorter_take(&drain->sorter, horizon_ns));) {
+		array_push(&drain->ready, record);
+		drain->ready_bytes += perf_record_size(record);
+		any = true;
+		any_change |= record->kind != RECORDED_SAMPLE;
+	}
+	pthread_mutex_unlock(&drain->lock);
+	if (any)
+		eventfd_write(drain->ready_fd, 1);
+	return any_change;
+}
+
+static bool is_backed_up(struct drain *drain)
+{
+	pthread_mutex_lock(&drain->lock);
+	bool backed_up = drain->ready_bytes > MAX_READY_BYTES;
+	pthread_mutex_unlock(&drain->lock);
+	return backed_up;
+}
+
+/* False when it is time to stop. While busy, it sleeps a moment whatever the rings say. */
+static bool wait_for_work(struct drain *drain, bool is_busy)
+{
+	size_t ring_count = drain->sampler->rings.count;
+	struct pollfd *stop = &drain->polled[ring_count];
+	if (is_busy)
+		poll(stop, 1, BUSY_WAIT_MS);
+	else
+		poll(drain->polled, ring_count + 1, IDLE_WAIT_MS);
+	/* An event whose tasks have all gone would make every later poll return at once. */
+	for (size_t i = 0; i < ring_count; i++)
+		if (drain->polled[i].revents & POLLHUP)
+			drain->polled[i].fd = -1;
+	return !stop->revents;
+}
+
+static void *run(void *context)
+{
+	struct drain *drain = context;
+	for (bool is_busy = false; wait_for_work(drain, is_busy);) {
+		is_busy = is_backed_up(drain);
+		if (is_busy)
+			continue;
+		/*
+		 * Whatever a record depends on, such as the mapping under a sample, was written
+		 * before it, but perhaps to a ring that had just been read. A second pass has it.
+		 */
+		read_all_rings(drain);
+		uint64_t horizon_ns = drain->sorter.latest_time;
+		read_all_rings(drain);
+		is_busy = hand_over(drain, horizon_ns) || drain->sorter.entries.count;
+	}
+	return NULL;
+}
+
+struct error *drain_create(struct sampler *sampler, struct drain **ret)
+{
+	struct drain *drain = mem_zeroed(1, sizeof(*drain));
+	drain->sampler = sampler;
+	pthread_mutex_init(&drain->lock, NULL);
+	drain->stop_fd = eventfd(0, EFD_CLOEXEC);
+	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	size_t ring_count = sampler->rings.count;
+	drain->polled = mem_zeroed(ring_count + 1, sizeof(*drain->polled));
+	for (size_t i = 0; i <= ring_count; i++)
+		drain->polled[i] = (struct pollfd){
+			i < ring_count ? sampler->rings.items[i].fd : drain->stop_fd, POLLIN, 0};
+	if (drain->stop_fd >= 0 && drain->ready_fd >= 0) {
+		errno = pthread_create(&drain->thread, NULL, run, drain);
+		drain->is_running = !errno;
+	}
+	if (!drain->is_running) {
+		struct error *error = error_from_errno("cannot record: cannot start a thread");
+		drain_destroy(drain);
+		return error;
+	}
+	*ret = drain;
+	return NULL;
+}
+
+int drain_ready_fd(const struct drain *drain)
+{
+	return drain->ready_fd;
+}
+
+void drain_take(struct drain *drain, struct record_list *ret)
+{
+	eventfd_t ignored;
+	eventfd_read(drain->ready_fd, &ignored);
+	struct record_list empty = *ret;
+	pthread_mutex_lock(&drain->lock);
+	*ret = drain->ready;
+	drain->ready = empty;
+	drain->ready_bytes = 0;
+	pthread_mutex_unlock(&drain->lock);
+}
+
+void drain_stop(struct drain *drain)
+{
+	if (!drain->is_running)
+		return;
+	drain->is_running = false;
+	eventfd_write(drain->stop_fd, 1);
+	pthread_join(drain->thread, NULL);
+	array_for_each(ring, &drain->sampler->rings)
+		ring_finish(ring, &drain->sorter);
+	hand_over(drain, UINT64_MAX);
+}
+
+void drain_destroy(struct drain *drain)
+{
+	if (!drain)
+		return;
+	drain_stop(drain);
+	array_for_each(record, &drain->ready)
+		free(*record);
+	array_deinit(&drain->ready);
+	sorter_deinit(&drain->sorter);
+	pthread_mutex_destroy(&drain->lock);
+	fd_close_at(&drain->stop_fd);
+	fd_close_at(&drain->ready_fd);
+	free(drain->polled);
+	free(drain);
+}

@@ -1,0 +1,24 @@
+/*
+ * A thread that does nothing but empty the rings, so that reading symbols or a slow disk does
+ * not make them overflow. It hands the records over in time order.
+ */
+#ifndef OPKIT_RECORD_DRAIN_H
+#define OPKIT_RECORD_DRAIN_H
+
+#include "record/sampler.h"
+
+struct drain;
+
+/* The sampler belongs to the thread until drain_stop(). */
+struct error *drain_create(struct sampler *sampler, struct drain **ret);
+void drain_destroy(struct drain *drain);
+
+/* Readable when there may be records to take. */
+int drain_ready_fd(const struct drain *drain);
+/* Fills an empty list. The caller frees each record. */
+void drain_take(struct drain *drain, struct record_list *ret);
+
+/* Ends sampling. All remaining records can then be taken. */
+void drain_stop(struct drain *drain);
+
+#endif

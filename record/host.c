@@ -1,0 +1,118 @@
+#include "record/host.h"
+
+#include <elf.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+#include "format/base/cursor.h"
+#include "format/base/file.h"
+#include "format/base/text.h"
+
+enum {
+	SMALL_FILE = 1 << 20
+};
+
+uint64_t host_time_ns(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static bool read_small_file(const char *path, struct buffer *ret)
+{
+	struct error *error = file_read_whole(path, SMALL_FILE, ret);
+	bool was_read = !error;
+	error_destroy(error);
+	return was_read;
+}
+
+bool host_kernel_setting(const char *name, int64_t *ret)
+{
+	AUTO_FREE char *path = mem_printf("/proc/sys/kernel/%s", name);
+	AUTO(buffer_deinit) struct buffer text = {0};
+	bool was_read = read_small_file(path, &text);
+	*ret = was_read ? strtoll((const char *)text.items, NULL, 10) : 0;
+	return was_read;
+}
+
+bool cpu_list_parse(const char *text, struct id_list *ret)
+{
+	for (char *end;; text = end + 1) {
+		unsigned long first = strtoul(text, &end, 10);
+		if (end == text)
+			return false;
+		unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+		if (last < first || last >= OPA_MAX_CPUS)
+			return false;
+		for (unsigned long cpu = first; cpu <= last; cpu++)
+			array_push(ret, (uint32_t)cpu);
+		if (*end != ',')
+			return !*end || *end == '\n';
+	}
+}
+
+struct error *host_online_cpus(struct id_list *ret)
+{
+	static const char path[] = "/sys/devices/system/cpu/online";
+	AUTO(buffer_deinit) struct buffer text = {0};
+	TRY(file_read_whole(path, SMALL_FILE, &text));
+	return cpu_list_parse((const char *)text.items, ret)
+		       ? NULL
+		       : error_create("%s holds no list of CPUs", path);
+}
+
+/* Only the first CPU's entry is read: on a large machine the whole file takes long. */
+static void describe_cpu(struct arena *arena, struct opa_recording *recording)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	if (!file)
+		return;
+	for (char line[4096]; fgets(line, sizeof(line), file) && line[0] != '\n';) {
+		line[strcspn(line, "\n")] = 0;
+		const char *value = strstr(line, ": ");
+		if (value && text_starts_with(line, "model name"))
+			recording->cpu_model = arena_strdup(arena, value + 2);
+		if (value && text_starts_with(line, "cpu MHz"))
+			recording->cpu_khz = (uint64_t)(strtod(value + 2, NULL) * 1000);
+	}
+	fclose(file);
+}
+
+void host_describe(struct arena *arena, struct opa_recording *recording)
+{
+	struct utsname names;
+	uname(&names);
+	recording->host = arena_strdup(arena, names.nodename);
+	recording->kernel_release = arena_strdup(arena, names.release);
+	recording->machine = recording->cpu_model = arena_strdup(arena, names.machine);
+	describe_cpu(arena, recording);
+}
+
+const void *host_vdso(size_t *size_ret)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands the address over as a number
+	 */
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
+		return NULL;
+	*size_ret = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	return header;
+}
+
+struct identity host_kernel_build_id(void)
+{
+	AUTO(buffer_deinit) struct buffer notes = {0};
+	read_small_file("/sys/kernel/notes", &notes);
+	struct cursor c = cursor_over(notes.items, notes.count);
+	for (const Elf32_Nhdr *note; (note = cursor_bytes(&c, sizeof(*note)));) {
+		const char *owner = cursor_bytes(&c, (note->n_namesz + 3ULL) & ~3ULL);
+		const void *value = cursor_bytes(&c, (note->n_descsz + 3ULL) & ~3ULL);
+		if (!c.overrun && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+		    memcmp(owner, "GNU", 4) == 0)
+			return identity_from(IDENTITY_BUILD_ID, value, note->n_descsz);
+	}
+	return (struct identity){0};
+}

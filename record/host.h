@@ -1,0 +1,28 @@
+/* Facts about the machine that records. */
+#ifndef OPKIT_RECORD_HOST_H
+#define OPKIT_RECORD_HOST_H
+
+#include "format/archive/types.h"
+#include "format/base/array.h"
+#include "format/base/error.h"
+
+#include <time.h>
+
+uint64_t host_time_ns(clockid_t clock);
+
+/* A number in /proc/sys/kernel. False, and 0, if it cannot be read. */
+bool host_kernel_setting(const char *name, int64_t *ret);
+
+/* Adds the CPUs of a list such as "0,2-3". */
+bool cpu_list_parse(const char *text, struct id_list *ret);
+/* All of them, whichever the recorder itself may run on. */
+struct error *host_online_cpus(struct id_list *ret);
+
+/* Fills in the fields that describe the machine, with strings from the arena. */
+void host_describe(struct arena *arena, struct opa_recording *recording);
+
+/* The image that this kernel maps into 64-bit processes, or NULL. */
+const void *host_vdso(size_t *size_ret);
+struct identity host_kernel_build_id(void);
+
+#endif

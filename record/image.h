@@ -1,0 +1,35 @@
+/* An image as the recorder knows it, with a cache of every address that a stack has touched. */
+#ifndef OPKIT_RECORD_IMAGE_H
+#define OPKIT_RECORD_IMAGE_H
+
+#include "format/elf/binary.h"
+#include "record/unwind.h"
+
+struct image {
+	struct opa_image stored;
+	struct binary *binary; /* NULL unless it is an ELF image that could be opened */
+	bool is_generated; /* code made at run time, where frame pointers are all there is to go by
+			    */
+	struct opa_function unknown_function;
+	struct map site_by_offset;
+	struct map function_by_start;
+	struct arena arena;
+};
+
+/* The image must not move afterwards. */
+void image_init(struct image *image, enum opa_image_kind kind, const char *path);
+void image_deinit(struct image *image);
+
+/* Takes over the file. */
+void image_attach_file(struct image *image, struct elf_file *file, const struct elf_search *search);
+
+/* For callers that know the function themselves; its `elf_addr` is an offset here. May be NULL. */
+struct site *image_add_site(struct image *image, uint64_t offset,
+			    const struct elf_function *function);
+
+/* Sites live as long as the image. Only the second call makes sure of the rule. */
+struct site *image_site(struct image *image, uint64_t offset);
+struct site *image_site_with_rule(struct image *image, const struct cpu *cpu, uint64_t offset,
+				  bool is_return_address);
+
+#endif

@@ -1,0 +1,31 @@
+/* The user-space images of a recording, shared between all the mappings of each. */
+#ifndef OPKIT_RECORD_IMAGE_STORE_H
+#define OPKIT_RECORD_IMAGE_STORE_H
+
+#include <sys/queue.h>
+
+#include "record/image.h"
+
+struct shared_image;
+
+struct image_store {
+	void *tree;
+	/* Images that nothing maps, oldest first. Some are kept for the next run of the same
+	 * program. */
+	TAILQ_HEAD(, shared_image) idle;
+	size_t idle_count;
+	struct elf_search search;
+};
+
+/* The store must not move. Release every image before deinitialising it. */
+void image_store_init(struct image_store *store);
+void image_store_deinit(struct image_store *store);
+
+/* The image that a mapping record refers to, held once. Its file is opened now. */
+struct image *image_store_acquire(struct image_store *store, const struct perf_record *record);
+
+/* Only for images from a store. */
+void image_hold(struct image *image);
+void image_release(struct image *image);
+
+#endif

@@ -1,0 +1,141 @@
+#include "record/kernel.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "format/base/text.h"
+
+enum {
+	CORE_PART = 0,
+	SMALLEST_PAGE = 4096
+};
+
+void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id)
+{
+	*kernel = (struct kernel){.kallsyms_path = kallsyms_path, .build_id = build_id};
+	image_init(&kernel->nameless, OPA_IMAGE_KERNEL, "/no-vmlinux");
+}
+
+void kernel_deinit(struct kernel *kernel)
+{
+	array_for_each(part, &kernel->parts)
+		image_deinit(&(*part)->image);
+	image_deinit(&kernel->nameless);
+	array_deinit(&kernel->parts);
+	array_deinit(&kernel->symbols);
+	map_deinit(&kernel->frame_by_addr);
+	arena_deinit(&kernel->arena);
+}
+
+static struct kernel_part *add_part(struct kernel *kernel, enum opa_image_kind kind,
+				    const char *name)
+{
+	struct kernel_part *part = arena_zeroed(&kernel->arena, sizeof(*part));
+	image_init(&part->image, kind, name);
+	array_push(&kernel->parts, part);
+	return part;
+}
+
+/* The list has each module's symbols together. */
+static uint32_t module_part(struct kernel *kernel, const char *module, uint64_t addr)
+{
+	struct kernel_part *part = *array_last(&kernel->parts);
+	if (strcmp(part->image.stored.path, module) != 0) {
+		part = add_part(kernel, OPA_IMAGE_MODULE, module);
+		part->start = addr;
+	}
+	/* Nothing says where a module's last function ends, but its page is surely the module's. */
+	part->start = MIN(part->start, addr);
+	part->end = MAX(part->end, (addr | (SMALLEST_PAGE - 1)) + 1);
+	return (uint32_t)kernel->parts.count - 1;
+}
+
+/* A line is "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". */
+static void add_line(struct kernel *kernel, char *line)
+{
+	char *rest;
+	uint64_t addr = strtoull(line, &rest, 16);
+	if (!addr || strnlen(rest, 4) < 4 || !strchr("tTwW", rest[1]))
+		return;
+	char *name = rest + 3;
+	name[strcspn(name, "\n")] = 0;
+	char *module = strchr(name, '\t');
+	if (module)
+		*module++ = 0;
+	/* Code that the kernel generates comes and goes, so a list made once would misname it. */
+	if (module && (strcmp(module, "[bpf]") == 0 || text_starts_with(module, "[__builtin__")))
+		return;
+	if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
+		return;
+	struct kernel_part *core = kernel->parts.items[CORE_PART];
+	if (!module && strcmp(name, "_stext") == 0)
+		core->start = addr;
+	if (!module && strcmp(name, "_etext") == 0)
+		core->end = addr;
+	array_push(&kernel->symbols,
+		   (struct kernel_symbol){
+			   .addr = addr,
+			   .name = arena_strdup(&kernel->arena, name),
+			   .part = module ? module_part(kernel, module, addr) : CORE_PART,
+			   .rank = 2 * (uint32_t)strspn(name, "_") + (rest[1] != 'T'),
+		   });
+}
+
+/* A look-up takes the last symbol at an address, so the best name goes last. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct kernel_symbol *a = left, *b = right;
+	if (a->addr != b->addr)
+		return COMPARE(a->addr, b->addr);
+	return a->rank != b->rank ? COMPARE(b->rank, a->rank) : strcmp(a->name, b->name);
+}
+
+static void load(struct kernel *kernel)
+{
+	kernel->is_loaded = true;
+	add_part(kernel, OPA_IMAGE_KERNEL, "/proc/kallsyms")->image.stored.identity =
+		kernel->build_id;
+	FILE *file = fopen(kernel->kallsyms_path, "re");
+	for (char line[1024]; file && fgets(line, sizeof(line), file);)
+		add_line(kernel, line);
+	if (file)
+		fclose(file);
+	array_sort(&kernel->symbols, compare_symbols);
+	if (!kernel->symbols.count)
+		kernel->nameless.stored.problem =
+			"/proc/kallsyms hid its addresses from the recorder; "
+			"see kernel.kptr_restrict and CAP_SYSLOG";
+	else
+		kernel->nameless.stored.problem =
+			"this is kernel code that /proc/kallsyms does not "
+			"cover, such as BPF programs";
+}
+
+static struct opa_frame *resolve(struct kernel *kernel, uint64_t addr, bool is_return_address)
+{
+	size_t before = array_count_up_to(&kernel->symbols, addr);
+	/* The chain does not mark interrupted frames, but no call returns to a function's start. */
+	if (is_return_address && !(before && kernel->symbols.items[before - 1].addr == addr))
+		addr--;
+	const struct kernel_symbol *symbol = before ? &kernel->symbols.items[before - 1] : NULL;
+	struct kernel_part *part = symbol ? kernel->parts.items[symbol->part] : NULL;
+	if (!part || !part->start || symbol->addr < part->start || addr >= part->end)
+		return &image_site(&kernel->nameless, 0)->frame;
+	uint64_t end = before < kernel->symbols.count ? MIN(symbol[1].addr, part->end) : part->end;
+	struct elf_function function = {symbol->addr - part->start, end - symbol->addr,
+					symbol->name};
+	return &image_add_site(&part->image, addr - part->start, &function)->frame;
+}
+
+struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address)
+{
+	uint64_t key = addr << 1 | is_return_address;
+	struct opa_frame *frame = map_get(&kernel->frame_by_addr, key).pointer;
+	if (frame)
+		return frame;
+	if (!kernel->is_loaded)
+		load(kernel);
+	frame = resolve(kernel, addr, is_return_address);
+	map_put_pointer(&kernel->frame_by_addr, key, frame);
+	return frame;
+}

@@ -1,0 +1,66 @@
+#include "record/mapped_file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "record/host.h"
+
+static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
+{
+	uint64_t then_ns =
+		monotonic_ns - host_time_ns(CLOCK_MONOTONIC) + host_time_ns(CLOCK_REALTIME);
+	const struct timespec *changed = &file->status.st_ctim;
+	return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec > then_ns;
+}
+
+static bool is_the_mapped_file(const struct perf_record *record, const struct elf_file *file,
+			       bool found_by_name)
+{
+	if (record->mapping.build_id.kind != IDENTITY_NONE)
+		return identity_matches(&record->mapping.build_id, &file->identity);
+	/* Device numbers differ on overlayfs and btrfs. A new file often gets its forerunner's
+	 * inode. */
+	return file->status.st_ino == record->mapping.inode &&
+	       !(found_by_name && changed_after(file, record->time_ns));
+}
+
+/* Takes over `candidate`. */
+static struct error *try_candidate(const struct perf_record *record, char *candidate,
+				   bool found_by_name, struct elf_file **ret)
+{
+	AUTO_FREE char *path = candidate;
+	struct elf_file *file;
+	TRY(elf_file_open(path, &file));
+	if (!is_the_mapped_file(record, file, found_by_name)) {
+		elf_file_destroy(file);
+		return error_create("it had been replaced before the recorder could open it");
+	}
+	*ret = file;
+	return NULL;
+}
+
+struct error *mapped_file_open(const struct perf_record *record, const char *path,
+			       struct elf_file **ret)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	*ret = NULL;
+	struct error *error = try_candidate(record, mem_strdup(path), true, ret);
+	/* The process may have another root. Only a privileged recorder can use map_files. */
+	if (!*ret)
+		error_destroy(try_candidate(
+			record, mem_printf("/proc/%u/root%s", record->pid, path), true, ret));
+	if (!*ret)
+		error_destroy(try_candidate(record,
+					    mem_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+						       record->pid, mapping->start,
+						       mapping->start + mapping->size),
+					    false, ret));
+	if (!*ret)
+		error_destroy(
+			try_candidate(record, mem_printf("/proc/%u/exe", record->pid), false, ret));
+	if (!*ret && error->system_errno != ENOENT)
+		return error;
+	error_destroy(error);
+	return *ret ? NULL : error_create("it had been deleted before the recorder could open it");
+}

@@ -1,0 +1,14 @@
+/* Opens the very file that a process has mapped, even if its path has since come to mean another.
+ */
+#ifndef OPKIT_RECORD_MAPPED_FILE_H
+#define OPKIT_RECORD_MAPPED_FILE_H
+
+#include "format/elf/elf_file.h"
+#include "record/perf_record.h"
+
+/* `path` is the mapping's, less any " (deleted)". The error's message makes sense after that path.
+ */
+struct error *mapped_file_open(const struct perf_record *record, const char *path,
+			       struct elf_file **ret);
+
+#endif

@@ -1,0 +1,128 @@
+#include "record/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "format/archive/chunk.h"
+#include "format/archive/session.h"
+#include "format/base/text.h"
+
+static struct error *make_directory(const char *path)
+{
+	if (mkdir(path, 0777) != 0 && errno != EEXIST)
+		return error_from_errno("cannot create %s (-o FILE or -d DIR records elsewhere)",
+					path);
+	return NULL;
+}
+
+static struct error *choose_session_paths(struct output *output, const char *directory)
+{
+	struct stat status;
+	if (directory && stat(directory, &status) != 0)
+		return error_from_errno("cannot use the session directory %s", directory);
+	if (!directory) {
+		directory = SESSION_LOCAL_DIRECTORY;
+		TRY(make_directory(directory));
+	}
+	AUTO_FREE char *samples = mem_printf("%s/" SESSION_SAMPLES, directory);
+	output->path = session_archive_path(directory, SESSION_CURRENT);
+	output->displaced_path = session_archive_path(directory, SESSION_PREVIOUS);
+	output->log_path = mem_printf("%s/operf.log", samples);
+	return make_directory(samples);
+}
+
+/* File systems that have no locks give other errors, and are recorded to all the same. */
+static struct error *lock(int fd, const char *path)
+{
+	if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+		return error_create(
+			"another operf is recording to %s; record elsewhere with -o FILE or -d DIR",
+			path);
+	return NULL;
+}
+
+static struct error *open_for_append(struct output *output)
+{
+	output->fd = open(output->path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (output->fd < 0)
+		return error_from_errno("cannot append to %s", output->path);
+	TRY(lock(output->fd, output->path));
+	output->size_before = lseek(output->fd, 0, SEEK_END);
+	if (output->size_before == 0)
+		return NULL;
+	struct chunk_scanner scanner;
+	struct error *error = chunk_scanner_init(&scanner, output->path);
+	chunk_scanner_deinit(&scanner);
+	return error;
+}
+
+static struct error *open_new(struct output *output)
+{
+	AUTO_CLOSE int existing =
+		open(output->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (existing >= 0)
+		TRY(lock(existing, output->path));
+	int directory_length = (int)(path_base_name(output->path) - output->path);
+	AUTO_FREE char *temporary = mem_printf("%.*soperf-XXXXXX", directory_length, output->path);
+	output->fd = mkostemp(temporary, O_CLOEXEC | O_APPEND);
+	if (output->fd < 0)
+		return error_from_errno("cannot create %s", output->path);
+	output->temporary_path = mem_strdup(temporary);
+	return lock(output->fd, output->path);
+}
+
+struct error *output_init(struct output *output, const struct output_request *request)
+{
+	*output = (struct output){.fd = -1, .size_before = -1};
+	if (request->path) {
+		output->path = mem_strdup(request->path);
+		output->displaced_path = mem_printf("%s.old", request->path);
+	} else {
+		TRY(choose_session_paths(output, request->session_directory));
+	}
+	struct stat status;
+	bool exists = lstat(output->path, &status) == 0;
+	if (!exists && errno != ENOENT)
+		return error_from_errno("cannot create %s", output->path);
+	/* Moving aside something like /dev/null or /dev/stdout would break the machine. */
+	if (exists && !S_ISREG(status.st_mode))
+		return error_create(
+			"cannot record to %s: it is %s, not a regular file", output->path,
+			S_ISDIR(status.st_mode) ? "a directory" : "a link, a pipe or a device");
+	return exists && request->append ? open_for_append(output) : open_new(output);
+}
+
+struct error *output_commit(struct output *output)
+{
+	output->is_committed = true;
+	if (!output->temporary_path)
+		return NULL;
+	struct error *error = NULL;
+	if (rename(output->path, output->displaced_path) != 0 && errno != ENOENT)
+		error = error_from_errno("cannot move %s to %s", output->path,
+					 output->displaced_path);
+	else if (rename(output->temporary_path, output->path) != 0)
+		error = error_from_errno("cannot create %s", output->path);
+	if (error) {
+		free(output->path);
+		output->path = mem_strdup(output->temporary_path);
+	}
+	return error;
+}
+
+void output_deinit(struct output *output)
+{
+	if (!output->is_committed && output->temporary_path)
+		unlink(output->temporary_path);
+	/* Should this fail, readers report the stump as an incomplete recording. */
+	if (!output->is_committed && output->size_before >= 0)
+		(void)!ftruncate(output->fd, output->size_before);
+	fd_close_at(&output->fd);
+	free(output->path);
+	free(output->log_path);
+	free(output->displaced_path);
+	free(output->temporary_path);
+}

@@ -1,0 +1,33 @@
+/* The file that a recording goes to. Earlier data gives way only once the recording has begun. */
+#ifndef OPKIT_RECORD_OUTPUT_H
+#define OPKIT_RECORD_OUTPUT_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "format/base/error.h"
+
+struct output_request {
+	const char *path;              /* NULL to use a session directory */
+	const char *session_directory; /* NULL for the default, which is created */
+	bool append;
+};
+
+struct output {
+	int fd;
+	char *path;
+	char *log_path;       /* NULL outside a session directory */
+	char *displaced_path; /* where an existing file goes */
+	char *temporary_path; /* NULL when appending */
+	off_t size_before;
+	bool is_committed;
+};
+
+/* Deinitialise it whatever the result. Unless committed, that puts everything back as it was. */
+struct error *output_init(struct output *output, const struct output_request *request);
+void output_deinit(struct output *output);
+
+/* Gives the file its name. If that fails, it keeps the temporary one, which `path` then holds. */
+struct error *output_commit(struct output *output);
+
+#endif

@@ -1,0 +1,77 @@
+/* The kernel's records, decoded into the one form that the pipeline takes from any source. */
+#ifndef OPKIT_RECORD_PERF_RECORD_H
+#define OPKIT_RECORD_PERF_RECORD_H
+
+#include <linux/perf_event.h>
+
+#include "format/archive/types.h"
+#include "format/base/array.h"
+
+enum perf_record_kind {
+	RECORDED_SAMPLE,
+	RECORDED_MAPPING,
+	RECORDED_NAME,
+	RECORDED_FORK,
+	RECORDED_EXIT,
+	RECORDED_LOSS,
+};
+
+struct perf_sample {
+	uint64_t ip;
+	uint64_t weight;
+	bool in_kernel;
+	const uint64_t *chain; /* the kernel's own walk, with its PERF_CONTEXT_* markers */
+	size_t chain_length;
+	uint64_t register_abi;
+	const uint64_t *registers; /* one for each bit of the layout's mask */
+	size_t register_count;
+	const uint8_t *stack; /* from the user stack pointer up */
+	size_t stack_size;
+};
+
+struct perf_mapping {
+	uint64_t start, size, file_offset;
+	struct identity build_id; /* or, if the kernel could not read one, the next two */
+	uint64_t device, inode;
+	const char *path;
+};
+
+struct perf_record {
+	enum perf_record_kind kind;
+	uint32_t pid, tid;
+	int32_t cpu;
+	uint32_t event;
+	uint64_t time_ns;
+	union {
+		struct perf_sample sample;
+		struct perf_mapping mapping;
+		struct {
+			const char *text;
+			bool by_exec;
+		} name;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		struct {
+			enum opa_loss kind;
+			uint64_t count;
+		} loss;
+	};
+};
+
+struct record_list {
+	ARRAY_FIELDS(struct perf_record *);
+};
+
+/*
+ * `attr` describes the event that wrote the record, and has sample_id_all set. False for a record
+ * that is malformed or of no use to us. The result points into the 8-byte aligned input.
+ */
+bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_event_header *header,
+			struct perf_record *ret);
+
+/* One block with all that the record points to, which the caller frees. */
+struct perf_record *perf_record_copy(const struct perf_record *record);
+size_t perf_record_size(const struct perf_record *record);
+
+#endif

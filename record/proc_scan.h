@@ -1,0 +1,10 @@
+/* Learns from /proc what the kernel's records have not told us about a process. */
+#ifndef OPKIT_RECORD_PROC_SCAN_H
+#define OPKIT_RECORD_PROC_SCAN_H
+
+#include "record/tasks.h"
+
+/* Replaces its name, application and mappings. If it has gone, they stay as they are. */
+void proc_scan_process(struct process *process, struct image_store *images);
+
+#endif

@@ -1,0 +1,73 @@
+#include "record/refusal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "record/host.h"
+
+enum {
+	OTHER_DESCRIPTORS = 64
+};
+
+static struct error *not_permitted(int refusal)
+{
+	int64_t paranoid;
+	if (!host_kernel_setting("perf_event_paranoid", &paranoid) && refusal == ENOSYS)
+		return error_create(
+			"cannot record: this kernel has no perf_event_open; use one built "
+			"with CONFIG_PERF_EVENTS, outside any sandbox that hides it");
+	/* The kernel's own check answers EACCES. Container runtimes' filters choose the other two.
+	 */
+	if (refusal != EACCES && prctl(PR_GET_SECCOMP) > 0)
+		return error_create(
+			"cannot record: a seccomp filter blocks perf_event_open; allow that call "
+			"(in Docker: --cap-add PERFMON), or record from outside the sandbox");
+	if (paranoid > 2)
+		return error_create(
+			"cannot record: kernel.perf_event_paranoid is %" PRId64
+			", which forbids sampling to ordinary users; run as root, or allow it "
+			"with: sudo sysctl kernel.perf_event_paranoid=2",
+			paranoid);
+	return error_create(
+		"cannot record: perf_event_open: %s, although kernel.perf_event_paranoid "
+		"allows it; a security policy (seccomp, SELinux, AppArmor) must allow it too",
+		strerror(refusal));
+}
+
+struct error *refusal_to_open(int refusal, size_t event_count)
+{
+	switch (refusal) {
+	case EACCES:
+	case EPERM:
+	case ENOSYS:
+		return not_permitted(refusal);
+	case EMFILE:
+		return error_create(
+			"cannot record: too many open files; raise the limit with: ulimit -n %zu",
+			event_count + OTHER_DESCRIPTORS);
+	case EINVAL:
+	case E2BIG:
+	case EOPNOTSUPP:
+	case ENOENT:
+		return error_create(
+			"cannot record: perf_event_open: %s; this kernel lacks a feature that "
+			"opkit needs, so use Linux 4.1 or later, not an emulation of it",
+			strerror(refusal));
+	default:
+		return error_create("cannot record: perf_event_open: %s", strerror(refusal));
+	}
+}
+
+struct error *refusal_to_map(int refusal, size_t least_bytes)
+{
+	if (refusal != EPERM)
+		return error_create("cannot record: cannot map the sample buffers: %s",
+				    strerror(refusal));
+	return error_create(
+		"cannot record: the locked memory for sample buffers is used up, perhaps by "
+		"another profiler; raise the limit with: ulimit -l %zu",
+		least_bytes / 1024);
+}

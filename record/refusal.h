@@ -1,0 +1,10 @@
+/* Turns the kernel's refusal to sample into its real cause and the cure. */
+#ifndef OPKIT_RECORD_REFUSAL_H
+#define OPKIT_RECORD_REFUSAL_H
+
+#include "format/base/error.h"
+
+struct error *refusal_to_open(int refusal, size_t event_count);
+struct error *refusal_to_map(int refusal, size_t least_bytes);
+
+#endif

@@ -1,0 +1,98 @@
+#include "record/sample_stack.h"
+
+struct chain_part {
+	const uint64_t *addrs;
+	size_t length;
+};
+
+struct site_finder {
+	struct address_space *space;
+	const struct cpu *cpu;
+};
+
+static struct chain_part chain_after(const struct perf_sample *sample,
+				     enum perf_callchain_context marker)
+{
+	struct chain_part part = {0};
+	for (size_t i = 0; i < sample->chain_length; i++) {
+		if (!part.addrs && sample->chain[i] == (uint64_t)marker)
+			part.addrs = &sample->chain[i + 1];
+		else if (part.addrs && sample->chain[i] >= (uint64_t)PERF_CONTEXT_MAX)
+			break;
+		else if (part.addrs)
+			part.length++;
+	}
+	return part;
+}
+
+static uint64_t offset_in(const struct mapping *mapping, uint64_t addr)
+{
+	return addr - mapping->start + mapping->image_offset;
+}
+
+static struct site *find_site(void *context, uint64_t addr, bool is_return_address)
+{
+	const struct site_finder *finder = context;
+	const struct mapping *mapping = address_space_find(finder->space, addr);
+	if (!mapping)
+		return NULL;
+	return image_site_with_rule(mapping->image, finder->cpu, offset_in(mapping, addr),
+				    is_return_address);
+}
+
+static void add_lone_user_frame(const struct stack_sources *sources, uint64_t addr,
+				struct frame_list *frames)
+{
+	const struct mapping *mapping = address_space_find(&sources->process->space, addr);
+	struct site *site = mapping ? image_site(mapping->image, offset_in(mapping, addr))
+				    : image_site(sources->unmapped, addr);
+	array_push(frames, &site->frame);
+}
+
+static enum opa_ending add_user_frames(const struct stack_sources *sources,
+				       const struct perf_sample *sample, struct frame_list *frames)
+{
+	struct walk walk = {.find_site = find_site};
+	walk.cpu = sources->sampled_cpu->load_registers(sample, &walk.registers);
+	enum opa_ending ending = OPA_ENDING_NO_RULE;
+	size_t kernel_depth = frames->count;
+	if (walk.cpu) {
+		struct site_finder finder = {&sources->process->space, walk.cpu};
+		struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
+		walk.context = &finder;
+		walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
+						 sample->stack, sample->stack_size};
+		/* The chain starts with the leaf's own address. */
+		if (chain.length) {
+			walk.chain = chain.addrs + 1;
+			walk.chain_length = chain.length - 1;
+		}
+		ending = unwind(&walk, frames);
+	}
+	if (frames->count == kernel_depth)
+		add_lone_user_frame(sources, walk.registers.pc, frames);
+	return ending;
+}
+
+enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_sample *sample,
+			     struct frame_list *ret)
+{
+	ret->count = 0;
+	if (sample->in_kernel) {
+		struct chain_part chain = chain_after(sample, PERF_CONTEXT_KERNEL);
+		array_push(ret, kernel_frame(sources->kernel, sample->ip, false));
+		for (size_t i = 1; i < chain.length; i++)
+			array_push(ret, kernel_frame(sources->kernel, chain.addrs[i], true));
+		/* The kernel stops at its limit without saying so. */
+		if (chain.length >= PERF_MAX_STACK_DEPTH)
+			return OPA_ENDING_TOO_DEEP;
+		if (sources->sampled_cpu &&
+		    (!sample->register_count || sources->process->is_in_exec))
+			return OPA_ENDING_KERNEL_ONLY;
+	}
+	if (sources->sampled_cpu && sample->register_count)
+		return add_user_frames(sources, sample, ret);
+	if (!sample->in_kernel)
+		add_lone_user_frame(sources, sample->ip, ret);
+	return sources->sampled_cpu ? OPA_ENDING_NO_RULE : OPA_ENDING_NOT_WALKED;
+}

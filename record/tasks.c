@@ -1,0 +1,165 @@
+#include "record/tasks.h"
+
+#include <stdio.h>
+
+#define UNKNOWN_NAME "[unknown]"
+
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid)
+{
+	return map_get(&tasks->process_by_pid, pid).pointer;
+}
+
+static void remove_thread(struct tasks *tasks, struct thread *thread)
+{
+	map_remove(&tasks->thread_by_tid, thread->stored.tid);
+	LIST_REMOVE(thread, link);
+	free(thread);
+}
+
+static void remove_process(struct tasks *tasks, struct process *process)
+{
+	for (struct thread *thread = LIST_FIRST(&process->threads), *next; thread; thread = next) {
+		next = LIST_NEXT(thread, link);
+		remove_thread(tasks, thread);
+	}
+	array_for_each(record, &process->early_samples)
+		free(*record);
+	array_deinit(&process->early_samples);
+	address_space_deinit(&process->space);
+	if (process->application)
+		image_release(process->application);
+	map_remove(&tasks->process_by_pid, process->pid);
+	LIST_REMOVE(process, link);
+	free(process);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+	for (struct process *process = LIST_FIRST(&tasks->processes), *next; process;
+	     process = next) {
+		next = LIST_NEXT(process, link);
+		remove_process(tasks, process);
+	}
+	map_deinit(&tasks->process_by_pid);
+	map_deinit(&tasks->thread_by_tid);
+}
+
+/* Whatever had the number before is gone, though its exit may have been lost. */
+static struct process *add_process(struct tasks *tasks, uint32_t pid, const char *name)
+{
+	struct process *previous = tasks_find_process(tasks, pid);
+	if (previous)
+		remove_process(tasks, previous);
+	struct process *process = mem_zeroed(1, sizeof(*process));
+	process->pid = pid;
+	process_rename(process, name);
+	LIST_INSERT_HEAD(&tasks->processes, process, link);
+	map_put_pointer(&tasks->process_by_pid, pid, process);
+	return process;
+}
+
+static struct thread *add_thread(struct tasks *tasks, struct process *process, uint32_t tid,
+				 const char *name)
+{
+	struct thread *previous = map_get(&tasks->thread_by_tid, tid).pointer;
+	if (previous)
+		remove_thread(tasks, previous);
+	struct thread *thread = mem_zeroed(1, sizeof(*thread));
+	thread->process = process;
+	thread->stored = (struct opa_task){.pid = process->pid,
+					   .tid = tid,
+					   .process_name = process->name,
+					   .thread_name = thread->name};
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	LIST_INSERT_HEAD(&process->threads, thread, link);
+	map_put_pointer(&tasks->thread_by_tid, tid, thread);
+	return thread;
+}
+
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct thread *thread = map_get(&tasks->thread_by_tid, tid).pointer;
+	if (thread && thread->process->pid == pid)
+		return thread;
+	struct process *process = tasks_find_process(tasks, pid);
+	if (!process) {
+		process = add_process(tasks, pid, UNKNOWN_NAME);
+		process->is_stale = true;
+	}
+	return add_thread(tasks, process, tid, UNKNOWN_NAME);
+}
+
+void tasks_fork(struct tasks *tasks, const struct perf_record *record)
+{
+	/* A copy: adding a task can remove the one that had its number. */
+	const struct thread creator = *tasks_thread(tasks, record->parent.pid, record->parent.tid);
+	struct process *process = creator.process;
+	if (record->pid != process->pid) {
+		process = add_process(tasks, record->pid, creator.name);
+		address_space_copy(&process->space, &creator.process->space);
+		process->is_stale = creator.process->is_stale;
+		if (creator.process->application)
+			process_set_application(process, creator.process->application);
+	}
+	add_thread(tasks, process, record->tid, creator.name);
+}
+
+void tasks_exec(struct tasks *tasks, const struct perf_record *record)
+{
+	/* Exec ends the other threads, and gives the one that called it the process's number. */
+	struct process *process = add_process(tasks, record->pid, record->name.text);
+	process->is_in_exec = true;
+	add_thread(tasks, process, record->tid, record->name.text);
+}
+
+void tasks_exit(struct tasks *tasks, const struct perf_record *record)
+{
+	struct thread *thread = map_get(&tasks->thread_by_tid, record->tid).pointer;
+	if (!thread)
+		return;
+	struct process *process = thread->process;
+	remove_thread(tasks, thread);
+	if (LIST_EMPTY(&process->threads))
+		remove_process(tasks, process);
+}
+
+static void redefine_threads(struct process *process)
+{
+	struct thread *thread;
+	LIST_FOREACH(thread, &process->threads, link)
+		thread->stored.slot = (struct opa_slot){0};
+}
+
+void process_rename(struct process *process, const char *name)
+{
+	snprintf(process->name, sizeof(process->name), "%s", name);
+	redefine_threads(process);
+}
+
+void thread_rename(struct thread *thread, const char *name)
+{
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	thread->stored.slot = (struct opa_slot){0};
+	if (thread->stored.tid == thread->process->pid)
+		process_rename(thread->process, name);
+}
+
+void process_set_application(struct process *process, struct image *image)
+{
+	image_hold(image);
+	if (process->application)
+		image_release(process->application);
+	process->application = image;
+	redefine_threads(process);
+}
+
+void process_map(struct process *process, const struct perf_mapping *mapping, struct image *image)
+{
+	/* The kernel maps a program before its loader and its libraries. */
+	if (process->is_in_exec && !process->application && image->stored.kind == OPA_IMAGE_FILE)
+		process_set_application(process, image);
+	uint64_t offset = image->stored.kind == OPA_IMAGE_ANONYMOUS ? 0 : mapping->file_offset;
+	address_space_map(
+		&process->space,
+		(struct mapping){mapping->start, mapping->start + mapping->size, offset, image});
+}

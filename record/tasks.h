@@ -1,0 +1,54 @@
+/* The processes and threads that are alive at the current point of a recording. */
+#ifndef OPKIT_RECORD_TASKS_H
+#define OPKIT_RECORD_TASKS_H
+
+#include "record/address_space.h"
+
+enum {
+	TASK_NAME_SIZE = 16
+};
+
+struct process {
+	uint32_t pid;
+	char name[TASK_NAME_SIZE];
+	struct image *application; /* NULL from an exec until the first mapping */
+	struct address_space space;
+	/* Registers sampled inside exec still belong to the program that was left. */
+	bool is_in_exec;
+	/* Records were lost since its mappings were last known to be right. */
+	bool is_stale;
+	struct record_list early_samples; /* waiting for the application to be known */
+	LIST_HEAD(, thread) threads;
+	LIST_ENTRY(process) link;
+};
+
+struct thread {
+	struct process *process;
+	char name[TASK_NAME_SIZE];
+	struct opa_task stored;
+	LIST_ENTRY(thread) link;
+};
+
+/* It starts zeroed, and must not move. */
+struct tasks {
+	struct map process_by_pid, thread_by_tid;
+	LIST_HEAD(, process) processes;
+};
+
+void tasks_deinit(struct tasks *tasks);
+
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
+/* Makes up what has not been announced. A process made that way is stale. */
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+void tasks_fork(struct tasks *tasks, const struct perf_record *record);
+void tasks_exec(struct tasks *tasks, const struct perf_record *record);
+void tasks_exit(struct tasks *tasks, const struct perf_record *record);
+
+void thread_rename(struct thread *thread, const char *name);
+void process_rename(struct process *process, const char *name);
+/* Takes over the caller's hold on the image. */
+void process_map(struct process *process, const struct perf_mapping *mapping, struct image *image);
+void process_set_application(struct process *process, struct image *image);
+
+#endif

@@ -1,0 +1,109 @@
+#include "record/unwind.h"
+
+#include "record/unwind_step.h"
+
+static bool uses_frame_pointer(const struct cpu *cpu, const struct unwind_rule *rule)
+{
+	const struct unwind_rule *standard = &cpu->frame_pointer_rule;
+	return rule->kind == RULE_SIMPLE && rule->cfa_register == standard->cfa_register &&
+	       rule->cfa_offset == standard->cfa_offset &&
+	       rule->saved_at[0] == standard->saved_at[0] &&
+	       rule->saved_at[1] == standard->saved_at[1];
+}
+
+/*
+ * Repeats the kernel's frame pointer walk inside the copy. If that passes through `frame_pointer`,
+ * the two walks have joined, and the result is the index of that frame's return address.
+ */
+static size_t find_in_chain(const struct walk *walk, uint64_t frame_pointer)
+{
+	uint64_t link = walk->registers.values[walk->cpu->frame_pointer];
+	for (size_t i = 0; i < walk->chain_length; i++) {
+		if (link == frame_pointer)
+			return i;
+		uint64_t return_address;
+		if (!stack_copy_read(&walk->stack, link + walk->cpu->word_size, &return_address) ||
+		    return_address != walk->chain[i] || !stack_copy_read(&walk->stack, link, &link))
+			break;
+	}
+	return walk->chain_length;
+}
+
+/* Past the end of the copy, the kernel's chain holds for as long as each frame keeps the pointer.
+ */
+static enum opa_ending follow_chain(const struct walk *walk, const struct registers *registers,
+				    const struct site *site, struct frame_list *frames)
+{
+	const struct cpu *cpu = walk->cpu;
+	if (!(registers->known >> cpu->frame_pointer & 1))
+		return OPA_ENDING_COPY_ENDED;
+	for (size_t i = find_in_chain(walk, registers->values[cpu->frame_pointer]);
+	     i < walk->chain_length && uses_frame_pointer(cpu, &site->rule) &&
+	     !site->rule.is_assumed;
+	     i++) {
+		struct site *caller = walk->find_site(walk->context, walk->chain[i] - 1, true);
+		if (!caller)
+			return OPA_ENDING_BAD_FRAME;
+		array_push(frames, &caller->frame);
+		site = caller;
+	}
+	return site->rule.kind == RULE_OUTERMOST ? OPA_ENDING_WHOLE : OPA_ENDING_COPY_ENDED;
+}
+
+static struct site *find_caller(const struct walk *walk, uint64_t pc, bool was_interrupted)
+{
+	if (was_interrupted)
+		return walk->find_site(walk->context, pc, false);
+	/* The call is the instruction before; after a call that never returns comes another
+	 * function. */
+	struct site *site = walk->find_site(walk->context, pc - 1, true);
+	/* A signal handler returns to the first instruction of a trampoline that made no call. */
+	if (site && site->rule.is_signal_frame)
+		site = walk->find_site(walk->context, pc, false);
+	return site;
+}
+
+static enum opa_ending walk_from(const struct walk *walk, struct site *site,
+				 struct frame_list *frames, bool *assumed_ret)
+{
+	struct registers registers = walk->registers;
+	const uint64_t *stack_pointer = &registers.values[walk->cpu->stack_pointer];
+	for (;;) {
+		array_push(frames, &site->frame);
+		const struct unwind_rule *rule = &site->rule;
+		if (rule->kind == RULE_OUTERMOST)
+			return OPA_ENDING_WHOLE;
+		if (frames->count >= OPA_MAX_DEPTH)
+			return OPA_ENDING_TOO_DEEP;
+		uint64_t inner_stack_pointer = *stack_pointer;
+		enum step_result result = unwind_step(walk->cpu, rule, &walk->stack, &registers);
+		if (result == STEP_OUTSIDE_COPY && !rule->is_assumed)
+			return follow_chain(walk, &registers, site, frames);
+		if (result != STEP_DONE)
+			return OPA_ENDING_NO_RULE;
+		/* Runtimes that make their own stacks end them with a null return address. */
+		if (!registers.pc && !rule->is_assumed && !rule->is_signal_frame)
+			return OPA_ENDING_WHOLE;
+		/* Only a general rule can keep the stack pointer (vfork) or switch stacks
+		 * (signals). */
+		bool has_advanced =
+			rule->kind == RULE_GENERAL || *stack_pointer > inner_stack_pointer;
+		struct site *caller =
+			has_advanced ? find_caller(walk, registers.pc, rule->is_signal_frame)
+				     : NULL;
+		if (!caller || (caller == site && *stack_pointer == inner_stack_pointer))
+			return rule->is_assumed ? OPA_ENDING_NO_RULE : OPA_ENDING_BAD_FRAME;
+		*assumed_ret |= rule->is_assumed;
+		site = caller;
+	}
+}
+
+enum opa_ending unwind(const struct walk *walk, struct frame_list *frames)
+{
+	struct site *leaf = walk->find_site(walk->context, walk->registers.pc, false);
+	if (!leaf)
+		return OPA_ENDING_BAD_FRAME;
+	bool assumed = false;
+	enum opa_ending ending = walk_from(walk, leaf, frames, &assumed);
+	return ending == OPA_ENDING_WHOLE && assumed ? OPA_ENDING_UNPROVEN : ending;
+}

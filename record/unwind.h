@@ -1,0 +1,33 @@
+/* Walks a user stack from a sample. It never guesses: a walk that cannot go on says why. */
+#ifndef OPKIT_RECORD_UNWIND_H
+#define OPKIT_RECORD_UNWIND_H
+
+#include "record/registers.h"
+
+/* All that is known of one address in one image. */
+struct site {
+	struct unwind_rule rule;
+	bool has_rule;
+	struct opa_frame frame;
+};
+
+struct frame_list {
+	ARRAY_FIELDS(struct opa_frame *);
+};
+
+struct walk {
+	const struct cpu *cpu;
+	struct registers registers;
+	struct stack_copy stack;
+	/* The return addresses that the kernel found by following frame pointers. */
+	const uint64_t *chain;
+	size_t chain_length;
+	/* A site with its rule, or NULL if no code is mapped at the address. */
+	struct site *(*find_site)(void *context, uint64_t addr, bool is_return_address);
+	void *context;
+};
+
+/* Appends frames from the leaf outwards; none if the leaf itself is not in any code. */
+enum opa_ending unwind(const struct walk *walk, struct frame_list *frames);
+
+#endif
