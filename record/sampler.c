@@ -260,13 +260,10 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 		descriptors.rlim_cur = descriptors.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &descriptors);
 	}
-	struct id_list cpus = {0};
-	struct error *error = host_online_cpus(&cpus);
+	AUTO(id_list_deinit) struct id_list cpus = {0};
+	TRY(host_online_cpus(&cpus));
 	sampler->cpu_count = cpus.count;
-	if (!error)
-		error = open_rings(sampler, request->pid, &cpus);
-	array_deinit(&cpus);
-	if (!error)
-		note_choices(sampler, notes);
-	return error;
+	TRY(open_rings(sampler, request->pid, &cpus));
+	note_choices(sampler, notes);
+	return NULL;
 }

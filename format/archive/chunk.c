@@ -123,6 +123,15 @@ void chunk_scanner_deinit(struct chunk_scanner *scanner)
 	array_deinit(&scanner->payload);
 }
 
+bool file_is_archive(const char *path)
+{
+	AUTO(chunk_scanner_deinit) struct chunk_scanner scanner;
+	struct error *error = chunk_scanner_init(&scanner, path);
+	bool is_archive = !error;
+	error_destroy(error);
+	return is_archive;
+}
+
 static bool read_at(struct chunk_scanner *scanner, uint64_t offset, void *bytes, size_t size)
 {
 	if (file_read_at(scanner->fd, offset, bytes, size))

@@ -51,6 +51,9 @@ struct chunk_scanner {
 struct error *chunk_scanner_init(struct chunk_scanner *scanner, const char *path);
 void chunk_scanner_deinit(struct chunk_scanner *scanner);
 
+/* Whether a scanner would accept it. */
+bool file_is_archive(const char *path);
+
 /* The next sound chunk, valid until the next call. Bytes passed over are counted as damaged. */
 bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret);
 

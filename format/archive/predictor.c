@@ -2,15 +2,13 @@
 
 static uint32_t *last_cpu(struct predictor *predictor, uint32_t task)
 {
-	while (predictor->cpu_of_task.count <= task)
-		array_push(&predictor->cpu_of_task, 0);
+	array_extend_zeroed(&predictor->cpu_of_task, task + 1U);
 	return &predictor->cpu_of_task.items[task];
 }
 
 static uint64_t *last_tick(struct predictor *predictor, uint32_t cpu_plus_one)
 {
-	while (predictor->tick_of_cpu.count <= cpu_plus_one)
-		array_push(&predictor->tick_of_cpu, 0);
+	array_extend_zeroed(&predictor->tick_of_cpu, cpu_plus_one + 1U);
 	return &predictor->tick_of_cpu.items[cpu_plus_one];
 }
 

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define ARRAY_FIELDS(type)       \
 	__typeof__(type) *items; \
@@ -37,6 +38,13 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 #define array_push(a, ...) \
 	(array_reserve(a, 1), (a)->items[(a)->count] = (__VA_ARGS__), (void)(a)->count++)
 
+/* Appends zeroed items until there are at least `wanted`. */
+#define array_extend_zeroed(a, wanted)                                                             \
+	((void)((a)->count < (wanted) &&                                                           \
+		(array_reserve(a, (wanted) - (a)->count),                                          \
+		 memset((a)->items + (a)->count, 0, ((wanted) - (a)->count) * array_item_size(a)), \
+		 (a)->count = (wanted))))
+
 #define array_last(a) (&(a)->items[(a)->count - 1])
 
 #define array_for_each(item, a)                          \
@@ -52,6 +60,16 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 
 #define array_deinit(a) \
 	(free((a)->items), (a)->items = NULL, (void)((a)->count = (a)->capacity = 0))
+
+static inline void string_list_deinit(struct string_list *list)
+{
+	array_deinit(list);
+}
+
+static inline void id_list_deinit(struct id_list *list)
+{
+	array_deinit(list);
+}
 
 /* For items that begin with a uint64_t and are sorted by it: how many have one of at most `key`. */
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key);

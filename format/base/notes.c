@@ -9,6 +9,7 @@ void notes_add(struct notes *notes, const char *format, ...)
 	AUTO_FREE char *line = mem_vprintf(format, arguments);
 	va_end(arguments);
 	intern_string(&notes->lines, line);
+	notes->added++;
 }
 
 void notes_add_warning(struct notes *notes, struct error *error, const char *consequence)

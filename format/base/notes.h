@@ -8,6 +8,7 @@
 /* It starts zeroed. */
 struct notes {
 	struct interner lines;
+	size_t added; /* repeats included */
 	size_t taken;
 };
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "format/elf/fde_ranges.h"
+#include "format/elf/mini_debuginfo.h"
 
 /* The longest start-up code that we know of, glibc's in the dynamic loader, takes 61 bytes. */
 enum {
@@ -28,6 +29,7 @@ void binary_destroy(struct binary *binary)
 	array_deinit(&binary->fde_ranges);
 	plt_deinit(&binary->plt);
 	symtab_deinit(&binary->symtab);
+	elf_file_destroy(binary->mini_debuginfo);
 	elf_file_destroy(binary->debug_file);
 	elf_file_destroy(binary->file);
 	free(binary->path);
@@ -53,7 +55,16 @@ const struct elf_file *binary_debug_file(struct binary *binary)
 	return binary->debug_file;
 }
 
-static const struct symtab *symbols(struct binary *binary)
+static void add_mini_debuginfo(struct binary *binary)
+{
+	struct error *error = mini_debuginfo_open(binary->file, &binary->mini_debuginfo);
+	if (error)
+		notes_add_warning(binary->search->notes, error, "its names are not used");
+	else if (binary->mini_debuginfo)
+		symtab_add_file(&binary->symtab, binary->mini_debuginfo);
+}
+
+const struct symtab *binary_symbols(struct binary *binary)
 {
 	if (binary->has_symbols)
 		return &binary->symtab;
@@ -61,7 +72,10 @@ static const struct symtab *symbols(struct binary *binary)
 	symtab_add_file(&binary->symtab, binary->file);
 	if (!binary->symtab.has_local_symbols && binary_debug_file(binary))
 		symtab_add_file(&binary->symtab, binary->debug_file);
+	if (!binary->symtab.has_local_symbols)
+		add_mini_debuginfo(binary);
 	symtab_finish(&binary->symtab);
+	go_table_init(&binary->go_table, binary->file);
 	plt_init(&binary->plt, binary->file, binary->cpu);
 	is_still_sound(binary);
 	return &binary->symtab;
@@ -100,7 +114,7 @@ static uint64_t proven_size(struct binary *binary, const struct elf_symbol *symb
 
 bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret)
 {
-	const struct symtab *symtab = symbols(binary);
+	const struct symtab *symtab = binary_symbols(binary);
 	if (plt_find_function(&binary->plt, symtab, elf_addr, ret))
 		return is_still_sound(binary);
 	const struct elf_symbol *symbol = symtab_find(symtab, elf_addr);
@@ -110,6 +124,8 @@ bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_f
 		if (elf_addr - ret->elf_addr < ret->size)
 			return !binary->is_overwritten;
 	}
+	if (go_table_find_function(&binary->go_table, elf_addr, ret))
+		return !binary->is_overwritten;
 	const struct elf_function *fde = function_list_find(fde_ranges(binary), elf_addr);
 	if (fde)
 		*ret = *fde;
@@ -124,7 +140,7 @@ static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
 	    elf_addr - entry >= distance_to_next_fde(binary, entry) ||
 	    function_list_find(fde_ranges(binary), entry) || !elf_file_is_program(binary->file))
 		return false;
-	const struct elf_symbol *symbol = symtab_find(symbols(binary), elf_addr);
+	const struct elf_symbol *symbol = symtab_find(binary_symbols(binary), elf_addr);
 	return !symbol || symbol->function.elf_addr == entry || symbol->is_unsized;
 }
 
@@ -149,18 +165,36 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 	return rule;
 }
 
+/* Go's own table comes first: its .debug_frame does not mark where stacks begin or are switched. */
+static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
+{
+	struct go_frame frame;
+	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
+		return false;
+	if (frame.is_outermost || frame.switches_stacks)
+		*ret = (struct unwind_rule){.kind = frame.is_outermost ? RULE_OUTERMOST
+								       : RULE_NONE};
+	else
+		*ret = binary->cpu->frame_size_rule(frame.size);
+	return true;
+}
+
 struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 				    bool is_return_address)
 {
 	const struct unwind_rule none = {.kind = RULE_NONE};
 	if (binary->cpu && !binary->cfi) {
+		binary_symbols(binary);
 		binary->cfi =
 			cfi_table_create(binary->file, binary_debug_file(binary), binary->cpu);
 		is_still_sound(binary);
 	}
 	if (!binary->cfi || binary->is_overwritten)
 		return none;
-	struct unwind_rule rule = cfi_table_find(binary->cfi, elf_addr);
+	struct unwind_rule rule;
+	if (find_go_rule(binary, elf_addr, &rule))
+		return rule;
+	rule = cfi_table_find(binary->cfi, elf_addr);
 	if (rule.kind != RULE_NONE)
 		return rule;
 	rule = rule_without_table(binary, elf_addr, is_return_address);

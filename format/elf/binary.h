@@ -3,6 +3,7 @@
 #define OPKIT_ELF_BINARY_H
 
 #include "format/elf/cfi.h"
+#include "format/elf/go_table.h"
 #include "format/elf/plt.h"
 #include "format/elf/search.h"
 
@@ -17,6 +18,8 @@ struct binary {
 
 	bool has_symbols, has_fde_ranges, has_searched;
 	struct symtab symtab;
+	struct elf_file *mini_debuginfo;
+	struct go_table go_table;
 	struct plt plt;
 	struct function_list fde_ranges;
 	struct cfi_table *cfi;
@@ -30,6 +33,9 @@ void binary_destroy(struct binary *binary);
 /* The file that holds its DWARF, or failing that its full symbol table; NULL if it is not separate.
  */
 const struct elf_file *binary_debug_file(struct binary *binary);
+
+/* It lives as long as the binary. */
+const struct symtab *binary_symbols(struct binary *binary);
 
 /* False for code in no known function. The name lives as long as the binary. */
 bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret);

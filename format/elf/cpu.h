@@ -36,6 +36,8 @@ struct cpu {
 	/* The address of the GOT slot that the entry jumps through, or 0. */
 	uint64_t (*plt_slot)(const uint8_t *entry, size_t size, uint64_t elf_addr);
 	struct unwind_rule (*plt_rule)(const uint8_t *entry, size_t size, size_t distance);
+	/* For a function that has moved the stack pointer this far since its entry. */
+	struct unwind_rule (*frame_size_rule)(uint32_t size);
 	struct unwind_rule (*bare_code_rule)(const struct bare_code *code);
 };
 

@@ -20,13 +20,17 @@ enum {
 
 static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
 
-/* The return address lies under this many pushed words. */
-static struct unwind_rule rule_after_pushes(int pushes)
+static struct unwind_rule frame_size_rule(uint32_t size)
 {
 	return (struct unwind_rule){.kind = RULE_SIMPLE,
 				    .cfa_register = RSP,
-				    .cfa_offset = 8 + 8 * pushes,
+				    .cfa_offset = 8 + (int32_t)size,
 				    .saved_at = {-1}};
+}
+
+static struct unwind_rule rule_after_pushes(uint32_t pushes)
+{
+	return frame_size_rule(8 * pushes);
 }
 
 enum stub_effect {
@@ -83,7 +87,7 @@ static uint64_t plt_slot(const uint8_t *entry, size_t size, uint64_t elf_addr)
 static struct unwind_rule plt_rule(const uint8_t *entry, size_t size, size_t distance)
 {
 	/* The classic first entry is reached with the symbol's index already pushed. */
-	int pushes = entry[0] == 0xff && entry[1] == 0x35;
+	uint32_t pushes = entry[0] == 0xff && entry[1] == 0x35;
 	for (size_t at = 0; at < distance;) {
 		const struct stub_instruction *instruction = decode_stub(entry + at, size - at);
 		if (!instruction)
@@ -136,5 +140,6 @@ const struct cpu cpu_x86_64 = {
 	.plt_entry_size = plt_entry_size,
 	.plt_slot = plt_slot,
 	.plt_rule = plt_rule,
+	.frame_size_rule = frame_size_rule,
 	.bare_code_rule = bare_code_rule,
 };

@@ -89,6 +89,16 @@ static void try_tree(struct hunt *hunt, const char *directory, const char *base_
 	fts_close(tree);
 }
 
+static void try_download(struct hunt *hunt, enum download what)
+{
+	const struct elf_search *search = hunt->search;
+	if (hunt->found || !search->download || hunt->identity->kind != IDENTITY_BUILD_ID)
+		return;
+	char *path = search->download(search, hunt->identity, what, NULL);
+	if (path)
+		try_path(hunt, path);
+}
+
 static struct elf_file *conclude(struct hunt *hunt, const char *consequence)
 {
 	if (hunt->first_rejection && !hunt->found)
@@ -117,7 +127,20 @@ struct elf_file *elf_search_image(const struct elf_search *search, const char *r
 	if (recorded_path[0] == '/')
 		try_path(&hunt, mem_printf("%s%s", root_of(search), recorded_path));
 	try_build_id(&hunt, root_of(search), "/usr/lib", "");
+	try_download(&hunt, DOWNLOAD_IMAGE);
 	return conclude(&hunt, "it is not used, and the names are those in the archive");
+}
+
+static void try_debug_directories(struct hunt *hunt)
+{
+	const struct elf_search *search = hunt->search;
+	array_for_each(directory, &search->directories)
+		try_build_id(hunt, "", *directory, ".debug");
+	if (search->root) {
+		try_build_id(hunt, search->root, SYSTEM_DEBUG_DIRECTORY, ".debug");
+		try_build_id(hunt, search->root, "", ".debug");
+	}
+	try_build_id(hunt, "", SYSTEM_DEBUG_DIRECTORY, ".debug");
 }
 
 static void try_debuglink(struct hunt *hunt, const char *path, const char *link)
@@ -141,13 +164,7 @@ struct elf_file *elf_search_debug_file(const struct elf_search *search,
 				       const struct elf_file *image, const char *path)
 {
 	struct hunt hunt = {.search = search, .identity = &image->identity, .image = image};
-	array_for_each(directory, &search->directories)
-		try_build_id(&hunt, "", *directory, ".debug");
-	if (search->root) {
-		try_build_id(&hunt, search->root, SYSTEM_DEBUG_DIRECTORY, ".debug");
-		try_build_id(&hunt, search->root, "", ".debug");
-	}
-	try_build_id(&hunt, "", SYSTEM_DEBUG_DIRECTORY, ".debug");
+	try_debug_directories(&hunt);
 	const char *link = dwelf_elf_gnu_debuglink(image->elf, &hunt.debuglink_crc);
 	if (link)
 		try_debuglink(&hunt, path, path_base_name(link));
@@ -155,5 +172,27 @@ struct elf_file *elf_search_debug_file(const struct elf_search *search,
 	if (image->identity.kind == IDENTITY_BUILD_ID)
 		array_for_each(directory, &search->directories)
 			try_tree(&hunt, *directory, path_base_name(path));
+	try_download(&hunt, DOWNLOAD_DEBUG_FILE);
 	return conclude(&hunt, "it is not used");
+}
+
+struct elf_file *elf_search_shared_dwarf(const struct elf_search *search,
+					 const struct elf_file *debug_file, const char *link,
+					 const struct identity *identity)
+{
+	struct hunt hunt = {.search = search, .identity = identity};
+	/* A relative link starts where the debug file really is, not where .build-id points to it.
+	 */
+	AUTO_FREE char *real = realpath(debug_file->path, NULL);
+	if (link[0] == '/')
+		try_path(&hunt, mem_printf("%s%s", root_of(search), link));
+	else if (real)
+		try_path(&hunt,
+			 mem_printf("%.*s%s", (int)(path_base_name(real) - real), real, link));
+	try_debug_directories(&hunt);
+	array_for_each(directory, &search->directories)
+		try_tree(&hunt, *directory, path_base_name(link));
+	try_download(&hunt, DOWNLOAD_DEBUG_FILE);
+	error_destroy(hunt.first_rejection);
+	return hunt.found;
 }

@@ -1,0 +1,115 @@
+#include "format/elf/go_table.h"
+
+#define MAGIC_1_18 0xfffffff0U
+#define MAGIC_1_20 0xfffffff1U
+
+enum {
+	INDEX_ENTRY_SIZE = 8,
+	FLAG_TOP_FRAME = 1,
+	FLAG_WRITES_SP = 2
+};
+
+static struct cursor from_offset(struct cursor whole, uint64_t offset)
+{
+	cursor_bytes(&whole, offset);
+	return whole;
+}
+
+void go_table_init(struct go_table *table, const struct elf_file *file)
+{
+	*table = (struct go_table){0};
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".gopclntab", &header);
+	if (!section)
+		section = elf_file_section(file, ".data.rel.ro.gopclntab", &header);
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return;
+	const struct cursor whole = cursor_over(data->d_buf, data->d_size);
+	struct cursor c = whole;
+	uint32_t magic = cursor_u32(&c);
+	cursor_u16(&c);
+	table->instruction_quantum = cursor_u8(&c);
+	size_t word_size = cursor_u8(&c);
+	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || (word_size != 4 && word_size != 8))
+		return;
+	table->flags_offset = magic == MAGIC_1_18 ? 37 : 41;
+	uint64_t function_count = cursor_uint(&c, word_size);
+	cursor_uint(&c, word_size); /* files */
+	table->text_addr = cursor_uint(&c, word_size);
+	table->names = from_offset(whole, cursor_uint(&c, word_size));
+	cursor_bytes(&c, 2 * word_size); /* units and file names */
+	table->pc_values = from_offset(whole, cursor_uint(&c, word_size));
+	table->functions = from_offset(whole, cursor_uint(&c, word_size));
+	/* Without the address, Go's code is known to start the section only if no C is linked in.
+	 */
+	if (!table->text_addr && !elf_file_section(file, ".eh_frame", &header) &&
+	    elf_file_section(file, ".text", &header))
+		table->text_addr = header.sh_addr;
+	if (!c.overrun && table->text_addr &&
+	    function_count < table->functions.left / INDEX_ENTRY_SIZE)
+		table->function_count = function_count;
+}
+
+static uint32_t u32_at(struct cursor bytes, uint64_t offset)
+{
+	bytes = from_offset(bytes, offset);
+	return cursor_u32(&bytes);
+}
+
+/* The index has an offset in the text and one to the record for each function, and a last end. */
+static bool find_record(const struct go_table *table, uint64_t elf_addr,
+			struct elf_function *function_ret, struct cursor *record_ret)
+{
+	if (!table->function_count)
+		return false;
+	uint64_t wanted = elf_addr - table->text_addr;
+	uint64_t low = 0;
+	for (uint64_t high = table->function_count; high - low > 1;) {
+		uint64_t middle = low + (high - low) / 2;
+		if (u32_at(table->functions, middle * INDEX_ENTRY_SIZE) <= wanted)
+			low = middle;
+		else
+			high = middle;
+	}
+	uint32_t start = u32_at(table->functions, low * INDEX_ENTRY_SIZE);
+	uint32_t end = u32_at(table->functions, (low + 1) * INDEX_ENTRY_SIZE);
+	*record_ret =
+		from_offset(table->functions, u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
+	struct cursor name = from_offset(table->names, u32_at(*record_ret, 4));
+	*function_ret =
+		(struct elf_function){table->text_addr + start, end - start, cursor_string(&name)};
+	return start <= wanted && wanted < end && !record_ret->overrun &&
+	       u32_at(*record_ret, 0) == start;
+}
+
+bool go_table_find_function(const struct go_table *table, uint64_t elf_addr,
+			    struct elf_function *ret)
+{
+	struct cursor record;
+	return find_record(table, elf_addr, ret, &record);
+}
+
+bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct go_frame *ret)
+{
+	struct elf_function function;
+	struct cursor record;
+	if (!find_record(table, elf_addr, &function, &record))
+		return false;
+	struct cursor flags_field = from_offset(record, table->flags_offset);
+	uint8_t flags = cursor_u8(&flags_field);
+	/* Pairs of a change to the value, which starts at -1, and the length of code that it holds
+	 * for. */
+	uint32_t sizes_offset = u32_at(record, 16);
+	struct cursor sizes = from_offset(table->pc_values, sizes_offset);
+	uint64_t size = UINT64_MAX;
+	for (uint64_t end = function.elf_addr; end <= elf_addr;) {
+		uint64_t change = cursor_difference(&sizes);
+		if (!sizes_offset || sizes.overrun || (!change && end != function.elf_addr))
+			return false;
+		size += change;
+		end += cursor_varint(&sizes) * table->instruction_quantum;
+	}
+	*ret = (struct go_frame){(uint32_t)size, flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
+	return size < INT32_MAX / 2;
+}

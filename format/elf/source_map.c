@@ -1,0 +1,199 @@
+#include "format/elf/source_map.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "format/base/text.h"
+#include "format/elf/dwarf_file.h"
+#include "format/elf/scopes.h"
+
+struct unit {
+	Dwarf_Die die; /* with split DWARF, the skeleton, which has the line table */
+	bool is_read;
+	struct scopes scopes;
+};
+
+struct source_map {
+	const struct elf_file *file;
+	struct notes *notes;
+	bool has_warned;
+	struct dwarf_file dwarf;
+	ARRAY(struct unit) units;
+	/* Our own, since clang writes no .debug_aranges. */
+	struct range_index unit_ranges;
+	struct map path_by_name; /* keyed by the address of libdw's string */
+	struct interner paths;
+};
+
+static void warn_once(struct source_map *map, struct error *error)
+{
+	notes_add_warning(map->has_warned ? NULL : map->notes, error,
+			  "some lines or inlined functions will be missing");
+	map->has_warned = true;
+}
+
+static void warn_of_damage(struct source_map *map)
+{
+	warn_once(map, error_create("the debug information in %s is damaged", map->file->path));
+}
+
+struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search)
+{
+	if (!elf_file_has_dwarf(file) || file->memory)
+		return NULL;
+	struct source_map *map = mem_zeroed(1, sizeof(*map));
+	map->file = file;
+	map->notes = search->notes;
+	struct error *error = dwarf_file_open(&map->dwarf, file, search);
+	if (error)
+		warn_once(map, error);
+	if (!map->dwarf.dwarf) {
+		source_map_destroy(map);
+		return NULL;
+	}
+	int status;
+	uint8_t type;
+	Dwarf_Die die;
+	for (Dwarf_CU *unit = NULL; (status = dwarf_get_units(map->dwarf.dwarf, unit, &unit, NULL,
+							      &type, &die, NULL)) == 0;) {
+		if (type != DW_UT_compile && type != DW_UT_skeleton)
+			continue;
+		array_push(&map->units, (struct unit){.die = die});
+		range_index_add(&map->unit_ranges, &die, (uint32_t)map->units.count);
+	}
+	if (status < 0 || !map->units.count)
+		warn_of_damage(map);
+	range_index_finish(&map->unit_ranges);
+	return map;
+}
+
+void source_map_destroy(struct source_map *map)
+{
+	if (!map)
+		return;
+	array_for_each(unit, &map->units)
+		scopes_deinit(&unit->scopes);
+	array_deinit(&map->units);
+	array_deinit(&map->unit_ranges);
+	map_deinit(&map->path_by_name);
+	interner_deinit(&map->paths);
+	dwarf_file_deinit(&map->dwarf);
+	free(map);
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static uint32_t number_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0
+		       ? (uint32_t)number
+		       : 0;
+}
+
+static void read_unit(struct source_map *map, struct unit *unit)
+{
+	unit->is_read = true;
+	uint8_t type;
+	Dwarf_Die full = unit->die;
+	Dwarf_Die split = {0};
+	if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+	    type == DW_UT_skeleton) {
+		if (split.addr)
+			full = split;
+		else
+			warn_once(
+				map,
+				error_create("the .dwo files of %s are missing or of another build",
+					     map->file->path));
+	}
+	Dwarf_Lines *lines;
+	size_t line_count;
+	if (!scopes_read(&unit->scopes, &full) ||
+	    dwarf_getsrclines(&unit->die, &lines, &line_count) != 0)
+		warn_of_damage(map);
+}
+
+static const char *full_path(struct source_map *map, struct unit *unit, const char *name)
+{
+	if (!name)
+		return NULL;
+	const char *known = map_get(&map->path_by_name, (uintptr_t)name).pointer;
+	if (known)
+		return known;
+	/* Distributions make the build directory relative, and libdw has then put it in already. */
+	const char *directory = string_of(&unit->die, DW_AT_comp_dir);
+	bool is_whole = name[0] == '/' || !directory ||
+			(directory[0] != '/' && text_starts_with(name, directory));
+	AUTO_FREE char *path = is_whole ? mem_strdup(name) : mem_printf("%s/%s", directory, name);
+	for (char *dot; (dot = strstr(path, "/./"));)
+		memmove(dot, dot + 2, strlen(dot + 2) + 1);
+	known = intern_string(&map->paths, path);
+	map_put_pointer(&map->path_by_name, (uintptr_t)name, (void *)known);
+	return known;
+}
+
+/* dwarf_decl_file() takes file 0 for none, but from DWARF 5 on it is the unit's own source. */
+static const char *file_of(struct source_map *map, struct unit *unit, Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Die owner;
+	Dwarf_Half version;
+	Dwarf_Files *files;
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &owner, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!index && version < 5))
+		return NULL;
+	if (dwarf_getsrcfiles(&owner, &files, NULL) != 0)
+		return NULL;
+	return full_path(map, unit, dwarf_filesrc(files, index, NULL, NULL));
+}
+
+static const char *function_name(Dwarf_Die *die)
+{
+	const char *name = string_of(die, DW_AT_linkage_name);
+	if (!name)
+		name = string_of(die, DW_AT_MIPS_linkage_name);
+	return name ? name : string_of(die, DW_AT_name);
+}
+
+static struct source_position line_at(struct source_map *map, struct unit *unit, uint64_t elf_addr)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, elf_addr);
+	int line;
+	if (!row || dwarf_lineno(row, &line) != 0)
+		return (struct source_position){0};
+	return (struct source_position){full_path(map, unit, dwarf_linesrc(row, NULL, NULL)),
+					(uint32_t)line};
+}
+
+void source_map_find(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret)
+{
+	ret->count = 0;
+	uint32_t unit_number = range_index_innermost(&map->unit_ranges, elf_addr);
+	if (!unit_number)
+		return;
+	struct unit *unit = &map->units.items[unit_number - 1];
+	if (!unit->is_read)
+		read_unit(map, unit);
+	struct source_position at = line_at(map, unit, elf_addr);
+	uint32_t number = range_index_innermost(&unit->scopes.ranges, elf_addr);
+	if (!number)
+		array_push(ret, (struct source_frame){.at = at});
+	while (number) {
+		struct scope *scope = &unit->scopes.all.items[number - 1];
+		Dwarf_Die *die = &scope->die;
+		struct source_position declared = {file_of(map, unit, die, DW_AT_decl_file),
+						   number_of(die, DW_AT_decl_line)};
+		array_push(ret, (struct source_frame){function_name(die), declared, at});
+		at = (struct source_position){file_of(map, unit, die, DW_AT_call_file),
+					      number_of(die, DW_AT_call_line)};
+		number = scope->inlined_into;
+	}
+}

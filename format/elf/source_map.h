@@ -1,0 +1,36 @@
+/* From an address to its source line and the functions inlined there. Units are read when hit. */
+#ifndef OPKIT_ELF_SOURCE_MAP_H
+#define OPKIT_ELF_SOURCE_MAP_H
+
+#include "format/elf/search.h"
+
+/* A line is 0 and a file is NULL where unknown. Equal files of one map have equal pointers. */
+struct source_position {
+	const char *file;
+	uint32_t line;
+};
+
+struct source_frame {
+	const char *function; /* mangled if the compiler says how; NULL if unknown */
+	struct source_position declared;
+	struct source_position at;
+};
+
+struct source_frame_list {
+	ARRAY_FIELDS(struct source_frame);
+};
+
+struct source_map;
+
+/* Both arguments are borrowed. NULL if there is no usable DWARF; trouble goes to the search's
+ * notes. */
+struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search);
+void source_map_destroy(struct source_map *map);
+
+/*
+ * Replaces the list's contents: the innermost inlined function first, the function that holds the
+ * code last. It is empty for an address that no unit covers. Strings live as long as the map.
+ */
+void source_map_find(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret);
+
+#endif
