@@ -1,0 +1,29 @@
+query_libraries = [format, cc.find_library('m'), dependency('dl')]
+
+query = declare_dependency(
+  link_with: static_library(
+    'query',
+    'query/archives.c',
+    'query/builder.c',
+    'query/call_tree.c',
+    'query/caveats.c',
+    'query/classes.c',
+    'query/debuginfod.c',
+    'query/filters.c',
+    'query/holdings.c',
+    'query/layout.c',
+    'query/loader.c',
+    'query/names.c',
+    'query/naming.c',
+    'query/options.c',
+    'query/profile.c',
+    'query/selection.c',
+    'query/tally.c',
+    dependencies: query_libraries,
+  ),
+  dependencies: query_libraries,
+)
+
+subdir('oparchive')
+subdir('opexport')
+subdir('opreport')

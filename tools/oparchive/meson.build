@@ -1,0 +1,7 @@
+executable(
+  'oparchive',
+  'inspect.c',
+  'main.c',
+  dependencies: query,
+  install: true,
+)

@@ -1,0 +1,7 @@
+executable(
+  'opexport',
+  'folded.c',
+  'main.c',
+  dependencies: query,
+  install: true,
+)

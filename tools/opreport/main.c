@@ -1,0 +1,89 @@
+#include "tools/opreport/call_blocks.h"
+#include "tools/opreport/difference.h"
+#include "tools/opreport/summary.h"
+#include "tools/opreport/symbols.h"
+#include "tools/opreport/tree.h"
+#include "tools/opreport/xml.h"
+#include "tools/query/classes.h"
+#include "tools/query/layout.h"
+
+enum {
+	EXIT_REGRESSION = 2
+};
+
+static unsigned needs_of(const struct report_options *options)
+{
+	unsigned needs = options->symbols || options->xml ? NEED_SYMBOLS : 0;
+	if (options->call_graph || options->tree)
+		needs |= NEED_STACKS;
+	if (options->inlines || options->debug_info)
+		needs |= NEED_SOURCES;
+	return needs;
+}
+
+static struct error *load(const struct report_options *options, const struct selection *selection,
+			  struct profile *profile)
+{
+	TRY(profile_load(profile, options->query, selection, needs_of(options)));
+	return options->xml || options->format != FORMAT_TEXT ? NULL
+							      : classes_check_one_axis(profile);
+}
+
+static struct error *print_single(struct report *report)
+{
+	const struct report_options *options = report->options;
+	if (options->xml)
+		return xml_print(report);
+	if (options->tree)
+		tree_print(report);
+	else if (options->call_graph)
+		call_blocks_print(report);
+	else if (options->symbols)
+		symbols_print(report);
+	else
+		summary_print(report);
+	return NULL;
+}
+
+static struct error *run_single(const struct report_options *options)
+{
+	AUTO(profile_deinit) struct profile profile = {0};
+	TRY(load(options, &options->query->specification.current, &profile));
+	struct report report = report_of(options, &profile);
+	TRY(output_open(options->output_path, &report.out));
+	return output_close(report.out, options->output_path, print_single(&report));
+}
+
+static struct error *run_differential(const struct report_options *options, bool *regression_ret)
+{
+	AUTO(profile_deinit) struct profile old_profile = {0};
+	AUTO(profile_deinit) struct profile new_profile = {0};
+	TRY(load(options, &options->query->specification.old, &old_profile));
+	TRY(load(options, &options->query->specification.current, &new_profile));
+	/* A recording that stopped early looks fast. */
+	if (options->has_fail_above && !(old_profile.is_complete && new_profile.is_complete))
+		return error_create("--fail-above gives no verdict on a damaged or incomplete "
+				    "archive; --compare shows what there is");
+	struct report old = report_of(options, &old_profile);
+	struct report new = report_of(options, &new_profile);
+	AUTO(pairing_deinit) struct pairing pairing;
+	TRY(pairing_init(&pairing, &old, &new));
+	TRY(output_open(options->output_path, &new.out));
+	*regression_ret = difference_print(&old, &new, &pairing);
+	return output_close(new.out, options->output_path, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	struct query query = {0};
+	struct report_options options = {0};
+	bool has_regression = false;
+	struct error *error = report_options_parse(&options, &query, argv);
+	if (!error && !query.is_answered)
+		error = query.specification.is_differential
+				? run_differential(&options, &has_regression)
+				: run_single(&options);
+	int status = query_finish(&query, error);
+	return !status && has_regression ? EXIT_REGRESSION : status;
+}

@@ -1,0 +1,211 @@
+#include "tools/opreport/options.h"
+
+enum {
+	OPTION_TREE = OPTION_TOOL,
+	OPTION_BOTTOM_UP,
+	OPTION_FORMAT,
+	OPTION_INLINES,
+	OPTION_NO_INLINES,
+	OPTION_SEPARATE,
+	OPTION_COMPARE,
+	OPTION_FAIL_ABOVE,
+};
+
+/* A tree of everything is too long to read. */
+#define DEFAULT_TREE_THRESHOLD 0.5
+
+static const struct command command = {
+	.name = "opreport",
+	.usage = "[OPTIONS] [SPECIFICATION]",
+	.summary =
+		"Shows where the samples of a recording fell: by image, symbol, address or caller.",
+	.examples = "  opreport -l -t 1                 functions with 1% or more of the last "
+		    "recording\n"
+		    "  opreport --tree run.opa comm:cc1plus time:2-5\n"
+		    "  opreport --fail-above=5 { old.opa } { new.opa }\n",
+};
+
+static const struct option_spec specs[] = {
+	{"symbols", 'l', NULL, "list symbols, not images"},
+	{"details", 'd', NULL, "list each symbol's addresses"},
+	{"callgraph", 'c', NULL, "list each symbol's callers and callees"},
+	{"tree", OPTION_TREE, NULL, "show the call tree, from the outermost frames down"},
+	{"bottom-up", OPTION_BOTTOM_UP, NULL, "show the call tree, from the leaves up"},
+	{"inlines", OPTION_INLINES, NULL, "with -l, charge inlined functions as rows"},
+	{"no-inlines", OPTION_NO_INLINES, NULL, "with -c or --tree, leave inlined functions out"},
+	{"compare", OPTION_COMPARE, NULL,
+	 "with { OLD } { NEW }, show both costs and mark real changes"},
+	{"fail-above", OPTION_FAIL_ABOVE, "PCT",
+	 "compare, and exit with 2 if a cost really grew by over PCT"},
+	{"debug-info", 'g', NULL, "add each symbol's source file and line"},
+	{"show-address", 'w', NULL, "add each symbol's address"},
+	{"accumulated", 'a', NULL, "add running totals"},
+	{"threshold", 't', "PCT", "hide rows under PCT percent (0; for a tree, 0.5)"},
+	{"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
+	{"reverse-sort", 'r', NULL, "reverse the order"},
+	{"separate", OPTION_SEPARATE, "LIST", "give each cpu, tid or tgid its own columns"},
+	{"long-filenames", 'f', NULL, "show whole paths"},
+	{"no-header", 'n', NULL, "leave out the preamble and the headings"},
+	{"global-percent", '%', NULL, "make nested rows shares of the whole"},
+	{"format", OPTION_FORMAT, "FORMAT", "text (the default), json or csv"},
+	{"xml", 'X', NULL, "write OProfile's XML"},
+	{"output-file", 'o', "FILE", "write to FILE"},
+	{0},
+};
+
+static bool sorts_by(const struct report_options *options, enum sort_key key)
+{
+	for (size_t i = 0; i < options->sort_count; i++)
+		if (options->sort[i] == key)
+			return true;
+	return false;
+}
+
+static void add_sort_key(struct report_options *options, enum sort_key key)
+{
+	if (!sorts_by(options, key))
+		options->sort[options->sort_count++] = key;
+}
+
+static struct error *parse_sort(struct report_options *options, const char *value)
+{
+	static const char *const names[] = {"sample", "image", "app-name", "symbol",
+					    "debug",  "vma",   NULL};
+	AUTO(string_list_deinit) struct string_list items = {0};
+	list_split(value, &options->query->arena, &items);
+	array_for_each(item, &items) {
+		unsigned key = 0;
+		TRY(option_parse_choice("--sort", *item, names, &key));
+		add_sort_key(options, key);
+	}
+	return NULL;
+}
+
+static bool *switch_of(struct report_options *options, int key)
+{
+	const struct {
+		int key;
+		bool *value;
+	} switches[] = {
+		{'l', &options->symbols},
+		{'d', &options->details},
+		{'c', &options->call_graph},
+		{'g', &options->debug_info},
+		{'w', &options->addresses},
+		{'a', &options->accumulated},
+		{'r', &options->reverse},
+		{'f', &options->long_names},
+		{'n', &options->no_header},
+		{'%', &options->global_percent},
+		{'X', &options->xml},
+		{OPTION_TREE, &options->tree},
+		{OPTION_INLINES, &options->inlines},
+		{OPTION_NO_INLINES, &options->no_inlines},
+		{OPTION_COMPARE, &options->compare},
+	};
+	size_t i = 0;
+	while (i + 1 < COUNT_OF(switches) && switches[i].key != key)
+		i++;
+	return switches[i].value;
+}
+
+static struct error *apply(void *settings, int key, const char *value)
+{
+	static const char *const formats[] = {"text", "json", "csv", NULL};
+	struct report_options *options = settings;
+	unsigned choice = 0;
+	switch (key) {
+	case OPTION_BOTTOM_UP:
+		options->tree = true;
+		options->tree_direction = TREE_BOTTOM_UP;
+		return NULL;
+	case OPTION_FAIL_ABOVE:
+		options->compare = options->has_fail_above = true;
+		return option_parse_percent("--fail-above", value, 1e6, &options->fail_above);
+	case 't':
+		options->has_threshold = true;
+		return option_parse_percent("--threshold", value, 100, &options->threshold);
+	case 's':
+		return parse_sort(options, value);
+	case OPTION_SEPARATE:
+		TRY(option_parse_dimensions(options->query, "--separate", value,
+					    &options->query->separated));
+		if (options->query->separated & ~(unsigned)(BY_CPU | BY_TID | BY_TGID))
+			return error_create("--separate=%s: choose from cpu, tid, tgid", value);
+		options->query->separated |= options->query->separated & BY_TID ? BY_TGID : 0;
+		return NULL;
+	case OPTION_FORMAT:
+		TRY(option_parse_choice("--format", value, formats, &choice));
+		options->format = choice;
+		return NULL;
+	case 'o':
+		options->output_path = value;
+		return NULL;
+	default:
+		*switch_of(options, key) = true;
+		return NULL;
+	}
+}
+
+static struct error *check_combination(const struct report_options *o)
+{
+	const struct query *query = o->query;
+	bool is_differential = query->specification.is_differential;
+	bool filters_symbols = query->included_symbols.count || query->excluded_symbols.count;
+	const struct {
+		bool is_broken;
+		const char *rule;
+	} rules[] = {
+		{o->compare && !is_differential,
+		 "--compare and --fail-above need two profiles: { OLD } { NEW }"},
+		{!o->symbols && (o->debug_info || o->accumulated || o->addresses ||
+				 filters_symbols || sorts_by(o, SORT_VMA)),
+		 "-g, -a, -w, -i, -e and -s vma are about symbols: add -l"},
+		{is_differential && (o->call_graph || o->details || o->xml || o->tree),
+		 "differential profiles do not go with -c, -d, -X or --tree"},
+		{is_differential && !o->symbols, "differential profiles list symbols: add -l"},
+		{o->call_graph + o->details + o->tree > 1,
+		 "-c, -d and --tree are different reports: give one"},
+		{o->xml && (o->accumulated || o->global_percent || o->tree ||
+			    o->format != FORMAT_TEXT),
+		 "-X does not go with -a, -%, --tree or --format"},
+		{o->symbols && o->global_percent && !o->details && !o->call_graph,
+		 "-% is about nested rows: with -l, add -d or -c"},
+		{query->merged & BY_APPLICATION && query->exclude_dependent,
+		 "-m lib does not go with -x"},
+		{o->inlines && o->no_inlines, "--inlines and --no-inlines contradict each other"},
+		{o->tree && filters_symbols,
+		 "-i and -e do not go with --tree: use focus:NAME and ignore:NAME"},
+	};
+	for (size_t i = 0; i < COUNT_OF(rules); i++)
+		if (rules[i].is_broken)
+			return error_create("%s", rules[i].rule);
+	return NULL;
+}
+
+struct error *report_options_parse(struct report_options *options, struct query *query, char **argv)
+{
+	options->query = query;
+	options->command_line = query_command_line(query, command.name, argv);
+	query->directory_announcement = "/samples/ for samples directory.";
+	TRY(query_parse(query, &command, (struct option_group){specs, apply, options},
+			WITH_SYMBOL_OPTIONS, argv));
+	if (query->is_answered)
+		return NULL;
+	options->addresses |= options->details;
+	options->symbols |= options->details || options->call_graph || options->tree ||
+			    options->inlines || options->compare;
+	TRY(check_combination(options));
+	if (options->call_graph || options->tree)
+		options->inlines = !options->no_inlines;
+	if (options->tree && !options->has_threshold)
+		options->threshold = DEFAULT_TREE_THRESHOLD;
+	if (options->xml && options->sort_count) {
+		notes_add(&query->notes, "warning: -s is ignored with -X");
+		options->sort_count = 0;
+	}
+	options->sorts_by_line = sorts_by(options, SORT_DEBUG);
+	for (enum sort_key key = 0; key < SORT_KEYS; key++)
+		add_sort_key(options, key);
+	return NULL;
+}

@@ -1,0 +1,101 @@
+#include "tools/query/archives.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdio.h>
+
+#include "format/archive/session.h"
+#include "format/base/file.h"
+#include "format/base/text.h"
+
+static const char *default_directory(struct query *query)
+{
+	char *local = file_is_directory(SESSION_LOCAL_DIRECTORY)
+			      ? realpath(SESSION_LOCAL_DIRECTORY, NULL)
+			      : NULL;
+	const char *directory = local ? arena_take(&query->arena, local) : SESSION_SYSTEM_DIRECTORY;
+	if (query->directory_announcement) {
+		AUTO_FREE char *printable = text_printable(directory);
+		fprintf(stderr, "Using %s%s\n", printable, query->directory_announcement);
+	}
+	return directory;
+}
+
+static struct error *missing_session(const char *directory, const char *path)
+{
+	AUTO(buffer_deinit) struct buffer names = {0};
+	AUTO_FREE char *pattern = session_archive_path(directory, "*");
+	AUTO(globfree) glob_t found = {0};
+	glob(pattern, 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *name = path_base_name(found.gl_pathv[i]);
+		buffer_put_u8(&names, ' ');
+		buffer_put_bytes(&names, name, strlen(name) - strlen(ARCHIVE_SUFFIX));
+	}
+	if (names.count)
+		return error_create("No sample found: there is no %s; the sessions there are:%.*s",
+				    path, (int)names.count, (const char *)names.items);
+	return error_create("No sample found: there is no %s; record with operf COMMAND, or name "
+			    "an archive or a --session-dir",
+			    path);
+}
+
+static struct error *add_session(struct query *query, const char *directory, const char *name,
+				 struct string_list *paths)
+{
+	bool is_path = name[0] == '/' || name[0] == '.';
+	if (is_path && access(name, F_OK) == 0 && !file_is_directory(name)) {
+		array_push(paths, name);
+		return NULL;
+	}
+	AUTO_FREE char *bare = mem_strdup(name);
+	if (text_ends_with(bare, ARCHIVE_SUFFIX))
+		*strrchr(bare, '.') = 0;
+	const char *path =
+		arena_take(&query->arena, is_path ? mem_printf("%s" ARCHIVE_SUFFIX, bare)
+						  : session_archive_path(directory, bare));
+	if (access(path, F_OK) != 0 && errno == ENOENT)
+		return missing_session(directory, path);
+	array_push(paths, path);
+	return NULL;
+}
+
+static struct error *add_sessions(struct query *query, const struct selection *selection,
+				  const char *directory, struct string_list *paths)
+{
+	const char *current = SESSION_CURRENT;
+	const struct string_list only_current = {&current, 1, 1};
+	const struct string_list *names = selection->texts[TAG_SESSION].count
+						  ? &selection->texts[TAG_SESSION]
+						  : &only_current;
+	array_for_each(name, names)
+		if (!patterns_match(&selection->texts[TAG_SESSION_EXCLUDE], *name))
+			TRY(add_session(query, directory, *name, paths));
+	return NULL;
+}
+
+struct error *archives_find(struct query *query, const struct selection *selection,
+			    struct string_list *paths_ret, const char **root_ret)
+{
+	bool has_read_sessions = false;
+	array_for_each(archive, &selection->texts[TAG_ARCHIVE]) {
+		if (!file_is_directory(*archive) || text_ends_with(*archive, ARCHIVE_SUFFIX)) {
+			array_push(paths_ret, *archive);
+			continue;
+		}
+		AUTO_FREE char *inside = mem_printf("%s" SESSION_SYSTEM_DIRECTORY, *archive);
+		bool is_tree = file_is_directory(inside);
+		if (is_tree)
+			*root_ret = *archive;
+		TRY(add_sessions(query, selection, is_tree ? inside : *archive, paths_ret));
+		has_read_sessions = true;
+	}
+	if (!has_read_sessions && (!paths_ret->count || selection->texts[TAG_SESSION].count)) {
+		if (!query->session_directory)
+			query->session_directory = default_directory(query);
+		TRY(add_sessions(query, selection, query->session_directory, paths_ret));
+	}
+	return paths_ret->count
+		       ? NULL
+		       : error_create("No sample found: session-exclude: leaves no session");
+}

@@ -1,0 +1,156 @@
+#include "tools/query/builder.h"
+
+#include "format/base/buffer.h"
+#include "format/base/text.h"
+
+void builder_init(struct builder *builder, struct profile *profile)
+{
+	*builder = (struct builder){.profile = profile};
+	for (unsigned ending = 0; ending < OPA_ENDING_COUNT; ending++)
+		array_push(&profile->nodes, (struct stack_node){.ending = (uint8_t)ending});
+}
+
+void builder_deinit(struct builder *builder)
+{
+	interner_deinit(&builder->event_keys);
+	interner_deinit(&builder->image_keys);
+	interner_deinit(&builder->class_keys);
+	interner_deinit(&builder->context_keys);
+	interner_deinit(&builder->process_names);
+	map_deinit(&builder->node_by_parent_and_location);
+	map_deinit(&builder->cell_by_context_and_node);
+}
+
+static const char *printable(struct profile *profile, const char *text)
+{
+	return arena_take(&profile->arena, text_printable(text));
+}
+
+/* Recordings of one event at different periods add up, by their weights. */
+struct event *builder_event(struct builder *builder, const struct opa_event *stored)
+{
+	struct profile *profile = builder->profile;
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, stored->name);
+	if (!(profile->query->merged & BY_UNIT_MASK))
+		buffer_put_varint(&key, stored->unit_mask);
+	uint32_t number = intern(&builder->event_keys, key.items, key.count);
+	if (number == profile->events.count) {
+		struct event *event = arena_zeroed(&profile->arena, sizeof(*event));
+		event->number = number;
+		event->stored = *stored;
+		event->stored.name = printable(profile, stored->name);
+		event->stored.description = printable(profile, stored->description);
+		event->stored.weight_unit = printable(profile, stored->weight_unit);
+		array_push(&profile->events, event);
+	}
+	return profile->events.items[number];
+}
+
+static struct image *add_image(struct profile *profile, const struct opa_image *stored)
+{
+	struct arena *arena = &profile->arena;
+	struct image *image = arena_zeroed(arena, sizeof(*image));
+	image->number = (uint32_t)profile->images.count;
+	image->stored = *stored;
+	image->stored.path = arena_strdup(arena, stored->path);
+	image->stored.problem = arena_strdup(arena, stored->problem);
+	image->stored.layout.ranges = arena_copy(arena, stored->layout.ranges,
+						 stored->layout.count * sizeof(struct code_range));
+	image->stored.contents = arena_copy(arena, stored->contents, stored->contents_size);
+	image->long_name = printable(profile, stored->path);
+	image->name =
+		image->long_name[0] == '/' ? path_base_name(image->long_name) : image->long_name;
+	image->unknown_code = profile_add_symbol(profile, image, "");
+	array_push(&profile->images, image);
+	return image;
+}
+
+struct image *builder_image(struct builder *builder, const struct opa_recording *recording,
+			    const struct opa_image *stored)
+{
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, stored->path);
+	buffer_put_string(&key, stored->problem);
+	buffer_put_bytes(&key, &stored->identity, sizeof(stored->identity));
+	/* With no identity to go by, one kernel's offsets mean nothing in another. */
+	if (stored->identity.kind == IDENTITY_NONE &&
+	    (stored->kind == OPA_IMAGE_KERNEL || stored->kind == OPA_IMAGE_MODULE)) {
+		buffer_put_string(&key, recording->kernel_release);
+		buffer_put_string(&key, recording->host);
+	}
+	uint32_t number = intern(&builder->image_keys, key.items, key.count);
+	struct profile *profile = builder->profile;
+	return number < profile->images.count ? profile->images.items[number]
+					      : add_image(profile, stored);
+}
+
+struct location *builder_location(struct builder *builder, struct image *image,
+				  const struct opa_frame *frame)
+{
+	struct profile *profile = builder->profile;
+	struct location *location = map_get(&image->location_by_offset, frame->offset).pointer;
+	if (!location) {
+		location = arena_zeroed(&profile->arena, sizeof(*location));
+		*location = (struct location){.number = (uint32_t)profile->locations.count,
+					      .image = image,
+					      .offset = frame->offset,
+					      .symbol = image->unknown_code};
+		array_push(&profile->locations, location);
+		map_put_pointer(&image->location_by_offset, frame->offset, location);
+	}
+	const struct opa_function *function = frame->function;
+	if (!*location->symbol->raw_name && function->size)
+		location->symbol = profile_function(profile, image, function->start, function->size,
+						    function->name);
+	return location;
+}
+
+uint32_t builder_node(struct builder *builder, uint32_t parent, struct location *location)
+{
+	struct profile *profile = builder->profile;
+	uint64_t key = map_pair(parent, location->number);
+	uint64_t number = map_get(&builder->node_by_parent_and_location, key).number;
+	if (!number) {
+		number = profile->nodes.count;
+		struct stack_node node = {location, parent, profile->nodes.items[parent].ending};
+		array_push(&profile->nodes, node);
+		map_put_number(&builder->node_by_parent_and_location, key, number);
+	}
+	return (uint32_t)number;
+}
+
+uint32_t builder_context(struct builder *builder, struct sample_class sample_class,
+			 struct image *application, const char *process_name)
+{
+	struct profile *profile = builder->profile;
+	const int64_t class_key[] = {sample_class.event->number, sample_class.tgid,
+				     sample_class.tid, sample_class.cpu};
+	uint32_t class_number = intern(&builder->class_keys, class_key, sizeof(class_key));
+	if (class_number == profile->classes.count)
+		array_push(&profile->classes, sample_class);
+	const uint32_t key[] = {
+		class_number, application ? application->number + 1 : 0,
+		process_name ? intern(&builder->process_names, process_name, strlen(process_name))
+			     : 0};
+	uint32_t number = intern(&builder->context_keys, key, sizeof(key));
+	if (number == profile->contexts.count)
+		array_push(
+			&profile->contexts,
+			(struct context){class_number, application,
+					 process_name ? printable(profile, process_name) : NULL});
+	return number;
+}
+
+void builder_count(struct builder *builder, uint32_t context, uint32_t node, uint64_t weight)
+{
+	struct profile *profile = builder->profile;
+	uint64_t number =
+		map_get(&builder->cell_by_context_and_node, map_pair(context, node)).number;
+	if (!number) {
+		array_push(&profile->cells, (struct cell){.context = context, .node = node});
+		number = profile->cells.count;
+		map_put_number(&builder->cell_by_context_and_node, map_pair(context, node), number);
+	}
+	cost_add(&profile->cells.items[number - 1].cost, (struct cost){1, weight});
+}

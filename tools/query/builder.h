@@ -1,0 +1,27 @@
+/* Gives the things in archives their one place in a profile, however many segments repeat them. */
+#ifndef OPKIT_QUERY_BUILDER_H
+#define OPKIT_QUERY_BUILDER_H
+
+#include "tools/query/profile.h"
+
+struct builder {
+	struct profile *profile;
+	struct interner event_keys, image_keys, class_keys, context_keys, process_names;
+	struct map node_by_parent_and_location, cell_by_context_and_node;
+};
+
+void builder_init(struct builder *builder, struct profile *profile);
+void builder_deinit(struct builder *builder);
+
+struct event *builder_event(struct builder *builder, const struct opa_event *stored);
+struct image *builder_image(struct builder *builder, const struct opa_recording *recording,
+			    const struct opa_image *stored);
+struct location *builder_location(struct builder *builder, struct image *image,
+				  const struct opa_frame *frame);
+uint32_t builder_node(struct builder *builder, uint32_t parent, struct location *location);
+/* The application and the name may be NULL. */
+uint32_t builder_context(struct builder *builder, struct sample_class sample_class,
+			 struct image *application, const char *process_name);
+void builder_count(struct builder *builder, uint32_t context, uint32_t node, uint64_t weight);
+
+#endif

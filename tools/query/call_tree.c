@@ -1,0 +1,132 @@
+#include "tools/query/call_tree.h"
+
+#include "format/base/buffer.h"
+#include "tools/query/names.h"
+
+struct grower {
+	struct call_tree *tree;
+	struct profile *profile;
+	enum charging charging;
+	struct interner group_keys;
+	uint32_t *group_of_context;
+	struct map node_by_group_and_stack;
+	struct id_list unplaced;
+};
+
+static uint32_t child(struct call_tree *tree, uint32_t parent, uint32_t label,
+		      struct symbol *symbol, const struct context *context)
+{
+	uint32_t number = tally_row(&tree->self, map_pair(parent, label));
+	if (number == tree->nodes.count) {
+		struct call_node node = {symbol, context, parent, 0,
+					 tree->nodes.items[parent].first_child};
+		array_push(&tree->nodes, node);
+		tree->nodes.items[parent].first_child = number;
+	}
+	return number;
+}
+
+static uint32_t callee(struct call_tree *tree, uint32_t parent, struct symbol *symbol)
+{
+	return child(tree, parent, symbol->number, symbol, tree->nodes.items[parent].context);
+}
+
+static uint32_t group_of(struct grower *grower, uint32_t context_number)
+{
+	if (!grower->group_of_context[context_number]) {
+		const struct context *context = &grower->profile->contexts.items[context_number];
+		AUTO(buffer_deinit) struct buffer key = {0};
+		buffer_put_varint(&key,
+				  context->application ? context->application->number + 1 : 0);
+		buffer_put_string(&key, context->process_name ? context->process_name : "");
+		grower->group_of_context[context_number] =
+			child(grower->tree, 0, intern(&grower->group_keys, key.items, key.count),
+			      NULL, context);
+	}
+	return grower->group_of_context[context_number];
+}
+
+static struct symbol *truncation_mark(struct profile *profile, struct image *image)
+{
+	if (!image->truncated)
+		image->truncated = profile_add_symbol(profile, image, TRUNCATED_NAME);
+	return image->truncated;
+}
+
+static uint32_t place_stack(struct grower *grower, uint32_t group, uint32_t stack)
+{
+	struct profile *profile = grower->profile;
+	uint32_t node = 0;
+	for (; stack >= OPA_ENDING_COUNT; stack = profile->nodes.items[stack].parent) {
+		node = (uint32_t)map_get(&grower->node_by_group_and_stack, map_pair(group, stack))
+			       .number;
+		if (node)
+			break;
+		array_push(&grower->unplaced, stack);
+	}
+	if (!node && opa_ending_is_cut(stack)) {
+		struct image *application = grower->tree->nodes.items[group].context->application;
+		node = callee(grower->tree, group,
+			      truncation_mark(profile, application ? application
+								   : profile->images.items[0]));
+	} else if (!node) {
+		node = group;
+	}
+	while (grower->unplaced.count) {
+		stack = grower->unplaced.items[--grower->unplaced.count];
+		const struct location *location = profile->nodes.items[stack].location;
+		size_t innermost =
+			grower->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
+		for (size_t i = location->frame_count; i-- > innermost;)
+			node = callee(grower->tree, node, location->frames[i].symbol);
+		map_put_number(&grower->node_by_group_and_stack, map_pair(group, stack), node);
+	}
+	return node;
+}
+
+void call_tree_init(struct call_tree *tree, struct profile *profile, enum charging charging)
+{
+	size_t width = profile->classes.count;
+	*tree = (struct call_tree){.self.width = width};
+	tally_row(&tree->self, UINT64_MAX);
+	array_push(&tree->nodes, (struct call_node){0});
+	struct grower grower = {.tree = tree, .profile = profile, .charging = charging};
+	grower.group_of_context = mem_zeroed(profile->contexts.count, sizeof(uint32_t));
+	array_for_each(cell, &profile->cells) {
+		uint32_t node = place_stack(&grower, group_of(&grower, cell->context), cell->node);
+		cost_add(&tally_costs(&tree->self, node)[cell_context(profile, cell)->class_number],
+			 cell->cost);
+	}
+	interner_deinit(&grower.group_keys);
+	free(grower.group_of_context);
+	map_deinit(&grower.node_by_group_and_stack);
+	array_deinit(&grower.unplaced);
+
+	tree->totals = mem_zeroed(tree->nodes.count * width, sizeof(*tree->totals));
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		costs_add(&tree->totals[i * width], tally_costs(&tree->self, i), width);
+		costs_add(&tree->totals[tree->nodes.items[i].parent * width],
+			  &tree->totals[i * width], width);
+	}
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	array_deinit(&tree->nodes);
+	tally_deinit(&tree->self);
+	free(tree->totals);
+}
+
+bool call_tree_walk(const struct call_tree *tree, struct call_walk *walk)
+{
+	const struct call_node *node = &tree->nodes.items[walk->node];
+	if (!walk->is_leaving && node->first_child)
+		walk->node = node->first_child;
+	else if (!walk->is_leaving)
+		walk->is_leaving = true;
+	else if (node->next_sibling)
+		*walk = (struct call_walk){node->next_sibling, false};
+	else
+		walk->node = node->parent;
+	return walk->node != 0;
+}

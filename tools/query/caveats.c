@@ -1,0 +1,96 @@
+#include "tools/query/caveats.h"
+
+#include <inttypes.h>
+
+#include "format/base/buffer.h"
+
+static const char *why_cut(enum opa_ending ending)
+{
+	switch (ending) {
+	case OPA_ENDING_COPY_ENDED:
+		return "went beyond the kernel's copy of the stack";
+	case OPA_ENDING_NO_RULE:
+		return "met code with no unwind rule";
+	case OPA_ENDING_BAD_FRAME:
+		return "led outside any known code";
+	case OPA_ENDING_TOO_DEEP:
+		return "had too many frames";
+	default:
+		return "ended for a reason that this opkit does not know";
+	}
+}
+
+static void note_stacks(const struct profile *profile, struct notes *notes)
+{
+	uint64_t by_ending[OPA_ENDING_COUNT] = {0};
+	uint64_t all = 0, cut = 0;
+	array_for_each(cell, &profile->cells) {
+		by_ending[profile->nodes.items[cell->node].ending] += cell->cost.samples;
+		all += cell->cost.samples;
+	}
+	AUTO(buffer_deinit) struct buffer reasons = {0};
+	for (enum opa_ending ending = OPA_ENDING_FIRST_CUT; ending < OPA_ENDING_COUNT; ending++) {
+		if (!by_ending[ending])
+			continue;
+		AUTO_FREE char *reason = mem_printf("%s %" PRIu64 " %s", cut ? "," : "",
+						    by_ending[ending], why_cut(ending));
+		buffer_put_bytes(&reasons, reason, strlen(reason));
+		cut += by_ending[ending];
+	}
+	if (cut)
+		notes_add(notes,
+			  "note: %" PRIu64 " of %" PRIu64
+			  " stacks (%.2f%%) are cut, and marked [truncated]:%.*s",
+			  cut, all, 100.0 * (double)cut / (double)all, (int)reasons.count,
+			  (const char *)reasons.items);
+	if (by_ending[OPA_ENDING_UNPROVEN])
+		notes_add(notes,
+			  "warning: %" PRIu64
+			  " stacks followed frame pointers through code with no "
+			  "unwind rules, and may lack a caller there",
+			  by_ending[OPA_ENDING_UNPROVEN]);
+	if (by_ending[OPA_ENDING_NOT_WALKED])
+		notes_add(notes, "note: %" PRIu64 " samples were recorded without call graphs",
+			  by_ending[OPA_ENDING_NOT_WALKED]);
+}
+
+static void note_images(const struct profile *profile, unsigned needs, struct notes *notes)
+{
+	size_t missing = 0;
+	const struct image *example = NULL;
+	array_for_each(item, &profile->images) {
+		const struct image *image = *item;
+		if (!image->location_by_offset.count || image->binary)
+			continue;
+		if (*image->stored.problem) {
+			notes_add(notes, "warning: %s has no names: %s", image->stored.path,
+				  image->stored.problem);
+		} else if (needs & NEED_SOURCES && image->stored.kind == OPA_IMAGE_FILE &&
+			   !image->is_refused && !missing++) {
+			example = image;
+		}
+	}
+	AUTO_FREE char *others = mem_printf(", nor %zu other images", missing - 1);
+	if (missing)
+		notes_add(notes,
+			  "warning: %s could not be found%s; names come from the archive, with no "
+			  "lines "
+			  "or inlined functions (see --image-path)",
+			  example->stored.path, missing > 1 ? others : "");
+}
+
+void caveats_note(struct profile *profile, unsigned needs)
+{
+	struct notes *notes = &profile->query->notes;
+	array_for_each(event, &profile->events)
+		if ((*event)->has_varying_weights)
+			notes_add(notes,
+				  "note: samples of %s differ in weight; percentages are shares of "
+				  "the %s "
+				  "counted, not of the samples",
+				  (*event)->stored.name, (*event)->stored.weight_unit);
+	if (needs & NEED_SYMBOLS)
+		note_images(profile, needs, notes);
+	if (needs & NEED_STACKS)
+		note_stacks(profile, notes);
+}

@@ -1,0 +1,93 @@
+#include "tools/query/classes.h"
+
+struct numbered_class {
+	struct sample_class sample_class;
+	size_t old_number;
+};
+
+static int compare_classes(const void *left, const void *right)
+{
+	const struct sample_class *a = left, *b = right;
+	if (a->event != b->event)
+		return COMPARE(a->event->number, b->event->number);
+	if (a->tgid != b->tgid)
+		return COMPARE(a->tgid, b->tgid);
+	return a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->cpu, b->cpu);
+}
+
+void classes_settle(struct profile *profile)
+{
+	AUTO_FREE bool *is_used = mem_zeroed(profile->classes.count, sizeof(*is_used));
+	AUTO_FREE size_t *new_numbers = mem_zeroed(profile->classes.count, sizeof(*new_numbers));
+	array_for_each(cell, &profile->cells)
+		is_used[cell_context(profile, cell)->class_number] = true;
+	ARRAY(struct numbered_class) used = {0};
+	for (size_t i = 0; i < profile->classes.count; i++)
+		if (is_used[i])
+			array_push(&used, (struct numbered_class){profile->classes.items[i], i});
+	array_sort(&used, compare_classes);
+	profile->classes.count = 0;
+	array_for_each(item, &used) {
+		new_numbers[item->old_number] = profile->classes.count;
+		array_push(&profile->classes, item->sample_class);
+	}
+	array_for_each(context, &profile->contexts)
+		context->class_number = new_numbers[context->class_number];
+	array_deinit(&used);
+}
+
+struct variation {
+	bool event, task, cpu;
+	bool has_threads; /* that are not their process's first */
+};
+
+static struct variation variation_of(const struct profile *profile)
+{
+	struct variation varies = {0};
+	const struct sample_class *first = profile->classes.items;
+	array_for_each(other, &profile->classes) {
+		varies.event |= other->event != first->event;
+		varies.task |= other->tgid != first->tgid || other->tid != first->tid;
+		varies.cpu |= other->cpu != first->cpu;
+		varies.has_threads |= other->tid != NOT_SEPARATED && other->tid != other->tgid;
+	}
+	return varies;
+}
+
+enum axis classes_axis(const struct profile *profile)
+{
+	struct variation varies = variation_of(profile);
+	if (varies.task)
+		return varies.has_threads ? AXIS_TID : AXIS_TGID;
+	return varies.cpu ? AXIS_CPU : AXIS_EVENT;
+}
+
+struct error *classes_check_one_axis(const struct profile *profile)
+{
+	struct variation varies = variation_of(profile);
+	if (varies.event + varies.task + varies.cpu < 2)
+		return NULL;
+	const char *task = classes_axis(profile) == AXIS_TID ? "tid" : "tgid";
+	const char *cure = varies.task ? task : "cpu";
+	return error_create(
+		"the report has columns for parameter %s, which conflicts with parameter %s. "
+		"Suggestion: specify %s: or --merge %s",
+		varies.task ? task : "event", varies.cpu ? "cpu" : "event", cure, cure);
+}
+
+struct error *classes_check_one_event(const struct profile *profile)
+{
+	const struct event *first = profile->classes.items[0].event;
+	const struct event *last = array_last(&profile->classes)->event;
+	if (first == last)
+		return NULL;
+	return error_create(
+		"several events were recorded, and they do not add up; choose one, as in "
+		"event:%s or event:%s",
+		first->stored.name, last->stored.name);
+}
+
+uint64_t event_period(const struct event *event)
+{
+	return event->total.weight / event->total.samples;
+}

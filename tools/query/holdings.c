@@ -1,0 +1,118 @@
+#include "tools/query/holdings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "format/archive/reader.h"
+#include "format/base/buffer.h"
+
+enum {
+	MAX_LISTED = 12
+};
+
+struct holdings {
+	struct interner values[TAG_KINDS];
+	uint64_t samples, duration_ns;
+	uint64_t period, frequency_hz;
+};
+
+static void add_text(struct holdings *holdings, enum tag tag, const char *text)
+{
+	if (holdings->values[tag].keys.count <= MAX_LISTED)
+		intern_string(&holdings->values[tag], text);
+}
+
+static void add_number(struct holdings *holdings, enum tag tag, uint64_t number)
+{
+	char text[24];
+	snprintf(text, sizeof(text), "%" PRIu64, number);
+	add_text(holdings, tag, text);
+}
+
+static void add_sample(struct holdings *holdings, const struct opa_read_sample *read)
+{
+	const struct opa_task *task = read->sample.task;
+	const struct opa_event *event = &read->segment->recording->events[read->sample.event];
+	holdings->samples++;
+	add_text(holdings, TAG_IMAGE, task->application->path);
+	add_text(holdings, TAG_LIB_IMAGE,
+		 read->segment->frames.items[read->leaf]->function->image->path);
+	add_text(holdings, TAG_EVENT, event->name);
+	add_number(holdings, TAG_COUNT, event->period);
+	add_number(holdings, TAG_UNIT_MASK, event->unit_mask);
+	if (read->sample.cpu != OPA_UNKNOWN_CPU)
+		add_number(holdings, TAG_CPU, (uint64_t)read->sample.cpu);
+	add_number(holdings, TAG_TGID, task->pid);
+	add_number(holdings, TAG_TID, task->tid);
+	add_text(holdings, TAG_COMM, task->process_name);
+	add_text(holdings, TAG_THREAD, task->thread_name);
+	add_text(holdings, TAG_HOST, read->segment->recording->host);
+}
+
+static struct error *add_archive(struct holdings *holdings, const char *path)
+{
+	struct opa_reader *reader;
+	TRY(opa_reader_create(path, &reader));
+	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
+		add_sample(holdings, &sample);
+	array_for_each(item, &opa_reader_summary(reader)->recordings) {
+		const struct opa_recording *recording = &(*item)->recording;
+		holdings->duration_ns = MAX(holdings->duration_ns, (*item)->duration_ns);
+		if (recording->event_count) {
+			holdings->period = recording->events[0].period;
+			holdings->frequency_hz = recording->events[0].frequency_hz;
+		}
+	}
+	opa_reader_destroy(reader);
+	return NULL;
+}
+
+static void note_values(const struct holdings *holdings, enum tag tag, struct notes *notes)
+{
+	const struct interner *values = &holdings->values[tag];
+	AUTO(buffer_deinit) struct buffer list = {0};
+	for (size_t i = 0; i < MIN(values->keys.count, MAX_LISTED); i++) {
+		buffer_put_bytes(&list, ",", i > 0);
+		buffer_put_bytes(&list, values->keys.items[i].bytes, values->keys.items[i].size);
+	}
+	buffer_put_string(&list, values->keys.count > MAX_LISTED ? " and more" : "");
+	notes_add(notes, "the recording holds %s:%s", tag_name(tag), (const char *)list.items);
+}
+
+static void holdings_deinit(struct holdings *holdings)
+{
+	for (size_t tag = 0; tag < TAG_KINDS; tag++)
+		interner_deinit(&holdings->values[tag]);
+}
+
+struct error *holdings_explain(const struct selection *selection, const struct string_list *paths,
+			       struct notes *notes)
+{
+	AUTO(holdings_deinit) struct holdings holdings = {0};
+	array_for_each(path, paths)
+		TRY(add_archive(&holdings, *path));
+	if (!holdings.samples) {
+		AUTO_FREE char *rate =
+			holdings.frequency_hz
+				? mem_printf(" at %" PRIu64 " Hz", holdings.frequency_hz)
+			: holdings.period ? mem_printf(" at a period of %" PRIu64, holdings.period)
+					  : mem_strdup("");
+		return error_create("No sample found: %s holds 0 samples in %" PRIu64 " ms%s",
+				    paths->items[0], holdings.duration_ns / 1000000, rate);
+	}
+	for (enum tag tag = 0; tag < TAG_KINDS; tag++) {
+		bool is_always_listed =
+			tag == TAG_IMAGE || tag == TAG_LIB_IMAGE || tag == TAG_EVENT;
+		if (holdings.values[tag].keys.count &&
+		    (is_always_listed || selection->texts[tag].count))
+			note_values(&holdings, tag, notes);
+	}
+	if (selection->texts[TAG_TIME].count)
+		notes_add(notes, "the recording holds time:0-%.3f",
+			  (double)holdings.duration_ns / 1e9);
+	return error_create(
+		"no sample files found: profile specification too strict? None of the %" PRIu64
+		" samples matches it",
+		holdings.samples);
+}

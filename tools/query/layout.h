@@ -1,0 +1,24 @@
+/* The pieces of OProfile's text layouts that several tools print, and where they print to. */
+#ifndef OPKIT_QUERY_LAYOUT_H
+#define OPKIT_QUERY_LAYOUT_H
+
+#include <stdio.h>
+
+#include "tools/query/profile.h"
+
+struct percent_text {
+	char text[32];
+};
+
+/* Seven characters wide. */
+struct percent_text layout_percent(double percent);
+
+/* The CPU, the events and the classes, each line after `prefix`. */
+void layout_preamble(FILE *out, const struct profile *profile, const char *prefix);
+
+/* A NULL path means stdout. Tools open it late, so that a failed run leaves an old file alone. */
+struct error *output_open(const char *path, FILE **ret);
+/* Passes on `earlier`, the error that writing has led to, if there is one. */
+struct error *output_close(FILE *out, const char *path, struct error *earlier);
+
+#endif

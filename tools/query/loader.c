@@ -1,0 +1,265 @@
+#include "tools/query/loader.h"
+
+#include "format/archive/losses.h"
+#include "format/archive/reader.h"
+#include "format/base/text.h"
+#include "tools/query/builder.h"
+#include "tools/query/holdings.h"
+
+/* Each thing in a segment is judged and translated once, when the first sample needs it. */
+
+struct image_view {
+	struct image *image;
+	bool is_named_bare;
+	bool suits_as_application, suits_as_leaf;
+};
+
+struct task_view {
+	bool is_judged, is_allowed;
+	struct image_view application;
+	/* Of the task's last sample. */
+	bool has_context;
+	uint32_t event, context;
+	int32_t cpu;
+};
+
+struct event_view {
+	struct event *event; /* NULL if it is not selected */
+	bool is_counted;
+};
+
+struct loader {
+	struct profile *profile;
+	const struct selection *selection;
+	unsigned needs;
+	struct builder builder;
+
+	const struct opa_recording *recording;
+	unsigned separated;
+	struct event_view events[OPA_MAX_EVENTS];
+
+	uint64_t segment_serial;
+	ARRAY(struct image_view) images;
+	ARRAY(struct task_view) tasks;
+	ARRAY(struct location *) locations;
+	struct id_list nodes; /* 0 until translated */
+	struct id_list untranslated;
+};
+
+static void loader_deinit(struct loader *loader)
+{
+	builder_deinit(&loader->builder);
+	array_deinit(&loader->images);
+	array_deinit(&loader->tasks);
+	array_deinit(&loader->locations);
+	array_deinit(&loader->nodes);
+	array_deinit(&loader->untranslated);
+}
+
+static void enter_recording(struct loader *loader, const struct opa_recording *recording)
+{
+	struct profile *profile = loader->profile;
+	const struct selection *selection = loader->selection;
+	loader->recording = recording;
+	loader->separated = profile->query->separated;
+	if (!loader->separated)
+		loader->separated =
+			(recording->default_split & OPA_SPLIT_THREADS ? BY_TID | BY_TGID : 0U) |
+			(recording->default_split & OPA_SPLIT_CPUS ? BY_CPU : 0U);
+	loader->separated &= ~profile->query->merged;
+	for (size_t i = 0; i < recording->event_count; i++) {
+		const struct opa_event *event = &recording->events[i];
+		bool is_allowed =
+			selection_allows_text(selection, TAG_HOST, recording->host) &&
+			selection_allows_event(selection, event->name) &&
+			selection_allows_number(selection, TAG_COUNT, event->period) &&
+			selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
+		loader->events[i] = (struct event_view){
+			is_allowed ? builder_event(&loader->builder, event) : NULL, false};
+	}
+}
+
+static void enter_segment(struct loader *loader, const struct opa_segment *segment)
+{
+	if (segment->recording != loader->recording)
+		enter_recording(loader, segment->recording);
+	loader->segment_serial = segment->serial;
+	loader->images.count = loader->tasks.count = loader->locations.count = loader->nodes.count =
+		0;
+}
+
+static struct image_view view_image(struct loader *loader, const struct opa_image *stored)
+{
+	array_extend_zeroed(&loader->images, stored->slot.number + 1U);
+	struct image_view *view = &loader->images.items[stored->slot.number];
+	if (view->image)
+		return *view;
+	const struct string_list *texts = loader->selection->texts;
+	bool is_excluded = patterns_match_path(&texts[TAG_IMAGE_EXCLUDE], stored->path);
+	view->image = builder_image(&loader->builder, loader->recording, stored);
+	view->is_named_bare =
+		!texts[TAG_NONE].count || patterns_match_path(&texts[TAG_NONE], stored->path);
+	view->suits_as_application =
+		!is_excluded &&
+		(!texts[TAG_IMAGE].count || patterns_match_path(&texts[TAG_IMAGE], stored->path));
+	view->suits_as_leaf = !is_excluded &&
+			      !patterns_match_path(&texts[TAG_LIB_IMAGE_EXCLUDE], stored->path) &&
+			      (!texts[TAG_LIB_IMAGE].count ||
+			       patterns_match_path(&texts[TAG_LIB_IMAGE], stored->path));
+	return *view;
+}
+
+static struct task_view *view_task(struct loader *loader, const struct opa_task *task)
+{
+	array_extend_zeroed(&loader->tasks, task->slot.number + 1U);
+	struct task_view *view = &loader->tasks.items[task->slot.number];
+	if (view->is_judged)
+		return view;
+	const struct selection *selection = loader->selection;
+	view->is_judged = true;
+	view->application = view_image(loader, task->application);
+	view->is_allowed = view->application.suits_as_application &&
+			   selection_allows_number(selection, TAG_TGID, task->pid) &&
+			   selection_allows_number(selection, TAG_TID, task->tid) &&
+			   selection_allows_text(selection, TAG_COMM, task->process_name) &&
+			   selection_allows_text(selection, TAG_THREAD, task->thread_name);
+	return view;
+}
+
+static struct location *translate_frame(struct loader *loader, const struct opa_segment *segment,
+					uint32_t number)
+{
+	array_extend_zeroed(&loader->locations, number + 1U);
+	if (!loader->locations.items[number]) {
+		const struct opa_frame *frame = segment->frames.items[number];
+		loader->locations.items[number] = builder_location(
+			&loader->builder, view_image(loader, frame->function->image).image, frame);
+	}
+	return loader->locations.items[number];
+}
+
+static uint32_t translate_node(struct loader *loader, const struct opa_segment *segment,
+			       uint32_t number)
+{
+	array_extend_zeroed(&loader->nodes, number + 1U);
+	for (; number >= OPA_ENDING_COUNT && !loader->nodes.items[number];
+	     number = segment->nodes.items[number].parent)
+		array_push(&loader->untranslated, number);
+	uint32_t node = number < OPA_ENDING_COUNT ? number : loader->nodes.items[number];
+	while (loader->untranslated.count) {
+		number = loader->untranslated.items[--loader->untranslated.count];
+		node = builder_node(
+			&loader->builder, node,
+			translate_frame(loader, segment, segment->nodes.items[number].frame));
+		loader->nodes.items[number] = node;
+	}
+	return node;
+}
+
+static uint32_t context_of(struct loader *loader, struct task_view *view,
+			   const struct opa_sample *sample)
+{
+	int32_t cpu = loader->separated & BY_CPU ? sample->cpu : NOT_SEPARATED;
+	if (view->has_context && view->event == sample->event && view->cpu == cpu)
+		return view->context;
+	const struct sample_class sample_class = {
+		.event = loader->events[sample->event].event,
+		.tgid = loader->separated & (BY_TGID | BY_TID) ? (int64_t)sample->task->pid
+							       : NOT_SEPARATED,
+		.tid = loader->separated & BY_TID ? (int64_t)sample->task->tid : NOT_SEPARATED,
+		.cpu = cpu,
+	};
+	view->has_context = true;
+	view->event = sample->event;
+	view->cpu = cpu;
+	view->context = builder_context(
+		&loader->builder, sample_class,
+		loader->profile->query->merged & BY_APPLICATION ? NULL : view->application.image,
+		loader->needs & NEED_PROCESS_NAMES ? sample->task->process_name : NULL);
+	return view->context;
+}
+
+static void count_for_event(struct loader *loader, const struct opa_sample *sample)
+{
+	struct profile *profile = loader->profile;
+	struct event_view *view = &loader->events[sample->event];
+	struct event *event = view->event;
+	event->has_varying_weights |= event->total.samples * sample->weight != event->total.weight;
+	cost_add(&event->total, (struct cost){1, sample->weight});
+	if (view->is_counted)
+		return;
+	view->is_counted = true;
+	event->recordings++;
+	const struct opa_recording *recording = loader->recording;
+	if (!recording->events[sample->event].counts_kernel)
+		notes_add(&profile->query->notes,
+			  "note: user space only was recorded; time in the kernel is in no count");
+	if (profile->cpu_model)
+		return;
+	profile->cpu_model = arena_take(&profile->arena, text_printable(recording->cpu_model));
+	profile->machine = arena_take(&profile->arena, text_printable(recording->machine));
+	profile->cpu_khz = recording->cpu_khz;
+	profile->cpu_count = recording->cpu_count;
+}
+
+static void load_sample(struct loader *loader, const struct opa_read_sample *read)
+{
+	const struct opa_segment *segment = read->segment;
+	const struct opa_sample *sample = &read->sample;
+	if (segment->serial != loader->segment_serial)
+		enter_segment(loader, segment);
+	struct task_view *task = view_task(loader, sample->task);
+	if (!task->is_allowed || !loader->events[sample->event].event ||
+	    !selection_allows_number(loader->selection, TAG_CPU, (uint64_t)sample->cpu) ||
+	    !selection_allows_number(loader->selection, TAG_TIME, sample->time_ns))
+		return;
+	struct image_view leaf =
+		view_image(loader, segment->frames.items[read->leaf]->function->image);
+	if (!leaf.suits_as_leaf || (!leaf.is_named_bare && !task->application.is_named_bare) ||
+	    (loader->profile->query->exclude_dependent && leaf.image != task->application.image))
+		return;
+	uint32_t callers = loader->needs & NEED_STACKS
+				   ? translate_node(loader, segment, read->callers)
+				   : segment->nodes.items[read->callers].ending;
+	uint32_t node = builder_node(&loader->builder, callers,
+				     translate_frame(loader, segment, read->leaf));
+	builder_count(&loader->builder, context_of(loader, task, sample), node, sample->weight);
+	count_for_event(loader, sample);
+}
+
+static struct error *load_archive(struct loader *loader, const char *path)
+{
+	struct profile *profile = loader->profile;
+	struct opa_reader *reader;
+	TRY(opa_reader_create(path, &reader));
+	loader->recording = NULL;
+	loader->segment_serial = 0;
+	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
+		load_sample(loader, &sample);
+	array_for_each(recording, &opa_reader_summary(reader)->recordings) {
+		profile->recorded_samples += (*recording)->samples;
+		for (size_t i = 0; i < OPA_LOSS_COUNT; i++)
+			profile->losses[i] += (*recording)->losses[i];
+	}
+	struct error *flaw = opa_reader_check(reader);
+	if (flaw) {
+		profile->is_complete = false;
+		notes_add_warning(&profile->query->notes, flaw, "only what is sound is counted");
+	}
+	opa_reader_destroy(reader);
+	return NULL;
+}
+
+struct error *loader_read(struct profile *profile, const struct selection *selection,
+			  const struct string_list *paths, unsigned needs)
+{
+	AUTO(loader_deinit)
+	struct loader loader = {.profile = profile, .selection = selection, .needs = needs};
+	builder_init(&loader.builder, profile);
+	profile->is_complete = true;
+	array_for_each(path, paths)
+		TRY(load_archive(&loader, *path));
+	losses_note(&profile->query->notes, profile->recorded_samples, profile->losses);
+	return profile->cells.count ? NULL
+				    : holdings_explain(selection, paths, &profile->query->notes);
+}

@@ -1,0 +1,21 @@
+/* What symbols are called in a report, and which of them the user's patterns mean. */
+#ifndef OPKIT_QUERY_NAMES_H
+#define OPKIT_QUERY_NAMES_H
+
+#include "tools/query/profile.h"
+
+#define TRUNCATED_NAME "[truncated]"
+
+/* Demangled as the user asked, and fit to print. */
+const char *symbol_name(struct profile *profile, struct symbol *symbol);
+/* What tells it from a function of the same name: its source file, or failing that its address. */
+const char *symbol_qualifier(struct profile *profile, struct symbol *symbol);
+
+/* By raw name, printed name with or without parameters, or another name at its address. */
+bool symbol_matches(struct profile *profile, struct symbol *symbol,
+		    const struct string_list *patterns);
+
+/* Drops std:: and default template arguments, in place. */
+void name_simplify(char *name);
+
+#endif

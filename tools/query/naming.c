@@ -1,0 +1,226 @@
+#include "tools/query/naming.h"
+
+#include "format/base/buffer.h"
+#include "format/base/text.h"
+
+static struct elf_file *open_vmlinux(struct profile *profile, const struct image *image)
+{
+	struct elf_file *file = NULL;
+	struct error *error = elf_file_open(profile->query->vmlinux, &file);
+	if (!error && !identity_matches(&file->identity, &image->stored.identity)) {
+		error = error_create("%s is not the kernel that was recorded", file->path);
+		elf_file_destroy(file);
+		file = NULL;
+	}
+	if (error)
+		notes_add_warning(profile->search.notes, error, "it is not used");
+	return file;
+}
+
+static struct elf_file *open_image(struct profile *profile, const struct image *image)
+{
+	const struct opa_image *stored = &image->stored;
+	struct elf_file *file = NULL;
+	if (stored->contents_size)
+		error_destroy(elf_file_from_memory(stored->path, stored->contents,
+						   stored->contents_size, &file));
+	else if (stored->kind == OPA_IMAGE_FILE)
+		file = elf_search_image(&profile->search, stored->path, &stored->identity);
+	else if (stored->kind == OPA_IMAGE_KERNEL && stored->identity.kind != IDENTITY_NONE &&
+		 profile->query->vmlinux)
+		file = open_vmlinux(profile, image);
+	return file;
+}
+
+struct binary *image_binary(struct profile *profile, struct image *image)
+{
+	if (image->has_looked_for_binary)
+		return image->binary;
+	image->has_looked_for_binary = true;
+	size_t notes_before = profile->search.notes->added;
+	struct elf_file *file = open_image(profile, image);
+	image->is_refused = profile->search.notes->added != notes_before;
+	if (!file)
+		return NULL;
+	image->binary = binary_create(file, image->stored.path, &profile->search);
+	if (!image->stored.layout.count && image->stored.kind == OPA_IMAGE_FILE)
+		image->stored.layout = file->layout;
+	return image->binary;
+}
+
+static uint64_t kernel_text_start(struct binary *binary)
+{
+	/* It is a mere label, and shares its address with a function. */
+	const struct symtab *symtab = binary_symbols(binary);
+	array_for_each(symbol, &symtab->aliases)
+		if (strcmp(symbol->function.name, "_stext") == 0)
+			return symbol->function.elf_addr;
+	array_for_each(symbol, &symtab->symbols)
+		if (strcmp(symbol->function.name, "_stext") == 0)
+			return symbol->function.elf_addr;
+	GElf_Shdr text;
+	return elf_file_section(binary->file, ".text", &text) ? text.sh_addr : 0;
+}
+
+bool image_binary_address(struct profile *profile, struct image *image, uint64_t offset,
+			  uint64_t *elf_addr_ret)
+{
+	struct binary *binary = image_binary(profile, image);
+	if (!binary)
+		return false;
+	if (image->stored.kind != OPA_IMAGE_KERNEL)
+		return code_layout_to_addr(binary->file->layout, offset, elf_addr_ret);
+	if (!image->kernel_text_start)
+		image->kernel_text_start = kernel_text_start(binary);
+	*elf_addr_ret = image->kernel_text_start + offset;
+	return true;
+}
+
+void naming_improve_symbols(struct profile *profile)
+{
+	array_for_each(item, &profile->locations) {
+		struct location *location = *item;
+		struct image *image = location->image;
+		uint64_t elf_addr;
+		struct elf_function function;
+		/* The binary is looked for in any case, so that a rebuilt one gets its warning. */
+		if (image_binary_address(profile, image, location->offset, &elf_addr) &&
+		    !*location->symbol->raw_name &&
+		    binary_find_function(image->binary, elf_addr, &function))
+			location->symbol = profile_function(
+				profile, image, function.elf_addr + location->offset - elf_addr,
+				function.size, function.name);
+	}
+}
+
+static void find_sources(struct profile *profile, struct image *image, uint64_t offset,
+			 struct source_frame_list *ret)
+{
+	uint64_t elf_addr;
+	ret->count = 0;
+	if (!image_binary_address(profile, image, offset, &elf_addr))
+		return;
+	if (!image->has_looked_for_sources) {
+		const struct elf_file *debug_file = binary_debug_file(image->binary);
+		image->sources = source_map_create(debug_file ? debug_file : image->binary->file,
+						   &profile->search);
+		image->has_looked_for_sources = true;
+	}
+	if (image->sources)
+		source_map_find(image->sources, elf_addr, ret);
+}
+
+/* A function of the source, which may be inlined in many places and have a body of its own too. */
+struct source_function {
+	struct symbol *body, *inlined;
+};
+
+struct frame_filler {
+	struct interner keys;
+	ARRAY(struct source_function) functions;
+	struct buffer key;
+	struct source_frame_list found;
+};
+
+static struct source_function *source_function(struct frame_filler *filler,
+					       const struct image *image,
+					       const struct source_frame *frame)
+{
+	filler->key.count = 0;
+	buffer_put_varint(&filler->key, image->number);
+	buffer_put_string(&filler->key, frame->function);
+	/* A mangled name is unique. For others the file tells, whichever way units spell its
+	 * directory. */
+	if (!text_starts_with(frame->function, "_Z") && frame->declared.file) {
+		buffer_put_string(&filler->key, path_base_name(frame->declared.file));
+		buffer_put_varint(&filler->key, frame->declared.line);
+	}
+	uint32_t number = intern(&filler->keys, filler->key.items, filler->key.count);
+	array_extend_zeroed(&filler->functions, number + 1U);
+	return &filler->functions.items[number];
+}
+
+static struct symbol *inlined_symbol(struct profile *profile, struct frame_filler *filler,
+				     struct image *image, const struct source_frame *frame)
+{
+	struct source_function *function = source_function(filler, image, frame);
+	if (!function->inlined) {
+		function->inlined = profile_add_symbol(profile, image, frame->function);
+		function->inlined->is_inlined = true;
+		function->inlined->declared = frame->declared;
+	}
+	return function->inlined;
+}
+
+static void fill_location(struct profile *profile, struct frame_filler *filler,
+			  struct location *location)
+{
+	const struct source_frame_list *found = &filler->found;
+	location->frames = arena_zeroed(&profile->arena,
+					(found->count + !found->count) * sizeof(*location->frames));
+	for (size_t i = 0; i + 1 < found->count; i++)
+		if (found->items[i].function)
+			location->frames[location->frame_count++] = (struct frame){
+				inlined_symbol(profile, filler, location->image, &found->items[i]),
+				found->items[i].at};
+	struct frame *own = &location->frames[location->frame_count++];
+	own->symbol = location->symbol;
+	if (!found->count)
+		return;
+	const struct source_frame *outermost = array_last(found);
+	own->at = outermost->at;
+	if (outermost->function && strcmp(outermost->function, location->symbol->raw_name) == 0)
+		source_function(filler, location->image, outermost)->body = location->symbol;
+}
+
+/* A function gets one row, whether it was inlined or called. */
+static void join_inlined_to_bodies(struct profile *profile, const struct frame_filler *filler)
+{
+	AUTO(map_deinit) struct map body_by_inlined = {0};
+	array_for_each(function, &filler->functions)
+		if (function->body && function->inlined)
+			map_put_pointer(&body_by_inlined, function->inlined->number,
+					function->body);
+	array_for_each(location, &profile->locations) {
+		for (size_t i = 0; i + 1 < (*location)->frame_count; i++) {
+			struct frame *frame = &(*location)->frames[i];
+			struct symbol *body =
+				map_get(&body_by_inlined, frame->symbol->number).pointer;
+			if (body)
+				frame->symbol = body;
+		}
+	}
+}
+
+void naming_fill_frames(struct profile *profile, bool with_sources)
+{
+	struct frame_filler filler = {0};
+	array_for_each(location, &profile->locations) {
+		if (with_sources)
+			find_sources(profile, (*location)->image, (*location)->offset,
+				     &filler.found);
+		fill_location(profile, &filler, *location);
+	}
+	join_inlined_to_bodies(profile, &filler);
+	interner_deinit(&filler.keys);
+	array_deinit(&filler.functions);
+	array_deinit(&filler.key);
+	array_deinit(&filler.found);
+}
+
+struct source_position symbol_position(struct profile *profile, struct symbol *symbol)
+{
+	if (!symbol->is_inlined && symbol->size && !symbol->has_position) {
+		struct source_frame_list found = {0};
+		find_sources(profile, symbol->image, symbol->start, &found);
+		/* The first instruction may be inlined from elsewhere, and then says nothing of
+		 * this function. */
+		if (found.count)
+			symbol->declared = found.count > 1 && array_last(&found)->declared.file
+						   ? array_last(&found)->declared
+						   : array_last(&found)->at;
+		array_deinit(&found);
+	}
+	symbol->has_position = true;
+	return symbol->declared;
+}

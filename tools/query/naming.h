@@ -1,0 +1,21 @@
+/* Adds what this machine's binaries know to what the archive has stored, once for each address. */
+#ifndef OPKIT_QUERY_NAMING_H
+#define OPKIT_QUERY_NAMING_H
+
+#include "tools/query/profile.h"
+
+/* NULL unless the very build that was recorded is here. */
+struct binary *image_binary(struct profile *profile, struct image *image);
+/* The address in that binary, which for a vmlinux differs from image_address(). */
+bool image_binary_address(struct profile *profile, struct image *image, uint64_t offset,
+			  uint64_t *elf_addr_ret);
+
+/* Names the code that the recorder had no name for. */
+void naming_improve_symbols(struct profile *profile);
+/* Gives every location its frames. */
+void naming_fill_frames(struct profile *profile, bool with_sources);
+
+/* The line of the function's first address, or for an inlined one, of its declaration. */
+struct source_position symbol_position(struct profile *profile, struct symbol *symbol);
+
+#endif

@@ -1,0 +1,169 @@
+#include "tools/query/options.h"
+
+#include <stdio.h>
+
+#include "format/base/file.h"
+#include "format/base/text.h"
+#include "tools/query/debuginfod.h"
+
+static const struct option_spec place_specs[] = {
+	{"session-dir", OPTION_SESSION_DIR, "DIR",
+	 "where sessions are (./oprofile_data, else /var/lib/oprofile)"},
+	{"image-path", 'p', "DIRS", "also search these trees for binaries and debug files"},
+	{"root", 'R', "DIR", "look binaries up under DIR, not under /"},
+	{"vmlinux", OPTION_VMLINUX, "FILE", "the recorded kernel's image, for its lines and code"},
+	{"debuginfod", OPTION_DEBUGINFOD, NULL, "download what is missing from $DEBUGINFOD_URLS"},
+	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
+	{0},
+};
+
+static const struct option_spec symbol_specs[] = {
+	{"include-symbols", 'i', "LIST", "only these symbols: raw or printed names, or globs"},
+	{"exclude-symbols", 'e', "LIST", "all symbols but these"},
+	{"exclude-dependent", 'x', NULL, "only samples in the application's own file"},
+	{"demangle", 'D', "MODE", "none, normal (the default) or smart"},
+	{"merge", 'm', "LIST", "add up over cpu, tid, tgid, lib, unitmask or all"},
+	{0},
+};
+
+struct error *option_parse_percent(const char *option, const char *value, double highest,
+				   double *ret)
+{
+	char *end;
+	*ret = strtod(value, &end);
+	if (end == value || strcmp(end + (*end == '%'), "") != 0 || !(*ret >= 0 && *ret <= highest))
+		return error_create("%s=%s: give a percentage from 0 to %.0f, such as 0.5", option,
+				    value, highest);
+	return NULL;
+}
+
+struct error *option_parse_choice(const char *option, const char *value, const char *const *choices,
+				  unsigned *ret)
+{
+	AUTO(buffer_deinit) struct buffer known = {0};
+	for (unsigned i = 0; choices[i]; i++) {
+		if (strcasecmp(value, choices[i]) == 0) {
+			*ret = i;
+			return NULL;
+		}
+		buffer_put_bytes(&known, ", ", i ? 2 : 0);
+		buffer_put_bytes(&known, choices[i], strlen(choices[i]));
+	}
+	return error_create("%s=%s: choose from %.*s", option, value, (int)known.count,
+			    (const char *)known.items);
+}
+
+struct error *option_parse_dimensions(struct query *query, const char *option, const char *value,
+				      unsigned *ret)
+{
+	static const char *const names[] = {"cpu",     "tid",      "tgid", "lib",
+					    "library", "unitmask", "all",  NULL};
+	static const unsigned bits[] = {BY_CPU,         BY_TID,       BY_TGID, BY_APPLICATION,
+					BY_APPLICATION, BY_UNIT_MASK, BY_ALL};
+	AUTO(string_list_deinit) struct string_list items = {0};
+	list_split(value, &query->arena, &items);
+	array_for_each(item, &items) {
+		unsigned choice = 0;
+		TRY(option_parse_choice(option, *item, names, &choice));
+		*ret |= bits[choice];
+	}
+	return NULL;
+}
+
+static struct error *check_directory(const char *option, const char *path)
+{
+	return file_is_directory(path) ? NULL
+				       : error_create("%s: %s is not a directory", option, path);
+}
+
+static struct error *apply(void *settings, int key, const char *value)
+{
+	static const char *const demanglings[] = {"normal", "none", "smart", NULL};
+	struct query *query = settings;
+	unsigned choice = 0;
+	switch (key) {
+	case OPTION_SESSION_DIR:
+		query->session_directory = value;
+		return check_directory("--session-dir", value);
+	case 'p':
+		list_split(value, &query->arena, &query->search.directories);
+		array_for_each(directory, &query->search.directories)
+			TRY(check_directory("--image-path", *directory));
+		break;
+	case 'R':
+		query->search.root = value;
+		return check_directory("--root", value);
+	case OPTION_VMLINUX:
+		query->vmlinux = value;
+		return access(value, R_OK) == 0
+			       ? NULL
+			       : error_from_errno("--vmlinux: cannot read %s", value);
+	case OPTION_DEBUGINFOD:
+		return debuginfod_enable(&query->search);
+	case 'i':
+	case 'e':
+		list_split(value, &query->arena,
+			   key == 'i' ? &query->included_symbols : &query->excluded_symbols);
+		break;
+	case 'x':
+		query->exclude_dependent = true;
+		break;
+	case 'D':
+		TRY(option_parse_choice("--demangle", value, demanglings, &choice));
+		query->demangling = choice;
+		break;
+	case 'm':
+		TRY(option_parse_dimensions(query, "--merge", value, &query->merged));
+		query->merged |= query->merged & BY_TGID ? BY_TID : 0;
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}
+
+struct error *query_parse(struct query *query, const struct command *command,
+			  struct option_group own, enum shared_options shared, char **argv)
+{
+	query->command = command;
+	query->search.notes = &query->notes;
+	const struct option_group groups[] = {
+		own, {place_specs, apply, query}, {symbol_specs, apply, query}};
+	char **words;
+	TRY(command_parse(command, groups, COUNT_OF(groups) - (shared == WITHOUT_SYMBOL_OPTIONS),
+			  argv, &words));
+	query->is_answered = !words;
+	return words ? specification_parse(&query->specification, words) : NULL;
+}
+
+const char *query_command_line(struct query *query, const char *name, char *const *argv)
+{
+	AUTO(buffer_deinit) struct buffer line = {0};
+	for (size_t i = 0; argv[i]; i++) {
+		buffer_put_string(&line, i ? argv[i] : name);
+		*array_last(&line) = ' ';
+	}
+	buffer_put_u8(&line, 0);
+	return arena_take(&query->arena, text_printable((const char *)line.items));
+}
+
+struct error *query_refuse_differential(const struct query *query)
+{
+	return query->specification.is_differential
+		       ? error_create("differential profiles not allowed; opreport takes them")
+		       : NULL;
+}
+
+int query_finish(struct query *query, struct error *error)
+{
+	/* On a terminal the notes then stand after the report, where they are seen. */
+	fflush(stdout);
+	command_say_notes(query->command, &query->notes);
+	specification_deinit(&query->specification);
+	array_deinit(&query->search.directories);
+	array_deinit(&query->included_symbols);
+	array_deinit(&query->excluded_symbols);
+	notes_deinit(&query->notes);
+	arena_deinit(&query->arena);
+	return command_finish(query->command, error);
+}

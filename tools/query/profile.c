@@ -1,0 +1,89 @@
+#include "tools/query/profile.h"
+
+#include "tools/query/archives.h"
+#include "tools/query/caveats.h"
+#include "tools/query/classes.h"
+#include "tools/query/filters.h"
+#include "tools/query/loader.h"
+#include "tools/query/naming.h"
+
+struct error *profile_load(struct profile *profile, struct query *query,
+			   const struct selection *selection, unsigned needs)
+{
+	profile->query = query;
+	profile->search = query->search;
+	AUTO(string_list_deinit) struct string_list paths = {0};
+	const char *tree = NULL;
+	TRY(archives_find(query, selection, &paths, &tree));
+	if (tree && !profile->search.root)
+		profile->search.root = tree;
+
+	bool filters_by_frame =
+		selection->texts[TAG_FOCUS].count || selection->texts[TAG_IGNORE].count;
+	unsigned loaded =
+		needs | (filters_by_frame ? NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES : 0);
+	TRY(loader_read(profile, selection, &paths, loaded));
+	if (loaded & NEED_SYMBOLS)
+		naming_improve_symbols(profile);
+	naming_fill_frames(profile, loaded & NEED_SOURCES);
+	if (filters_by_frame)
+		TRY(filter_by_frames(profile, selection));
+	classes_settle(profile);
+	caveats_note(profile, needs);
+	return NULL;
+}
+
+void profile_deinit(struct profile *profile)
+{
+	array_for_each(item, &profile->images) {
+		struct image *image = *item;
+		source_map_destroy(image->sources);
+		binary_destroy(image->binary);
+		map_deinit(&image->location_by_offset);
+		map_deinit(&image->symbol_by_start);
+	}
+	array_deinit(&profile->events);
+	array_deinit(&profile->images);
+	array_deinit(&profile->symbols);
+	array_deinit(&profile->locations);
+	array_deinit(&profile->nodes);
+	array_deinit(&profile->classes);
+	array_deinit(&profile->contexts);
+	array_deinit(&profile->cells);
+	arena_deinit(&profile->arena);
+}
+
+struct symbol *profile_add_symbol(struct profile *profile, struct image *image,
+				  const char *raw_name)
+{
+	struct symbol *symbol = arena_zeroed(&profile->arena, sizeof(*symbol));
+	symbol->number = (uint32_t)profile->symbols.count;
+	symbol->image = image;
+	symbol->raw_name = arena_strdup(&profile->arena, raw_name);
+	array_push(&profile->symbols, symbol);
+	return symbol;
+}
+
+struct symbol *profile_function(struct profile *profile, struct image *image, uint64_t start,
+				uint64_t size, const char *raw_name)
+{
+	if (!size)
+		return image->unknown_code;
+	/* One machine may have had a name for the function that another lacked. */
+	struct symbol *symbol = map_get(&image->symbol_by_start, start).pointer;
+	if (symbol && symbol->size == size && !*symbol->raw_name && *raw_name)
+		symbol->raw_name = arena_strdup(&profile->arena, raw_name);
+	if (symbol && symbol->size == size)
+		return symbol;
+	symbol = profile_add_symbol(profile, image, raw_name);
+	symbol->start = start;
+	symbol->size = size;
+	map_put_pointer(&image->symbol_by_start, start, symbol);
+	return symbol;
+}
+
+uint64_t image_address(const struct image *image, uint64_t offset)
+{
+	uint64_t elf_addr;
+	return code_layout_to_addr(image->stored.layout, offset, &elf_addr) ? elf_addr : offset;
+}

@@ -1,0 +1,158 @@
+/*
+ * The model that every tool prints from: the selected samples, added up by context and stack.
+ * Its size follows the distinct stacks, not the samples. The profile owns all that it points to.
+ */
+#ifndef OPKIT_QUERY_PROFILE_H
+#define OPKIT_QUERY_PROFILE_H
+
+#include "format/archive/types.h"
+#include "format/elf/binary.h"
+#include "format/elf/source_map.h"
+#include "tools/query/options.h"
+
+/* Shares come from weights, which stay right when the period varies. */
+struct cost {
+	uint64_t samples;
+	uint64_t weight;
+};
+
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+	sum->samples += cost.samples;
+	sum->weight += cost.weight;
+}
+
+struct image {
+	uint32_t number;
+	struct opa_image stored;
+	const char *name, *long_name; /* fit to print */
+	struct map location_by_offset, symbol_by_start;
+	struct symbol *unknown_code;
+	struct symbol *truncated; /* as an application: the mark on its cut stacks */
+	/* Filled in when first asked for; see naming.h. */
+	bool has_looked_for_binary, has_looked_for_sources;
+	bool is_refused; /* a file was there, but unfit, and a warning has said so */
+	struct binary *binary;
+	struct source_map *sources;
+	uint64_t kernel_text_start; /* in the vmlinux */
+};
+
+struct symbol {
+	uint32_t number;
+	struct image *image;
+	const char *raw_name; /* empty if it has none */
+	uint64_t start, size; /* as offsets in the image; the size is 0 if it has no extent */
+	bool is_inlined;      /* it was met only as copies inside other functions */
+	bool has_position;
+	struct source_position declared; /* see symbol_position() */
+	const char *name;                /* see symbol_name() */
+};
+
+/* A function, and the line that it is at. */
+struct frame {
+	struct symbol *symbol;
+	struct source_position at;
+};
+
+struct location {
+	uint32_t number;
+	struct image *image;
+	uint64_t offset;
+	struct symbol *symbol;
+	/* Innermost inlined function first, `symbol` last. Without sources, only `symbol`. */
+	struct frame *frames;
+	size_t frame_count;
+};
+
+/* The first OPA_ENDING_COUNT nodes are roots, with no location. A parent comes before its children.
+ */
+struct stack_node {
+	struct location *location;
+	uint32_t parent;
+	uint8_t ending;
+};
+
+enum {
+	NOT_SEPARATED = -1
+};
+
+/* One group of columns in a report. */
+struct sample_class {
+	struct event *event;
+	int64_t tgid, tid, cpu;
+};
+
+struct context {
+	uint64_t class_number;
+	struct image *application; /* NULL if applications are merged */
+	const char *process_name;  /* NULL unless it was asked for */
+};
+
+struct cell {
+	uint32_t context;
+	uint32_t node; /* its location is the leaf */
+	struct cost cost;
+};
+
+struct event {
+	uint32_t number;
+	struct opa_event stored; /* its strings are fit to print */
+	struct cost total;
+	bool has_varying_weights;
+	uint64_t recordings; /* that have selected samples of it */
+};
+
+struct profile {
+	struct query *query;
+	struct elf_search search;
+	const char *cpu_model, *machine; /* of the first recording */
+	uint64_t cpu_khz, cpu_count;
+	uint64_t recorded_samples; /* selected or not */
+	uint64_t losses[OPA_LOSS_COUNT];
+	bool is_complete;
+
+	ARRAY(struct event *) events;
+	ARRAY(struct image *) images;
+	ARRAY(struct symbol *) symbols;
+	ARRAY(struct location *) locations;
+	ARRAY(struct stack_node) nodes;
+	ARRAY(struct sample_class) classes;
+	ARRAY(struct context) contexts;
+	ARRAY(struct cell) cells;
+	struct arena arena;
+};
+
+/* What a tool is going to ask of the profile. Each costs time. */
+enum profile_needs {
+	NEED_SYMBOLS = 1,
+	NEED_STACKS = 2,
+	NEED_SOURCES = 4, /* lines and inlined functions */
+	NEED_PROCESS_NAMES = 8,
+};
+
+/* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */
+struct error *profile_load(struct profile *profile, struct query *query,
+			   const struct selection *selection, unsigned needs);
+void profile_deinit(struct profile *profile);
+
+/* For the modules that build the model. The name is copied. */
+struct symbol *profile_add_symbol(struct profile *profile, struct image *image,
+				  const char *raw_name);
+struct symbol *profile_function(struct profile *profile, struct image *image, uint64_t start,
+				uint64_t size, const char *raw_name);
+
+static inline struct location *cell_leaf(const struct profile *profile, const struct cell *cell)
+{
+	return profile->nodes.items[cell->node].location;
+}
+
+static inline const struct context *cell_context(const struct profile *profile,
+						 const struct cell *cell)
+{
+	return &profile->contexts.items[cell->context];
+}
+
+/* The link-time address, or the offset itself where the archive does not say. */
+uint64_t image_address(const struct image *image, uint64_t offset);
+
+#endif
