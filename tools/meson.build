@@ -24,6 +24,8 @@ query = declare_dependency(
   dependencies: query_libraries,
 )
 
+subdir('opannotate')
 subdir('oparchive')
 subdir('opexport')
+subdir('opgprof')
 subdir('opreport')

@@ -48,24 +48,34 @@ bool file_write_all(int fd, const void *bytes, size_t size)
 	return true;
 }
 
-struct error *file_read_whole(const char *path, size_t max_size, struct buffer *ret)
+static struct error *too_large(const char *name, size_t max_size)
 {
-	struct stat status;
-	AUTO_CLOSE int fd = -1;
-	TRY(file_open_regular(path, &status, &fd));
-	ret->count = 0;
-	while (ret->count <= max_size && (uint64_t)status.st_size <= max_size) {
+	return error_create("%s is larger than the limit of %zu bytes", name, max_size);
+}
+
+struct error *file_read_to_end(int fd, const char *name, size_t max_size, struct buffer *ret)
+{
+	for (ret->count = 0; ret->count <= max_size;) {
 		array_reserve(ret, 4096);
 		ssize_t got = read(fd, ret->items + ret->count, ret->capacity - ret->count);
 		if (got < 0)
-			return error_from_errno("cannot read %s", path);
+			return error_from_errno("cannot read %s", name);
 		if (got == 0) {
 			ret->items[ret->count] = 0;
 			return NULL;
 		}
 		ret->count += (size_t)got;
 	}
-	return error_create("%s is larger than the limit of %zu bytes", path, max_size);
+	return too_large(name, max_size);
+}
+
+struct error *file_read_whole(const char *path, size_t max_size, struct buffer *ret)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = -1;
+	TRY(file_open_regular(path, &status, &fd));
+	return (uint64_t)status.st_size > max_size ? too_large(path, max_size)
+						   : file_read_to_end(fd, path, max_size, ret);
 }
 
 bool file_is_directory(const char *path)

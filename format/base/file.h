@@ -16,7 +16,10 @@ struct error *file_open_regular(const char *path, struct stat *stat_ret, int *fd
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 bool file_write_all(int fd, const void *bytes, size_t size);
 
-/* Reads a regular file, /proc's too, to its end. An uncounted NUL follows the contents. */
+/* Both replace the buffer's contents, and put an uncounted NUL after them. `name` is for messages.
+ */
+struct error *file_read_to_end(int fd, const char *name, size_t max_size, struct buffer *ret);
+/* Only a regular file, which those in /proc are. */
 struct error *file_read_whole(const char *path, size_t max_size, struct buffer *ret);
 
 bool file_is_directory(const char *path);

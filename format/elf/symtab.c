@@ -42,6 +42,7 @@ static void add_symbol(struct symtab *symtab, const struct elf_file *file, size_
 			   .rank = rank_of(symbol),
 			   .is_unsized = !symbol->st_size,
 			   .is_indirect = type == STT_GNU_IFUNC,
+			   .is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL,
 		   });
 }
 

@@ -11,7 +11,7 @@ struct elf_symbol {
 	uint8_t rank;       /* among aliases, the lowest wins */
 	/* It states no size; `function.size` is the distance to whatever comes next. */
 	bool is_unsized;
-	bool is_indirect;
+	bool is_indirect, is_local;
 };
 
 /* It starts zeroed. Names are borrowed from the files. */

@@ -35,7 +35,7 @@ static struct measurement measure(const struct sides *sides, int side, const str
 	const struct cost *costs =
 		row ? tally_costs(&sides->pairing->costs[side], row->index) : report->totals;
 	return (struct measurement){costs[column], report->totals[column],
-				    report->profile->classes.items[column].event->recordings};
+				    report->profile->classes.items[column].event->recordings, !row};
 }
 
 static struct change change_of(const struct sides *sides, const struct row *row, size_t column)

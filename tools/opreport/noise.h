@@ -8,6 +8,7 @@
 struct measurement {
 	struct cost cost, whole;
 	uint64_t runs;
+	bool is_total;
 };
 
 enum verdict {

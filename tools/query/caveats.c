@@ -38,9 +38,7 @@ static void note_stacks(const struct profile *profile, struct notes *notes)
 		cut += by_ending[ending];
 	}
 	if (cut)
-		notes_add(notes,
-			  "note: %" PRIu64 " of %" PRIu64
-			  " stacks (%.2f%%) are cut, and marked [truncated]:%.*s",
+		notes_add(notes, "note: %" PRIu64 " of %" PRIu64 " stacks (%.2f%%) are cut:%.*s",
 			  cut, all, 100.0 * (double)cut / (double)all, (int)reasons.count,
 			  (const char *)reasons.items);
 	if (by_ending[OPA_ENDING_UNPROVEN])

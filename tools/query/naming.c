@@ -93,8 +93,8 @@ void naming_improve_symbols(struct profile *profile)
 	}
 }
 
-static void find_sources(struct profile *profile, struct image *image, uint64_t offset,
-			 struct source_frame_list *ret)
+void image_find_sources(struct profile *profile, struct image *image, uint64_t offset,
+			struct source_frame_list *ret)
 {
 	uint64_t elf_addr;
 	ret->count = 0;
@@ -197,8 +197,8 @@ void naming_fill_frames(struct profile *profile, bool with_sources)
 	struct frame_filler filler = {0};
 	array_for_each(location, &profile->locations) {
 		if (with_sources)
-			find_sources(profile, (*location)->image, (*location)->offset,
-				     &filler.found);
+			image_find_sources(profile, (*location)->image, (*location)->offset,
+					   &filler.found);
 		fill_location(profile, &filler, *location);
 	}
 	join_inlined_to_bodies(profile, &filler);
@@ -212,7 +212,7 @@ struct source_position symbol_position(struct profile *profile, struct symbol *s
 {
 	if (!symbol->is_inlined && symbol->size && !symbol->has_position) {
 		struct source_frame_list found = {0};
-		find_sources(profile, symbol->image, symbol->start, &found);
+		image_find_sources(profile, symbol->image, symbol->start, &found);
 		/* The first instruction may be inlined from elsewhere, and then says nothing of
 		 * this function. */
 		if (found.count)

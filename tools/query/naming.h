@@ -10,6 +10,10 @@ struct binary *image_binary(struct profile *profile, struct image *image);
 bool image_binary_address(struct profile *profile, struct image *image, uint64_t offset,
 			  uint64_t *elf_addr_ret);
 
+/* As source_map_find(). */
+void image_find_sources(struct profile *profile, struct image *image, uint64_t offset,
+			struct source_frame_list *ret);
+
 /* Names the code that the recorder had no name for. */
 void naming_improve_symbols(struct profile *profile);
 /* Gives every location its frames. */

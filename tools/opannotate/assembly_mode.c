@@ -1,0 +1,347 @@
+#include "tools/opannotate/assembly_mode.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "format/base/text.h"
+#include "tools/opannotate/objdump.h"
+#include "tools/opannotate/output_tree.h"
+#include "tools/opannotate/places.h"
+#include "tools/query/layout.h"
+#include "tools/query/names.h"
+#include "tools/query/naming.h"
+
+enum {
+	/* As in OProfile: more functions than this are listed by address, in few runs of objdump.
+	 */
+	MAX_LISTED_BY_COST = 50,
+	/* Disassembling this much for nothing costs about as much as starting objdump again. */
+	MAX_RUN_GAP = 64 << 10,
+	MAX_RUN_SIZE = 2 << 20,
+	/* How far to list past a sample in code that has no known extent. */
+	LOOSE_CODE_TAIL = 32,
+};
+
+/* A stretch of code to list: a function, or some of the code that is in none. */
+struct piece {
+	uint64_t start, end; /* addresses in the binary */
+	uint64_t offset;     /* of `start` in the image */
+	uint32_t symbol_row;
+};
+
+struct sampled_address {
+	uint64_t elf_addr;
+	const struct location *location;
+	uint32_t row; /* of the places */
+};
+
+struct image_listing {
+	struct annotator *annotator;
+	const struct places *places;
+	struct image *image;
+	ARRAY(struct sampled_address) addresses;
+	ARRAY(struct piece) pieces;
+	struct disassembly disassembly;
+	uint64_t disassembled_end;
+	const char *section_heading;
+	struct source_frame_list frames;
+	struct source_position last_position;
+};
+
+static void image_listing_deinit(struct image_listing *listing)
+{
+	array_deinit(&listing->addresses);
+	array_deinit(&listing->pieces);
+	disassembly_deinit(&listing->disassembly);
+	array_deinit(&listing->frames);
+}
+
+static bool find_address(void *context, const struct location *location, size_t frame,
+			 uint64_t *key_ret)
+{
+	(void)context;
+	*key_ret = location->number;
+	return frame == 0;
+}
+
+static struct symbol *symbol_in_row(const struct annotator *annotator, size_t row)
+{
+	return annotator->profile->symbols.items[annotator->symbols.keys.items[row]];
+}
+
+static bool is_listed(const struct annotator *annotator, size_t symbol_row)
+{
+	return costs_reach(tally_costs(&annotator->symbols, symbol_row), annotator->totals,
+			   annotator->width, annotator->options->threshold);
+}
+
+static void collect_addresses(struct image_listing *listing)
+{
+	struct profile *profile = listing->annotator->profile;
+	const struct tally *places = &listing->places->self;
+	for (uint32_t row = 0; row < places->keys.count; row++) {
+		const struct location *location = profile->locations.items[places->keys.items[row]];
+		uint64_t elf_addr;
+		if (location->image == listing->image &&
+		    image_binary_address(profile, listing->image, location->offset, &elf_addr))
+			array_push(&listing->addresses,
+				   (struct sampled_address){elf_addr, location, row});
+	}
+	array_sort(&listing->addresses, compare_leading_u64);
+}
+
+/* A sampled address is sure to start an instruction, which no other address in such code is. */
+static void add_loose_pieces(struct image_listing *listing, uint32_t symbol_row)
+{
+	size_t first = listing->pieces.count;
+	array_for_each(address, &listing->addresses) {
+		if (address->location->symbol != listing->image->unknown_code ||
+		    !costs_have_samples(tally_costs(&listing->places->self, address->row),
+					listing->annotator->width))
+			continue;
+		if (listing->pieces.count == first ||
+		    address->elf_addr > array_last(&listing->pieces)->end)
+			array_push(&listing->pieces,
+				   (struct piece){address->elf_addr, 0, address->location->offset,
+						  symbol_row});
+		array_last(&listing->pieces)->end = address->elf_addr + LOOSE_CODE_TAIL;
+	}
+}
+
+static int hottest_first(const void *left, const void *right, void *context)
+{
+	const struct tally *symbols = context;
+	const struct piece *a = left, *b = right;
+	int order = costs_compare(tally_costs(symbols, a->symbol_row),
+				  tally_costs(symbols, b->symbol_row), symbols->width);
+	return order ? order : COMPARE(a->start, b->start);
+}
+
+static void collect_pieces(struct image_listing *listing)
+{
+	struct annotator *annotator = listing->annotator;
+	for (uint32_t row = 0; row < annotator->symbols.keys.count; row++) {
+		const struct symbol *symbol = symbol_in_row(annotator, row);
+		uint64_t start;
+		if (symbol->image != listing->image || !is_listed(annotator, row))
+			continue;
+		if (!symbol->size)
+			add_loose_pieces(listing, row);
+		else if (image_binary_address(annotator->profile, listing->image, symbol->start,
+					      &start))
+			array_push(&listing->pieces,
+				   (struct piece){start, start + symbol->size, symbol->start, row});
+	}
+	if (listing->pieces.count > MAX_LISTED_BY_COST)
+		array_sort(&listing->pieces, compare_leading_u64);
+	else
+		array_sort_with(&listing->pieces, hottest_first, &annotator->symbols);
+}
+
+static size_t first_line_at(const struct disassembly *disassembly, uint64_t elf_addr)
+{
+	return elf_addr ? array_count_up_to(&disassembly->lines, elf_addr - 1) : 0;
+}
+
+/* A run that reaches the piece from afar serves only if it has an instruction at its start. */
+static struct error *ensure_disassembled(struct image_listing *listing, const struct piece *piece)
+{
+	const struct disassembly *known = &listing->disassembly;
+	size_t first = first_line_at(known, piece->start);
+	if (piece->end <= listing->disassembled_end && first < known->lines.count &&
+	    known->lines.items[first].elf_addr == piece->start)
+		return NULL;
+	uint64_t end = piece->end;
+	for (const struct piece *next = piece + 1; next <= array_last(&listing->pieces); next++) {
+		if (next->start < piece->start || next->start > end + MAX_RUN_GAP ||
+		    next->end - piece->start > MAX_RUN_SIZE)
+			break;
+		end = MAX(end, next->end);
+	}
+	listing->disassembled_end = end;
+	return disassemble(&listing->disassembly, listing->image->binary->file, piece->start, end,
+			   &listing->annotator->options->objdump_arguments);
+}
+
+static const char *keep(const struct image_listing *listing, char *text)
+{
+	return arena_take(&listing->annotator->profile->arena, text);
+}
+
+static void add_source_line(struct image_listing *listing, uint64_t offset, struct listing *lines)
+{
+	struct annotator *annotator = listing->annotator;
+	image_find_sources(annotator->profile, listing->image, offset, &listing->frames);
+	struct source_position at =
+		listing->frames.count ? listing->frames.items[0].at : (struct source_position){0};
+	struct source_position last = listing->last_position;
+	if (!at.file || !at.line || (at.file == last.file && at.line == last.line))
+		return;
+	listing->last_position = at;
+	struct source *source = sources_get(&annotator->sources, listing->image, at.file);
+	bool has_text = source_read(&annotator->sources, source) && at.line <= source->lines.count;
+	if (at.file != last.file || !has_text) {
+		AUTO_FREE char *path = text_printable(source->path);
+		array_push(lines,
+			   listed_text(keep(listing, mem_printf("/* %s:%u */", path, at.line))));
+	}
+	if (has_text)
+		array_push(lines, (struct listed_line){.text = source->lines.items[at.line - 1]});
+}
+
+static struct cost *summed(const struct image_listing *listing, const struct tally *tally,
+			   size_t first, size_t end)
+{
+	struct cost *sums = first < end ? arena_zeroed(&listing->annotator->profile->arena,
+						       tally->width * sizeof(*sums))
+					: NULL;
+	for (size_t i = first; i < end; i++)
+		costs_add(sums, tally_costs(tally, listing->addresses.items[i].row), tally->width);
+	return sums;
+}
+
+static void add_instructions(struct image_listing *listing, const struct piece *piece,
+			     struct listing *lines)
+{
+	const struct disassembly *code = &listing->disassembly;
+	size_t next_address =
+		piece->start ? array_count_up_to(&listing->addresses, piece->start - 1) : 0;
+	for (size_t i = first_line_at(code, piece->start);
+	     i < code->lines.count && code->lines.items[i].elf_addr < piece->end; i++) {
+		const struct assembly_line *from = &code->lines.items[i];
+		struct listed_line line = listed_text(from->text);
+		if (from->is_instruction) {
+			if (listing->annotator->options->source)
+				add_source_line(listing,
+						piece->offset + (from->elf_addr - piece->start),
+						lines);
+			uint64_t end = i + 1 < code->lines.count ? MIN(from[1].elf_addr, piece->end)
+								 : piece->end;
+			size_t end_address =
+				MAX(next_address, array_count_up_to(&listing->addresses, end - 1));
+			line.self =
+				summed(listing, &listing->places->self, next_address, end_address);
+			line.beneath = summed(listing, &listing->places->beneath, next_address,
+					      end_address);
+			next_address = end_address;
+		}
+		array_push(lines, line);
+	}
+}
+
+static void print_plain(const struct image_listing *listing, const char *text)
+{
+	struct listed_line line = listed_text(text);
+	listing_print_line(listing->annotator, &line);
+}
+
+static void print_headings(struct image_listing *listing, const struct piece *piece)
+{
+	const struct disassembly *code = &listing->disassembly;
+	size_t first = first_line_at(code, piece->start);
+	if (first == code->lines.count)
+		return;
+	if (!listing->section_heading) {
+		print_plain(listing, "");
+		print_plain(listing,
+			    keep(listing, mem_printf("%s:%s", listing->image->long_name,
+						     code->file_format ? code->file_format : "")));
+		print_plain(listing, "");
+	}
+	const char *heading = code->lines.items[first].section_heading;
+	if (!listing->section_heading || strcmp(listing->section_heading, heading) != 0) {
+		listing->section_heading = keep(listing, mem_strdup(heading));
+		print_plain(listing, "");
+		print_plain(listing, heading);
+	}
+	print_plain(listing, "");
+}
+
+static struct error *print_piece(struct image_listing *listing, const struct piece *piece,
+				 bool *has_loose_label)
+{
+	struct annotator *annotator = listing->annotator;
+	TRY(ensure_disassembled(listing, piece));
+	print_headings(listing, piece);
+	struct symbol *symbol = symbol_in_row(annotator, piece->symbol_row);
+	AUTO_FREE char *name = text_printable(
+		*symbol->raw_name ? symbol->raw_name : symbol_name(annotator->profile, symbol));
+	int digits = listing->image->binary->file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 16 : 8;
+	struct listed_line label = listed_text(
+		keep(listing, mem_printf("%0*" PRIx64 " <%s>:", digits, piece->start, name)));
+	label.is_label = true;
+	if (symbol->size || !*has_loose_label)
+		label.comment = listing_totals_comment(annotator, &piece->symbol_row, 1);
+	*has_loose_label |= !symbol->size;
+	listing_print_line(annotator, &label);
+	AUTO(listing_deinit) struct listing lines = {0};
+	listing->last_position = (struct source_position){0};
+	add_instructions(listing, piece, &lines);
+	listing_print(annotator, &lines);
+	return NULL;
+}
+
+static struct error *print_pieces(struct image_listing *listing)
+{
+	bool has_loose_label = false;
+	listing_print_banner(listing->annotator);
+	array_for_each(piece, &listing->pieces)
+		TRY(print_piece(listing, piece, &has_loose_label));
+	return NULL;
+}
+
+static struct error *print_image(struct annotator *annotator, const struct places *places,
+				 struct image *image)
+{
+	const struct opa_image *stored = &image->stored;
+	if (!image_binary(annotator->profile, image)) {
+		const char *cure = stored->kind == OPA_IMAGE_KERNEL
+					   ? "--vmlinux=FILE gives it"
+					   : "it is not in the archive or on this machine";
+		notes_add(annotator->profile->search.notes,
+			  "note: %s is skipped for want of its code: %s", stored->path, cure);
+		return NULL;
+	}
+	AUTO(image_listing_deinit)
+	struct image_listing listing = {.annotator = annotator, .places = places, .image = image};
+	collect_addresses(&listing);
+	collect_pieces(&listing);
+	const char *directory = annotator->options->output_directory;
+	if (!directory)
+		return print_pieces(&listing);
+	/* Two builds may have had the same path. */
+	char build[IDENTITY_TEXT_SIZE] = "";
+	array_for_each(other, &annotator->profile->images)
+		if (*other != image && strcmp((*other)->stored.path, stored->path) == 0)
+			identity_to_hex(&stored->identity, build);
+	AUTO_FREE char *path = mem_printf("%s%s%s.asm", stored->path, *build ? "." : "", build);
+	TRY(output_tree_create(directory, path, &annotator->out));
+	return output_close(annotator->out, directory, print_pieces(&listing));
+}
+
+static int hottest_image_first(const void *left, const void *right, void *context)
+{
+	const struct tally *images = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	int order = costs_compare(tally_costs(images, a), tally_costs(images, b), images->width);
+	return order ? order : COMPARE(a, b);
+}
+
+struct error *assembly_mode_print(struct annotator *annotator)
+{
+	AUTO(places_deinit) struct places places;
+	places_init(&places, annotator->profile, find_address, NULL);
+	AUTO(tally_deinit) struct tally images = {.width = annotator->width};
+	AUTO(id_list_deinit) struct id_list order = {0};
+	for (size_t row = 0; row < annotator->symbols.keys.count; row++)
+		if (is_listed(annotator, row))
+			tally_add(&images, symbol_in_row(annotator, row)->image->number,
+				  tally_costs(&annotator->symbols, row));
+	for (uint32_t row = 0; row < images.keys.count; row++)
+		array_push(&order, row);
+	array_sort_with(&order, hottest_image_first, &images);
+	array_for_each(row, &order)
+		TRY(print_image(annotator, &places,
+				annotator->profile->images.items[images.keys.items[*row]]));
+	return NULL;
+}

@@ -1,0 +1,204 @@
+#include "tools/opannotate/listing.h"
+
+#include <inttypes.h>
+
+#include "format/base/text.h"
+#include "tools/query/layout.h"
+#include "tools/query/names.h"
+
+#define HOT_PERCENT 5.0
+#define WARM_PERCENT 0.5
+#define COLOUR_HOT "\033[1;31m"
+#define COLOUR_WARM "\033[33m"
+#define COLOUR_BENEATH "\033[36m"
+#define COLOUR_OFF "\033[0m"
+
+enum {
+	CLASS_WIDTH = 14,
+	CLASS_GAP = 2
+};
+
+void annotator_init(struct annotator *annotator, const struct annotate_options *options,
+		    struct profile *profile)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	const char *terminal = getenv("TERM");
+	bool is_terminal = !options->output_directory && isatty(STDOUT_FILENO);
+	bool suits_colour = is_terminal && !(no_colour && *no_colour) &&
+			    !(terminal && strcmp(terminal, "dumb") == 0);
+	*annotator = (struct annotator){
+		.options = options,
+		.profile = profile,
+		.sources = {.options = options, .profile = profile},
+		.width = profile->classes.count,
+		.totals = profile_totals(profile),
+		.symbols.width = profile->classes.count,
+		.out = stdout,
+		.is_terminal = is_terminal,
+		.has_colour = options->colouring == COLOUR_AUTO
+				      ? suits_colour
+				      : options->colouring == COLOUR_ALWAYS,
+	};
+	array_for_each(cell, &profile->cells)
+		tally_add_cell(&annotator->symbols, cell_leaf(profile, cell)->symbol->number,
+			       profile, cell);
+}
+
+void annotator_deinit(struct annotator *annotator)
+{
+	sources_deinit(&annotator->sources);
+	tally_deinit(&annotator->symbols);
+}
+
+static void put_text(struct buffer *buffer, const char *text)
+{
+	buffer_put_bytes(buffer, text, strlen(text));
+}
+
+static const char *finish_text(const struct annotator *annotator, const struct buffer *text)
+{
+	return arena_copy(&annotator->profile->arena, text->items, text->count);
+}
+
+const char *listing_costs_text(const struct annotator *annotator, const struct cost *costs)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	for (size_t i = 0; i < annotator->width; i++) {
+		AUTO_FREE char *cell = mem_printf(
+			"%*s%6" PRIu64 " %s", i ? CLASS_GAP : 0, "", costs[i].samples,
+			layout_percent(cost_percent(costs[i], annotator->totals[i])).text);
+		put_text(&text, cell);
+	}
+	return finish_text(annotator, &text);
+}
+
+const char *listing_totals_comment(const struct annotator *annotator, const uint32_t *rows,
+				   size_t count)
+{
+	struct profile *profile = annotator->profile;
+	AUTO(buffer_deinit) struct buffer text = {0};
+	AUTO_FREE struct cost *sums = mem_zeroed(annotator->width, sizeof(*sums));
+	put_text(&text, "/* ");
+	for (size_t i = 0; i < count; i++) {
+		const struct cost *costs = tally_costs(&annotator->symbols, rows[i]);
+		costs_add(sums, costs, annotator->width);
+		put_text(&text,
+			 symbol_name(
+				 profile,
+				 profile->symbols.items[annotator->symbols.keys.items[rows[i]]]));
+		put_text(&text, " ");
+		if (count > 1) {
+			put_text(&text, listing_costs_text(annotator, costs));
+			put_text(&text, ", ");
+		}
+	}
+	put_text(&text, "total: ");
+	put_text(&text, listing_costs_text(annotator, sums));
+	put_text(&text, " */");
+	return finish_text(annotator, &text);
+}
+
+void listing_print_banner(const struct annotator *annotator)
+{
+	const struct annotate_options *options = annotator->options;
+	FILE *out = annotator->out;
+	fprintf(out, "/* \n * Command line: %s\n * \n * Interpretation of command line:\n",
+		options->command_line);
+	if (options->assembly)
+		fputs(" * Output annotated assembly listing with samples\n", out);
+	else if (options->threshold > 0)
+		fprintf(out,
+			" * Output annotated source file with samples\n * Output files where "
+			"samples count reach %g%% of the samples\n",
+			options->threshold);
+	else
+		fputs(" * Output annotated source file with samples\n * Output all files\n", out);
+	fputs(" * \n", out);
+	layout_preamble(out, annotator->profile, " * ");
+	fputs(" */\n", out);
+}
+
+static bool has_cost(const struct annotator *annotator, const struct cost *costs)
+{
+	return costs && costs_have_samples(costs, annotator->width);
+}
+
+/* A file gets the bytes as they are. A terminal would obey control characters among them. */
+static void print_text(const struct annotator *annotator, struct text_line line)
+{
+	if (!annotator->is_terminal) {
+		fwrite(line.text, 1, line.length, annotator->out);
+		return;
+	}
+	AUTO_FREE char *copy = mem_check(strndup(line.text, line.length));
+	for (char *rest = copy; rest;) {
+		AUTO_FREE char *printable = text_printable(strsep(&rest, "\t"));
+		fprintf(annotator->out, "%s%s", printable, rest ? "\t" : "");
+	}
+}
+
+static const char *colour_of(const struct annotator *annotator, const struct cost *costs,
+			     const char *hot, const char *warm)
+{
+	if (!annotator->has_colour || !costs)
+		return "";
+	if (costs_reach(costs, annotator->totals, annotator->width, HOT_PERCENT))
+		return hot;
+	return costs_reach(costs, annotator->totals, annotator->width, WARM_PERCENT) ? warm : "";
+}
+
+void listing_print_line(const struct annotator *annotator, const struct listed_line *line)
+{
+	FILE *out = annotator->out;
+	const char *colour = colour_of(annotator, line->self, COLOUR_HOT, COLOUR_WARM);
+	if (!line->is_label)
+		fprintf(out, "%s%*s :", colour,
+			(int)(annotator->width * (CLASS_WIDTH + CLASS_GAP) - CLASS_GAP),
+			has_cost(annotator, line->self) ? listing_costs_text(annotator, line->self)
+							: "");
+	print_text(annotator, line->text);
+	fputs(*colour ? COLOUR_OFF : "", out);
+	if (line->comment)
+		fprintf(out, " %s", line->comment);
+	if (has_cost(annotator, line->beneath)) {
+		colour = colour_of(annotator, line->beneath, COLOUR_BENEATH, COLOUR_BENEATH);
+		fprintf(out, " %s/* beneath: %s */%s", colour,
+			listing_costs_text(annotator, line->beneath), *colour ? COLOUR_OFF : "");
+	}
+	putc('\n', out);
+}
+
+static bool is_hot(const struct annotator *annotator, const struct listed_line *line)
+{
+	return has_cost(annotator, line->self) || has_cost(annotator, line->beneath);
+}
+
+void listing_print(const struct annotator *annotator, const struct listing *listing)
+{
+	const struct annotate_options *options = annotator->options;
+	size_t last_hot = SIZE_MAX, next_hot = 0;
+	bool has_skipped = false;
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct listed_line *line = &listing->items[i];
+		while (next_hot < listing->count &&
+		       (next_hot < i || !is_hot(annotator, &listing->items[next_hot])))
+			next_hot++;
+		if (next_hot == i)
+			last_hot = i;
+		bool is_near = (last_hot != SIZE_MAX && i - last_hot <= options->context) ||
+			       (next_hot < listing->count && next_hot - i <= options->context);
+		if (options->has_context && !is_near && !line->comment) {
+			has_skipped = true;
+			continue;
+		}
+		if (has_skipped) {
+			AUTO_FREE char *gap =
+				line->number ? mem_printf("/* ... line %u: */", line->number)
+					     : mem_strdup("/* ... */");
+			struct listed_line marker = listed_text(gap);
+			listing_print_line(annotator, &marker);
+			has_skipped = false;
+		}
+		listing_print_line(annotator, line);
+	}
+}

@@ -1,0 +1,168 @@
+#include "tools/opannotate/objdump.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "format/base/file.h"
+#include "format/base/text.h"
+
+#define FORMAT_MARK "     file format "
+
+/* NULL where the plain objdump will do. */
+static const char *cross_target(const struct elf_file *file)
+{
+	static const struct {
+		uint16_t elf_machine;
+		const char *native_on, *target;
+	} targets[] = {
+		{EM_X86_64, "x86_64", "x86_64-linux-gnu"},
+		{EM_386, "x86_64", "i686-linux-gnu"},
+		{EM_AARCH64, "aarch64", "aarch64-linux-gnu"},
+		{EM_ARM, "aarch64", "arm-linux-gnueabihf"},
+		{EM_PPC64, "ppc64le", "powerpc64le-linux-gnu"},
+		{EM_RISCV, "riscv64", "riscv64-linux-gnu"},
+		{EM_S390, "s390x", "s390x-linux-gnu"},
+	};
+	struct utsname host;
+	uname(&host);
+	for (size_t i = 0; i < COUNT_OF(targets); i++)
+		if (targets[i].elf_machine == file->header.e_machine &&
+		    strcmp(targets[i].native_on, host.machine) != 0)
+			return targets[i].target;
+	return NULL;
+}
+
+/* objdump would fetch debug files from the network, and translate the lines that we look for. */
+static void make_environment(struct string_list *ret)
+{
+	array_push(ret, "LC_ALL=C");
+	for (char **entry = environ; *entry; entry++)
+		if (!text_starts_with(*entry, "DEBUGINFOD_URLS=") &&
+		    !text_starts_with(*entry, "LC_ALL="))
+			array_push(ret, *entry);
+	array_push(ret, NULL);
+}
+
+/* Takes all that it prints, complaints too. `input` becomes its standard input, unless negative. */
+static struct error *run(const struct string_list *argv, int input, struct buffer *output,
+			 bool *succeeded_ret)
+{
+	AUTO(string_list_deinit) struct string_list environment = {0};
+	make_environment(&environment);
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return error_from_errno("cannot run %s", argv->items[0]);
+	AUTO_CLOSE int from_child = ends[0];
+	AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+	if (input >= 0)
+		posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+	pid_t pid;
+	int failure = posix_spawnp(&pid, argv->items[0], &actions, NULL, (char *const *)argv->items,
+				   (char *const *)environment.items);
+	close(ends[1]);
+	errno = failure;
+	if (failure)
+		return error_from_errno("cannot run %s", argv->items[0]);
+	struct error *error = file_read_to_end(from_child, argv->items[0], SIZE_MAX, output);
+	int status = 0;
+	waitpid(pid, &status, 0);
+	*succeeded_ret = status == 0;
+	return error;
+}
+
+static void add_line(struct disassembly *disassembly, char *text, const char **heading)
+{
+	char *end;
+	uint64_t elf_addr = strtoull(text, &end, 16);
+	bool has_address = end != text && isxdigit((unsigned char)end[-1]);
+	bool is_label = has_address && *text != ' ' && text_starts_with(end, " <") &&
+			text_ends_with(end, ">:");
+	const char *format = strstr(text, FORMAT_MARK);
+	if (format && !disassembly->file_format)
+		disassembly->file_format = format;
+	else if (text_starts_with(text, "Disassembly of section "))
+		*heading = text;
+	else if (*text && !is_label && *heading)
+		array_push(&disassembly->lines,
+			   (struct assembly_line){elf_addr,
+						  has_address && text_starts_with(end, ":\t"), text,
+						  *heading});
+}
+
+static void parse(struct disassembly *disassembly)
+{
+	const char *heading = NULL;
+	for (char *rest = (char *)disassembly->output.items; rest;)
+		add_line(disassembly, strsep(&rest, "\n"), &heading);
+	uint64_t next_addr = UINT64_MAX;
+	for (size_t i = disassembly->lines.count; i-- > 0;) {
+		struct assembly_line *line = &disassembly->lines.items[i];
+		if (line->is_instruction)
+			next_addr = line->elf_addr;
+		line->elf_addr = next_addr;
+	}
+}
+
+static struct error *missing_objdump(struct error *error, const char *target)
+{
+	if (error->system_errno != ENOENT)
+		return error;
+	error_destroy(error);
+	if (target)
+		error = error_create("this code needs %s-objdump: install the package binutils-%s",
+				     target, target);
+	else
+		error = error_create("--assembly needs objdump: install the package binutils");
+	return error;
+}
+
+struct error *disassemble(struct disassembly *disassembly, const struct elf_file *file,
+			  uint64_t start, uint64_t end, const struct string_list *arguments)
+{
+	disassembly->lines.count = 0;
+	disassembly->file_format = NULL;
+	AUTO_CLOSE int image = file->memory ? memfd_create("image", MFD_CLOEXEC) : -1;
+	if (file->memory && !file_write_all(image, file->memory, file->size))
+		return error_from_errno("cannot pass %s to objdump", file->path);
+	const char *target = cross_target(file);
+	AUTO_FREE char *program = target ? mem_printf("%s-objdump", target) : mem_strdup("objdump");
+	AUTO_FREE char *from = mem_printf("--start-address=0x%" PRIx64, start);
+	AUTO_FREE char *to = mem_printf("--stop-address=0x%" PRIx64, end);
+	/* objdump would take a name that starts with - or @ for something else. */
+	AUTO_FREE char *path = mem_printf("%s%s", file->path[0] == '/' ? "" : "./", file->path);
+	const char *const fixed[] = {program, "-d", "--no-show-raw-insn", from, to};
+	AUTO(string_list_deinit) struct string_list argv = {0};
+	for (size_t i = 0; i < COUNT_OF(fixed); i++)
+		array_push(&argv, fixed[i]);
+	array_for_each(argument, arguments)
+		array_push(&argv, *argument);
+	array_push(&argv, file->memory ? "/proc/self/fd/0" : path);
+	array_push(&argv, NULL);
+
+	bool succeeded = false;
+	struct error *error = run(&argv, image, &disassembly->output, &succeeded);
+	if (error)
+		return missing_objdump(error, target);
+	const char *output = (const char *)disassembly->output.items;
+	output += strspn(output, "\n");
+	if (!succeeded)
+		return error_create("%s failed on %s: %.*s", program, file->path,
+				    (int)strcspn(output, "\n"), output);
+	parse(disassembly);
+	return NULL;
+}
+
+void disassembly_deinit(struct disassembly *disassembly)
+{
+	array_deinit(&disassembly->output);
+	array_deinit(&disassembly->lines);
+}

@@ -1,0 +1,27 @@
+/* Disassembles part of an ELF file by running objdump. */
+#ifndef OPKIT_OPANNOTATE_OBJDUMP_H
+#define OPKIT_OPANNOTATE_OBJDUMP_H
+
+#include "format/base/buffer.h"
+#include "format/elf/elf_file.h"
+
+struct assembly_line {
+	uint64_t elf_addr; /* for a line that is no instruction, of the next one */
+	bool is_instruction;
+	const char *text;
+	const char *section_heading;
+};
+
+/* It starts zeroed. Its strings point into `output`. */
+struct disassembly {
+	struct buffer output;
+	const char *file_format;
+	ARRAY(struct assembly_line) lines; /* by address; objdump's labels are left out */
+};
+
+/* Replaces the contents. */
+struct error *disassemble(struct disassembly *disassembly, const struct elf_file *file,
+			  uint64_t start, uint64_t end, const struct string_list *arguments);
+void disassembly_deinit(struct disassembly *disassembly);
+
+#endif

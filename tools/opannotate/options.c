@@ -1,0 +1,129 @@
+#include "tools/opannotate/options.h"
+
+#include "format/base/text.h"
+
+enum {
+	OPTION_INCLUDE_FILE = OPTION_TOOL,
+	OPTION_EXCLUDE_FILE,
+	OPTION_OBJDUMP_PARAMS,
+	OPTION_CONTEXT,
+	OPTION_COLOR
+};
+
+static const struct command command = {
+	.name = "opannotate",
+	.usage = "--source | --assembly [OPTIONS] [SPECIFICATION]",
+	.summary = "Shows source lines or instructions with the samples that fell on them.",
+	.examples =
+		"  opannotate --source --context=3        the hot lines of the last recording\n"
+		"  opannotate -s -a -i parse run.opa      one function, source and instructions\n"
+		"  opannotate -s -b /build -d ~/src -o annotated\n",
+};
+
+static const struct option_spec specs[] = {
+	{"source", 's', NULL, "annotate source files"},
+	{"assembly", 'a', NULL, "annotate instructions; with -s, among their source lines"},
+	{"context", OPTION_CONTEXT, "N", "show only lines with a cost, and N lines around them"},
+	{"output-dir", 'o', "DIR", "write a file under DIR for each source or image"},
+	{"search-dirs", 'd', "LIST", "look for sources under these directories first"},
+	{"base-dirs", 'b', "LIST", "take these prefixes off source paths before that search"},
+	{"include-file", OPTION_INCLUDE_FILE, "LIST",
+	 "only sources with a name or directory like these"},
+	{"exclude-file", OPTION_EXCLUDE_FILE, "LIST",
+	 "no sources with a name or directory like these"},
+	{"threshold", 't', "PCT", "hide files, or with -a symbols, under PCT percent"},
+	{"objdump-params", OPTION_OBJDUMP_PARAMS, "WORDS", "more arguments for objdump"},
+	{"color", OPTION_COLOR, "WHEN",
+	 "auto (on a terminal, unless NO_COLOR is set), always or never"},
+	{0},
+};
+
+static struct string_list *list_of(struct annotate_options *options, int key)
+{
+	switch (key) {
+	case 'd':
+		return &options->search_directories;
+	case 'b':
+		return &options->base_directories;
+	case OPTION_INCLUDE_FILE:
+		return &options->included_files;
+	default:
+		return &options->excluded_files;
+	}
+}
+
+static struct error *apply(void *settings, int key, const char *value)
+{
+	static const char *const colourings[] = {"auto", "always", "never", NULL};
+	struct annotate_options *options = settings;
+	struct arena *arena = &options->query->arena;
+	unsigned choice = 0;
+	char *rest = NULL;
+	switch (key) {
+	case 's':
+		options->source = true;
+		break;
+	case 'a':
+		options->assembly = true;
+		break;
+	case 'o':
+		options->output_directory = value;
+		break;
+	case 't':
+		return option_parse_percent("--threshold", value, 100, &options->threshold);
+	case OPTION_CONTEXT:
+		options->has_context = true;
+		if (!text_parse_number(value, &options->context))
+			return error_create("--context=%s: give a number of lines", value);
+		break;
+	case OPTION_COLOR:
+		TRY(option_parse_choice("--color", value, colourings, &choice));
+		options->colouring = choice;
+		break;
+	case OPTION_OBJDUMP_PARAMS:
+		for (char *word = strtok_r(arena_strdup(arena, value), " ", &rest); word;
+		     word = strtok_r(NULL, " ", &rest))
+			array_push(&options->objdump_arguments, word);
+		break;
+	default:
+		list_split(value, arena, list_of(options, key));
+		break;
+	}
+	return NULL;
+}
+
+struct error *annotate_options_parse(struct annotate_options *options, struct query *query,
+				     char **argv)
+{
+	options->query = query;
+	options->command_line = query_command_line(query, command.name, argv);
+	query->directory_announcement = "/samples/ for session-dir";
+	TRY(query_parse(query, &command, (struct option_group){specs, apply, options},
+			WITH_SYMBOL_OPTIONS, argv));
+	if (query->is_answered)
+		return NULL;
+	if (!options->source && !options->assembly)
+		return error_create("give --source, --assembly or both (see opannotate --help)");
+	if (options->base_directories.count && !options->search_directories.count)
+		return error_create("--base-dirs says what to take off a path; add --search-dirs "
+				    "to say what to put there");
+	if (options->objdump_arguments.count && !options->assembly)
+		return error_create("--objdump-params needs --assembly");
+	if ((options->included_files.count || options->excluded_files.count) && options->assembly)
+		return error_create("--include-file and --exclude-file do not go with --assembly; "
+				    "use -i and -e");
+	if (query->merged & BY_APPLICATION && query->merged != BY_ALL)
+		return error_create(
+			"-m lib is not accepted: a library's samples are always merged here");
+	query->merged |= BY_APPLICATION;
+	return query_refuse_differential(query);
+}
+
+void annotate_options_deinit(struct annotate_options *options)
+{
+	array_deinit(&options->search_directories);
+	array_deinit(&options->base_directories);
+	array_deinit(&options->included_files);
+	array_deinit(&options->excluded_files);
+	array_deinit(&options->objdump_arguments);
+}

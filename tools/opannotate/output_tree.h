@@ -1,0 +1,15 @@
+/* Files under --output-dir. Whatever a path holds, and whatever links lie there, none lands
+ * outside. */
+#ifndef OPKIT_OPANNOTATE_OUTPUT_TREE_H
+#define OPKIT_OPANNOTATE_OUTPUT_TREE_H
+
+#include <stdio.h>
+
+#include "format/base/error.h"
+
+/* Creates the directory itself, with its parents. */
+struct error *output_tree_prepare(const char *directory);
+/* Creates DIRECTORY/PATH, in place of any older file. The caller closes *ret. */
+struct error *output_tree_create(const char *directory, const char *path, FILE **ret);
+
+#endif

@@ -1,0 +1,190 @@
+#include "tools/opgprof/convert.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "format/base/text.h"
+#include "tools/query/classes.h"
+#include "tools/query/names.h"
+#include "tools/query/naming.h"
+#include "tools/query/tally.h"
+
+/* The function under which gprof can show a symbol's samples. It is empty if there is none. */
+struct target {
+	bool is_known;
+	uint64_t start, end;
+};
+
+struct converter {
+	struct profile *profile;
+	struct image *image;
+	struct target *targets; /* by symbol */
+};
+
+/* gprof gives code to the last symbol before it, and drops local ones with other suffixes than
+ * these. */
+static bool gprof_keeps_local(const char *name)
+{
+	for (const char *dot = strchr(name, '.'); dot && *dot;) {
+		dot += text_starts_with(dot, ".clone.") ? strlen(".clone") : 0;
+		dot += text_starts_with(dot, ".constprop.") ? strlen(".constprop") : 0;
+		size_t digits = strspn(dot + 1, "0123456789");
+		dot += 1 + digits;
+		if (!digits || (*dot && *dot != '.'))
+			return false;
+	}
+	return !strchr(name, '$');
+}
+
+/* For foo.cold and foo.part.0: foo itself, if there is exactly one. */
+static struct target original_of_clone(const struct symtab *symtab, const char *name)
+{
+	size_t length = strcspn(name, ".");
+	struct target found = {.is_known = true};
+	size_t count = 0;
+	array_for_each(symbol, &symtab->symbols) {
+		const struct elf_function *function = &symbol->function;
+		if (strncmp(function->name, name, length) == 0 && !function->name[length] &&
+		    !count++)
+			found = (struct target){true, function->elf_addr,
+						function->elf_addr + function->size};
+	}
+	return count == 1 ? found : (struct target){.is_known = true};
+}
+
+static struct target find_target(struct converter *converter, const struct symbol *symbol)
+{
+	struct target none = {.is_known = true};
+	if (symbol->image != converter->image || !*symbol->raw_name ||
+	    text_ends_with(symbol->raw_name, "@plt"))
+		return none;
+	uint64_t start = image_address(symbol->image, symbol->start);
+	bool has_binary =
+		image_binary_address(converter->profile, symbol->image, symbol->start, &start);
+	const struct symtab *symtab = has_binary ? binary_symbols(symbol->image->binary) : NULL;
+	const struct elf_symbol *entry = symtab ? symtab_find(symtab, start) : NULL;
+	if (gprof_keeps_local(symbol->raw_name) || (entry && !entry->is_local))
+		return (struct target){true, start, start + symbol->size};
+	return symtab ? original_of_clone(symtab, symbol->raw_name) : none;
+}
+
+/* NULL also for a function so short that gprof gives its one bin to the next. */
+static const struct target *target_of(struct converter *converter, const struct symbol *symbol)
+{
+	struct target *target = &converter->targets[symbol->number];
+	if (!target->is_known)
+		*target = find_target(converter, symbol);
+	return target->start / GMON_BIN_SIZE < target->end / GMON_BIN_SIZE ? target : NULL;
+}
+
+/* A bin that holds the start of a function is all that function's, so a last odd byte moves back.
+ */
+static uint64_t bin_of(const struct target *target, const struct location *location)
+{
+	uint64_t addr = target->start + (location->offset - location->symbol->start);
+	return MIN(addr / GMON_BIN_SIZE, target->end / GMON_BIN_SIZE - 1);
+}
+
+static uint32_t counts_per_second(const struct event *event)
+{
+	if (strcmp(event->stored.weight_unit, "nanoseconds") == 0 && event_period(event))
+		return (uint32_t)MAX(llround(1e9 / (double)event_period(event)), 1);
+	/* The kernel has spaced such samples evenly in CPU time. */
+	return strcmp(event->stored.name, "cycles") == 0 ? (uint32_t)event->stored.frequency_hz : 0;
+}
+
+static void fill_bins(struct converter *converter, double threshold, struct gmon *gmon)
+{
+	struct profile *profile = converter->profile;
+	const struct cost *total = profile_totals(profile);
+	AUTO(tally_deinit) struct tally symbols = {.width = 1};
+	AUTO(tally_deinit) struct tally bins = {.width = 1};
+	array_for_each(cell, &profile->cells)
+		tally_add(&symbols, cell_leaf(profile, cell)->symbol->number, &cell->cost);
+	uint64_t left_out = 0, most = 0;
+	struct symbol *dearest_left_out = NULL;
+	array_for_each(cell, &profile->cells) {
+		const struct location *leaf = cell_leaf(profile, cell);
+		const struct cost *of_symbol =
+			tally_costs(&symbols, tally_row(&symbols, leaf->symbol->number));
+		if (leaf->image != converter->image || !costs_reach(of_symbol, total, 1, threshold))
+			continue;
+		const struct target *target = target_of(converter, leaf->symbol);
+		if (target) {
+			tally_add(&bins, bin_of(target, leaf), &cell->cost);
+			continue;
+		}
+		left_out += cell->cost.samples;
+		if (of_symbol->samples > most) {
+			most = of_symbol->samples;
+			dearest_left_out = leaf->symbol;
+		}
+	}
+	if (left_out)
+		notes_add(profile->search.notes,
+			  "warning: %" PRIu64 " samples, %" PRIu64
+			  " of them in %s, are left out: gprof "
+			  "has no symbol for that code, and would charge it to a neighbour",
+			  left_out, most, symbol_name(profile, dearest_left_out));
+	const struct event *event = profile->classes.items->event;
+	bool is_time = strcmp(event->stored.weight_unit, "nanoseconds") == 0;
+	double weight_per_count = is_time && gmon->counts_per_second
+					  ? 1e9 / gmon->counts_per_second
+					  : (double)MAX(event_period(event), 1);
+	for (size_t i = 0; i < bins.keys.count; i++) {
+		/* A gmon.out is about as large as its counts, so a wild weight must not pass. */
+		const struct cost *cost = tally_costs(&bins, i);
+		double count = fmin(round((double)cost->weight / weight_per_count),
+				    (double)event->total.samples * 2);
+		array_push(&gmon->bins, (struct gmon_bin){bins.keys.items[i], (uint64_t)count});
+	}
+}
+
+static void fill_arcs(struct converter *converter, struct gmon *gmon)
+{
+	const struct profile *profile = converter->profile;
+	AUTO(interner_deinit) struct interner keys = {0};
+	ARRAY(const struct cell *) last_cell = {0};
+	array_for_each(cell, &profile->cells) {
+		const struct target *callee = NULL;
+		for (uint32_t node = cell->node; node >= OPA_ENDING_COUNT;
+		     node = profile->nodes.items[node].parent) {
+			const struct target *caller =
+				target_of(converter, profile->nodes.items[node].location->symbol);
+			if (caller && callee) {
+				const uint64_t key[] = {caller->start, callee->start};
+				uint32_t arc = intern(&keys, key, sizeof(key));
+				if (arc == gmon->arcs.count)
+					array_push(
+						&gmon->arcs,
+						(struct gmon_arc){caller->start, callee->start, 0});
+				array_extend_zeroed(&last_cell, arc + 1U);
+				gmon->arcs.items[arc].count +=
+					last_cell.items[arc] == cell ? 0 : cell->cost.samples;
+				last_cell.items[arc] = cell;
+			}
+			callee = caller;
+		}
+	}
+	array_deinit(&last_cell);
+}
+
+void convert_to_gmon(struct profile *profile, struct image *image, double threshold,
+		     struct gmon *ret)
+{
+	const struct binary *binary = image_binary(profile, image);
+	bool is_narrow =
+		binary ? binary->file->header.e_ident[EI_CLASS] == ELFCLASS32
+		       : image->stored.elf_machine == EM_386 || image->stored.elf_machine == EM_ARM;
+	*ret = (struct gmon){
+		.address_size = is_narrow ? 4 : 8,
+		.is_big_endian = binary && binary->file->header.e_ident[EI_DATA] == ELFDATA2MSB,
+		.counts_per_second = counts_per_second(profile->classes.items->event),
+	};
+	struct converter converter = {profile, image,
+				      mem_zeroed(profile->symbols.count, sizeof(struct target))};
+	fill_bins(&converter, threshold, ret);
+	fill_arcs(&converter, ret);
+	free(converter.targets);
+}

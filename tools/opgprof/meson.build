@@ -1,0 +1,8 @@
+executable(
+  'opgprof',
+  'convert.c',
+  'gmon.c',
+  'main.c',
+  dependencies: query,
+  install: true,
+)
