@@ -1,0 +1,217 @@
+/* The recorder's pipeline, fed with invented records. */
+#include "record/pipeline.h"
+#include "tests/unit/support.h"
+
+/* Above any real pid, so that nothing is learnt from /proc. */
+enum {
+	PARENT = 9000001,
+	CHILD
+};
+
+static const char kallsyms[] = "ffffffff81000000 T _stext\n"
+			       "ffffffff81000000 T first\n"
+			       "ffffffff810000f0 t __pfx_second\n"
+			       "ffffffff81000100 t second\n"
+			       "ffffffff81000200 T _etext\n"
+			       "ffffffffc0001000 t mod_work\t[mod]\n"
+			       "ffffffffc0009000 t bpf_prog_1\t[bpf]\n";
+
+struct rig {
+	struct scratch archive, symbols;
+	struct opa_writer *writer;
+	struct kernel kernel;
+	struct pipeline pipeline;
+	uint64_t time_ns;
+	struct transcript read;
+};
+
+static void rig_init(struct rig *rig, const char *symbols)
+{
+	*rig = (struct rig){.archive = scratch_create(NULL, 0),
+			    .symbols = scratch_create(symbols, strlen(symbols))};
+	assert_no_error(
+		opa_writer_create(rig->archive.fd, "scratch", &two_event_recording, &rig->writer));
+	kernel_init(&rig->kernel, rig->symbols.path, (struct identity){0});
+	pipeline_init(&rig->pipeline, rig->writer, &rig->kernel, NULL);
+}
+
+static void rig_deinit(struct rig *rig)
+{
+	pipeline_deinit(&rig->pipeline);
+	kernel_deinit(&rig->kernel);
+	opa_writer_destroy(rig->writer);
+	scratch_destroy(&rig->archive);
+	scratch_destroy(&rig->symbols);
+	transcript_deinit(&rig->read);
+}
+
+static void feed(struct rig *rig, uint32_t pid, struct perf_record record)
+{
+	record.pid = record.tid = pid;
+	record.time_ns = ++rig->time_ns;
+	pipeline_apply(&rig->pipeline, &record);
+}
+
+static void feed_name(struct rig *rig, uint32_t pid, const char *name, bool by_exec)
+{
+	feed(rig, pid, (struct perf_record){.kind = RECORDED_NAME, .name = {name, by_exec}});
+}
+
+static void feed_mapping(struct rig *rig, uint32_t pid, uint64_t start, uint64_t size,
+			 const char *path)
+{
+	feed(rig, pid,
+	     (struct perf_record){
+		     .kind = RECORDED_MAPPING,
+		     .mapping = {
+			     .start = start, .size = size, .file_offset = 0x1000, .path = path}});
+}
+
+static void feed_sample(struct rig *rig, uint32_t pid, uint64_t ip)
+{
+	feed(rig, pid,
+	     (struct perf_record){.kind = RECORDED_SAMPLE,
+				  .sample = {.ip = ip, .in_kernel = ip >> 63}});
+}
+
+static void assert_samples(struct rig *rig, const char *const *expected, size_t count)
+{
+	pipeline_finish(&rig->pipeline);
+	assert_no_error(opa_writer_finish(rig->writer, 0, false));
+	transcript_read(&rig->read, rig->archive.path);
+	assert_int_equal(rig->read.lines.count, count);
+	for (size_t i = 0; i < count; i++)
+		if (!strstr(rig->read.lines.items[i], expected[i]))
+			fail_msg("\"%s\" lacks \"%s\"", rig->read.lines.items[i], expected[i]);
+}
+
+static void a_mapping_replaces_only_what_it_covers(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_name(&rig, PARENT, "a", true);
+	feed_mapping(&rig, PARENT, 0x10000, 0x3000, "/none/a");
+	feed_sample(&rig, PARENT, 0x11008);
+	feed_mapping(&rig, PARENT, 0x11000, 0x1000, "/none/b (deleted)");
+	for (uint64_t ip = 0x10008; ip < 0x14000; ip += 0x1000)
+		feed_sample(&rig, PARENT, ip);
+	static const char *const expected[] = {"/none/a+2008<", "/none/a+1008<", "/none/b+1008<",
+					       "/none/a+3008<", "[unknown]+13008<"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void fork_copies_exec_clears_and_a_rename_does_neither(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_name(&rig, PARENT, "a", true);
+	feed_mapping(&rig, PARENT, 0x10000, 0x2000, "/none/a");
+	feed(&rig, CHILD, (struct perf_record){.kind = RECORDED_FORK, .parent = {PARENT, PARENT}});
+	feed_sample(&rig, CHILD, 0x11000);
+	feed_name(&rig, CHILD, "renamed", false);
+	feed_sample(&rig, CHILD, 0x11000);
+	feed_name(&rig, CHILD, "b", true);
+	feed_sample(&rig, CHILD, 0xffffffff81000010);
+	feed_mapping(&rig, CHILD, 0x10000, 0x1000, "/none/b");
+	feed_sample(&rig, CHILD, 0x11000);
+	feed_sample(&rig, PARENT, 0x11000);
+	static const char *const expected[] = {
+		"9000002 a/a app=/none/a end=3 /none/a+2000<",
+		"9000002 renamed/renamed app=/none/a end=3 /none/a+2000<",
+		"9000002 b/b app=/none/b end=3 /proc/kallsyms+10<",
+		"9000002 b/b app=/none/b end=3 [unknown]+11000<",
+		"9000001 a/a app=/none/a end=3 /none/a+2000<",
+	};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void kernel_frames_are_offsets_and_get_no_neighbours_name(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	static const uint64_t ips[] = {0xffffffff81000000, 0xffffffff810001ff, 0xffffffff81000200,
+				       0xffffffffc0001010, 0xffffffffc0005000, 0xffffffffc0009000};
+	for (size_t i = 0; i < COUNT_OF(ips); i++)
+		feed_sample(&rig, PARENT, ips[i]);
+	static const char *const expected[] = {"/proc/kallsyms+0<first 0 100>",
+					       "/proc/kallsyms+1ff<second 100 100>",
+					       "/no-vmlinux+0< ",
+					       "[mod]+10<mod_work ",
+					       "/no-vmlinux+0< ",
+					       "/no-vmlinux+0< "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void hidden_kernel_addresses_give_no_names(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(
+		&rig,
+		"0000000000000000 T _stext\n0000000000000000 T first\n0000000000000000 T _etext\n");
+	feed_sample(&rig, PARENT, 0xffffffff81000010);
+	static const char *const expected[] = {"/no-vmlinux+0< "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+	assert_non_null(strstr(rig.kernel.nameless.stored.problem, "kptr_restrict"));
+}
+
+static void the_kernels_loss_and_throttle_records_are_stored(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	const struct perf_event_attr sampling = {.sample_period = 1000,
+						 .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME};
+	const struct perf_event_attr changes = {.sample_type = sampling.sample_type};
+	const struct {
+		const struct perf_event_attr *attr;
+		struct perf_event_header header;
+		uint64_t words[5];
+	} raw[] = {
+		{&sampling, {PERF_RECORD_LOST, 0, 40}, {77, 12}},
+		{&sampling, {PERF_RECORD_LOST_SAMPLES, 0, 32}, {30}},
+		{&changes, {PERF_RECORD_LOST, 0, 40}, {77, 5}},
+		{&sampling, {PERF_RECORD_THROTTLE, 0, 48}, {1, 77, 77}},
+	};
+	for (size_t i = 0; i < COUNT_OF(raw); i++) {
+		struct perf_record record;
+		assert_true(perf_record_decode(raw[i].attr, &raw[i].header, &record));
+		feed(&rig, PARENT, record);
+	}
+	assert_samples(&rig, NULL, 0);
+	assert_int_equal(rig.read.losses[OPA_LOST_SAMPLES], 42);
+	assert_int_equal(rig.read.losses[OPA_LOST_RECORDS], 5);
+	assert_int_equal(rig.read.losses[OPA_THROTTLES], 1);
+}
+
+static void mappings_are_read_again_after_records_were_lost(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	uint32_t self = (uint32_t)getpid();
+	uint64_t ip = (uintptr_t)feed_sample;
+	feed_name(&rig, self, "before", true);
+	feed_mapping(&rig, self, ip, 0x1000, "/none/before");
+	feed(&rig, self,
+	     (struct perf_record){.kind = RECORDED_LOSS, .loss = {OPA_LOST_RECORDS, 1}});
+	feed_sample(&rig, self, ip);
+	static const char *const expected[] = {"<feed_sample "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_mapping_replaces_only_what_it_covers),
+		cmocka_unit_test(fork_copies_exec_clears_and_a_rename_does_neither),
+		cmocka_unit_test(kernel_frames_are_offsets_and_get_no_neighbours_name),
+		cmocka_unit_test(hidden_kernel_addresses_give_no_names),
+		cmocka_unit_test(the_kernels_loss_and_throttle_records_are_stored),
+		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,154 @@
+/* Stacks that are hard to walk. The argument names one. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+enum {
+	MS = 200
+};
+
+static volatile sig_atomic_t handled;
+
+KEPT static void hot(void)
+{
+	SPIN_MS(MS);
+}
+
+KEPT static void handler(int number)
+{
+	hot();
+	handled = number;
+}
+
+KEPT static void interrupted(void)
+{
+	while (!handled)
+		continue;
+}
+
+KEPT static void wait_for_signal(int flags)
+{
+	static char other_stack[65536];
+	sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof(other_stack)}, NULL);
+	sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 10000}, NULL);
+	interrupted();
+	STAY();
+}
+
+KEPT static void read_clock(void)
+{
+	struct timespec now;
+	for (int64_t end = thread_time_us() + 1000 * MS; thread_time_us() < end;)
+		for (int i = 0; i < 20000; i++)
+			clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+KEPT static void call_library(void)
+{
+	static char text[] = "x";
+	for (int64_t end = thread_time_us() + 1000 * MS; thread_time_us() < end;) {
+		for (int i = 0; i < 100000; i++) {
+			const char *volatile unknown = text;
+			__asm__ volatile("" : : "r"(strlen(unknown)));
+		}
+	}
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the recursion is what is tested */
+KEPT static void recurse(int depth)
+{
+	if (depth)
+		recurse(depth - 1);
+	else
+		hot();
+	STAY();
+}
+
+KEPT static void huge_frame(void)
+{
+	char room[4 << 20];
+	memset(room, 1, sizeof(room));
+	__asm__ volatile("" : : "r"(room) : "memory");
+	hot();
+	STAY();
+}
+
+KEPT static void realigned(int size)
+{
+	_Alignas(64) char fixed[64];
+	char *varying = __builtin_alloca((size_t)size);
+	__asm__ volatile("" : : "r"(fixed), "r"(varying) : "memory");
+	hot();
+	STAY();
+}
+
+KEPT static _Noreturn void never_returns(void)
+{
+	hot();
+	exit(0);
+}
+
+KEPT static void ends_in_a_call(void)
+{
+	never_returns();
+}
+
+__attribute__((used)) static void comes_next(void)
+{
+	abort();
+}
+
+KEPT static void make_system_calls(void)
+{
+	for (int64_t end = thread_time_us() + 1000 * MS; thread_time_us() < end;)
+		for (int i = 0; i < 1000; i++)
+			getppid();
+}
+
+/* With no frame of its own and no tables, it cannot be walked out of. */
+KEPT static void run_generated_code(void)
+{
+	/* xor %eax,%eax; xchg %rax,%rbp; 1: dec %rdi; jnz 1b; xchg %rax,%rbp; ret */
+	static const unsigned char code[] = {0x31, 0xc0, 0x48, 0x95, 0x48, 0xff,
+					     0xcf, 0x75, 0xfb, 0x48, 0x95, 0xc3};
+	union {
+		void *memory;
+		void (*run)(long rounds);
+	} page = {mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+		       -1, 0)};
+	memcpy(page.memory, code, sizeof(code));
+	for (int64_t end = thread_time_us() + 1000 * MS; thread_time_us() < end;)
+		page.run(1000000);
+}
+
+int main(int argc, char **argv)
+{
+	const char *which = argc > 1 ? argv[1] : "";
+	if (strcmp(which, "signal") == 0)
+		wait_for_signal(0);
+	if (strcmp(which, "altstack") == 0)
+		wait_for_signal(SA_ONSTACK);
+	if (strcmp(which, "vdso") == 0)
+		read_clock();
+	if (strcmp(which, "plt") == 0)
+		call_library();
+	if (strcmp(which, "recursion") == 0)
+		recurse(300);
+	if (strcmp(which, "huge") == 0)
+		huge_frame();
+	if (strcmp(which, "realigned") == 0)
+		realigned(argc * 100);
+	if (strcmp(which, "noreturn") == 0)
+		ends_in_a_call();
+	if (strcmp(which, "syscall") == 0)
+		make_system_calls();
+	if (strcmp(which, "generated") == 0)
+		run_generated_code();
+	return 0;
+}
