@@ -52,7 +52,8 @@ KEPT static void read_clock(void)
 KEPT static void call_library(void)
 {
 	static char text[] = "x";
-	for (int64_t end = thread_time_us() + 1000 * MS; thread_time_us() < end;) {
+	/* Few samples fall on a stub's one instruction. */
+	for (int64_t end = thread_time_us() + 4000 * MS; thread_time_us() < end;) {
 		for (int i = 0; i < 100000; i++) {
 			const char *volatile unknown = text;
 			__asm__ volatile("" : : "r"(strlen(unknown)));

@@ -88,6 +88,7 @@ void call_blocks_print(struct report *report)
 {
 	AUTO(call_graph_deinit) struct call_graph graph;
 	call_graph_init(&graph, report);
+	report_drop_small_rows(report, &graph.subjects);
 	struct neighbours neighbours = {.sums = mem_zeroed(report->width, sizeof(struct cost))};
 	(report->options->format == FORMAT_TEXT ? print_text : print_sheet)(report, &graph,
 									    &neighbours);

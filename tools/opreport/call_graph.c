@@ -56,12 +56,6 @@ static void choose_subjects(struct call_graph *graph, struct report *report)
 			array_push(subjects, row);
 		}
 	}
-	size_t kept = 0;
-	array_for_each(row, subjects)
-		if (costs_reach(row->costs, report->totals, report->width,
-				report->options->threshold))
-			subjects->items[kept++] = *row;
-	subjects->count = kept;
 	report_sort_rows(report, subjects);
 }
 

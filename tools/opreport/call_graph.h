@@ -21,7 +21,7 @@ struct call_graph {
 		reach; /* in the same rows: not zero where a class has the function in a stack */
 	struct tally arcs;
 	struct arc_index by_caller, by_callee;
-	struct row_list subjects; /* those to list, in order */
+	struct row_list subjects; /* those that -i and -e keep, in order */
 };
 
 /* Makes the report's totals those of the subjects that -i and -e keep. */

@@ -101,9 +101,20 @@ void report_sort_rows(const struct report *report, struct row_list *rows)
 void report_list_rows(const struct report *report, const struct tally *tally, struct row_list *ret)
 {
 	for (size_t i = 0; i < tally->keys.count; i++)
-		if (costs_reach(tally_costs(tally, i), report->totals, report->width,
-				report->options->threshold))
-			array_push(ret,
-				   report_row(report, tally->keys.items[i], tally_costs(tally, i)));
+		array_push(ret, report_row(report, tally->keys.items[i], tally_costs(tally, i)));
 	report_sort_rows(report, ret);
+}
+
+bool report_shows(const struct report *report, const struct cost *costs)
+{
+	return costs_reach(costs, report->totals, report->width, report->options->threshold);
+}
+
+void report_drop_small_rows(const struct report *report, struct row_list *rows)
+{
+	size_t kept = 0;
+	array_for_each(row, rows)
+		if (report_shows(report, row->costs))
+			rows->items[kept++] = *row;
+	rows->count = kept;
 }

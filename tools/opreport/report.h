@@ -50,11 +50,15 @@ struct row report_row(const struct report *report, uint64_t key, const struct co
 
 /* Samples by the key of their leaf. */
 void report_tally_symbols(const struct report *report, struct tally *ret);
-/* The tally's rows that reach the threshold, in the user's order. They point into the tally. */
+/* The tally's rows, in the user's order. They point into the tally. */
 void report_list_rows(const struct report *report, const struct tally *tally, struct row_list *ret);
 /* For qsort_r(), with the report as the context. */
 int report_compare_rows(const void *left, const void *right, void *context);
 void report_sort_rows(const struct report *report, struct row_list *rows);
+
+/* Whether the costs reach the threshold. */
+bool report_shows(const struct report *report, const struct cost *costs);
+void report_drop_small_rows(const struct report *report, struct row_list *rows);
 
 const char *report_image_name(const struct report *report, const struct image *image);
 uint64_t symbol_address(const struct symbol *symbol);

@@ -41,10 +41,8 @@ static void add_up(const struct report *report, struct summary *summary)
 			       cell);
 	}
 	report_list_rows(report, &summary->applications, &summary->outer);
-	for (size_t i = 0; i < summary->images.keys.count; i++)
-		array_push(&summary->inner, report_row(report, summary->images.keys.items[i],
-						       tally_costs(&summary->images, i)));
-	report_sort_rows(report, &summary->inner);
+	report_drop_small_rows(report, &summary->outer);
+	report_list_rows(report, &summary->images, &summary->inner);
 	for (size_t i = summary->inner.count; i-- > 0;) {
 		struct row *row = &summary->inner.items[i];
 		row->index = map_get(&summary->first_inner, row->application->number).number;

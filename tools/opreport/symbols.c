@@ -76,6 +76,7 @@ void symbols_print(const struct report *report)
 	AUTO(details_deinit) struct details details = {0};
 	report_tally_symbols(report, &tally);
 	report_list_rows(report, &tally, &rows);
+	report_drop_small_rows(report, &rows);
 	if (report->options->details)
 		details_init(&details, report);
 	(report->options->format == FORMAT_TEXT ? print_text : print_sheet)(report, &rows,

@@ -52,18 +52,12 @@ static uint64_t key_of(const struct lister *lister, uint32_t number)
 	return row_key(node->context->application, node->symbol);
 }
 
-static bool is_shown(const struct lister *lister, const struct cost *total)
-{
-	const struct report *report = lister->report;
-	return costs_reach(total, report->totals, report->width, report->options->threshold);
-}
-
 static void queue_callees(struct lister *lister, uint32_t caller)
 {
 	const struct call_tree *tree = &lister->tree;
 	for (uint32_t node = tree->nodes.items[caller].first_child; node;
 	     node = tree->nodes.items[node].next_sibling)
-		if (is_shown(lister, call_tree_total(tree, node)))
+		if (report_shows(lister->report, call_tree_total(tree, node)))
 			array_push(&lister->pending,
 				   (struct line){.row = report_row(lister->report,
 								   key_of(lister, node),
@@ -85,7 +79,7 @@ static void queue_groups(struct lister *lister, size_t first, size_t count, bool
 		for (; next < end && climbers[next].key == climbers[first].key; next++)
 			costs_add(sums, tally_costs(&lister->tree.self, climbers[next].leaf),
 				  width);
-		if (!is_shown(lister, sums))
+		if (!report_shows(lister->report, sums))
 			continue;
 		const struct cost *total = arena_copy(&lister->arena, sums, width * sizeof(*sums));
 		array_push(

@@ -189,7 +189,8 @@ static void write_symbols(struct document *document, struct task task, const str
 		open_named(document, "module", rows->symbol->image);
 	write_sum(document, task, rows, count);
 	for (size_t i = 0; i < count; i++)
-		write_symbol(document, task, &rows[i]);
+		if (report_shows(document->report, rows[i].costs))
+			write_symbol(document, task, &rows[i]);
 	if (as_module)
 		fputs("</module>\n", document->out);
 }

@@ -43,6 +43,9 @@ void name_simplify(char *name)
 		for (size_t i = 0; i < COUNT_OF(namespaces) && !skipped; i++)
 			if (starts_word(name, out) && text_starts_with(in, namespaces[i]))
 				skipped = strlen(namespaces[i]);
+		/* The space was there to keep two brackets apart. */
+		if (!skipped && text_starts_with(in, " >") && out > name && out[-1] != '>')
+			skipped = 1;
 		if (skipped) {
 			in += skipped;
 			continue;

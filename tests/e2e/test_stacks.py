@@ -1,0 +1,112 @@
+"""Stacks equal the workloads' known call chains, or are marked as cut."""
+
+import sys
+
+from harness import (WORKLOADS, Case, built, folded, has_run, info, need, record, rows, run,
+                     share_of, shares, shares_archive)
+
+STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-functions=1")
+
+
+def stacks_of(case, *flags):
+    return folded("--no-inlines", record(built(*STACKS, *flags), case))
+
+
+def is_cut(stack):
+    return stack[1] == "[truncated]"
+
+
+class Stacks(Case):
+    def assert_whole(self, stacks, *chain, leaf="hot", least=20):
+        """Every stack through the leaf starts at the entry and has the chain."""
+        through = {stack: count for stack, count in stacks.items() if leaf in stack}
+        self.assertGreater(sum(through.values()), least)
+        for stack in through:
+            self.assertTrue(stack[1] == "_start" and has_run(stack, *chain), stack)
+        return list(through)
+
+    def test_the_known_chain(self):
+        stacks = folded("--no-inlines", shares_archive())
+        for leaf in ("sixty", "thirty", "ten"):
+            self.assert_whole(stacks, "main", "outer", "middle", leaf, leaf=leaf)
+
+    def test_other_ways_of_compiling(self):
+        for compiler, *flags in (["gcc", "-O0"], ["clang"],
+                                 ["gcc", "-g", "-fno-asynchronous-unwind-tables"]):
+            archive = record(built("shares.c", *flags, compiler=compiler), 200)
+            self.assert_whole(folded("--no-inlines", archive), "main", "outer", "middle", "sixty",
+                              leaf="sixty")
+
+    def test_frame_pointers_serve_where_there_are_no_tables(self):
+        archive = record(built("shares.c", "-O0", "-fno-asynchronous-unwind-tables"), 200)
+        self.assert_whole(folded(archive), "main", "outer", "middle", "sixty", leaf="sixty")
+
+    def test_with_neither_a_stack_is_cut(self):
+        stacks = folded(record(built("shares.c", "-fno-asynchronous-unwind-tables"), 200))
+        self.assertGreater(share_of(stacks, lambda s: s[1:] == ("[truncated]", "sixty")), 50)
+
+    def test_through_a_signal_frame(self):
+        for stack in self.assert_whole(stacks_of("signal"), "main", "wait_for_signal"):
+            at = stack.index("interrupted")
+            self.assertEqual(stack[at + 2:at + 4], ("handler", "hot"))
+
+    def test_a_handler_on_another_stack_is_cut_where_that_ends(self):
+        stacks = stacks_of("altstack")
+        self.assertGreater(share_of(stacks, lambda s: is_cut(s) and s[2] == "interrupted"
+                                    and s[4:6] == ("handler", "hot")), 80)
+
+    def test_through_the_vdso(self):
+        archive = record(built(*STACKS), "vdso")
+        self.assert_whole(folded("--no-inlines", archive, "lib-image:[vdso]"), "main", "read_clock",
+                          leaf="read_clock")
+        self.assertIn("[vdso]:     file format", run("opannotate", "-a", archive).stdout)
+
+    def test_through_the_plt_of_every_linker(self):
+        need("ld.lld", "mold")
+        for flags in ([], ["-fcf-protection", "-Wl,-z,ibtplt"], ["-Wl,-z,now"], ["-fuse-ld=lld"],
+                      ["-fuse-ld=mold"], ["-static"]):
+            with self.subTest(flags):
+                archive = record(built(*STACKS, *flags), "plt", options=["-F", "8000"])
+                self.assert_whole(folded("--no-inlines", archive), "main", "call_library",
+                                  "strlen@plt", leaf="strlen@plt", least=0)
+                self.assertLess(shares(archive)["_init"], 0.5)
+
+    def test_recursion_counts_once(self):
+        archive = record(built(*STACKS), "recursion")
+        stacks = folded("--no-inlines", archive)
+        self.assert_whole(stacks, "main", *["recurse"] * 301, "hot")
+        arcs = [row["samples"] for row in rows("-c", "-i", "recurse", archive)
+                if row["relation"] == "callee" and row["other_symbol"] == "recurse"]
+        twice = sum(n for stack, n in stacks.items() if has_run(stack, "recurse", "recurse"))
+        self.assertEqual(arcs, [twice])
+
+    def test_a_realigned_frame(self):
+        self.assert_whole(stacks_of("realigned"), "main", "realigned", "hot")
+
+    def test_a_call_that_never_returns(self):
+        self.assert_whole(stacks_of("noreturn"), "main", "ends_in_a_call", "never_returns", "hot")
+
+    def test_beyond_the_copy_a_stack_is_cut(self):
+        archive = record(built(*STACKS), "huge")
+        stacks = {s: n for s, n in folded("--no-inlines", archive).items() if "hot" in s}
+        self.assertEqual({s[1:4] for s in stacks}, {("[truncated]", "huge_frame", "hot")})
+        self.assertGreaterEqual(int(info(archive)["truncated"]), sum(stacks.values()))
+        done = run("opreport", "-c", archive)
+        self.assertIn("[truncated]", done.stdout)
+        self.assertIn("are cut", done.stderr)
+
+    def test_frame_pointers_carry_on_beyond_the_copy(self):
+        stacks = stacks_of("huge", "-fno-omit-frame-pointer")
+        self.assertGreater(share_of(stacks, lambda s: has_run(s, "main", "huge_frame", "hot")), 70)
+
+    def test_generated_code_is_anonymous_and_cut(self):
+        stacks = stacks_of("generated")
+        self.assertGreater(share_of(stacks, lambda s: len(s) == 3 and is_cut(s)
+                                    and s[2].startswith("anon (tgid:")), 80)
+
+    def test_python_and_the_compiler_reach_their_entry(self):
+        for name, command in (("python*", [sys.executable, WORKLOADS / "mixed.py", 3]),
+                              ("cc1plus", ["g++", "-O2", "-c", WORKLOADS / "templates.cc"])):
+            stacks = folded("--no-inlines", record(*command, options=["-F", "2000"]), f"comm:{name}")
+            self.assertLess(share_of(stacks, is_cut), 0.5, [s for s in stacks if is_cut(s)])
+            self.assertGreater(share_of(stacks, lambda s: "__libc_start_main" in s), 97)
