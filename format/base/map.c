@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+const char map_salt = 0;
+
 static void grow(struct map *map)
 {
 	struct map old = *map;
@@ -42,7 +44,7 @@ void map_remove(struct map *map, uint64_t key)
 	/* Later entries move up, so that no probe stops early at the hole. */
 	for (size_t i = (hole + 1) & map->mask; map->entries[i].value.number;
 	     i = (i + 1) & map->mask) {
-		size_t home = map_hash(map->entries[i].key, map->entries) & map->mask;
+		size_t home = map_hash(map->entries[i].key) & map->mask;
 		if (((i - home) & map->mask) >= ((i - hole) & map->mask)) {
 			map->entries[hole] = map->entries[i];
 			hole = i;
@@ -60,7 +62,6 @@ void map_deinit(struct map *map)
 
 static uint64_t hash_bytes(const uint8_t *bytes, size_t size)
 {
-	static const char salt;
 	uint64_t hash = size;
 	for (size_t at = 0; at < size; at += sizeof(hash)) {
 		uint64_t word = 0;
@@ -68,9 +69,9 @@ static uint64_t hash_bytes(const uint8_t *bytes, size_t size)
 			memcpy(&word, bytes + at, sizeof(word));
 		else
 			memcpy(&word, bytes + at, size - at);
-		hash = map_hash(hash, &salt) ^ word;
+		hash = map_hash(hash) ^ word;
 	}
-	return map_hash(hash, &salt);
+	return map_hash(hash);
 }
 
 uint32_t intern(struct interner *interner, const void *bytes, size_t size)

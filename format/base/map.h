@@ -29,17 +29,19 @@ static inline uint64_t map_pair(uint32_t high, uint32_t low)
 	return (uint64_t)high << 32 | low;
 }
 
-/* The salt is an address, which a hostile file cannot know when it picks keys to collide. */
-static inline uint64_t map_hash(uint64_t key, const void *salt)
+/* Its address differs from run to run, so a hostile file cannot pick keys that collide. */
+extern const char map_salt;
+
+static inline uint64_t map_hash(uint64_t key)
 {
-	key = (key ^ (uintptr_t)salt) * 0x9e3779b97f4a7c15U;
+	key = (key ^ (uintptr_t)&map_salt) * 0x9e3779b97f4a7c15U;
 	key = (key ^ key >> 32) * 0xd6e8feb86659fd93U;
 	return key ^ key >> 32;
 }
 
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
-	size_t i = map_hash(key, map->entries) & map->mask;
+	size_t i = map_hash(key) & map->mask;
 	while (map->entries[i].value.number && map->entries[i].key != key)
 		i = (i + 1) & map->mask;
 	return &map->entries[i];
