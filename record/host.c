@@ -93,8 +93,7 @@ void host_describe(struct arena *arena, struct opa_recording *recording)
 
 const void *host_vdso(size_t *size_ret)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands the address over as a number
-	 */
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it comes as a number */
 	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
 		return NULL;

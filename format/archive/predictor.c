@@ -1,17 +1,5 @@
 #include "format/archive/predictor.h"
 
-static uint32_t *last_cpu(struct predictor *predictor, uint32_t task)
-{
-	array_extend_zeroed(&predictor->cpu_of_task, task + 1U);
-	return &predictor->cpu_of_task.items[task];
-}
-
-static uint64_t *last_tick(struct predictor *predictor, uint32_t cpu_plus_one)
-{
-	array_extend_zeroed(&predictor->tick_of_cpu, cpu_plus_one + 1U);
-	return &predictor->tick_of_cpu.items[cpu_plus_one];
-}
-
 static uint64_t ticks_between_samples(const struct opa_recording *recording, uint32_t event)
 {
 	uint64_t frequency_hz = recording->events[event].frequency_hz;
@@ -25,12 +13,12 @@ void predictor_encode(struct predictor *predictor, const struct opa_recording *r
 
 	uint32_t cpu =
 		sample->cpu >= 0 && sample->cpu < OPA_MAX_CPUS ? (uint32_t)sample->cpu + 1 : 0;
-	uint32_t *previous_cpu = last_cpu(predictor, task);
+	uint32_t *previous_cpu = array_slot(&predictor->cpu_of_task, task);
 	buffer_put_difference(&columns[COLUMN_CPU], (uint64_t)cpu - *previous_cpu);
 	*previous_cpu = cpu;
 
 	uint64_t tick = sample->time_ns / recording->tick_ns;
-	uint64_t *previous_tick = last_tick(predictor, cpu);
+	uint64_t *previous_tick = array_slot(&predictor->tick_of_cpu, cpu);
 	buffer_put_difference(&columns[COLUMN_TIME],
 			      tick - *previous_tick -
 				      ticks_between_samples(recording, sample->event));
@@ -45,7 +33,7 @@ bool predictor_decode(struct predictor *predictor, const struct opa_recording *r
 		      uint32_t task, struct cursor *columns, struct opa_sample *ret)
 {
 	uint64_t event = cursor_varint(&columns[COLUMN_EVENT]);
-	uint32_t *previous_cpu = last_cpu(predictor, task);
+	uint32_t *previous_cpu = array_slot(&predictor->cpu_of_task, task);
 	uint64_t cpu = *previous_cpu + cursor_difference(&columns[COLUMN_CPU]);
 	if (event >= recording->event_count || cpu > OPA_MAX_CPUS)
 		return false;
@@ -53,7 +41,7 @@ bool predictor_decode(struct predictor *predictor, const struct opa_recording *r
 	ret->event = (uint32_t)event;
 	ret->cpu = (int32_t)cpu - 1;
 
-	uint64_t *tick = last_tick(predictor, (uint32_t)cpu);
+	uint64_t *tick = array_slot(&predictor->tick_of_cpu, cpu);
 	*tick += ticks_between_samples(recording, ret->event) +
 		 cursor_difference(&columns[COLUMN_TIME]);
 	ret->time_ns = *tick * recording->tick_ns;

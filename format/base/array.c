@@ -8,6 +8,15 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 	return mem_resize(items, *capacity, item_size);
 }
 
+void *array_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size)
+{
+	if (wanted > *capacity)
+		items = array_grow(items, capacity, wanted, item_size);
+	memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
+	return items;
+}
+
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
 	size_t low = 0;

@@ -24,7 +24,10 @@ struct id_list {
 	ARRAY_FIELDS(uint32_t);
 };
 
-void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+__attribute__((returns_nonnull)) void *array_grow(void *items, size_t *capacity, size_t needed,
+						  size_t item_size);
+__attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, size_t *capacity,
+						    size_t wanted, size_t item_size);
 
 #define array_item_size(a) sizeof(__typeof__(*(a)->items))
 
@@ -38,18 +41,23 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 #define array_push(a, ...) \
 	(array_reserve(a, 1), (a)->items[(a)->count] = (__VA_ARGS__), (void)(a)->count++)
 
-/* Appends zeroed items until there are at least `wanted`. */
-#define array_extend_zeroed(a, wanted)                                                             \
-	((void)((a)->count < (wanted) &&                                                           \
-		(array_reserve(a, (wanted) - (a)->count),                                          \
-		 memset((a)->items + (a)->count, 0, ((wanted) - (a)->count) * array_item_size(a)), \
-		 (a)->count = (wanted))))
+/* Points to the item at `index`, after appending zeroed ones until there is one. */
+#define array_slot(a, index)                                                                       \
+	((__typeof__(*(a)->items) *)((index) < (a)->count                                          \
+					     ? (a)->items                                          \
+					     : ((a)->items = array_extend((a)->items, &(a)->count, \
+									  &(a)->capacity,          \
+									  (index) + (size_t)1,     \
+									  array_item_size(a)))) +  \
+	 (index))
 
 #define array_last(a) (&(a)->items[(a)->count - 1])
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define array_for_each(item, a)                          \
 	for (__typeof__(*(a)->items) *item = (a)->items; \
 	     (item) && (item) < (a)->items + (a)->count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define array_sort(a, compare) \
 	((a)->count ? qsort((a)->items, (a)->count, array_item_size(a), compare) : (void)0)

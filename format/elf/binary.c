@@ -189,7 +189,7 @@ struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 			cfi_table_create(binary->file, binary_debug_file(binary), binary->cpu);
 		is_still_sound(binary);
 	}
-	if (!binary->cfi || binary->is_overwritten)
+	if (!binary->cpu || binary->is_overwritten)
 		return none;
 	struct unwind_rule rule;
 	if (find_go_rule(binary, elf_addr, &rule))

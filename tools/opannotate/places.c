@@ -27,7 +27,6 @@ static const uint32_t *rows_of(struct charger *charger, const struct location *l
 		tally_row(&charger->places->beneath, key);
 		(*rows)[i] = tally_row(&charger->places->self, key) + 1;
 	}
-	array_extend_zeroed(&charger->last_cell_of_row, charger->places->self.keys.count);
 	return *rows;
 }
 
@@ -42,11 +41,12 @@ static void charge(struct charger *charger, const struct profile *profile, const
 			if (rows[i] == NO_PLACE)
 				continue;
 			size_t row = rows[i] - 1;
+			const struct cell **last_cell = array_slot(&charger->last_cell_of_row, row);
 			if (node == cell->node && i == 0) {
 				cost_add(&tally_costs(&charger->places->self, row)[column],
 					 cell->cost);
-			} else if (charger->last_cell_of_row.items[row] != cell) {
-				charger->last_cell_of_row.items[row] = cell;
+			} else if (*last_cell != cell) {
+				*last_cell = cell;
 				cost_add(&tally_costs(&charger->places->beneath, row)[column],
 					 cell->cost);
 			}

@@ -116,27 +116,27 @@ static int hottest_first(const void *left, const void *right, void *context)
 }
 
 struct mark_run {
-	const struct mark *next;
-	size_t left;
+	const struct mark_list *marks;
+	size_t next, left;
 };
 
 static struct mark_run marks_in(const struct mark_list *marks, const struct source *source)
 {
 	size_t first = array_count_up_to(marks, map_pair(source->number, UINT32_MAX));
 	size_t end = array_count_up_to(marks, map_pair(source->number + 1, UINT32_MAX));
-	return (struct mark_run){first < end ? &marks->items[first] : NULL, end - first};
+	return (struct mark_run){marks, first, end - first};
 }
 
 /* The line that the run's next mark is at, or UINT64_MAX. */
 static uint64_t next_line(struct mark_run run)
 {
-	return run.left ? (uint32_t)run.next->line_key : UINT64_MAX;
+	return run.left ? (uint32_t)run.marks->items[run.next].line_key : UINT64_MAX;
 }
 
 static uint32_t take_row(struct mark_run *run)
 {
 	run->left--;
-	return run->next++->row;
+	return run->marks->items[run->next++].row;
 }
 
 static const char *take_totals(const struct annotator *annotator, struct mark_run *starts,

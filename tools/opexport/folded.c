@@ -37,9 +37,9 @@ static void put_label(struct buffer *line, const char *label)
 	size_t start = line->count;
 	buffer_put_bytes(line, label, strlen(label));
 	/* The format has no escapes. */
-	for (uint8_t *at = line->items + start;
-	     (at = memchr(at, ';', (size_t)(line->items + line->count - at)));)
-		*at = ':';
+	for (size_t i = start; i < line->count; i++)
+		if (line->items[i] == ';')
+			line->items[i] = ':';
 }
 
 void folded_write(FILE *out, struct profile *profile, enum charging charging)
@@ -48,13 +48,13 @@ void folded_write(FILE *out, struct profile *profile, enum charging charging)
 	call_tree_init(&tree, profile, charging);
 	AUTO_FREE const char **labels = frame_labels(profile);
 	AUTO(buffer_deinit) struct buffer line = {0};
-	ARRAY(size_t) lengths = {0};
+	AUTO_FREE size_t *length_above = mem_zeroed(tree.nodes.count, sizeof(*length_above));
 	for (struct call_walk walk = {0}; call_tree_walk(&tree, &walk);) {
 		if (walk.is_leaving) {
-			line.count = lengths.items[--lengths.count];
+			line.count = length_above[walk.node];
 			continue;
 		}
-		array_push(&lengths, line.count);
+		length_above[walk.node] = line.count;
 		const struct call_node *node = &tree.nodes.items[walk.node];
 		if (!node->symbol) {
 			put_label(&line, node->context->process_name);
@@ -69,5 +69,4 @@ void folded_write(FILE *out, struct profile *profile, enum charging charging)
 			fprintf(out, " %" PRIu64 "\n", samples);
 		}
 	}
-	array_deinit(&lengths);
 }

@@ -159,10 +159,10 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 					array_push(
 						&gmon->arcs,
 						(struct gmon_arc){caller->start, callee->start, 0});
-				array_extend_zeroed(&last_cell, arc + 1U);
+				const struct cell **last = array_slot(&last_cell, arc);
 				gmon->arcs.items[arc].count +=
-					last_cell.items[arc] == cell ? 0 : cell->cost.samples;
-				last_cell.items[arc] = cell;
+					*last == cell ? 0 : cell->cost.samples;
+				*last = cell;
 			}
 			callee = caller;
 		}

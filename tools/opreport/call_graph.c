@@ -22,10 +22,10 @@ static void count_arcs(struct call_graph *graph, const struct call_tree *tree)
 			continue;
 		uint32_t arc = tally_row(
 			&graph->arcs, map_pair(function_of[node->parent], function_of[walk.node]));
-		array_extend_zeroed(&times_on_path, arc + 1U);
+		uint32_t *times = array_slot(&times_on_path, arc);
 		if (walk.is_leaving)
-			times_on_path.items[arc]--;
-		else if (times_on_path.items[arc]++ == 0)
+			--*times;
+		else if (++*times == 1)
 			costs_add(tally_costs(&graph->arcs, arc), call_tree_total(tree, walk.node),
 				  graph->arcs.width);
 	}

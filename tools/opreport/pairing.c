@@ -30,8 +30,7 @@ static uint32_t *mark_of(struct interner *interner, struct id_list *marks, const
 			 size_t size)
 {
 	uint32_t number = intern(interner, key, size);
-	array_extend_zeroed(marks, number + 1U);
-	return &marks->items[number];
+	return array_slot(marks, number);
 }
 
 static uint32_t *sides_with_path(struct matcher *matcher, const struct image *image)

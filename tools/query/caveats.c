@@ -4,6 +4,11 @@
 
 #include "format/base/buffer.h"
 
+/* Nearly every recording has a few, and call graphs mark them in any case. */
+enum {
+	CUT_STACKS_NOTED_FROM_ONE_IN = 200
+};
+
 static const char *why_cut(enum opa_ending ending)
 {
 	switch (ending) {
@@ -37,7 +42,7 @@ static void note_stacks(const struct profile *profile, struct notes *notes)
 		buffer_put_bytes(&reasons, reason, strlen(reason));
 		cut += by_ending[ending];
 	}
-	if (cut)
+	if (cut * CUT_STACKS_NOTED_FROM_ONE_IN >= all)
 		notes_add(notes, "note: %" PRIu64 " of %" PRIu64 " stacks (%.2f%%) are cut:%.*s",
 			  cut, all, 100.0 * (double)cut / (double)all, (int)reasons.count,
 			  (const char *)reasons.items);

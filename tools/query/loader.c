@@ -90,8 +90,7 @@ static void enter_segment(struct loader *loader, const struct opa_segment *segme
 
 static struct image_view view_image(struct loader *loader, const struct opa_image *stored)
 {
-	array_extend_zeroed(&loader->images, stored->slot.number + 1U);
-	struct image_view *view = &loader->images.items[stored->slot.number];
+	struct image_view *view = array_slot(&loader->images, stored->slot.number);
 	if (view->image)
 		return *view;
 	const struct string_list *texts = loader->selection->texts;
@@ -111,8 +110,7 @@ static struct image_view view_image(struct loader *loader, const struct opa_imag
 
 static struct task_view *view_task(struct loader *loader, const struct opa_task *task)
 {
-	array_extend_zeroed(&loader->tasks, task->slot.number + 1U);
-	struct task_view *view = &loader->tasks.items[task->slot.number];
+	struct task_view *view = array_slot(&loader->tasks, task->slot.number);
 	if (view->is_judged)
 		return view;
 	const struct selection *selection = loader->selection;
@@ -129,20 +127,19 @@ static struct task_view *view_task(struct loader *loader, const struct opa_task 
 static struct location *translate_frame(struct loader *loader, const struct opa_segment *segment,
 					uint32_t number)
 {
-	array_extend_zeroed(&loader->locations, number + 1U);
-	if (!loader->locations.items[number]) {
+	struct location **location = array_slot(&loader->locations, number);
+	if (!*location) {
 		const struct opa_frame *frame = segment->frames.items[number];
-		loader->locations.items[number] = builder_location(
+		*location = builder_location(
 			&loader->builder, view_image(loader, frame->function->image).image, frame);
 	}
-	return loader->locations.items[number];
+	return *location;
 }
 
 static uint32_t translate_node(struct loader *loader, const struct opa_segment *segment,
 			       uint32_t number)
 {
-	array_extend_zeroed(&loader->nodes, number + 1U);
-	for (; number >= OPA_ENDING_COUNT && !loader->nodes.items[number];
+	for (; number >= OPA_ENDING_COUNT && !*array_slot(&loader->nodes, number);
 	     number = segment->nodes.items[number].parent)
 		array_push(&loader->untranslated, number);
 	uint32_t node = number < OPA_ENDING_COUNT ? number : loader->nodes.items[number];

@@ -136,8 +136,7 @@ static struct source_function *source_function(struct frame_filler *filler,
 		buffer_put_varint(&filler->key, frame->declared.line);
 	}
 	uint32_t number = intern(&filler->keys, filler->key.items, filler->key.count);
-	array_extend_zeroed(&filler->functions, number + 1U);
-	return &filler->functions.items[number];
+	return array_slot(&filler->functions, number);
 }
 
 static struct symbol *inlined_symbol(struct profile *profile, struct frame_filler *filler,

@@ -13,7 +13,8 @@ uint32_t tally_row(struct tally *tally, uint64_t key)
 	if (number)
 		return (uint32_t)(number - 1);
 	array_push(&tally->keys, key);
-	array_extend_zeroed(&tally->costs, tally->keys.count * tally->width);
+	for (size_t i = 0; i < tally->width; i++)
+		array_push(&tally->costs, (struct cost){0});
 	map_put_number(&tally->row_by_key, key, tally->keys.count);
 	return (uint32_t)(tally->keys.count - 1);
 }
