@@ -61,7 +61,8 @@ def record_once(command, process):
     cpu, resident = own_usage("operf", "-o", "run.opa", *command)
     perf_cpu, perf_resident = own_usage("perf", "record", "-F", "1000", "--call-graph", "dwarf",
                                         "-z", "-o", "perf.data", *command)
-    facts = dict(line.split(": ", 1) for line in output("oparchive", "--info", "run.opa").splitlines())
+    lines = output("oparchive", "--info", "run.opa").splitlines()
+    facts = dict(line.split(": ", 1) for line in lines)
     perf_samples = len(output("perf", "script", "-F", "tid", "-G", "-i", "perf.data").split())
     stacks = [line.rsplit(" ", 1) for line in output(
         "opexport", "--format=folded", "--no-inlines", "run.opa", f"comm:{process}").splitlines()]

@@ -39,7 +39,8 @@ def run(*argv, status=0, **options):
     done.raw = done.stdout
     done.stdout = done.stdout.decode(errors="surrogateescape")
     done.stderr = done.stderr.decode(errors="surrogateescape")
-    if done.returncode not in ((0, 1) if status is None else (status,)) or "Sanitizer" in done.stderr:
+    accepted = (0, 1) if status is None else (status,)
+    if done.returncode not in accepted or "Sanitizer" in done.stderr:
         raise AssertionError(f"{argv} ended with {done.returncode}:\n{done.stderr[-4000:]}")
     return done
 

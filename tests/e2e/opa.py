@@ -248,5 +248,6 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
         tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 7: 1, 8: 1})
         for e in events)
     path.write_bytes(file_header() + chunk(SEGMENT, 0, {0: tagged(1, recording)})
-                     + chunk(SAMPLES, 1, columns) + chunk(END, 2, {0: tagged(5, {1: len(samples)})}))
+                     + chunk(SAMPLES, 1, columns)
+                     + chunk(END, 2, {0: tagged(5, {1: len(samples)})}))
     return path

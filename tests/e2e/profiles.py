@@ -25,6 +25,7 @@ def samples(count, *stack, **fields):
 
 def shop(**fields):
     """200 samples: load 100, sum 50, draw 30, walk 20."""
-    return (samples(75, MAIN, LOAD, **fields) + samples(25, MAIN, frame(APP, "load", 0x1100, 9), **fields)
+    later_in_load = frame(APP, "load", 0x1100, 9)
+    return (samples(75, MAIN, LOAD, **fields) + samples(25, MAIN, later_in_load, **fields)
             + samples(40, MAIN, LOAD, SUM, **fields) + samples(10, MAIN, DRAW, SUM, **fields)
             + samples(30, MAIN, DRAW, **fields) + samples(20, MAIN, WALK, WALK, WALK, **fields))

@@ -150,7 +150,8 @@ class Assembly(Case):
         program = built("shares.c", "-g")
         text = annotate("-a", "-i", "sixty,ten", shares_archive()).stdout
         start, size = functions_of(program)["sixty"]
-        self.assertLess(text.index(f"\n{start:016x} <sixty>: /* sixty total:"), text.index("<ten>:"))
+        self.assertLess(text.index(f"\n{start:016x} <sixty>: /* sixty total:"),
+                        text.index("<ten>:"))
         self.assertIn(f"{'':15}:{program}:     file format elf64-x86-64\n", text)
         expected = run("objdump", "-d", "--no-show-raw-insn", f"--start-address={start}",
                        f"--stop-address={start + size}", program).stdout.split("<sixty>:\n")[1]
@@ -160,7 +161,8 @@ class Assembly(Case):
         self.assertNotIn("%rax", intel)
 
     def test_stripped_code_with_and_without_tables(self):
-        for flags, label in (([], "<[unnamed:shares+0x"), (["-fno-asynchronous-unwind-tables"], "</")):
+        for flags, label in (([], "<[unnamed:shares+0x"),
+                             (["-fno-asynchronous-unwind-tables"], "</")):
             text = annotate("-a", "-x", record(built("shares.c", "-s", *flags), 200)).stdout
             self.assertIn(label, text)
             self.assertAlmostEqual(sum(share for share, _ in lines_of(text)), 100, delta=0.01)
@@ -181,7 +183,8 @@ class Assembly(Case):
         kernel = opa.Image("/proc/kallsyms", image_of(vmlinux).build_id, kind=2)
         start, size = functions_of(vmlinux)["one"]
         offset = start - 0xffffffff81000000
-        opa.write(self.here / "run.opa", [opa.Sample((opa.Frame(kernel, "one", offset, size, offset),))])
+        frame = opa.Frame(kernel, "one", offset, size, offset)
+        opa.write(self.here / "run.opa", [opa.Sample((frame,))])
         self.assertIn("--vmlinux", annotate("-a", "run.opa").stderr)
         lines = lines_of(annotate("-a", "--vmlinux", vmlinux, "run.opa").stdout)
         self.assertTrue(max(lines)[1].startswith(f"{start:x}:"))

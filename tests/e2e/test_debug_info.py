@@ -53,7 +53,8 @@ class Addr2line(Case):
     def compare_both_versions(self, compiler, *flags):
         """binutils 2.40 takes the wrong file from some DWARF 5 tables, so LLVM judges those."""
         self.compare(built("templates.cc", "-gdwarf-4", *flags, compiler=compiler))
-        self.compare(built("templates.cc", "-gdwarf-5", *flags, compiler=compiler), "llvm-addr2line")
+        self.compare(built("templates.cc", "-gdwarf-5", *flags, compiler=compiler),
+                     "llvm-addr2line")
 
     def test_gcc(self):
         self.compare_both_versions("g++")

@@ -11,15 +11,17 @@ from harness import (Case, built, compile_to, functions_of, image_of, nameless_f
 def flat_profile(program):
     """Seconds and calls by function."""
     text = run("gprof", "-b", "-p", program, "gmon.out").stdout
-    found = re.findall(r"^ *[\d.]+ +[\d.]+ +([\d.]+) +(?:(\d+) +[\d.]+ +[\d.]+ +)?(\S+)$", text, re.M)
+    found = re.findall(r"^ *[\d.]+ +[\d.]+ +([\d.]+) +(?:(\d+) +[\d.]+ +[\d.]+ +)?(\S+)$",
+                       text, re.M)
     return {name: (float(seconds), int(calls or 0)) for seconds, calls, name in found}
 
 
 class Gprof(Case):
     def invent(self, program, weights_by_address):
         image = image_of(program)
-        opa.write(self.here / "run.opa", [opa.Sample((nameless_frame(image, address),), weight=weight)
-                                          for address, weight in weights_by_address])
+        opa.write(self.here / "run.opa", [
+            opa.Sample((nameless_frame(image, address),), weight=weight)
+            for address, weight in weights_by_address])
         return run("opgprof", "run.opa")
 
     def test_seconds_and_arcs_of_a_pie(self):
@@ -27,8 +29,8 @@ class Gprof(Case):
         flat = flat_profile(built("shares.c", "-g"))
         for name, seconds in (("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)):
             self.assertAlmostEqual(flat[name][0], seconds, delta=0.15 * seconds + 0.01)
-        arc, = (row["samples"] for row in rows("-c", "--no-inlines", "-i", "sixty", shares_archive())
-                if row["relation"] == "caller")
+        block = rows("-c", "--no-inlines", "-i", "sixty", shares_archive())
+        arc, = (row["samples"] for row in block if row["relation"] == "caller")
         self.assertEqual(flat["sixty"][1], arc)
         run("opgprof", "-t", "20", shares_archive())
         self.assertEqual(flat_profile(built("shares.c", "-g"))["ten"][0], 0)

@@ -283,6 +283,6 @@ class Xml(Layout):
         self.assertEqual([c.attrib for c in profile.find("classes")],
                          [{"name": "c0", "cpu": "0"}, {"name": "c1", "cpu": "1"}])
         self.assertEqual(profile.find("process").attrib, {"pid": "100", "name": APP.path})
-        self.assertEqual({t.get("tid"): (t.find("count").get("class"), self.counts(t.find("module")))
-                          for t in profile.iter("thread")},
-                         {"101": ("c0", {"draw(int)": 1}), "102": ("c1", {"load": 3})})
+        threads = {t.get("tid"): (t.find("count").get("class"), self.counts(t.find("module")))
+                   for t in profile.iter("thread")}
+        self.assertEqual(threads, {"101": ("c0", {"draw(int)": 1}), "102": ("c1", {"load": 3})})

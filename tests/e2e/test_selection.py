@@ -27,7 +27,8 @@ class Selection(Case):
 
     def test_each_tag(self):
         for words, expected in {
-            "image:/srv/bin/shop": 3, "image:shop,tool": 15, "image:*/t*": 12, "lib-image:*sum*": 10,
+            "image:/srv/bin/shop": 3, "image:shop,tool": 15, "image:*/t*": 12,
+            "lib-image:*sum*": 10,
             "image-exclude:tool": 3, "image-exclude:libsum.so": 5, "lib-image-exclude:tool": 11,
             "*libsum*": 10, "shop": 3, "shop libsum.so": 11, "image:tool lib-image:libsum.so": 8,
             "event:cycles": 8, "event:CPU-Clock": 7, "event:CPU_CLK_UNHALTED": 8, "count:10": 8,
@@ -40,7 +41,8 @@ class Selection(Case):
 
     def test_every_tool_selects_alike(self):
         self.assertEqual(sum(folded("run.opa", "tid:101").values()), 2)
-        for tool in (["opreport"], ["opannotate", "-s"], ["opgprof"], ["opexport", "--format=folded"]):
+        for tool in (["opreport"], ["opannotate", "-s"], ["opgprof"],
+                     ["opexport", "--format=folded"]):
             self.assert_refused('unknown tag "imgae:"', *tool, "run.opa", "imgae:shop")
             done = self.assert_refused("too strict", *tool, "run.opa", "comm:nope")
             self.assertIn("comm:demo,tool", done.stderr)
@@ -74,13 +76,15 @@ class Selection(Case):
         self.assertEqual(total("archive:run.opa", "a b.OPA", "no-suffix", "archive:tree"), 60)
         for words, expected in {
             "": 16, "session:kept": 32, "session:current,kept": 48, "session:./run": 15,
-            "session:current,kept session-exclude:current": 32, "session:current,kept host:other": 16,
+            "session:current,kept session-exclude:current": 32,
+            "session:current,kept host:other": 16,
         }.items():
             self.assertEqual(total(*words.split()), expected, words)
         self.assert_refused("the sessions there are: current kept", "opreport", "session:lost")
 
     def test_no_samples_at_all(self):
         opa.write(self.here / "none.opa", [])
-        self.assert_refused("holds 0 samples in 0 ms at a period of 1000000", "opreport", "none.opa")
+        self.assert_refused("holds 0 samples in 0 ms at a period of 1000000",
+                            "opreport", "none.opa")
         os.mkdir("oprofile_data")
         self.assertIn("No sample found", run("opreport", status=1).stderr)

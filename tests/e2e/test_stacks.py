@@ -107,6 +107,7 @@ class Stacks(Case):
     def test_python_and_the_compiler_reach_their_entry(self):
         for name, command in (("python*", [sys.executable, WORKLOADS / "mixed.py", 3]),
                               ("cc1plus", ["g++", "-O2", "-c", WORKLOADS / "templates.cc"])):
-            stacks = folded("--no-inlines", record(*command, options=["-F", "2000"]), f"comm:{name}")
+            archive = record(*command, options=["-F", "3000"])
+            stacks = folded("--no-inlines", archive, f"comm:{name}")
             self.assertLess(share_of(stacks, is_cut), 0.5, [s for s in stacks if is_cut(s)])
             self.assertGreater(share_of(stacks, lambda s: "__libc_start_main" in s), 97)
