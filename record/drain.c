@@ -1,8 +1,10 @@
 #include "record/drain.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -11,7 +13,8 @@ enum {
 	 */
 	BUSY_WAIT_MS = 2,
 	/* Beyond this the rings are left to fill, and the kernel counts what does not fit. */
-	MAX_READY_BYTES = 12 << 20,
+	MAX_BACKLOG_BYTES = 48 << 20,
+	MAX_PINNED_FILES = 256,
 };
 
 struct drain {
@@ -22,9 +25,10 @@ struct drain {
 	pthread_t thread;
 	bool is_running;
 
-	pthread_mutex_t lock; /* for the two below */
+	/* Of the records that have been handed over, and not yet released. */
+	atomic_size_t backlog_bytes, pinned_files;
+	pthread_mutex_t lock; /* for `ready` */
 	struct record_list ready;
-	size_t ready_bytes;
 };
 
 static void read_all_rings(struct drain *drain)
@@ -33,14 +37,36 @@ static void read_all_rings(struct drain *drain)
 		ring_drain(ring, &drain->sorter);
 }
 
+/* A test program can be run and deleted while the other thread reads some large symbol table. */
+static void pin_file(struct drain *drain, struct perf_mapping *mapping)
+{
+	if (mapping->path[0] != '/' || mapping->path[1] == '/' ||
+	    drain->pinned_files >= MAX_PINNED_FILES)
+		return;
+	mapping->pinned_fd = open(mapping->path, O_PATH | O_CLOEXEC);
+	drain->pinned_files += mapping->pinned_fd > 0;
+}
+
+void drain_release(struct drain *drain, struct perf_record *record)
+{
+	if (record->kind == RECORDED_MAPPING && record->mapping.pinned_fd > 0) {
+		close(record->mapping.pinned_fd);
+		drain->pinned_files--;
+	}
+	drain->backlog_bytes -= perf_record_size(record);
+	free(record);
+}
+
 /* Returns whether any of the records was other than a sample. */
 static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 {
 	bool any = false, any_change = false;
 	pthread_mutex_lock(&drain->lock);
 	for (struct perf_record *record; (record = sorter_take(&drain->sorter, horizon_ns));) {
+		if (record->kind == RECORDED_MAPPING)
+			pin_file(drain, &record->mapping);
 		array_push(&drain->ready, record);
-		drain->ready_bytes += perf_record_size(record);
+		drain->backlog_bytes += perf_record_size(record);
 		any = true;
 		any_change |= record->kind != RECORDED_SAMPLE;
 	}
@@ -48,14 +74,6 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 	if (any)
 		eventfd_write(drain->ready_fd, 1);
 	return any_change;
-}
-
-static bool is_backed_up(struct drain *drain)
-{
-	pthread_mutex_lock(&drain->lock);
-	bool backed_up = drain->ready_bytes > MAX_READY_BYTES;
-	pthread_mutex_unlock(&drain->lock);
-	return backed_up;
 }
 
 /* False when it is time to stop. While busy, it sleeps a moment whatever the rings say. */
@@ -78,7 +96,7 @@ static void *run(void *context)
 {
 	struct drain *drain = context;
 	for (bool is_busy = false; wait_for_work(drain, is_busy);) {
-		is_busy = is_backed_up(drain);
+		is_busy = drain->backlog_bytes > MAX_BACKLOG_BYTES;
 		if (is_busy)
 			continue;
 		/*
@@ -131,7 +149,6 @@ void drain_take(struct drain *drain, struct record_list *ret)
 	pthread_mutex_lock(&drain->lock);
 	*ret = drain->ready;
 	drain->ready = empty;
-	drain->ready_bytes = 0;
 	pthread_mutex_unlock(&drain->lock);
 }
 
@@ -153,7 +170,7 @@ void drain_destroy(struct drain *drain)
 		return;
 	drain_stop(drain);
 	array_for_each(record, &drain->ready)
-		free(*record);
+		drain_release(drain, *record);
 	array_deinit(&drain->ready);
 	sorter_deinit(&drain->sorter);
 	pthread_mutex_destroy(&drain->lock);

@@ -15,8 +15,9 @@ void drain_destroy(struct drain *drain);
 
 /* Readable when there may be records to take. */
 int drain_ready_fd(const struct drain *drain);
-/* Fills an empty list. The caller frees each record. */
+/* Fills an empty list. Give each record to drain_release(). */
 void drain_take(struct drain *drain, struct record_list *ret);
+void drain_release(struct drain *drain, struct perf_record *record);
 
 /* Ends sampling. All remaining records can then be taken. */
 void drain_stop(struct drain *drain);

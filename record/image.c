@@ -79,7 +79,7 @@ struct site *image_site_with_rule(struct image *image, const struct cpu *cpu, ui
 		return site;
 	site->has_rule = true;
 	uint64_t elf_addr;
-	if (to_elf_addr(image, offset, &elf_addr)) {
+	if (to_elf_addr(image, offset, &elf_addr) && image->binary->cpu == cpu) {
 		site->rule = binary_find_rule(image->binary, elf_addr, is_return_address);
 	} else if (image->is_generated) {
 		site->rule = cpu->frame_pointer_rule;

@@ -10,7 +10,9 @@ static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
 {
 	uint64_t then_ns =
 		monotonic_ns - host_time_ns(CLOCK_MONOTONIC) + host_time_ns(CLOCK_REALTIME);
-	const struct timespec *changed = &file->status.st_ctim;
+	/* Deleting a file counts as a change to it, though not to its contents. */
+	const struct timespec *changed =
+		file->status.st_nlink ? &file->status.st_ctim : &file->status.st_mtim;
 	return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec > then_ns;
 }
 
@@ -46,6 +48,9 @@ struct error *mapped_file_open(const struct perf_record *record, const char *pat
 	const struct perf_mapping *mapping = &record->mapping;
 	*ret = NULL;
 	struct error *error = try_candidate(record, mem_strdup(path), true, ret);
+	if (!*ret && mapping->pinned_fd > 0)
+		error_destroy(try_candidate(
+			record, mem_printf("/proc/self/fd/%d", mapping->pinned_fd), true, ret));
 	/* The process may have another root. Only a privileged recorder can use map_files. */
 	if (!*ret)
 		error_destroy(try_candidate(

@@ -34,6 +34,7 @@ struct perf_mapping {
 	struct identity build_id; /* or, if the kernel could not read one, the next two */
 	uint64_t device, inode;
 	const char *path;
+	int pinned_fd; /* if positive: what the path led to when the record arrived */
 };
 
 struct perf_record {

@@ -27,6 +27,7 @@ static void describe(struct recorder *recorder, const struct recorder_request *r
 	recording->tick_ns = TICK_NS;
 	recording->default_split = request->default_split;
 	recording->stack_copy_size = recorder->sampler.samples.sample_stack_user;
+	recording->vmlinux = request->vmlinux;
 	recording->events = &recorder->sampler.event;
 	recording->event_count = 1;
 }
@@ -73,7 +74,7 @@ static void apply_ready_records(struct recorder *recorder)
 	drain_take(recorder->drain, &recorder->batch);
 	array_for_each(record, &recorder->batch) {
 		pipeline_apply(&recorder->pipeline, *record);
-		free(*record);
+		drain_release(recorder->drain, *record);
 	}
 	recorder->batch.count = 0;
 }

@@ -2,6 +2,8 @@
 #ifndef OPKIT_RECORD_RECORDER_H
 #define OPKIT_RECORD_RECORDER_H
 
+#include <limits.h>
+
 #include "record/drain.h"
 #include "record/output.h"
 #include "record/pipeline.h"
@@ -11,6 +13,7 @@ struct recorder_request {
 	uint64_t frequency_hz; /* 0 for the default */
 	bool walks_stacks;
 	uint64_t default_split;
+	char vmlinux[PATH_MAX]; /* empty if not given */
 	char *const *command;
 };
 
@@ -27,7 +30,8 @@ struct recorder {
 	struct arena arena;
 };
 
-/* Makes ready to sample `pid` from its next exec. Deinitialise the recorder whatever the result. */
+/* Makes ready to sample `pid` from its next exec. The request is borrowed. Deinitialise the
+ * recorder whatever the result. */
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
 			    pid_t pid, struct notes *notes);
 void recorder_deinit(struct recorder *recorder);

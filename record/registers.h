@@ -18,14 +18,21 @@ struct stack_copy {
 	uint64_t addr;
 	const uint8_t *bytes;
 	size_t size;
+	size_t word_size;
 };
 
 static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t addr, uint64_t *ret)
 {
 	uint64_t at = addr - stack->addr;
-	if (at >= stack->size || stack->size - at < sizeof(*ret))
+	uint32_t narrow;
+	if (at >= stack->size || stack->size - at < stack->word_size)
 		return false;
-	memcpy(ret, stack->bytes + at, sizeof(*ret));
+	if (stack->word_size == sizeof(*ret)) {
+		memcpy(ret, stack->bytes + at, sizeof(*ret));
+	} else {
+		memcpy(&narrow, stack->bytes + at, sizeof(narrow));
+		*ret = narrow;
+	}
 	return true;
 }
 
@@ -33,7 +40,7 @@ static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t addr
 struct sampled_cpu {
 	const char *machine; /* as uname has it */
 	uint64_t register_mask;
-	/* Always sets the pc. Returns NULL if this kind of process cannot be unwound. */
+	/* Returns the CPU as the process sees it, which may be a 32-bit one. */
 	const struct cpu *(*load_registers)(const struct perf_sample *sample,
 					    struct registers *ret);
 };

@@ -54,21 +54,18 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 {
 	struct walk walk = {.find_site = find_site};
 	walk.cpu = sources->sampled_cpu->load_registers(sample, &walk.registers);
-	enum opa_ending ending = OPA_ENDING_NO_RULE;
-	size_t kernel_depth = frames->count;
-	if (walk.cpu) {
-		struct site_finder finder = {&sources->process->space, walk.cpu};
-		struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
-		walk.context = &finder;
-		walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
-						 sample->stack, sample->stack_size};
-		/* The chain starts with the leaf's own address. */
-		if (chain.length) {
-			walk.chain = chain.addrs + 1;
-			walk.chain_length = chain.length - 1;
-		}
-		ending = unwind(&walk, frames);
+	struct site_finder finder = {&sources->process->space, walk.cpu};
+	walk.context = &finder;
+	walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
+					 sample->stack, sample->stack_size, walk.cpu->word_size};
+	/* The chain starts with the leaf's own address. */
+	struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
+	if (chain.length) {
+		walk.chain = chain.addrs + 1;
+		walk.chain_length = chain.length - 1;
 	}
+	size_t kernel_depth = frames->count;
+	enum opa_ending ending = unwind(&walk, frames);
 	if (frames->count == kernel_depth)
 		add_lone_user_frame(sources, walk.registers.pc, frames);
 	return ending;

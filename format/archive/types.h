@@ -87,6 +87,7 @@ struct opa_recording {
 	const char *machine;
 	const char *cpu_model;
 	const char *command;
+	const char *vmlinux;
 	uint64_t cpu_khz;
 	uint64_t cpu_count;
 	uint64_t start_unix_ns;

@@ -33,7 +33,7 @@ __attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, 
 
 /* Makes room for `extra` more items. */
 #define array_reserve(a, extra)                                                            \
-	((void)((a)->capacity - (a)->count < (size_t)(extra) &&                            \
+	((void)((!(a)->items || (a)->capacity - (a)->count < (size_t)(extra)) &&           \
 		((a)->items = array_grow((a)->items, &(a)->capacity, (a)->count + (extra), \
 					 array_item_size(a)))))
 

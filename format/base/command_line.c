@@ -90,7 +90,9 @@ static struct error *rejected_option(const struct parser *parser, const char *la
 	array_for_each(spec, &parser->specs)
 		if ((*spec)->key == optopt)
 			return bad_option(parser, last_word, "takes no argument");
-	return bad_option(parser, optopt ? letter : last_word, "unknown option");
+	return bad_option(parser, optopt ? letter : last_word,
+			  !optopt && parser->command->wraps_command ? "unknown or ambiguous option"
+								    : "unknown option");
 }
 
 static struct error *apply_options(struct parser *parser, char **argv, char ***words_ret)

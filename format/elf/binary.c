@@ -64,7 +64,7 @@ static void add_mini_debuginfo(struct binary *binary)
 		symtab_add_file(&binary->symtab, binary->mini_debuginfo);
 }
 
-const struct symtab *binary_symbols(struct binary *binary)
+struct symtab *binary_symbols(struct binary *binary)
 {
 	if (binary->has_symbols)
 		return &binary->symtab;
@@ -114,15 +114,16 @@ static uint64_t proven_size(struct binary *binary, const struct elf_symbol *symb
 
 bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret)
 {
-	const struct symtab *symtab = binary_symbols(binary);
+	struct symtab *symtab = binary_symbols(binary);
 	if (plt_find_function(&binary->plt, symtab, elf_addr, ret))
 		return is_still_sound(binary);
-	const struct elf_symbol *symbol = symtab_find(symtab, elf_addr);
-	if (symbol) {
-		*ret = symbol->function;
-		ret->size = proven_size(binary, symbol);
+	struct elf_symbol symbol;
+	if (symtab_find(symtab, elf_addr, &symbol)) {
+		*ret = symbol.function;
+		ret->size = proven_size(binary, &symbol);
 		if (elf_addr - ret->elf_addr < ret->size)
-			return !binary->is_overwritten;
+			return symtab->reads_on_demand ? is_still_sound(binary)
+						       : !binary->is_overwritten;
 	}
 	if (go_table_find_function(&binary->go_table, elf_addr, ret))
 		return !binary->is_overwritten;
@@ -140,8 +141,9 @@ static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
 	    elf_addr - entry >= distance_to_next_fde(binary, entry) ||
 	    function_list_find(fde_ranges(binary), entry) || !elf_file_is_program(binary->file))
 		return false;
-	const struct elf_symbol *symbol = symtab_find(binary_symbols(binary), elf_addr);
-	return !symbol || symbol->function.elf_addr == entry || symbol->is_unsized;
+	struct elf_symbol symbol;
+	return !symtab_find(binary_symbols(binary), elf_addr, &symbol) ||
+	       symbol.function.elf_addr == entry || symbol.is_unsized;
 }
 
 static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf_addr,
@@ -160,7 +162,8 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 		code.in_function = elf_file_read_code(binary->file, function.elf_addr, code.start,
 						      sizeof(code.start));
 	}
-	if (elf_file_read_code(binary->file, elf_addr, code.at_address, sizeof(code.at_address)))
+	if (binary->cpu->bare_code_rule &&
+	    elf_file_read_code(binary->file, elf_addr, code.at_address, sizeof(code.at_address)))
 		rule = binary->cpu->bare_code_rule(&code);
 	return rule;
 }
@@ -169,7 +172,8 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
 	struct go_frame frame;
-	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
+	if (!binary->cpu->frame_size_rule ||
+	    !go_table_find_frame(&binary->go_table, elf_addr, &frame))
 		return false;
 	if (frame.is_outermost || frame.switches_stacks)
 		*ret = (struct unwind_rule){.kind = frame.is_outermost ? RULE_OUTERMOST

@@ -35,7 +35,7 @@ void binary_destroy(struct binary *binary);
 const struct elf_file *binary_debug_file(struct binary *binary);
 
 /* It lives as long as the binary. */
-const struct symtab *binary_symbols(struct binary *binary);
+struct symtab *binary_symbols(struct binary *binary);
 
 /* False for code in no known function. The name lives as long as the binary. */
 bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret);

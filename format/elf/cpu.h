@@ -20,7 +20,6 @@ struct bare_code {
 };
 
 struct cpu {
-	uint16_t elf_machine;
 	uint8_t word_size;
 	uint8_t register_count;
 	uint8_t stack_pointer, frame_pointer, return_address;
@@ -32,6 +31,7 @@ struct cpu {
 	struct unwind_rule frame_pointer_rule;
 	uint32_t irelative_relocation;
 
+	/* A CPU may lack these; then only code with unwind tables is walked. */
 	size_t (*plt_entry_size)(const GElf_Shdr *section, const uint8_t code[CPU_CODE_WINDOW]);
 	/* The address of the GOT slot that the entry jumps through, or 0. */
 	uint64_t (*plt_slot)(const uint8_t *entry, size_t size, uint64_t elf_addr);
@@ -41,14 +41,14 @@ struct cpu {
 	struct unwind_rule (*bare_code_rule)(const struct bare_code *code);
 };
 
-extern const struct cpu cpu_x86_64;
+extern const struct cpu cpu_x86_64, cpu_i386;
 
 /* NULL if opkit cannot unwind code for this kind of file. */
 static inline const struct cpu *cpu_of_elf(const GElf_Ehdr *header)
 {
-	return header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] == ELFCLASS64
-		       ? &cpu_x86_64
-		       : NULL;
+	if (header->e_ident[EI_CLASS] == ELFCLASS32)
+		return header->e_machine == EM_386 ? &cpu_i386 : NULL;
+	return header->e_machine == EM_X86_64 ? &cpu_x86_64 : NULL;
 }
 
 #endif

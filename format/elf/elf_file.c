@@ -1,12 +1,13 @@
 #include "format/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <endian.h>
+#include <lzma.h>
 #include <sys/param.h>
-#include <zlib.h>
 
 #include "format/base/file.h"
 
-static bool read_bytes(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
 {
 	if (offset > file->size || size > file->size - offset)
 		return false;
@@ -16,27 +17,30 @@ static bool read_bytes(const struct elf_file *file, uint64_t offset, void *bytes
 	return true;
 }
 
-static bool checksum_contents(const struct elf_file *file, uLong *crc_ret, uLong *adler_ret)
+typedef uint64_t checksum_step(const uint8_t *bytes, size_t size, uint64_t so_far);
+
+static bool checksum_contents(const struct elf_file *file, checksum_step *step, uint64_t *ret)
 {
 	uint8_t block[65536];
-	*crc_ret = 0;
-	*adler_ret = 1;
+	*ret = 0;
 	for (uint64_t offset = 0; offset < file->size; offset += sizeof(block)) {
 		size_t size = MIN(sizeof(block), file->size - offset);
-		if (!read_bytes(file, offset, block, size))
+		if (!elf_file_read(file, offset, block, size))
 			return false;
-		*crc_ret = crc32_z(*crc_ret, block, size);
-		*adler_ret = adler32_z(*adler_ret, block, size);
+		*ret = step(block, size, *ret);
 	}
 	return true;
 }
 
-bool elf_file_crc32(const struct elf_file *file, uint32_t *ret)
+static uint64_t crc32_step(const uint8_t *bytes, size_t size, uint64_t so_far)
 {
-	uLong crc, adler;
-	bool read = checksum_contents(file, &crc, &adler);
-	*ret = (uint32_t)crc;
-	return read;
+	return lzma_crc32(bytes, size, (uint32_t)so_far);
+}
+
+bool elf_file_has_crc32(const struct elf_file *file, uint32_t expected)
+{
+	uint64_t crc;
+	return checksum_contents(file, crc32_step, &crc) && crc == expected;
 }
 
 static struct identity read_identity(const struct elf_file *file, Elf *elf)
@@ -45,19 +49,32 @@ static struct identity read_identity(const struct elf_file *file, Elf *elf)
 	ssize_t size = dwelf_elf_gnu_build_id(elf, &build_id);
 	if (size > 0)
 		return identity_from(IDENTITY_BUILD_ID, build_id, (size_t)size);
-	uLong crc, adler;
-	if (!checksum_contents(file, &crc, &adler))
+	/* It must be fast: rustc's LLVM is 200 MB with no build-id, and samples are waiting. */
+	uint64_t crc;
+	if (!checksum_contents(file, lzma_crc64, &crc))
 		return (struct identity){0};
-	AUTO(buffer_deinit) struct buffer hash = {0};
-	buffer_put_uint(&hash, crc, 4);
-	buffer_put_uint(&hash, adler, 4);
-	buffer_put_uint(&hash, file->size, 8);
-	return identity_from(IDENTITY_CONTENT_HASH, hash.items, hash.count);
+	const uint64_t hash[] = {htole64(crc), htole64(file->size)};
+	return identity_from(IDENTITY_CONTENT_HASH, hash, sizeof(hash));
 }
 
 static bool next_segment(const struct elf_file *file, int *index, GElf_Phdr *ret)
 {
 	return *index < file->header.e_phnum && gelf_getphdr(file->elf, (*index)++, ret);
+}
+
+/*
+ * libdw 0.188 uses the search table only if its section comes first, and otherwise indexes every
+ * entry itself. gold and BOLT put it second, so we swap the two headers in memory.
+ */
+static void put_search_table_first(struct elf_file *file)
+{
+	GElf_Shdr frames_header, table_header;
+	Elf_Scn *frames = elf_file_section(file, ".eh_frame", &frames_header);
+	Elf_Scn *table = elf_file_section(file, ".eh_frame_hdr", &table_header);
+	if (!file->memory && frames && table && elf_ndxscn(frames) < elf_ndxscn(table)) {
+		gelf_update_shdr(frames, &table_header);
+		gelf_update_shdr(table, &frames_header);
+	}
 }
 
 static struct error *read_headers(struct elf_file *file)
@@ -76,6 +93,7 @@ static struct error *read_headers(struct elf_file *file)
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
 			file->ranges[file->layout.count++] = (struct code_range){
 				segment.p_offset, segment.p_filesz, segment.p_vaddr};
+	put_search_table_first(file);
 	file->identity = read_identity(file, file->elf);
 	return NULL;
 }
@@ -199,7 +217,7 @@ bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *by
 {
 	uint64_t offset;
 	return code_layout_to_offset(file->layout, elf_addr, &offset) &&
-	       read_bytes(file, offset, bytes, size);
+	       elf_file_read(file, offset, bytes, size);
 }
 
 static bool needs_libraries(const struct elf_file *file, const GElf_Phdr *dynamic)

@@ -34,7 +34,7 @@ void elf_file_destroy(struct elf_file *file);
 bool elf_file_is_unchanged(struct elf_file *file);
 
 /* The CRC-32 of the whole file, as .gnu_debuglink holds it. */
-bool elf_file_crc32(const struct elf_file *file, uint32_t *ret);
+bool elf_file_has_crc32(const struct elf_file *file, uint32_t expected);
 
 /* The section after `section`, or the first if that is NULL; NULL at the end. */
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header_ret, const char **name_ret);
@@ -44,6 +44,7 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 bool elf_section_is_hollow(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
 
 /* Whether the kernel can start a process at its entry point. A library's entry means nothing. */

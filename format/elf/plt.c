@@ -17,7 +17,7 @@ void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cp
 	GElf_Shdr header;
 	const char *name;
 	for (Elf_Scn *section = NULL;
-	     cpu && plt->section_count < PLT_MAX_SECTIONS &&
+	     cpu && cpu->plt_slot && plt->section_count < PLT_MAX_SECTIONS &&
 	     (section = elf_next_section(file->elf, section, &header, &name));) {
 		uint8_t code[CPU_CODE_WINDOW] = {0};
 		if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
@@ -48,7 +48,7 @@ static bool read_stub(const struct plt *plt, uint64_t elf_addr, struct stub *ret
 	return false;
 }
 
-static void read_relocations(struct plt *plt, const struct symtab *symtab, Elf_Scn *section,
+static void read_relocations(struct plt *plt, struct symtab *symtab, Elf_Scn *section,
 			     const GElf_Shdr *header)
 {
 	Elf *elf = plt->file->elf;
@@ -72,7 +72,7 @@ static void read_relocations(struct plt *plt, const struct symtab *symtab, Elf_S
 	}
 }
 
-static void read_names(struct plt *plt, const struct symtab *symtab)
+static void read_names(struct plt *plt, struct symtab *symtab)
 {
 	GElf_Shdr header;
 	const char *name;
@@ -83,7 +83,7 @@ static void read_names(struct plt *plt, const struct symtab *symtab)
 	plt->names_are_read = true;
 }
 
-bool plt_find_function(struct plt *plt, const struct symtab *symtab, uint64_t elf_addr,
+bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr,
 		       struct elf_function *ret)
 {
 	struct stub stub;

@@ -30,7 +30,7 @@ void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cp
 void plt_deinit(struct plt *plt);
 
 /* Both are false outside the PLT. A stub is named NAME@plt, or not at all. */
-bool plt_find_function(struct plt *plt, const struct symtab *symtab, uint64_t elf_addr,
+bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr,
 		       struct elf_function *ret);
 bool plt_find_rule(const struct plt *plt, uint64_t elf_addr, struct unwind_rule *ret);
 

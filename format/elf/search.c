@@ -20,10 +20,9 @@ struct hunt {
 
 static bool is_wanted_build(const struct hunt *hunt, const struct elf_file *file)
 {
-	uint32_t crc;
 	if (!hunt->image || hunt->identity->kind == IDENTITY_BUILD_ID)
 		return identity_matches(&file->identity, hunt->identity);
-	return elf_file_crc32(file, &crc) && crc == hunt->debuglink_crc;
+	return elf_file_has_crc32(file, hunt->debuglink_crc);
 }
 
 /* A stripped image has the same build-id as its debug file, and a debug file as its image. */

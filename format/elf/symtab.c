@@ -1,151 +1,268 @@
 #include "format/elf/symtab.h"
 
-#include <string.h>
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
+
 enum {
-	MAX_NESTING = 16
+	MAX_NESTING = 16,
+	/* A compiler's library can have 20 MB of names, of which a recording needs a few hundred
+	 * KB. */
+	LARGEST_TABLE_READ_WHOLE = 2 << 20,
+	NAME_BLOCK = 256,
+	MAX_NAME = 1 << 20,
+};
+
+/* Among the names of one address, the lowest rank wins. */
+enum {
+	RANK_WEAK = 1,
+	RANK_LOCAL = 2,
+	RANK_NOT_PLAIN = 4,
+	RANK_UNSIZED = 8
+};
+
+struct symtab_entry {
+	uint64_t elf_addr;
+	uint32_t size;      /* 0 for an alias, and for a label inside a function */
+	uint32_t enclosing; /* one more than the index of the entry to ask next, or 0 */
+	uint32_t name_offset;
+	uint8_t string_table, rank;
+	bool is_indirect;
 };
 
 static uint8_t rank_of(const GElf_Sym *symbol)
 {
 	unsigned binding = GELF_ST_BIND(symbol->st_info);
-	unsigned by_binding = binding == STB_LOCAL ? 2 : binding == STB_WEAK;
 	/* An indirect function's symbol stands at its resolver, which has a name of its own. */
-	bool is_plain_function = GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
-	return (uint8_t)((symbol->st_size ? 0U : 8U) + (is_plain_function ? 0U : 4U) + by_binding);
+	bool is_plain = GELF_ST_TYPE(symbol->st_info) == STT_FUNC;
+	return (uint8_t)((binding == STB_WEAK ? RANK_WEAK : 0) |
+			 (binding == STB_LOCAL ? RANK_LOCAL : 0) | (is_plain ? 0 : RANK_NOT_PLAIN) |
+			 (symbol->st_size ? 0 : RANK_UNSIZED));
 }
 
-static void add_symbol(struct symtab *symtab, const struct elf_file *file, size_t names,
-		       const GElf_Sym *symbol)
+static const char *loaded_name(const struct symtab *symtab, const struct symtab_entry *entry)
+{
+	const struct string_table *table = &symtab->string_tables.items[entry->string_table];
+	const char *name = elf_strptr(table->file->elf, table->section, entry->name_offset);
+	return name ? name : "";
+}
+
+static void read_name(const struct string_table *table, uint64_t offset, struct buffer *ret)
+{
+	for (; offset < table->size && ret->count < MAX_NAME; offset += NAME_BLOCK) {
+		char block[NAME_BLOCK];
+		size_t size = MIN(sizeof(block), table->size - offset);
+		if (!elf_file_read(table->file, table->file_offset + offset, block, size))
+			break;
+		buffer_put_bytes(ret, block, size);
+		if (memchr(block, 0, size))
+			return;
+	}
+	ret->count = 0;
+	buffer_put_u8(ret, 0);
+}
+
+static size_t length_without_version(const char *name)
+{
+	return *name ? 1 + strcspn(name + 1, "@") : 0;
+}
+
+static const char *name_of(struct symtab *symtab, const struct symtab_entry *entry)
+{
+	const struct string_table *table = &symtab->string_tables.items[entry->string_table];
+	uint64_t key = map_pair(entry->string_table, entry->name_offset);
+	char *name = map_get(&symtab->name_by_entry, key).pointer;
+	if (name)
+		return name;
+	AUTO(buffer_deinit) struct buffer read = {0};
+	if (table->size > LARGEST_TABLE_READ_WHOLE)
+		read_name(table, entry->name_offset, &read);
+	const char *raw = read.items ? (const char *)read.items : loaded_name(symtab, entry);
+	name = arena_copy(&symtab->arena, raw, length_without_version(raw));
+	map_put_pointer(&symtab->name_by_entry, key, name);
+	return name;
+}
+
+static void add_symbol(struct symtab *symtab, Elf *elf, const GElf_Sym *symbol)
 {
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 	GElf_Shdr section;
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !symbol->st_name ||
 	    symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
-	    !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
+	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) ||
 	    symbol->st_value - section.sh_addr >= section.sh_size)
 		return;
-	const char *name = elf_strptr(file->elf, names, symbol->st_name);
+	uint64_t room = MIN(section.sh_addr + section.sh_size - symbol->st_value, UINT32_MAX);
+	const struct symtab_entry entry = {
+		.elf_addr = symbol->st_value,
+		.size = (uint32_t)(symbol->st_size ? MIN(symbol->st_size, room) : room),
+		.name_offset = symbol->st_name,
+		.string_table = (uint8_t)(symtab->string_tables.count - 1),
+		.rank = rank_of(symbol),
+		.is_indirect = type == STT_GNU_IFUNC,
+	};
 	/* Mapping symbols and the assembler's own labels name no function. */
-	if (!name || !*name || (type == STT_NOTYPE && (*name == '$' || *name == '.')))
+	if (type == STT_NOTYPE && strchr("$.", *name_of(symtab, &entry)))
 		return;
-	const char *version = strchr(name + 1, '@');
-	if (version)
-		name = arena_copy(&symtab->arena, name, (size_t)(version - name));
-	uint64_t room = section.sh_addr + section.sh_size - symbol->st_value;
-	array_push(&symtab->symbols,
-		   (struct elf_symbol){
-			   .function = {symbol->st_value,
-					symbol->st_size ? MIN(symbol->st_size, room) : room, name},
-			   .rank = rank_of(symbol),
-			   .is_unsized = !symbol->st_size,
-			   .is_indirect = type == STT_GNU_IFUNC,
-			   .is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL,
-		   });
+	array_push(&symtab->entries, entry);
+	symtab->has_local_symbols |= symbol->st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC);
+}
+
+static void add_table(struct symtab *symtab, const struct elf_file *file, Elf *elf, GElf_Word type)
+{
+	GElf_Shdr header, strings;
+	const char *name;
+	Elf_Scn *section = NULL;
+	do
+		section = elf_next_section(elf, section, &header, &name);
+	while (section && header.sh_type != type);
+	if (!section || !gelf_getshdr(elf_getscn(elf, header.sh_link), &strings) ||
+	    strings.sh_type != SHT_STRTAB)
+		return;
+	/* Only libelf can read a compressed table. */
+	uint64_t size = strings.sh_flags & SHF_COMPRESSED ? 0 : strings.sh_size;
+	array_push(&symtab->string_tables,
+		   (struct string_table){file, header.sh_link, strings.sh_offset, size});
+	if (size > LARGEST_TABLE_READ_WHOLE)
+		symtab->reads_on_demand = true;
+	else
+		elf_strptr(file->elf, header.sh_link, 0);
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Sym symbol;
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+		add_symbol(symtab, elf, &symbol);
 }
 
 void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
 {
-	GElf_Shdr header;
-	const char *name;
-	for (Elf_Scn *section = NULL;
-	     (section = elf_next_section(file->elf, section, &header, &name));) {
-		if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
-			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
-		GElf_Sym symbol;
-		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-			add_symbol(symtab, file, header.sh_link, &symbol);
-			symtab->has_local_symbols |=
-				symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC);
-		}
-	}
+	/* libelf keeps what it has read until the handle ends, so the symbols get one of their own.
+	 */
+	Elf *elf = file->memory ? file->elf : elf_begin(file->fd, ELF_C_READ, NULL);
+	add_table(symtab, file, elf, SHT_SYMTAB);
+	add_table(symtab, file, elf, SHT_DYNSYM);
+	if (elf != file->elf)
+		elf_end(elf);
 }
 
-static int compare_symbols(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-	const struct elf_symbol *a = left, *b = right;
-	if (a->function.elf_addr != b->function.elf_addr)
-		return COMPARE(a->function.elf_addr, b->function.elf_addr);
-	if (a->rank != b->rank)
-		return COMPARE(a->rank, b->rank);
-	const char *name_a = a->function.name, *name_b = b->function.name;
-	int order = COMPARE(strspn(name_a, "_"), strspn(name_b, "_"));
-	if (!order)
-		order = COMPARE(strlen(name_a), strlen(name_b));
-	return order ? order : strcmp(name_a, name_b);
+	const struct symtab_entry *a = left, *b = right;
+	if (a->elf_addr != b->elf_addr)
+		return COMPARE(a->elf_addr, b->elf_addr);
+	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->size, a->size);
 }
 
-/* Searches outwards from the symbol whose index is `number` - 1. */
-static const struct elf_symbol *find_holder(const struct symtab *symtab, size_t number,
-					    uint64_t elf_addr)
+/* Searches outwards from an entry. Numbers are indexes plus one, and 0 is none. */
+static uint32_t find_holder(const struct symtab *symtab, size_t number, uint64_t elf_addr)
 {
 	for (int level = 0; number && level < MAX_NESTING; level++) {
-		const struct elf_symbol *symbol = &symtab->symbols.items[number - 1];
-		if (elf_addr - symbol->function.elf_addr < symbol->function.size)
-			return symbol;
-		number = symbol->enclosing;
+		const struct symtab_entry *entry = &symtab->entries.items[number - 1];
+		if (elf_addr - entry->elf_addr < entry->size)
+			return (uint32_t)number;
+		number = entry->enclosing;
 	}
-	return NULL;
+	return 0;
 }
 
 void symtab_finish(struct symtab *symtab)
 {
-	array_sort(&symtab->symbols, compare_symbols);
-	struct elf_symbol *symbols = symtab->symbols.items;
-	size_t kept = 0;
-	for (size_t i = 0; i < symtab->symbols.count; i++) {
-		struct elf_symbol symbol = symbols[i];
-		struct elf_symbol *previous = kept ? &symbols[kept - 1] : NULL;
-		if (previous && previous->function.elf_addr == symbol.function.elf_addr) {
-			if (strcmp(previous->function.name, symbol.function.name) != 0)
-				array_push(&symtab->aliases, symbol);
-			continue;
-		}
-		if (previous && previous->is_unsized)
-			previous->function.size =
-				MIN(previous->function.size,
-				    symbol.function.elf_addr - previous->function.elf_addr);
-		const struct elf_symbol *holder =
-			find_holder(symtab, kept, symbol.function.elf_addr);
-		if (holder && symbol.is_unsized)
-			continue;
-		symbol.enclosing = holder ? (uint32_t)(holder - symbols) + 1 : 0;
-		symbols[kept++] = symbol;
+	array_sort(&symtab->entries, compare_entries);
+	struct symtab_entry *previous = NULL;
+	for (size_t i = 0; i < symtab->entries.count; i++) {
+		struct symtab_entry *entry = &symtab->entries.items[i];
+		bool is_alias = previous && previous->elf_addr == entry->elf_addr;
+		if (previous && !is_alias && previous->rank & RANK_UNSIZED)
+			previous->size =
+				(uint32_t)MIN(previous->size, entry->elf_addr - previous->elf_addr);
+		entry->enclosing = find_holder(symtab, i, entry->elf_addr);
+		if (is_alias || (entry->enclosing && entry->rank & RANK_UNSIZED))
+			entry->size = 0;
+		else
+			previous = entry;
 	}
-	symtab->symbols.count = kept;
 }
 
 void symtab_deinit(struct symtab *symtab)
 {
-	array_deinit(&symtab->symbols);
-	array_deinit(&symtab->aliases);
+	array_deinit(&symtab->entries);
+	array_deinit(&symtab->string_tables);
+	map_deinit(&symtab->name_by_entry);
 	arena_deinit(&symtab->arena);
 }
 
-const struct elf_symbol *symtab_find(const struct symtab *symtab, uint64_t elf_addr)
+/* The next entry with the same address, or NULL. */
+static const struct symtab_entry *next_alias(const struct symtab *symtab,
+					     const struct symtab_entry *entry)
 {
-	return find_holder(symtab, array_count_up_to(&symtab->symbols, elf_addr), elf_addr);
+	return entry < array_last(&symtab->entries) && entry[1].elf_addr == entry->elf_addr
+		       ? entry + 1
+		       : NULL;
 }
 
-size_t symtab_aliases(const struct symtab *symtab, uint64_t elf_addr,
-		      const struct elf_symbol **first_ret)
+static const struct symtab_entry *first_alias(const struct symtab *symtab, uint64_t elf_addr)
 {
-	size_t first = elf_addr ? array_count_up_to(&symtab->aliases, elf_addr - 1) : 0;
-	size_t count = array_count_up_to(&symtab->aliases, elf_addr) - first;
-	*first_ret = count ? &symtab->aliases.items[first] : NULL;
-	return count;
+	size_t index = elf_addr ? array_count_up_to(&symtab->entries, elf_addr - 1) : 0;
+	return index < symtab->entries.count && symtab->entries.items[index].elf_addr == elf_addr
+		       ? &symtab->entries.items[index]
+		       : NULL;
 }
 
-const char *symtab_indirect_name(const struct symtab *symtab, uint64_t elf_addr)
+static bool is_plainer(const char *name, const char *other)
 {
-	const struct elf_symbol *symbol = symtab_find(symtab, elf_addr);
-	if (symbol && symbol->is_indirect && symbol->function.elf_addr == elf_addr)
-		return symbol->function.name;
-	for (size_t left = symtab_aliases(symtab, elf_addr, &symbol); left; left--, symbol++)
-		if (symbol->is_indirect)
-			return symbol->function.name;
+	int order = COMPARE(strspn(name, "_"), strspn(other, "_"));
+	if (!order)
+		order = COMPARE(strlen(name), strlen(other));
+	return *name && (!*other || (order ? order : strcmp(name, other)) < 0);
+}
+
+bool symtab_find(struct symtab *symtab, uint64_t elf_addr, struct elf_symbol *ret)
+{
+	uint32_t number =
+		find_holder(symtab, array_count_up_to(&symtab->entries, elf_addr), elf_addr);
+	if (!number)
+		return false;
+	const struct symtab_entry *entry = &symtab->entries.items[number - 1];
+	const char *name = name_of(symtab, entry);
+	for (const struct symtab_entry *alias = entry;
+	     (alias = next_alias(symtab, alias)) && alias->rank == entry->rank;)
+		if (is_plainer(name_of(symtab, alias), name))
+			name = name_of(symtab, alias);
+	*ret = (struct elf_symbol){{entry->elf_addr, entry->size, name},
+				   entry->rank & RANK_UNSIZED,
+				   entry->rank & RANK_LOCAL};
+	return true;
+}
+
+bool symtab_find_name(const struct symtab *symtab, const char *name, struct elf_function *ret)
+{
+	const struct symtab_entry *found = NULL;
+	array_for_each(entry, &symtab->entries) {
+		if (strcmp(loaded_name(symtab, entry), name) != 0)
+			continue;
+		if (found && found->elf_addr != entry->elf_addr)
+			return false;
+		found = first_alias(symtab, entry->elf_addr);
+	}
+	if (found)
+		*ret = (struct elf_function){found->elf_addr, found->size, name};
+	return found;
+}
+
+bool symtab_has_alias(struct symtab *symtab, uint64_t elf_addr, const char *name)
+{
+	for (const struct symtab_entry *alias = first_alias(symtab, elf_addr); alias;
+	     alias = next_alias(symtab, alias))
+		if (strcmp(name_of(symtab, alias), name) == 0)
+			return true;
+	return false;
+}
+
+const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr)
+{
+	for (const struct symtab_entry *alias = first_alias(symtab, elf_addr); alias;
+	     alias = next_alias(symtab, alias))
+		if (alias->is_indirect)
+			return name_of(symtab, alias);
 	return NULL;
 }

@@ -2,23 +2,33 @@
 #ifndef OPKIT_ELF_SYMTAB_H
 #define OPKIT_ELF_SYMTAB_H
 
+#include "format/base/map.h"
 #include "format/elf/elf_file.h"
 #include "format/elf/function.h"
 
 struct elf_symbol {
 	struct elf_function function;
-	uint32_t enclosing; /* one more than the index of the symbol that it lies in, or 0 */
-	uint8_t rank;       /* among aliases, the lowest wins */
 	/* It states no size; `function.size` is the distance to whatever comes next. */
 	bool is_unsized;
-	bool is_indirect, is_local;
+	bool is_local;
 };
 
-/* It starts zeroed. Names are borrowed from the files. */
+struct symtab_entry;
+
+struct string_table {
+	const struct elf_file *file;
+	size_t section;
+	uint64_t file_offset, size;
+};
+
+/* It starts zeroed, and borrows the files. Names live as long as it does. */
 struct symtab {
-	ARRAY(struct elf_symbol) symbols; /* sorted by address once finished */
-	ARRAY(struct elf_symbol) aliases; /* the names that lost */
+	ARRAY(struct symtab_entry) entries; /* sorted by address once finished */
+	ARRAY(struct string_table) string_tables;
 	bool has_local_symbols;
+	/* Some table is so large that look-ups read names from the file one by one. */
+	bool reads_on_demand;
+	struct map name_by_entry;
 	struct arena arena;
 };
 
@@ -27,14 +37,14 @@ void symtab_add_file(struct symtab *symtab, const struct elf_file *file);
 void symtab_finish(struct symtab *symtab);
 void symtab_deinit(struct symtab *symtab);
 
-/* The innermost symbol that holds the address, or NULL. */
-const struct elf_symbol *symtab_find(const struct symtab *symtab, uint64_t elf_addr);
+/* The innermost symbol that holds the address. */
+bool symtab_find(struct symtab *symtab, uint64_t elf_addr, struct elf_symbol *ret);
+/* False unless exactly one address has this name. It reads every name. */
+bool symtab_find_name(const struct symtab *symtab, const char *name, struct elf_function *ret);
 
-/* The other names that start at this address: returns how many, and the first in *first_ret. */
-size_t symtab_aliases(const struct symtab *symtab, uint64_t elf_addr,
-		      const struct elf_symbol **first_ret);
-
+/* Whether this is one of the names that start at the address. */
+bool symtab_has_alias(struct symtab *symtab, uint64_t elf_addr, const char *name);
 /* The name of the indirect function whose resolver starts at this address, or NULL. */
-const char *symtab_indirect_name(const struct symtab *symtab, uint64_t elf_addr);
+const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr);
 
 #endif

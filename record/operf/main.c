@@ -53,6 +53,12 @@ static void say_outcome(const struct recorder *recorder, int wait_status, struct
 		fprintf(stderr, "profiled app exited with the following status: %d\n",
 			WEXITSTATUS(wait_status));
 	const struct pipeline_totals *totals = &recorder->pipeline.totals;
+	size_t survivors = recorder->pipeline.tasks.process_by_pid.count;
+	if (survivors && !totals->losses[OPA_LOST_RECORDS])
+		notes_add(notes,
+			  "the command left processes running (%zu); they are recorded only up to "
+			  "now",
+			  survivors);
 	losses_note(notes, totals->samples, totals->losses);
 	AUTO_FREE char *cut = mem_printf(" (%" PRIu64 " with a cut stack)", totals->cut_stacks);
 	notes_add(notes, "wrote %" PRIu64 " samples%s to %s", totals->samples,

@@ -25,6 +25,7 @@ static const struct option_spec specs[] = {
 	{"no-callgraph", OPTION_NO_CALLGRAPH, NULL, "record only the sampled address"},
 	{"separate-thread", 't', NULL, "have reports show threads side by side by default"},
 	{"separate-cpu", 'c', NULL, "have reports show CPUs side by side by default"},
+	{"vmlinux", 'k', "FILE", "tell reports where the kernel's lines and code are"},
 	{"lazy-conversion", 'l', NULL, "accepted for OProfile's sake; it has no effect"},
 	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
 	{0},
@@ -55,6 +56,10 @@ static struct error *apply(void *settings, int key, const char *value)
 	case OPTION_NO_CALLGRAPH:
 		request->walks_stacks = key == 'g';
 		break;
+	case 'k':
+		return realpath(value, request->vmlinux)
+			       ? NULL
+			       : error_from_errno("--vmlinux: cannot use %s", value);
 	case 't':
 		request->default_split |= OPA_SPLIT_THREADS;
 		break;

@@ -72,6 +72,10 @@ class Comparison(Case):
         (self.here / "new.opa").write_bytes((self.here / "new.opa").read_bytes()[:-1])
         self.assert_refused("no verdict", "opreport", "--fail-above=5", *words)
 
+    def test_lost_samples_cannot_pass_the_gate(self):
+        words = self.sides(samples(1000, LOAD), samples(900, LOAD), losses=[(0, 500)])
+        self.assert_refused("no verdict", "opreport", "--fail-above=5", *words)
+
     def test_chance_alone_seldom_fails_the_gate(self):
         generator = random.Random(1)
         functions = [frame(APP, f"f{n}", 0x40 * n) for n in range(1, 41)]

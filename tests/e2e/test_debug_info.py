@@ -84,9 +84,9 @@ class Inlines(Case):
         self.assertEqual(done.stderr.count(warning), 1, done.stderr)
         self.assertIn("container", done.stdout)
 
-    def stripped_run(self):
+    def stripped_run(self, *flags):
         """Records a stripped program, and leaves its debug file in the directory `away`."""
-        program = compile_to("program", "inlines.c", "-g")
+        program = compile_to("program", "inlines.c", "-g", *flags)
         os.mkdir("away")
         run("objcopy", "--only-keep-debug", program, "away/program.debug")
         run("objcopy", "--strip-all", "--add-gnu-debuglink=away/program.debug", program)
@@ -146,6 +146,13 @@ class Inlines(Case):
             shutil.copy("away/program.debug", place)
             self.assert_sources_found(archive, *options)
             os.unlink(place)
+
+    def test_a_debuglink_is_checked_by_its_crc_where_there_is_no_build_id(self):
+        archive = self.stripped_run("-Wl,--build-id=none")
+        self.assert_sources_found(archive, "-p", "away")
+        with open("away/program.debug", "ab") as file:
+            file.write(b"changed")
+        self.assertIn("of another build", run("opreport", "-lg", "-p", "away", archive).stderr)
 
     def test_a_moved_binary(self):
         archive = record(compile_to("program", "inlines.c", "-g"))

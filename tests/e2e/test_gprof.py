@@ -6,6 +6,7 @@ import re
 import opa
 from harness import (Case, built, compile_to, functions_of, image_of, nameless_frame, record, rows,
                      run, shares_archive)
+from profiles import IDLE, MAIN, SUM, samples
 
 
 def flat_profile(program):
@@ -49,7 +50,12 @@ class Gprof(Case):
         for row in rows("-l", "-i", "three,one", archive):
             self.assertAlmostEqual(flat_profile(program)[row["symbol"]][0], row["samples"] / 1000,
                                    delta=0.02)
+            self.assertEqual(flat_profile(program)[row["symbol"]][1], row["samples"])
         self.assertGreater(flat_profile(program)["three"][0], flat_profile(program)["one"][0])
+
+    def test_a_wrapper_is_not_taken_for_the_program(self):
+        opa.write(self.here / "run.opa", samples(1, IDLE) + samples(9, MAIN, SUM))
+        self.assert_refused("specify exactly one binary", "opgprof", "run.opa")
 
     def test_every_byte_stays_in_its_function(self):
         program = built("stacks.c", "-Os", "-fno-ipa-sra", "-fno-partial-inlining")

@@ -177,6 +177,11 @@ class Text(Layout):
         self.assertEqual(run("opreport", "-n", "-m", "all", archive).stdout,
                          "        4 100.000 shop\n")
 
+    def test_a_split_archive_adds_up_with_a_plain_one(self):
+        archive = self.write(samples(3, LOAD, tid=102, cpu=1) + samples(1, DRAW), split=3)
+        self.assertEqual(run("opreport", "-nx", archive, "shop.opa").stdout,
+                         "      154 100.000 shop\n")
+
     def test_output_file(self):
         self.assertEqual(run("opreport", "shop.opa", "-l", "--output-file=é x").stdout, "")
         self.assertEqual(pathlib.Path("é x").read_text(), run("opreport", "-l", "shop.opa").stdout)

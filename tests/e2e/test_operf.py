@@ -43,6 +43,15 @@ class Command(Recording):
         self.assertIn("profiled app exited with the following status: 7\n", done.stderr)
         self.assertTrue(done.stderr.endswith("\n\nProfiling done.\n"))
 
+    def test_processes_left_running_are_mentioned(self):
+        self.assertNotIn("left processes running", run("operf", "sh", "-c", "true & wait").stderr)
+        self.assertIn("left processes running (1)", run("operf", "sh", "-c", "sleep 1 &").stderr)
+
+    def test_reports_know_the_vmlinux_that_it_was_given(self):
+        need_sampling("in the kernel")
+        archive = record(built("stacks.c"), "syscall", options=["-k", built("shares.c")])
+        self.assertIn("shares is not the kernel", run("opreport", "-l", archive).stderr)
+
     def test_a_crash_leaves_a_complete_archive(self):
         archive = record(built("processes.c"), "crash", status=128 + signal.SIGABRT)
         run("oparchive", "--verify", archive)

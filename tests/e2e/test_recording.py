@@ -69,6 +69,19 @@ class Attribution(Case):
             program = shutil.copy(built("processes.c", *flags), self.here / "a b (c);d,é")
             self.assertGreater(shares(record(program, "vanish"))["in_parent"], 90)
 
+    def test_programs_deleted_as_soon_as_they_end(self):
+        for flags in ([], ["-Wl,--build-id=none"]):
+            script = f"for n in 1 2 3 4; do cp {built('shares.c', *flags)} $n; ./$n 40; rm $n; done"
+            self.assertAlmostEqual(shares(record("sh", "-c", script), "-x", "comm:?")["sixty"], 60,
+                                   delta=10)
+
+    def test_names_from_a_very_large_table(self):
+        padding = (f"void padding_{'x' * 3000}_{n}(void) {{}}" for n in range(1000))
+        (self.here / "large.c").write_text('#include "shares.c"\n' + "\n".join(padding))
+        long_name = "sixty" * 200
+        archive = record(compile_to("large", self.here / "large.c", f"-Dsixty={long_name}"), 300)
+        self.assert_shares(shares(archive), {long_name: 60, "thirty": 30}, points=5)
+
     def test_a_program_replaced_between_runs(self):
         for flags in ([], ["-Wl,--build-id=none"]):
             first = built("shares.c", *flags)

@@ -60,7 +60,7 @@ class Selection(Case):
             self.assert_refused(message, "opreport", "-l", "run.opa", *words.split())
 
     def test_a_file_is_resolved_to_its_real_path(self):
-        pathlib.Path("real").touch()
+        pathlib.Path("real").write_bytes(b"\x7fELF")
         os.symlink("real", "link")
         image = opa.Image(str(self.here / "real"))
         opa.write(self.here / "two.opa", samples(1, frame(image, "f", 0)) + samples(2, LOAD))
@@ -80,7 +80,16 @@ class Selection(Case):
             "session:current,kept host:other": 16,
         }.items():
             self.assertEqual(total(*words.split()), expected, words)
+        shutil.copy("run.opa", "oprofile_data/samples/moved")
+        self.assertEqual(total("session:moved"), 15)
+        pathlib.Path("perf.data").write_bytes(b"PERFILE2" * 9)
+        self.assert_refused("it is a perf.data file", "opreport", "perf.data")
         self.assert_refused("the sessions there are: current kept", "opreport", "session:lost")
+
+    def test_frame_filters_warn_if_there_are_no_stacks(self):
+        opa.write(self.here / "flat.opa", samples(1, LOAD, root=3))
+        self.assertIn("without call graphs", run("opreport", "flat.opa", "ignore:main").stderr)
+        self.assert_refused("without call graphs", "opreport", "flat.opa", "focus:main")
 
     def test_no_samples_at_all(self):
         opa.write(self.here / "none.opa", [])

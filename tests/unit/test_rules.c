@@ -131,8 +131,8 @@ static void compare_library(const char *path, size_t *by_kind)
 	AUTO_FREE uint64_t *words = mem_zeroed(STACK_WORDS, sizeof(*words));
 	for (size_t i = 0; i < STACK_WORDS; i++)
 		words[i] = random_pointer(&random);
-	struct subject subject = {
-		.stack = {STACK_ADDR, (const uint8_t *)words, STACK_WORDS * sizeof(*words)}};
+	struct subject subject = {.stack = {STACK_ADDR, (const uint8_t *)words,
+					    STACK_WORDS * sizeof(*words), sizeof(*words)}};
 	subject.registers.known = (1U << REGISTERS) - 1;
 	for (size_t i = 0; i < REGISTERS; i++)
 		subject.registers.values[i] = random_pointer(&random);

@@ -53,7 +53,7 @@ static void assert_walk(uint64_t rbp, struct words stack, struct words chain, st
 		.registers = {.values = {[RBP] = rbp, [RSP] = STACK},
 			      .known = UINT32_MAX,
 			      .pc = expected.items[0]},
-		.stack = {STACK, (const uint8_t *)stack.items, stack.count * 8},
+		.stack = {STACK, (const uint8_t *)stack.items, stack.count * 8, 8},
 		.chain = chain.items,
 		.chain_length = chain.count,
 		.find_site = find_site,

@@ -54,6 +54,10 @@ struct error *output_tree_create(const char *directory, const char *path, FILE *
 	int fd = -1;
 	if (parent >= 0 && (unlinkat(parent, name, 0) == 0 || errno == ENOENT))
 		fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (fd < 0 && errno == ENOTDIR)
+		return error_create("cannot write %s under %s: a file or a link is in the way, and "
+				    "links there are not followed",
+				    path, directory);
 	if (fd < 0)
 		return error_from_errno("cannot write %s%s%s", directory, *path == '/' ? "" : "/",
 					path);

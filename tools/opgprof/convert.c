@@ -40,17 +40,11 @@ static bool gprof_keeps_local(const char *name)
 /* For foo.cold and foo.part.0: foo itself, if there is exactly one. */
 static struct target original_of_clone(const struct symtab *symtab, const char *name)
 {
-	size_t length = strcspn(name, ".");
-	struct target found = {.is_known = true};
-	size_t count = 0;
-	array_for_each(symbol, &symtab->symbols) {
-		const struct elf_function *function = &symbol->function;
-		if (strncmp(function->name, name, length) == 0 && !function->name[length] &&
-		    !count++)
-			found = (struct target){true, function->elf_addr,
-						function->elf_addr + function->size};
-	}
-	return count == 1 ? found : (struct target){.is_known = true};
+	AUTO_FREE char *original = mem_check(strndup(name, strcspn(name, ".")));
+	struct elf_function function;
+	if (!symtab_find_name(symtab, original, &function))
+		return (struct target){.is_known = true};
+	return (struct target){true, function.elf_addr, function.elf_addr + function.size};
 }
 
 static struct target find_target(struct converter *converter, const struct symbol *symbol)
@@ -62,9 +56,10 @@ static struct target find_target(struct converter *converter, const struct symbo
 	uint64_t start = image_address(symbol->image, symbol->start);
 	bool has_binary =
 		image_binary_address(converter->profile, symbol->image, symbol->start, &start);
-	const struct symtab *symtab = has_binary ? binary_symbols(symbol->image->binary) : NULL;
-	const struct elf_symbol *entry = symtab ? symtab_find(symtab, start) : NULL;
-	if (gprof_keeps_local(symbol->raw_name) || (entry && !entry->is_local))
+	struct symtab *symtab = has_binary ? binary_symbols(symbol->image->binary) : NULL;
+	struct elf_symbol entry;
+	if (gprof_keeps_local(symbol->raw_name) ||
+	    (symtab && symtab_find(symtab, start, &entry) && !entry.is_local))
 		return (struct target){true, start, start + symbol->size};
 	return symtab ? original_of_clone(symtab, symbol->raw_name) : none;
 }
@@ -174,6 +169,12 @@ void convert_to_gmon(struct profile *profile, struct image *image, double thresh
 		     struct gmon *ret)
 {
 	const struct binary *binary = image_binary(profile, image);
+	GElf_Shdr header;
+	if (binary && !elf_file_section(binary->file, ".symtab", &header))
+		notes_add(
+			profile->search.notes,
+			"warning: %s is stripped; give gprof an unstripped copy, or its debug file",
+			image->stored.path);
 	bool is_narrow =
 		binary ? binary->file->header.e_ident[EI_CLASS] == ELFCLASS32
 		       : image->stored.elf_machine == EM_386 || image->stored.elf_machine == EM_ARM;

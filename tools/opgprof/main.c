@@ -31,27 +31,46 @@ static struct error *apply(void *settings, int key, const char *value)
 	return NULL;
 }
 
-/* Programs are tried first, so that their libraries' samples do not make the choice ambiguous. */
-static struct error *choose_image(const struct profile *profile, struct image **ret)
+static struct error *ambiguous(const struct image *one, const struct image *other)
 {
-	for (int programs_only = true; programs_only >= false; programs_only--) {
-		*ret = NULL;
-		array_for_each(cell, &profile->cells) {
-			struct image *image = cell_leaf(profile, cell)->image;
-			if (programs_only && image != cell_context(profile, cell)->application)
-				continue;
-			if (*ret && *ret != image)
-				return error_create("specify exactly one binary to process: both "
-						    "%s and %s have samples; "
-						    "name one, as in lib-image:%s",
-						    (*ret)->stored.path, image->stored.path,
-						    image->name);
-			*ret = image;
-		}
-		if (*ret)
-			break;
+	if (strcmp(one->stored.path, other->stored.path) == 0)
+		return error_create("specify exactly one binary to process: two builds of %s have "
+				    "samples; select one with its archive, tgid: or time:",
+				    one->stored.path);
+	return error_create("specify exactly one binary to process: both %s and %s have samples; "
+			    "name one, as in lib-image:%s",
+			    one->stored.path, other->stored.path, other->name);
+}
+
+static struct error *only_image(const struct profile *profile, bool among_programs,
+				struct image **ret)
+{
+	*ret = NULL;
+	array_for_each(cell, &profile->cells) {
+		struct image *image = cell_leaf(profile, cell)->image;
+		if (among_programs && image != cell_context(profile, cell)->application)
+			continue;
+		if (*ret && *ret != image)
+			return ambiguous(*ret, image);
+		*ret = image;
 	}
 	return NULL;
+}
+
+static bool ran_most_of_the_time(const struct profile *profile, const struct image *program)
+{
+	uint64_t own = 0, others = 0;
+	array_for_each(cell, &profile->cells)
+		*(cell_context(profile, cell)->application == program ? &own : &others) +=
+			cell->cost.samples;
+	return own > others;
+}
+
+/* Programs come first, but not the shell that only started one whose work is all in libraries. */
+static struct error *choose_image(const struct profile *profile, struct image **ret)
+{
+	TRY(only_image(profile, true, ret));
+	return *ret && ran_most_of_the_time(profile, *ret) ? NULL : only_image(profile, false, ret);
 }
 
 static struct error *run(struct query *query, const struct gprof_options *options)

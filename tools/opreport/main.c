@@ -29,12 +29,12 @@ static struct error *load(const struct report_options *options, const struct sel
 							      : classes_check_one_axis(profile);
 }
 
-static struct error *print_single(struct report *report)
+static void print_single(struct report *report)
 {
 	const struct report_options *options = report->options;
 	if (options->xml)
-		return xml_print(report);
-	if (options->tree)
+		xml_print(report);
+	else if (options->tree)
 		tree_print(report);
 	else if (options->call_graph)
 		call_blocks_print(report);
@@ -42,7 +42,6 @@ static struct error *print_single(struct report *report)
 		symbols_print(report);
 	else
 		summary_print(report);
-	return NULL;
 }
 
 static struct error *run_single(const struct report_options *options)
@@ -51,7 +50,23 @@ static struct error *run_single(const struct report_options *options)
 	TRY(load(options, &options->query->specification.current, &profile));
 	struct report report = report_of(options, &profile);
 	TRY(output_open(options->output_path, &report.out));
-	return output_close(report.out, options->output_path, print_single(&report));
+	print_single(&report);
+	return output_close(report.out, options->output_path, NULL);
+}
+
+/* Whatever is missing from a recording makes it look fast. */
+static struct error *check_fit_to_gate(const struct profile *profile, const char *side)
+{
+	if (!profile->is_complete)
+		return error_create("--fail-above gives no verdict: the %s side is damaged or "
+				    "incomplete; --compare shows what there is",
+				    side);
+	if (profile->losses[OPA_LOST_SAMPLES] > profile->recorded_samples / 100 ||
+	    profile->losses[OPA_THROTTLES])
+		return error_create("--fail-above gives no verdict: the %s side was throttled or "
+				    "lost over 1%% of its samples; record again with a lower -F",
+				    side);
+	return NULL;
 }
 
 static struct error *run_differential(const struct report_options *options, bool *regression_ret)
@@ -60,10 +75,10 @@ static struct error *run_differential(const struct report_options *options, bool
 	AUTO(profile_deinit) struct profile new_profile = {0};
 	TRY(load(options, &options->query->specification.old, &old_profile));
 	TRY(load(options, &options->query->specification.current, &new_profile));
-	/* A recording that stopped early looks fast. */
-	if (options->has_fail_above && !(old_profile.is_complete && new_profile.is_complete))
-		return error_create("--fail-above gives no verdict on a damaged or incomplete "
-				    "archive; --compare shows what there is");
+	if (options->has_fail_above) {
+		TRY(check_fit_to_gate(&old_profile, "old"));
+		TRY(check_fit_to_gate(&new_profile, "new"));
+	}
 	struct report old = report_of(options, &old_profile);
 	struct report new = report_of(options, &new_profile);
 	AUTO(pairing_deinit) struct pairing pairing;

@@ -156,6 +156,9 @@ static struct error *check_combination(const struct report_options *o)
 		bool is_broken;
 		const char *rule;
 	} rules[] = {
+		{o->xml && (o->accumulated || o->global_percent || o->tree ||
+			    o->format != FORMAT_TEXT),
+		 "-X does not go with -a, -%, --tree or --format"},
 		{o->compare && !is_differential,
 		 "--compare and --fail-above need two profiles: { OLD } { NEW }"},
 		{!o->symbols && (o->debug_info || o->accumulated || o->addresses ||
@@ -166,9 +169,6 @@ static struct error *check_combination(const struct report_options *o)
 		{is_differential && !o->symbols, "differential profiles list symbols: add -l"},
 		{o->call_graph + o->details + o->tree > 1,
 		 "-c, -d and --tree are different reports: give one"},
-		{o->xml && (o->accumulated || o->global_percent || o->tree ||
-			    o->format != FORMAT_TEXT),
-		 "-X does not go with -a, -%, --tree or --format"},
 		{o->symbols && o->global_percent && !o->details && !o->call_graph,
 		 "-% is about nested rows: with -l, add -d or -c"},
 		{query->merged & BY_APPLICATION && query->exclude_dependent,

@@ -352,13 +352,9 @@ static int compare_by_image(const void *left, const void *right, void *report)
 	return COMPARE(a->symbol->image->number, b->symbol->image->number);
 }
 
-struct error *xml_print(struct report *report)
+void xml_print(struct report *report)
 {
 	const struct sample_class *first = report->profile->classes.items;
-	array_for_each(column, &report->profile->classes)
-		if ((column->tgid == NOT_SEPARATED) != (first->tgid == NOT_SEPARATED))
-			return error_create("only some of the recordings keep threads apart; add "
-					    "--merge tgid or --separate tid");
 	AUTO(document_deinit) struct document document = {.report = report, .out = report->out};
 	find_classes(&document);
 	if (report->options->call_graph) {
@@ -381,5 +377,4 @@ struct error *xml_print(struct report *report)
 		write_bytes_table(&document);
 	}
 	fputs("</profile>\n", report->out);
-	return NULL;
 }

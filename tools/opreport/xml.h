@@ -4,6 +4,6 @@
 
 #include "tools/opreport/report.h"
 
-struct error *xml_print(struct report *report);
+void xml_print(struct report *report);
 
 #endif

@@ -44,18 +44,17 @@ static struct error *add_session(struct query *query, const char *directory, con
 				 struct string_list *paths)
 {
 	bool is_path = name[0] == '/' || name[0] == '.';
-	if (is_path && access(name, F_OK) == 0 && !file_is_directory(name)) {
-		array_push(paths, name);
-		return NULL;
+	const char *bare =
+		is_path ? name
+			: arena_take(&query->arena,
+				     mem_printf("%s/" SESSION_SAMPLES "/%s", directory, name));
+	const char *path = arena_take(&query->arena, mem_printf("%s" ARCHIVE_SUFFIX, bare));
+	/* OProfile's users keep a run by moving it to a name with no suffix. */
+	if (access(path, F_OK) != 0 && errno == ENOENT) {
+		if (access(bare, F_OK) != 0)
+			return missing_session(directory, path);
+		path = bare;
 	}
-	AUTO_FREE char *bare = mem_strdup(name);
-	if (text_ends_with(bare, ARCHIVE_SUFFIX))
-		*strrchr(bare, '.') = 0;
-	const char *path =
-		arena_take(&query->arena, is_path ? mem_printf("%s" ARCHIVE_SUFFIX, bare)
-						  : session_archive_path(directory, bare));
-	if (access(path, F_OK) != 0 && errno == ENOENT)
-		return missing_session(directory, path);
 	array_push(paths, path);
 	return NULL;
 }

@@ -82,6 +82,21 @@ static void note_images(const struct profile *profile, unsigned needs, struct no
 			  example->stored.path, missing > 1 ? others : "");
 }
 
+static void note_rebuilds(const struct profile *profile, struct notes *notes)
+{
+	AUTO(interner_deinit) struct interner paths = {0};
+	array_for_each(image, &profile->images) {
+		const char *path = (*image)->stored.path;
+		size_t known = paths.keys.count;
+		if ((*image)->location_by_offset.count &&
+		    intern(&paths, path, strlen(path)) < known)
+			notes_add(notes,
+				  "note: several builds of %s were recorded; each has rows of its "
+				  "own",
+				  path);
+	}
+}
+
 void caveats_note(struct profile *profile, unsigned needs)
 {
 	struct notes *notes = &profile->query->notes;
@@ -92,6 +107,7 @@ void caveats_note(struct profile *profile, unsigned needs)
 				  "the %s "
 				  "counted, not of the samples",
 				  (*event)->stored.name, (*event)->stored.weight_unit);
+	note_rebuilds(profile, notes);
 	if (needs & NEED_SYMBOLS)
 		note_images(profile, needs, notes);
 	if (needs & NEED_STACKS)

@@ -15,8 +15,25 @@ static int compare_classes(const void *left, const void *right)
 	return a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->cpu, b->cpu);
 }
 
+/* Recordings that were not asked to keep something apart decide for those that were. */
+static void merge_what_some_lack(struct profile *profile)
+{
+	bool lacks_tgid = false, lacks_tid = false, lacks_cpu = false;
+	array_for_each(item, &profile->classes) {
+		lacks_tgid |= item->tgid == NOT_SEPARATED;
+		lacks_tid |= item->tid == NOT_SEPARATED;
+		lacks_cpu |= item->cpu == NOT_SEPARATED;
+	}
+	array_for_each(item, &profile->classes) {
+		item->tgid = lacks_tgid ? NOT_SEPARATED : item->tgid;
+		item->tid = lacks_tid ? NOT_SEPARATED : item->tid;
+		item->cpu = lacks_cpu ? NOT_SEPARATED : item->cpu;
+	}
+}
+
 void classes_settle(struct profile *profile)
 {
+	merge_what_some_lack(profile);
 	AUTO_FREE bool *is_used = mem_zeroed(profile->classes.count, sizeof(*is_used));
 	AUTO_FREE size_t *new_numbers = mem_zeroed(profile->classes.count, sizeof(*new_numbers));
 	array_for_each(cell, &profile->cells)
@@ -28,8 +45,9 @@ void classes_settle(struct profile *profile)
 	array_sort(&used, compare_classes);
 	profile->classes.count = 0;
 	array_for_each(item, &used) {
-		new_numbers[item->old_number] = profile->classes.count;
-		array_push(&profile->classes, item->sample_class);
+		if (item == used.items || compare_classes(item - 1, item) != 0)
+			array_push(&profile->classes, item->sample_class);
+		new_numbers[item->old_number] = profile->classes.count - 1;
 	}
 	array_for_each(context, &profile->contexts)
 		context->class_number = new_numbers[context->class_number];

@@ -50,6 +50,11 @@ struct error *filter_by_frames(struct profile *profile, const struct selection *
 			of_node[i] |= of_symbol[symbol->number];
 		}
 	}
+	array_for_each(cell, &profile->cells)
+		if (profile->nodes.items[cell->node].ending == OPA_ENDING_NOT_WALKED)
+			notes_add(&profile->query->notes,
+				  "warning: samples were recorded without call graphs, so focus: "
+				  "and ignore: see only their innermost function");
 	unsigned wanted = selection->texts[TAG_FOCUS].count ? HAS_FOCUS : 0;
 	size_t kept = 0;
 	array_for_each(cell, &profile->cells)

@@ -61,6 +61,8 @@ static void enter_recording(struct loader *loader, const struct opa_recording *r
 	struct profile *profile = loader->profile;
 	const struct selection *selection = loader->selection;
 	loader->recording = recording;
+	if (!profile->vmlinux && *recording->vmlinux)
+		profile->vmlinux = arena_strdup(&profile->arena, recording->vmlinux);
 	loader->separated = profile->query->separated;
 	if (!loader->separated)
 		loader->separated =

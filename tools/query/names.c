@@ -110,12 +110,9 @@ static bool alias_matches(struct profile *profile, struct symbol *symbol,
 	if (!symbol->size ||
 	    !image_binary_address(profile, symbol->image, symbol->start, &elf_addr))
 		return false;
-	const struct elf_symbol *alias;
-	for (size_t left = symtab_aliases(binary_symbols(symbol->image->binary), elf_addr, &alias);
-	     left; left--, alias++)
-		array_for_each(pattern, patterns)
-			if (strcmp(*pattern, alias->function.name) == 0)
-				return true;
+	array_for_each(pattern, patterns)
+		if (symtab_has_alias(binary_symbols(symbol->image->binary), elf_addr, *pattern))
+			return true;
 	return false;
 }
 

@@ -6,7 +6,7 @@
 static struct elf_file *open_vmlinux(struct profile *profile, const struct image *image)
 {
 	struct elf_file *file = NULL;
-	struct error *error = elf_file_open(profile->query->vmlinux, &file);
+	struct error *error = elf_file_open(profile->vmlinux, &file);
 	if (!error && !identity_matches(&file->identity, &image->stored.identity)) {
 		error = error_create("%s is not the kernel that was recorded", file->path);
 		elf_file_destroy(file);
@@ -27,7 +27,7 @@ static struct elf_file *open_image(struct profile *profile, const struct image *
 	else if (stored->kind == OPA_IMAGE_FILE)
 		file = elf_search_image(&profile->search, stored->path, &stored->identity);
 	else if (stored->kind == OPA_IMAGE_KERNEL && stored->identity.kind != IDENTITY_NONE &&
-		 profile->query->vmlinux)
+		 profile->vmlinux)
 		file = open_vmlinux(profile, image);
 	return file;
 }
@@ -50,14 +50,9 @@ struct binary *image_binary(struct profile *profile, struct image *image)
 
 static uint64_t kernel_text_start(struct binary *binary)
 {
-	/* It is a mere label, and shares its address with a function. */
-	const struct symtab *symtab = binary_symbols(binary);
-	array_for_each(symbol, &symtab->aliases)
-		if (strcmp(symbol->function.name, "_stext") == 0)
-			return symbol->function.elf_addr;
-	array_for_each(symbol, &symtab->symbols)
-		if (strcmp(symbol->function.name, "_stext") == 0)
-			return symbol->function.elf_addr;
+	struct elf_function label;
+	if (symtab_find_name(binary_symbols(binary), "_stext", &label))
+		return label.elf_addr;
 	GElf_Shdr text;
 	return elf_file_section(binary->file, ".text", &text) ? text.sh_addr : 0;
 }

@@ -12,6 +12,7 @@ struct error *profile_load(struct profile *profile, struct query *query,
 {
 	profile->query = query;
 	profile->search = query->search;
+	profile->vmlinux = query->vmlinux;
 	AUTO(string_list_deinit) struct string_list paths = {0};
 	const char *tree = NULL;
 	TRY(archives_find(query, selection, &paths, &tree));
@@ -29,7 +30,7 @@ struct error *profile_load(struct profile *profile, struct query *query,
 	if (filters_by_frame)
 		TRY(filter_by_frames(profile, selection));
 	classes_settle(profile);
-	caveats_note(profile, needs);
+	caveats_note(profile, needs | (loaded & NEED_STACKS));
 	return NULL;
 }
 

@@ -105,6 +105,7 @@ struct event {
 struct profile {
 	struct query *query;
 	struct elf_search search;
+	const char *vmlinux; /* the user's, else the first that a recording names, else NULL */
 	const char *cpu_model, *machine; /* of the first recording */
 	uint64_t cpu_khz, cpu_count;
 	uint64_t recorded_samples; /* selected or not */

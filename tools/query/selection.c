@@ -1,12 +1,14 @@
 #include "tools/query/selection.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <fnmatch.h>
 #include <math.h>
 #include <sys/stat.h>
 
 #include "format/archive/chunk.h"
 #include "format/archive/session.h"
+#include "format/base/file.h"
 #include "format/base/text.h"
 
 enum value_kind {
@@ -158,11 +160,21 @@ static struct error *unknown_tag(const char *word, size_t length)
 			    word, (int)known.count, (const char *)known.items);
 }
 
+/* A file that cannot be a program is meant as a recording, and the reader will say if it is none.
+ */
 static bool names_an_archive(const char *word)
 {
 	const char *dot = strrchr(word, '.');
-	return (dot && strcasecmp(dot, ARCHIVE_SUFFIX) == 0) ||
-	       text_ends_with(word, ARCHIVE_SUFFIX ".old") || file_is_archive(word);
+	if ((dot && strcasecmp(dot, ARCHIVE_SUFFIX) == 0) ||
+	    text_ends_with(word, ARCHIVE_SUFFIX ".old"))
+		return true;
+	struct stat status;
+	AUTO_CLOSE int fd = -1;
+	error_destroy(file_open_regular(word, &status, &fd));
+	char start[SELFMAG] = "";
+	file_read_at(fd, 0, start, sizeof(start));
+	return fd >= 0 && memcmp(start, ELFMAG, SELFMAG) != 0 &&
+	       (!(status.st_mode & S_IXUSR) || file_is_archive(word));
 }
 
 static struct error *add_word(struct selection *selection, const char *word, struct arena *arena)

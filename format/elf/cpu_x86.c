@@ -123,7 +123,6 @@ static struct unwind_rule bare_code_rule(const struct bare_code *code)
 }
 
 const struct cpu cpu_x86_64 = {
-	.elf_machine = EM_X86_64,
 	.word_size = 8,
 	.register_count = RIP + 1,
 	.stack_pointer = RSP,
@@ -142,4 +141,28 @@ const struct cpu cpu_x86_64 = {
 	.plt_rule = plt_rule,
 	.frame_size_rule = frame_size_rule,
 	.bare_code_rule = bare_code_rule,
+};
+
+enum {
+	EBX = 3,
+	ESP,
+	EBP,
+	ESI,
+	EDI,
+	EIP
+};
+
+const struct cpu cpu_i386 = {
+	.word_size = 4,
+	.register_count = EIP + 1,
+	.stack_pointer = ESP,
+	.frame_pointer = EBP,
+	.return_address = EIP,
+	.saved = {EIP, EBP, EBX, ESI, EDI},
+	.saved_count = 5,
+	.saved_mask = 1 << EIP | 1 << EBP | 1 << EBX | 1 << ESI | 1 << EDI,
+	.frame_pointer_rule = {.kind = RULE_SIMPLE,
+			       .cfa_register = EBP,
+			       .cfa_offset = 8,
+			       .saved_at = {-1, -2}},
 };
