@@ -72,22 +72,18 @@ static void add_line(struct kernel *kernel, char *line)
 		core->start = addr;
 	if (!module && strcmp(name, "_etext") == 0)
 		core->end = addr;
-	array_push(&kernel->symbols,
-		   (struct kernel_symbol){
-			   .addr = addr,
-			   .name = arena_strdup(&kernel->arena, name),
-			   .part = module ? module_part(kernel, module, addr) : CORE_PART,
-			   .rank = 2 * (uint32_t)strspn(name, "_") + (rest[1] != 'T'),
-		   });
-}
-
-/* A look-up takes the last symbol at an address, so the best name goes last. */
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct kernel_symbol *a = left, *b = right;
-	if (a->addr != b->addr)
-		return COMPARE(a->addr, b->addr);
-	return a->rank != b->rank ? COMPARE(b->rank, a->rank) : strcmp(a->name, b->name);
+	const struct kernel_symbol symbol = {
+		.addr = addr,
+		.name = arena_strdup(&kernel->arena, name),
+		.part = module ? module_part(kernel, module, addr) : CORE_PART,
+		.rank = 2 * (uint32_t)strspn(name, "_") + (rest[1] != 'T'),
+	};
+	struct kernel_symbol *last = kernel->symbols.count ? array_last(&kernel->symbols) : NULL;
+	kernel->is_unsorted |= last && last->addr > addr;
+	if (!last || last->addr != addr)
+		array_push(&kernel->symbols, symbol);
+	else if (symbol.rank <= last->rank)
+		*last = symbol;
 }
 
 static void load(struct kernel *kernel)
@@ -100,7 +96,8 @@ static void load(struct kernel *kernel)
 		add_line(kernel, line);
 	if (file)
 		fclose(file);
-	array_sort(&kernel->symbols, compare_symbols);
+	if (kernel->is_unsorted)
+		array_sort(&kernel->symbols, compare_leading_u64);
 	if (!kernel->symbols.count)
 		kernel->nameless.stored.problem =
 			"/proc/kallsyms hid its addresses from the recorder; "

@@ -21,6 +21,7 @@ struct kernel {
 	const char *kallsyms_path;
 	struct identity build_id;
 	bool is_loaded;
+	bool is_unsorted; /* as read: only modules make it so */
 	ARRAY(struct kernel_symbol) symbols;
 	ARRAY(struct kernel_part *) parts;
 	struct image nameless;

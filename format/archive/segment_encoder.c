@@ -7,10 +7,10 @@
 void segment_encoder_init(struct segment_encoder *encoder, const struct opa_recording *recording,
 			  struct buffer *columns, uint64_t stamp)
 {
-	*encoder = (struct segment_encoder){.recording = recording,
-					    .columns = columns,
-					    .stamp = stamp,
-					    .nodes = OPA_ENDING_COUNT};
+	*encoder = (struct segment_encoder){
+		.recording = recording, .columns = columns, .stamp = stamp};
+	for (int root = 0; root < OPA_ENDING_COUNT; root++)
+		array_push(&encoder->nodes, (struct encoded_node){0});
 	array_push(&encoder->frames, (struct encoded_frame){0});
 }
 
@@ -18,6 +18,7 @@ void segment_encoder_deinit(struct segment_encoder *encoder)
 {
 	array_deinit(&encoder->functions);
 	array_deinit(&encoder->frames);
+	array_deinit(&encoder->nodes);
 	map_deinit(&encoder->node_by_parent_and_frame);
 	map_deinit(&encoder->callee_place_by_frame_and_function);
 	predictor_deinit(&encoder->predictor);
@@ -25,7 +26,7 @@ void segment_encoder_deinit(struct segment_encoder *encoder)
 
 size_t segment_encoder_entries(const struct segment_encoder *encoder)
 {
-	return encoder->nodes + encoder->images + encoder->tasks + encoder->frames.count +
+	return encoder->nodes.count + encoder->images + encoder->tasks + encoder->frames.count +
 	       encoder->callee_place_by_frame_and_function.count;
 }
 
@@ -89,14 +90,19 @@ static uint32_t put_callee(struct segment_encoder *encoder, uint32_t caller,
 			   struct opa_function *function)
 {
 	struct map *places = &encoder->callee_place_by_frame_and_function;
-	if (is_defined(encoder, &function->slot)) {
+	struct encoded_frame *from = &encoder->frames.items[caller];
+	if (from->callees && is_defined(encoder, &function->slot)) {
+		if (from->first_callee == function->slot.number)
+			return 1;
 		uint64_t place = map_get(places, map_pair(caller, function->slot.number)).number;
 		if (place)
 			return (uint32_t)place;
 	}
 	put_function(encoder, function);
-	map_put_number(places, map_pair(caller, function->slot.number),
-		       ++encoder->frames.items[caller].callees);
+	if (++from->callees == 1)
+		from->first_callee = function->slot.number;
+	else
+		map_put_number(places, map_pair(caller, function->slot.number), from->callees);
 	return 0;
 }
 
@@ -136,27 +142,45 @@ static void put_step(struct segment_encoder *encoder, uint32_t caller, struct op
 		buffer_put_varint(&columns[COLUMN_LEAF], place);
 }
 
+/* 0 if there is none. */
+static uint32_t find_child(const struct segment_encoder *encoder, uint32_t node, uint32_t frame)
+{
+	uint32_t first = encoder->nodes.items[node].first_child;
+	if (!first || encoder->nodes.items[first].frame == frame)
+		return first;
+	return (uint32_t)map_get(&encoder->node_by_parent_and_frame, map_pair(node, frame)).number;
+}
+
+static uint32_t add_child(struct segment_encoder *encoder, uint32_t node, uint32_t frame)
+{
+	uint32_t child = (uint32_t)encoder->nodes.count;
+	array_push(&encoder->nodes, (struct encoded_node){frame, 0});
+	if (encoder->nodes.items[node].first_child)
+		map_put_number(&encoder->node_by_parent_and_frame, map_pair(node, frame), child);
+	else
+		encoder->nodes.items[node].first_child = child;
+	return child;
+}
+
 /* Names the longest known run of outer callers, then spells out the frames below it. */
 static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
 		      struct opa_frame *const *stack, size_t depth)
 {
-	struct map *nodes = &encoder->node_by_parent_and_frame;
 	uint32_t node = ending;
 	uint32_t caller = 0;
 	size_t next = depth - 1;
 	for (; next > 0 && is_defined(encoder, &stack[next]->slot); next--) {
-		uint64_t child = map_get(nodes, map_pair(node, stack[next]->slot.number)).number;
+		uint32_t child = find_child(encoder, node, stack[next]->slot.number);
 		if (!child)
 			break;
-		node = (uint32_t)child;
+		node = child;
 		caller = stack[next]->slot.number;
 	}
 	put_split(encoder->columns, COLUMN_NODE_HIGH, node);
 	for (; next > 0; next--) {
 		put_step(encoder, caller, stack[next], false);
 		caller = stack[next]->slot.number;
-		map_put_number(nodes, map_pair(node, caller), encoder->nodes);
-		node = encoder->nodes++;
+		node = add_child(encoder, node, caller);
 	}
 	put_step(encoder, caller, stack[0], true);
 }

@@ -12,14 +12,20 @@ struct encoded_function {
 /* Places count from 1 in the function's lists; 0 means that the frame is not in that list. */
 struct encoded_frame {
 	uint32_t call_site_place, leaf_place;
-	uint32_t callees;
+	uint32_t callees, first_callee;
+};
+
+/* Most nodes have one child and most frames one callee. Only further ones go into the maps. */
+struct encoded_node {
+	uint32_t frame, first_child;
 };
 
 struct segment_encoder {
 	const struct opa_recording *recording;
 	struct buffer *columns;
 	uint64_t stamp;
-	uint32_t images, tasks, nodes;
+	uint32_t images, tasks;
+	ARRAY(struct encoded_node) nodes;
 	ARRAY(struct encoded_function) functions;
 	ARRAY(struct encoded_frame) frames; /* the first stands for the roots */
 	struct map node_by_parent_and_frame;

@@ -105,7 +105,7 @@ def bench_annotate():
 def bench_gate(runs=12):
     print("opreport --fail-above=5 on 2 s of fixed work, against 10% more in one function")
     output("cc", "-O2", "-D_GNU_SOURCE", "-o", "work", WORKLOADS / "fixed_work.c")
-    for rate in (1000, 5000):
+    for rate in (1000, 2500, 5000):
         for run in range(runs):
             for extra in ("0", "10"):
                 output("operf", "-F", str(rate), "-o", f"{extra}-{run}.opa", "./work", "150", extra)

@@ -86,7 +86,7 @@ class Comparison(Case):
 
         alarms = sum(set(self.verdicts(*self.sides(draw(), draw())).values()) != {"noise"}
                      for _ in range(50))
-        self.assertLessEqual(alarms, 2)
+        self.assertLessEqual(alarms, 4)
 
     def test_a_real_slowdown_in_one_function(self):
         old, new = (record(built("fixed_work.c"), 50, extra) for extra in (0, 200))

@@ -13,6 +13,7 @@ static const char kallsyms[] = "ffffffff81000000 T _stext\n"
 			       "ffffffff810000f0 t __pfx_second\n"
 			       "ffffffff81000100 t second\n"
 			       "ffffffff81000200 T _etext\n"
+			       "ffffffffc0002000 t mod_later\t[mod]\n"
 			       "ffffffffc0001000 t mod_work\t[mod]\n"
 			       "ffffffffc0009000 t bpf_prog_1\t[bpf]\n";
 

@@ -8,7 +8,8 @@ static struct error *run(const struct annotate_options *options)
 {
 	struct query *query = options->query;
 	AUTO(profile_deinit) struct profile profile = {0};
-	unsigned needs = NEED_SYMBOLS | NEED_STACKS | (options->source ? NEED_SOURCES : 0U);
+	unsigned needs = NEED_SYMBOLS | NEED_STACKS |
+			 (options->source ? NEED_SOURCES | NEED_FEWER_SOURCES : 0U);
 	TRY(profile_load(&profile, query, &query->specification.current, needs));
 	TRY(classes_check_one_axis(&profile));
 	filter_by_leaf(&profile, CHARGE_CONTAINER);

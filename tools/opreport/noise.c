@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* The chance that sampling alone marks any row of a report. Rows share it by their size. */
-#define FALSE_ALARM_RATE 0.02
+#define FALSE_ALARM_RATE 0.05
 
 /* A machine's speed differs from run to run by up to about this, for all functions alike. */
 #define MAX_DRIFT 1.05

@@ -107,6 +107,7 @@ static struct image_view view_image(struct loader *loader, const struct opa_imag
 			      !patterns_match_path(&texts[TAG_LIB_IMAGE_EXCLUDE], stored->path) &&
 			      (!texts[TAG_LIB_IMAGE].count ||
 			       patterns_match_path(&texts[TAG_LIB_IMAGE], stored->path));
+	view->image->is_selected |= view->suits_as_leaf;
 	return *view;
 }
 

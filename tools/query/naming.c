@@ -186,11 +186,13 @@ static void join_inlined_to_bodies(struct profile *profile, const struct frame_f
 	}
 }
 
-void naming_fill_frames(struct profile *profile, bool with_sources)
+void naming_fill_frames(struct profile *profile, unsigned needs)
 {
 	struct frame_filler filler = {0};
 	array_for_each(location, &profile->locations) {
-		if (with_sources)
+		filler.found.count = 0;
+		if (needs & NEED_SOURCES &&
+		    ((*location)->image->is_selected || !(needs & NEED_FEWER_SOURCES)))
 			image_find_sources(profile, (*location)->image, (*location)->offset,
 					   &filler.found);
 		fill_location(profile, &filler, *location);

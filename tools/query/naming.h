@@ -17,7 +17,7 @@ void image_find_sources(struct profile *profile, struct image *image, uint64_t o
 /* Names the code that the recorder had no name for. */
 void naming_improve_symbols(struct profile *profile);
 /* Gives every location its frames. */
-void naming_fill_frames(struct profile *profile, bool with_sources);
+void naming_fill_frames(struct profile *profile, unsigned needs);
 
 /* The line of the function's first address, or for an inlined one, of its declaration. */
 struct source_position symbol_position(struct profile *profile, struct symbol *symbol);

@@ -21,12 +21,13 @@ struct error *profile_load(struct profile *profile, struct query *query,
 
 	bool filters_by_frame =
 		selection->texts[TAG_FOCUS].count || selection->texts[TAG_IGNORE].count;
-	unsigned loaded =
-		needs | (filters_by_frame ? NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES : 0);
+	unsigned loaded = needs;
+	if (filters_by_frame)
+		loaded = (needs & NEED_PROCESS_NAMES) | NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES;
 	TRY(loader_read(profile, selection, &paths, loaded));
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
-	naming_fill_frames(profile, loaded & NEED_SOURCES);
+	naming_fill_frames(profile, loaded);
 	if (filters_by_frame)
 		TRY(filter_by_frames(profile, selection));
 	classes_settle(profile);

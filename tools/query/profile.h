@@ -26,6 +26,7 @@ struct image {
 	uint32_t number;
 	struct opa_image stored;
 	const char *name, *long_name; /* fit to print */
+	bool is_selected;             /* samples in its own code may count */
 	struct map location_by_offset, symbol_by_start;
 	struct symbol *unknown_code;
 	struct symbol *truncated; /* as an application: the mark on its cut stacks */
@@ -129,6 +130,8 @@ enum profile_needs {
 	NEED_STACKS = 2,
 	NEED_SOURCES = 4, /* lines and inlined functions */
 	NEED_PROCESS_NAMES = 8,
+	/* With NEED_SOURCES: not for images that the selection lets in only as callers. */
+	NEED_FEWER_SOURCES = 16,
 };
 
 /* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */
