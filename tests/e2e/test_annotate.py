@@ -72,7 +72,7 @@ class Source(Case):
                        lambda text: text.replace(b"\n", b"\r"), lambda text: b"\xef\xbb\xbf" + text,
                        lambda text: text.replace(b"line: sixty", b"line: sixty \xe9\f")):
             source, archive = self.own_copy(change, "é dir/my shares.c")
-            done = annotate("-s", "--include-file=my*", archive)
+            done = annotate("-s", "--include-file=my s*.c", archive)
             lines = lines_of(done.stdout)
             self.assertEqual(len(lines), len(SOURCE.read_text().splitlines()))
             self.assertIn("line: sixty", max(lines)[1])

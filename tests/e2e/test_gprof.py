@@ -4,8 +4,8 @@ import pathlib
 import re
 
 import opa
-from harness import (Case, built, compile_to, functions_of, image_of, nameless_frame, record, rows,
-                     run, shares_archive)
+from harness import (Case, built, compile_to, folded, functions_of, image_of, nameless_frame,
+                     record, rows, run, shares_archive)
 from profiles import IDLE, MAIN, SUM, samples
 
 
@@ -50,7 +50,8 @@ class Gprof(Case):
         for row in rows("-l", "-i", "three,one", archive):
             self.assertAlmostEqual(flat_profile(program)[row["symbol"]][0], row["samples"] / 1000,
                                    delta=0.02)
-            self.assertEqual(flat_profile(program)[row["symbol"]][1], row["samples"])
+            beneath = sum(folded(archive, f"focus:{row['symbol']}").values())
+            self.assertEqual(flat_profile(program)[row["symbol"]][1], beneath)
         self.assertGreater(flat_profile(program)["three"][0], flat_profile(program)["one"][0])
 
     def test_a_wrapper_is_not_taken_for_the_program(self):
