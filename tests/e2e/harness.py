@@ -94,10 +94,11 @@ def rows(*arguments):
     return json.loads(run("opreport", "--format=json", *arguments).stdout)["rows"]
 
 
-def shares(*arguments, by="symbol"):
+def shares(*arguments):
+    """In user space: interrupts for other work on the machine land in any profile."""
     result = collections.Counter()
-    for row in rows("-l", *arguments):
-        result[row[by]] += row["percent"]
+    for row in rows("-l", "lib-image-exclude:kallsyms,no-vmlinux", *arguments):
+        result[row["symbol"]] += row["percent"]
     return result
 
 

@@ -53,7 +53,7 @@ class Source(Case):
 
     def test_cost_beneath_an_inlining_line(self):
         archive = record(built("inlines.c", "-g"))
-        lines = lines_of(annotate("-s", "--include-file=inlines.c", archive).stdout)
+        lines = lines_of(annotate("-s", "-x", "--include-file=inlines.c", archive).stdout)
         self.assertAlmostEqual(lines[line_of("inlines.c", "core") - 1][0], 75, delta=5)
         for mark in ("inline core", "inline wrapper"):
             self.assertAlmostEqual(beneath(lines[line_of("inlines.c", mark) - 1][1]), 75, delta=5)

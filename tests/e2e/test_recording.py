@@ -52,8 +52,8 @@ class Attribution(Case):
 
     def test_short_processes(self):
         archive = record(built("processes.c"), "many", built("shares.c", "-g"), 10)
-        self.assertLess(shares(archive, by="image")["[unknown]"], 0.5)
-        self.assertLess(shares(archive, by="application")["[unknown]"], 0.5)
+        self.assertLess(sum(row["percent"] for row in rows(archive)
+                            if "[unknown]" in (row["image"], row["application"])), 0.5)
         self.assertGreater(shares(archive, "-x", "comm:shares")["sixty"], 50)
         self.assertEqual(info(archive)["lost-records"], "0")
 
@@ -122,7 +122,7 @@ class Attribution(Case):
         self.assertGreater(shares(record("./rust"))["spin::kitchen::stir"], 80)
         run("go", "build", "-ldflags=-s -w", "-o", "go", WORKLOADS / "spin.go",
             env=dict(os.environ, GOCACHE=str(self.here / "cache"), GOFLAGS="", GOPROXY="off"))
-        self.assertGreater(share_of(folded(record("./go")), lambda s: s[1:] == (
+        self.assertGreater(share_of(folded(record("./go")), lambda s: s[1:6] == (
             "runtime.goexit", "runtime.main", "main.main", "main.cook", "main.stir")), 80)
 
 

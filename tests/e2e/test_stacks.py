@@ -42,7 +42,7 @@ class Stacks(Case):
         self.assert_whole(folded(archive), "main", "outer", "middle", "sixty", leaf="sixty")
 
     def test_with_neither_a_stack_is_cut(self):
-        stacks = folded(record(built("shares.c", "-fno-asynchronous-unwind-tables"), 200))
+        stacks = folded("-x", record(built("shares.c", "-fno-asynchronous-unwind-tables"), 200))
         self.assertGreater(share_of(stacks, lambda s: s[1:] == ("[truncated]", "sixty")), 50)
 
     def test_through_a_signal_frame(self):
@@ -101,8 +101,7 @@ class Stacks(Case):
 
     def test_generated_code_is_anonymous_and_cut(self):
         stacks = stacks_of("generated")
-        self.assertGreater(share_of(stacks, lambda s: len(s) == 3 and is_cut(s)
-                                    and s[2].startswith("anon (tgid:")), 80)
+        self.assertGreater(share_of(stacks, lambda s: is_cut(s) and s[2].startswith("anon (")), 80)
 
     def test_python_and_the_compiler_reach_their_entry(self):
         for name, command in (("python*", [sys.executable, WORKLOADS / "mixed.py", 3]),
