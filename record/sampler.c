@@ -96,7 +96,7 @@ static void use_cpu_clock(struct sampler *sampler)
 	struct perf_event_attr *samples = &sampler->samples;
 	sampler->event.name = "cpu-clock";
 	sampler->event.description = "CPU time in nanoseconds";
-	sampler->event.weight_unit = "nanoseconds";
+	sampler->event.weight_unit = OPA_TIME_UNIT;
 	sampler->event.period = 1000000000 / sampler->event.frequency_hz;
 	samples->type = PERF_TYPE_SOFTWARE;
 	samples->config = PERF_COUNT_SW_CPU_CLOCK;

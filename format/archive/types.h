@@ -69,6 +69,9 @@ struct opa_slot {
 	uint32_t number;
 };
 
+/* The unit of weights that marks an event as one that measures time. */
+#define OPA_TIME_UNIT "nanoseconds"
+
 struct opa_event {
 	const char *name;
 	const char *description;

@@ -5,6 +5,7 @@
 #include "tools/opreport/noise.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
+#include "tools/query/classes.h"
 #include "tools/query/names.h"
 
 enum {
@@ -102,8 +103,7 @@ static void print_shares(struct table *table, const struct sides *sides, const s
 
 static bool is_time(const struct report *report, size_t column)
 {
-	return strcmp(report->profile->classes.items[column].event->stored.weight_unit,
-		      "nanoseconds") == 0;
+	return event_is_time(report->profile->classes.items[column].event);
 }
 
 static void print_costs(struct table *table, const struct sides *sides, const struct row *row)
