@@ -27,6 +27,7 @@ root = include_directories('.')
 subdir('format')
 subdir('record')
 subdir('tools')
+subdir('agent')
 if get_option('tests')
   subdir('tests')
 endif

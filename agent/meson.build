@@ -1,0 +1,23 @@
+agent_directory = get_option('libdir') / 'oprofile'
+side_file = files('side_file.c')
+
+# The JVM agents need only a JDK's headers, which are the same for every CPU.
+jdk_home = get_option('jdk')
+javac = find_program(jdk_home == '' ? 'javac' : jdk_home / 'bin' / 'javac', required: false)
+if jdk_home == '' and javac.found()
+  jdk_home = run_command('realpath', javac.full_path(), check: true).stdout().strip()
+  jdk_home = import('fs').parent(import('fs').parent(jdk_home))
+endif
+jvmti = declare_dependency(
+  compile_args: ['-isystem', jdk_home / 'include', '-isystem', jdk_home / 'include' / 'linux'],
+)
+has_jvmti = jdk_home != '' and cc.has_header('jvmti.h', dependencies: jvmti)
+if not has_jvmti
+  warning('No JDK was found, so the JVM agents are not built; -Djdk=DIRECTORY names one.')
+endif
+
+subdir('opagent')
+if has_jvmti
+  subdir('jvmti')
+  subdir('mtrace')
+endif

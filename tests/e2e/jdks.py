@@ -1,0 +1,70 @@
+"""The installed JDKs that opkit is tested on, and Java workloads compiled for them."""
+
+import collections
+import functools
+import os
+import pathlib
+import re
+import unittest
+
+from harness import BIN, SCRATCH, WORKLOADS, run
+
+Jdk = collections.namedtuple("Jdk", "version home java javac jcmd")
+VERSIONS = (17, 25)
+JAVA_WORKLOADS = WORKLOADS / "java"
+
+
+@functools.cache
+def installed():
+    homes = os.environ.get("OPKIT_JDKS", "").split(":") + sorted(
+        str(path) for path in pathlib.Path("/usr/lib/jvm").glob("*"))
+    found = {}
+    for home in (pathlib.Path(home).resolve() for home in homes if home):
+        if (home / "bin" / "javac").exists() and (home / "release").exists():
+            version = int(re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())[1])
+            tools = (home / "bin" / tool for tool in ("java", "javac", "jcmd"))
+            found.setdefault(version, Jdk(version, home, *tools))
+    return [found[version] for version in VERSIONS if version in found]
+
+
+def all_jdks():
+    if not installed():
+        raise unittest.SkipTest("neither JDK 17 nor JDK 25 is installed")
+    return installed()
+
+
+def on_each_jdk(test):
+    """Runs `test(self, jdk)` once for each."""
+    @functools.wraps(test)
+    def wrapper(self):
+        for jdk in all_jdks():
+            with self.subTest(jdk=jdk.version):
+                test(self, jdk)
+    return wrapper
+
+
+@functools.cache
+def classes():
+    """The class path of all of workloads/java, compiled by the oldest JDK."""
+    directory = SCRATCH / "classes"
+    run(all_jdks()[0].javac, "-J-XX:TieredStopAtLevel=1", "-g", "-Xlint:all", "-Werror", "-d",
+        directory, *sorted(JAVA_WORKLOADS.glob("*.java")))
+    return directory
+
+
+def agent_file(name):
+    """A file in LIBDIR/oprofile."""
+    found = sorted(BIN.parent.glob(f"lib*/**/oprofile/{name}"))
+    if not found:
+        raise unittest.SkipTest(f"{name} was not built")
+    return found[0]
+
+
+@functools.cache
+def java_for_agents(jdk):
+    """A command that starts a JVM into which our agents, sanitized or not, can be loaded."""
+    needed = re.search(r"libasan\S* => (\S+)", run("ldd", BIN / "operf").stdout)
+    if not needed:
+        return (jdk.java,)
+    options = "detect_leaks=0:handle_segv=0:allow_user_segv_handler=1:exitcode=99"
+    return ("env", f"LD_PRELOAD={needed[1]}", f"ASAN_OPTIONS={options}", jdk.java)
