@@ -7,8 +7,11 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "record/runtime/target.h"
+
 enum {
 	IDLE_WAIT_MS = 100,
+	PROMPT_WAIT_MS = 20,
 	/* A starting process maps a dozen files. After the first, the rest may gather for a moment.
 	 */
 	BUSY_WAIT_MS = 2,
@@ -27,6 +30,7 @@ struct drain {
 
 	/* Of the records that have been handed over, and not yet released. */
 	atomic_size_t backlog_bytes, pinned_files;
+	atomic_bool is_prompt;
 	pthread_mutex_t lock; /* for `ready` */
 	struct record_list ready;
 };
@@ -38,12 +42,16 @@ static void read_all_rings(struct drain *drain)
 }
 
 /* A test program can be run and deleted while the other thread reads some large symbol table. */
-static void pin_file(struct drain *drain, struct perf_mapping *mapping)
+static void pin_file(struct drain *drain, uint32_t pid, struct perf_mapping *mapping)
 {
 	if (mapping->path[0] != '/' || mapping->path[1] == '/' ||
 	    drain->pinned_files >= MAX_PINNED_FILES)
 		return;
-	mapping->pinned_fd = open(mapping->path, O_PATH | O_CLOEXEC);
+	struct announcement agent;
+	AUTO_FREE char *link = announcement_parse(mapping->path, &agent)
+				       ? mem_printf("/proc/%u/fd/%u", pid, agent.fd)
+				       : NULL;
+	mapping->pinned_fd = open(link ? link : mapping->path, O_PATH | O_CLOEXEC);
 	drain->pinned_files += mapping->pinned_fd > 0;
 }
 
@@ -64,7 +72,7 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 	pthread_mutex_lock(&drain->lock);
 	for (struct perf_record *record; (record = sorter_take(&drain->sorter, horizon_ns));) {
 		if (record->kind == RECORDED_MAPPING)
-			pin_file(drain, &record->mapping);
+			pin_file(drain, record->pid, &record->mapping);
 		array_push(&drain->ready, record);
 		drain->backlog_bytes += perf_record_size(record);
 		any = true;
@@ -84,7 +92,8 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 	if (is_busy)
 		poll(stop, 1, BUSY_WAIT_MS);
 	else
-		poll(drain->polled, ring_count + 1, IDLE_WAIT_MS);
+		poll(drain->polled, ring_count + 1,
+		     drain->is_prompt ? PROMPT_WAIT_MS : IDLE_WAIT_MS);
 	/* An event whose tasks have all gone would make every later poll return at once. */
 	for (size_t i = 0; i < ring_count; i++)
 		if (drain->polled[i].revents & POLLHUP)
@@ -134,6 +143,11 @@ struct error *drain_create(struct sampler *sampler, struct drain **ret)
 	}
 	*ret = drain;
 	return NULL;
+}
+
+void drain_set_prompt(struct drain *drain, bool is_prompt)
+{
+	drain->is_prompt = is_prompt;
 }
 
 int drain_ready_fd(const struct drain *drain)

@@ -13,6 +13,9 @@ struct drain;
 struct error *drain_create(struct sampler *sampler, struct drain **ret);
 void drain_destroy(struct drain *drain);
 
+/* Samples then wait less, since walking them needs memory that their process may free. */
+void drain_set_prompt(struct drain *drain, bool is_prompt);
+
 /* Readable when there may be records to take. */
 int drain_ready_fd(const struct drain *drain);
 /* Fills an empty list. Give each record to drain_release(). */

@@ -160,6 +160,11 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 
 	struct elf_file *file;
 	struct error *error = mapped_file_open(record, path, &file);
+	/* Runtimes that never let code be writable and executable at once map it twice. */
+	if (error && text_starts_with(path, "/memfd:") && mapping->build_id.kind == IDENTITY_NONE) {
+		error_destroy(error);
+		return acquire_anonymous(store, record);
+	}
 	struct image *image =
 		error && shared && !known ? held(shared) : add(store, key, OPA_IMAGE_FILE, path);
 	if (!error) {
@@ -167,7 +172,6 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 	} else if (!image->stored.problem) {
 		image->stored.identity = mapping->build_id;
 		image->stored.problem = arena_strdup(&image->arena, error->message);
-		image->is_generated = text_starts_with(path, "/memfd:");
 	}
 	error_destroy(error);
 	return image;

@@ -12,6 +12,7 @@ void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct 
 {
 	*pipeline =
 		(struct pipeline){.writer = writer, .kernel = kernel, .sampled_cpu = sampled_cpu};
+	pipeline->tasks.runtime_context.writer = writer;
 	image_store_init(&pipeline->images);
 	image_init(&pipeline->unmapped, OPA_IMAGE_UNKNOWN, "[unknown]");
 }
@@ -29,13 +30,25 @@ static uint64_t time_from_start(const struct pipeline *pipeline, const struct pe
 	return record->time_ns > pipeline->start_ns ? record->time_ns - pipeline->start_ns : 0;
 }
 
+static bool has_anonymous_frame(const struct frame_list *frames)
+{
+	array_for_each(frame, frames)
+		if ((*frame)->function->image->kind == OPA_IMAGE_ANONYMOUS)
+			return true;
+	return false;
+}
+
 static void write_sample(struct pipeline *pipeline, struct thread *thread,
 			 const struct perf_record *record)
 {
 	struct process *process = thread->process;
 	const struct stack_sources sources = {pipeline->sampled_cpu, pipeline->kernel, process,
 					      &pipeline->unmapped};
-	enum opa_ending ending = sample_stack(&sources, &record->sample, &pipeline->stack);
+	enum opa_ending ending = sample_stack(&sources, record, &pipeline->stack);
+	/* A forked child runs code that it never mapped. */
+	bool needs_names = has_anonymous_frame(&pipeline->stack);
+	if (needs_names)
+		process_ensure_runtime(process, record->time_ns);
 	thread->stored.application =
 		&(process->application ? process->application : &pipeline->unmapped)->stored;
 	const struct opa_sample sample = {
@@ -47,6 +60,8 @@ static void write_sample(struct pipeline *pipeline, struct thread *thread,
 	};
 	opa_writer_add_sample(pipeline->writer, &sample, ending, pipeline->stack.items,
 			      pipeline->stack.count);
+	if (needs_names)
+		runtime_note_stack(process->runtime, &pipeline->stack, record->time_ns);
 	pipeline->totals.samples++;
 	pipeline->totals.kernel_samples += record->sample.in_kernel;
 	pipeline->totals.cut_stacks += opa_ending_is_cut(ending);
@@ -87,7 +102,7 @@ static void apply_mapping(struct pipeline *pipeline, const struct perf_record *r
 	if (record->mapping.start + record->mapping.size <= record->mapping.start)
 		return;
 	struct process *process = tasks_thread(&pipeline->tasks, record->pid, record->tid)->process;
-	process_map(process, &record->mapping, image_store_acquire(&pipeline->images, record));
+	process_map(process, record, image_store_acquire(&pipeline->images, record), true);
 	if (process->application)
 		write_early_samples(pipeline, process);
 }
@@ -108,7 +123,7 @@ void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record)
 {
 	struct tasks *tasks = &pipeline->tasks;
 	if (!pipeline->start_ns)
-		pipeline->start_ns = record->time_ns;
+		pipeline->start_ns = tasks->runtime_context.start_ns = record->time_ns;
 	/* These records can end a process, which must not take samples with it. */
 	if (record->kind == RECORDED_NAME || record->kind == RECORDED_FORK ||
 	    record->kind == RECORDED_EXIT)
@@ -139,9 +154,36 @@ void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record)
 	}
 }
 
-void pipeline_finish(struct pipeline *pipeline)
+bool pipeline_read_counters(struct pipeline *pipeline)
+{
+	bool has_jvm = false;
+	struct process *process;
+	LIST_FOREACH(process, &pipeline->tasks.processes, link) {
+		if (process->runtime && process->runtime->hotspot) {
+			runtime_read_counters(process->runtime);
+			has_jvm = true;
+		}
+	}
+	return has_jvm;
+}
+
+void pipeline_settle(struct pipeline *pipeline)
 {
 	struct process *process;
 	LIST_FOREACH(process, &pipeline->tasks.processes, link)
+		if (process->runtime)
+			runtime_settle_names(process->runtime);
+	for (const char *text; (text = notes_take(&pipeline->tasks.runtime_context.remarks));)
+		opa_writer_add_remark(pipeline->writer, text);
+}
+
+void pipeline_finish(struct pipeline *pipeline)
+{
+	struct process *process;
+	LIST_FOREACH(process, &pipeline->tasks.processes, link) {
 		write_early_samples(pipeline, process);
+		runtime_destroy(process->runtime, false);
+		process->runtime = NULL;
+	}
+	pipeline_settle(pipeline);
 }

@@ -29,7 +29,12 @@ void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct 
 void pipeline_deinit(struct pipeline *pipeline);
 
 void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record);
-/* After the last record: writes the samples that are still held back. */
+
+/* Call this some times a second. It returns whether any process is a JVM. */
+bool pipeline_read_counters(struct pipeline *pipeline);
+/* Call this before each flush: it writes the names of JIT code, and the remarks. */
+void pipeline_settle(struct pipeline *pipeline);
+/* After the last record: writes all that is still held back. */
 void pipeline_finish(struct pipeline *pipeline);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include "format/base/text.h"
 #include "record/host.h"
@@ -9,6 +10,7 @@
 /* With the tenth of a second that a sample can wait in its ring, it is on disk within a second. */
 enum {
 	FLUSH_INTERVAL_NS = 880 * 1000 * 1000,
+	READING_INTERVAL_NS = 50 * 1000 * 1000,
 	TICK_NS = 1000
 };
 
@@ -84,16 +86,23 @@ struct error *recorder_run_until(struct recorder *recorder, int fd)
 	struct pollfd polled[] = {{fd, POLLIN, 0}, {drain_ready_fd(recorder->drain), POLLIN, 0}};
 	while (!polled[0].revents) {
 		uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
+		if (now_ns >= recorder->next_reading_ns) {
+			recorder->next_reading_ns = now_ns + READING_INTERVAL_NS;
+			recorder->has_jvm = pipeline_read_counters(&recorder->pipeline);
+			drain_set_prompt(recorder->drain, recorder->has_jvm);
+		}
 		if (now_ns >= recorder->next_flush_ns) {
 			recorder->next_flush_ns = now_ns + FLUSH_INTERVAL_NS;
+			pipeline_settle(&recorder->pipeline);
 			struct error *error = opa_writer_flush(recorder->writer);
 			if (error) {
 				drain_stop(recorder->drain);
 				return error;
 			}
 		}
-		poll(polled, COUNT_OF(polled),
-		     (int)((recorder->next_flush_ns - now_ns) / 1000000) + 1);
+		uint64_t wake_ns = MIN(recorder->next_flush_ns,
+				       recorder->has_jvm ? recorder->next_reading_ns : UINT64_MAX);
+		poll(polled, COUNT_OF(polled), (int)((wake_ns - now_ns) / 1000000) + 1);
 		apply_ready_records(recorder);
 	}
 	return NULL;

@@ -26,7 +26,8 @@ struct recorder {
 	struct pipeline pipeline;
 	struct drain *drain;
 	struct record_list batch;
-	uint64_t start_ns, next_flush_ns;
+	uint64_t start_ns, next_flush_ns, next_reading_ns;
+	bool has_jvm;
 	struct arena arena;
 };
 

@@ -6,8 +6,10 @@ struct chain_part {
 };
 
 struct site_finder {
-	struct address_space *space;
-	const struct cpu *cpu;
+	const struct stack_sources *sources;
+	const struct walk *walk;
+	struct hotspot *hotspot; /* NULL unless the process is a JVM */
+	struct site java_code;
 };
 
 static struct chain_part chain_after(const struct perf_sample *sample,
@@ -32,11 +34,13 @@ static uint64_t offset_in(const struct mapping *mapping, uint64_t addr)
 
 static struct site *find_site(void *context, uint64_t addr, bool is_return_address)
 {
-	const struct site_finder *finder = context;
-	const struct mapping *mapping = address_space_find(finder->space, addr);
+	struct site_finder *finder = context;
+	const struct mapping *mapping = address_space_find(&finder->sources->process->space, addr);
 	if (!mapping)
 		return NULL;
-	return image_site_with_rule(mapping->image, finder->cpu, offset_in(mapping, addr),
+	if (mapping->image->is_generated && finder->hotspot && hotspot_owns(finder->hotspot, addr))
+		return &finder->java_code;
+	return image_site_with_rule(mapping->image, finder->walk->cpu, offset_in(mapping, addr),
 				    is_return_address);
 }
 
@@ -49,13 +53,54 @@ static void add_lone_user_frame(const struct stack_sources *sources, uint64_t ad
 	array_push(frames, &site->frame);
 }
 
-static enum opa_ending add_user_frames(const struct stack_sources *sources,
-				       const struct perf_sample *sample, struct frame_list *frames)
+static bool walk_java(void *context, bool was_interrupted, struct registers *registers,
+		      struct frame_list *frames, enum opa_ending *cut_ret)
 {
-	struct walk walk = {.find_site = find_site};
+	const struct site_finder *finder = context;
+	size_t depth = frames->count;
+	if (hotspot_walk(finder->hotspot, &finder->walk->stack, was_interrupted, registers, frames,
+			 cut_ret))
+		return true;
+	if (frames->count == depth)
+		add_lone_user_frame(finder->sources, registers->pc - !was_interrupted, frames);
+	return false;
+}
+
+static struct hotspot *begin_sample(const struct process *process, uint64_t time_ns)
+{
+	struct hotspot *hotspot = process->runtime ? process->runtime->hotspot : NULL;
+	if (hotspot)
+		hotspot_begin_sample(hotspot, time_ns);
+	return hotspot;
+}
+
+static void add_user_leaf(const struct stack_sources *sources, const struct perf_record *record,
+			  struct frame_list *frames)
+{
+	uint64_t addr = record->sample.ip;
+	struct hotspot *hotspot = begin_sample(sources->process, record->time_ns);
+	const struct mapping *mapping = address_space_find(&sources->process->space, addr);
+	struct opa_frame *frame =
+		hotspot && mapping && mapping->image->is_generated && hotspot_owns(hotspot, addr)
+			? hotspot_leaf(hotspot, addr)
+			: NULL;
+	if (frame)
+		array_push(frames, frame);
+	else
+		add_lone_user_frame(sources, addr, frames);
+}
+
+static enum opa_ending add_user_frames(const struct stack_sources *sources,
+				       const struct perf_record *record, struct frame_list *frames)
+{
+	const struct perf_sample *sample = &record->sample;
+	struct walk walk = {.find_site = find_site, .walk_runtime = walk_java};
 	walk.cpu = sources->sampled_cpu->load_registers(sample, &walk.registers);
-	struct site_finder finder = {&sources->process->space, walk.cpu};
+	struct site_finder finder = {.sources = sources,
+				     .walk = &walk,
+				     .hotspot = begin_sample(sources->process, record->time_ns)};
 	walk.context = &finder;
+	walk.runtime_site = &finder.java_code;
 	walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
 					 sample->stack, sample->stack_size, walk.cpu->word_size};
 	/* The chain starts with the leaf's own address. */
@@ -71,9 +116,10 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 	return ending;
 }
 
-enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_sample *sample,
+enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,
 			     struct frame_list *ret)
 {
+	const struct perf_sample *sample = &record->sample;
 	ret->count = 0;
 	if (sample->in_kernel) {
 		struct chain_part chain = chain_after(sample, PERF_CONTEXT_KERNEL);
@@ -88,8 +134,8 @@ enum opa_ending sample_stack(const struct stack_sources *sources, const struct p
 			return OPA_ENDING_KERNEL_ONLY;
 	}
 	if (sources->sampled_cpu && sample->register_count)
-		return add_user_frames(sources, sample, ret);
+		return add_user_frames(sources, record, ret);
 	if (!sample->in_kernel)
-		add_lone_user_frame(sources, sample->ip, ret);
+		add_user_leaf(sources, record, ret);
 	return sources->sampled_cpu ? OPA_ENDING_NO_RULE : OPA_ENDING_NOT_WALKED;
 }

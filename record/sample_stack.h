@@ -13,7 +13,7 @@ struct stack_sources {
 };
 
 /* Replaces the list's contents with at least one frame, from the leaf outwards. */
-enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_sample *sample,
+enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,
 			     struct frame_list *ret);
 
 #endif

@@ -25,6 +25,7 @@ static void remove_process(struct tasks *tasks, struct process *process)
 	array_for_each(record, &process->early_samples)
 		free(*record);
 	array_deinit(&process->early_samples);
+	runtime_destroy(process->runtime, true);
 	address_space_deinit(&process->space);
 	if (process->application)
 		image_release(process->application);
@@ -42,6 +43,7 @@ void tasks_deinit(struct tasks *tasks)
 	}
 	map_deinit(&tasks->process_by_pid);
 	map_deinit(&tasks->thread_by_tid);
+	notes_deinit(&tasks->runtime_context.remarks);
 }
 
 /* Whatever had the number before is gone, though its exit may have been lost. */
@@ -52,6 +54,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const char
 		remove_process(tasks, previous);
 	struct process *process = mem_zeroed(1, sizeof(*process));
 	process->pid = pid;
+	process->runtime_context = &tasks->runtime_context;
 	process_rename(process, name);
 	LIST_INSERT_HEAD(&tasks->processes, process, link);
 	map_put_pointer(&tasks->process_by_pid, pid, process);
@@ -66,10 +69,12 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, u
 		remove_thread(tasks, previous);
 	struct thread *thread = mem_zeroed(1, sizeof(*thread));
 	thread->process = process;
-	thread->stored = (struct opa_task){.pid = process->pid,
-					   .tid = tid,
-					   .process_name = process->name,
-					   .thread_name = thread->name};
+	thread->stored =
+		(struct opa_task){.pid = process->pid,
+				  .tid = tid,
+				  .runtime = process->runtime ? process->runtime->number : 0,
+				  .process_name = process->name,
+				  .thread_name = thread->name};
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
 	LIST_INSERT_HEAD(&process->threads, thread, link);
 	map_put_pointer(&tasks->thread_by_tid, tid, thread);
@@ -153,8 +158,26 @@ void process_set_application(struct process *process, struct image *image)
 	redefine_threads(process);
 }
 
-void process_map(struct process *process, const struct perf_mapping *mapping, struct image *image)
+void process_ensure_runtime(struct process *process, uint64_t time_ns)
 {
+	if (process->runtime)
+		return;
+	process->runtime = runtime_create(process->runtime_context, process->pid, process->name,
+					  process->application, time_ns);
+	struct thread *thread;
+	LIST_FOREACH(thread, &process->threads, link)
+		thread->stored.runtime = process->runtime->number;
+	redefine_threads(process);
+}
+
+void process_map(struct process *process, const struct perf_record *record, struct image *image,
+		 bool is_new)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	if (runtime_is_hinted(mapping, image)) {
+		process_ensure_runtime(process, record->time_ns);
+		runtime_note_mapping(process->runtime, record, image, is_new);
+	}
 	/* The kernel maps a program before its loader and its libraries. */
 	if (process->is_in_exec && !process->application && image->stored.kind == OPA_IMAGE_FILE)
 		process_set_application(process, image);

@@ -3,6 +3,7 @@
 #define OPKIT_RECORD_TASKS_H
 
 #include "record/address_space.h"
+#include "record/runtime/runtime.h"
 
 enum {
 	TASK_NAME_SIZE = 16
@@ -13,6 +14,8 @@ struct process {
 	char name[TASK_NAME_SIZE];
 	struct image *application; /* NULL from an exec until the first mapping */
 	struct address_space space;
+	struct runtime_context *runtime_context;
+	struct runtime *runtime; /* NULL until it is seen to make code */
 	/* Registers sampled inside exec still belong to the program that was left. */
 	bool is_in_exec;
 	/* Records were lost since its mappings were last known to be right. */
@@ -33,6 +36,7 @@ struct thread {
 struct tasks {
 	struct map process_by_pid, thread_by_tid;
 	LIST_HEAD(, process) processes;
+	struct runtime_context runtime_context;
 };
 
 void tasks_deinit(struct tasks *tasks);
@@ -47,8 +51,10 @@ void tasks_exit(struct tasks *tasks, const struct perf_record *record);
 
 void thread_rename(struct thread *thread, const char *name);
 void process_rename(struct process *process, const char *name);
-/* Takes over the caller's hold on the image. */
-void process_map(struct process *process, const struct perf_mapping *mapping, struct image *image);
+/* Takes over the caller's hold on the image. `is_new` says that the kernel reported the mapping. */
+void process_map(struct process *process, const struct perf_record *record, struct image *image,
+		 bool is_new);
+void process_ensure_runtime(struct process *process, uint64_t time_ns);
 void process_set_application(struct process *process, struct image *image);
 
 #endif

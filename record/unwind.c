@@ -44,6 +44,8 @@ static enum opa_ending follow_chain(const struct walk *walk, const struct regist
 		struct site *caller = walk->find_site(walk->context, walk->chain[i] - 1, true);
 		if (!caller)
 			return OPA_ENDING_BAD_FRAME;
+		if (caller == walk->runtime_site)
+			return OPA_ENDING_COPY_ENDED;
 		array_push(frames, &caller->frame);
 		site = caller;
 	}
@@ -68,7 +70,16 @@ static enum opa_ending walk_from(const struct walk *walk, struct site *site,
 {
 	struct registers registers = walk->registers;
 	const uint64_t *stack_pointer = &registers.values[walk->cpu->stack_pointer];
-	for (;;) {
+	for (bool was_interrupted = true;;) {
+		if (site == walk->runtime_site) {
+			enum opa_ending cut;
+			if (!walk->walk_runtime(walk->context, was_interrupted, &registers, frames,
+						&cut))
+				return cut;
+			site = find_caller(walk, registers.pc, false);
+			if (!site || site == walk->runtime_site)
+				return OPA_ENDING_BAD_FRAME;
+		}
 		array_push(frames, &site->frame);
 		const struct unwind_rule *rule = &site->rule;
 		if (rule->kind == RULE_OUTERMOST)
@@ -94,6 +105,7 @@ static enum opa_ending walk_from(const struct walk *walk, struct site *site,
 		if (!caller || (caller == site && *stack_pointer == inner_stack_pointer))
 			return rule->is_assumed ? OPA_ENDING_NO_RULE : OPA_ENDING_BAD_FRAME;
 		*assumed_ret |= rule->is_assumed;
+		was_interrupted = rule->is_signal_frame;
 		site = caller;
 	}
 }

@@ -24,6 +24,13 @@ struct walk {
 	size_t chain_length;
 	/* A site with its rule, or NULL if no code is mapped at the address. */
 	struct site *(*find_site)(void *context, uint64_t addr, bool is_return_address);
+	/*
+	 * find_site() gives this for code whose runtime has frames of its own kind. The function
+	 * appends them, and is true if they lead back to native code, whose registers it then sets.
+	 */
+	const struct site *runtime_site;
+	bool (*walk_runtime)(void *context, bool was_interrupted, struct registers *registers,
+			     struct frame_list *frames, enum opa_ending *cut_ret);
 	void *context;
 };
 

@@ -209,6 +209,11 @@ bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret)
 	return false;
 }
 
+bool chunk_scanner_reread(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret)
+{
+	return read_chunk(scanner, offset, ret) == CHUNK_SOUND;
+}
+
 void chunk_scanner_reject(struct chunk_scanner *scanner)
 {
 	count_damage(scanner, scanner->chunk_offset, scanner->next_offset);

@@ -10,7 +10,8 @@
 enum chunk_type {
 	CHUNK_SEGMENT = 1,
 	CHUNK_SAMPLES = 2,
-	CHUNK_END = 3
+	CHUNK_END = 3,
+	CHUNK_NAMINGS = 4,
 };
 
 enum {
@@ -56,6 +57,9 @@ bool file_is_archive(const char *path);
 
 /* The next sound chunk, valid until the next call. Bytes passed over are counted as damaged. */
 bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret);
+
+/* Reads a chunk again that the scanner has found at this offset. */
+bool chunk_scanner_reread(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret);
 
 /* Counts the chunk last returned as damaged. */
 void chunk_scanner_reject(struct chunk_scanner *scanner);

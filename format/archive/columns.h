@@ -29,6 +29,11 @@ enum column {
 	COLUMN_START_LOW,
 	COLUMN_FUNCTION_SIZE,
 	COLUMN_FUNCTION_NAME,
+	COLUMN_CODE_FACTS,
+	COLUMN_SCOPES,
+	COLUMN_SOURCES,
+	COLUMN_CODE,
+	COLUMN_NAMINGS,
 	COLUMN_COUNT,
 };
 
@@ -46,6 +51,8 @@ enum {
 	SEGMENT_MAX_NODES = 1 << 21,
 	SEGMENT_MAX_ENTRIES = 1 << 20, /* each of: images, tasks, frames, callee list entries */
 	SEGMENT_MAX_TEXT = 64 << 20,   /* records and names, decompressed */
+	SEGMENT_MAX_CODE = 64 << 20,
+	SEGMENT_MAX_SCOPES = 1 << 22,
 };
 
 /* Both of these start zeroed. */
@@ -60,6 +67,12 @@ struct column_decoder {
 	ZSTD_DCtx *streams[COLUMN_COUNT];
 	struct buffer bytes[COLUMN_COUNT];
 };
+
+static inline size_t columns_text_size(const struct cursor *columns)
+{
+	return columns[COLUMN_RECORDS].left + columns[COLUMN_FUNCTION_NAME].left +
+	       columns[COLUMN_SOURCES].left;
+}
 
 size_t column_encoder_pending(const struct column_encoder *encoder);
 /* Moves what the columns hold to the end of `payload`. */

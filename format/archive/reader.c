@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "format/archive/chunk.h"
+#include "format/archive/namings.h"
 #include "format/archive/records.h"
 #include "format/archive/segment_decoder.h"
 
@@ -17,7 +18,10 @@ struct opa_reader {
 	struct column_decoder columns;
 	struct segment_decoder segment;
 	bool in_segment;
-	uint64_t segment_text;
+	uint64_t segment_text, segment_code;
+	uint32_t segment_sequence;
+	struct namings namings;
+	struct opa_listener listener;
 
 	struct opa_summary summary;
 	struct opa_recording_summary *recording; /* NULL between recordings */
@@ -53,10 +57,16 @@ void opa_reader_destroy(struct opa_reader *reader)
 	chunk_scanner_deinit(&reader->scanner);
 	column_decoder_deinit(&reader->columns);
 	segment_decoder_deinit(&reader->segment);
+	namings_deinit(&reader->namings);
 	array_deinit(&reader->summary.recordings);
 	arena_deinit(&reader->arena);
 	free(reader->path);
 	free(reader);
+}
+
+void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener)
+{
+	reader->listener = listener;
 }
 
 const struct opa_summary *opa_reader_summary(const struct opa_reader *reader)
@@ -106,7 +116,9 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 	segment_decoder_init(&reader->segment, &reader->recording->recording,
 			     ++reader->summary.segments);
 	reader->in_segment = true;
-	reader->segment_text = 0;
+	reader->segment_text = reader->segment_code = 0;
+	reader->segment_sequence = chunk->sequence;
+	namings_forget(&reader->namings);
 	return true;
 }
 
@@ -125,6 +137,28 @@ static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
 	return true;
 }
 
+static bool pass_on_reading(const struct opa_reader *reader, struct cursor body)
+{
+	AUTO(arena_deinit) struct arena arena = {0};
+	struct opa_reading reading;
+	if (!record_parse_reading(body, &arena, &reading))
+		return false;
+	if (reader->listener.on_reading)
+		reader->listener.on_reading(reader->listener.context, &reader->recording->recording,
+					    &reading);
+	return true;
+}
+
+static bool pass_on_remark(const struct opa_reader *reader, struct cursor body)
+{
+	AUTO(arena_deinit) struct arena arena = {0};
+	const char *text;
+	if (!record_parse_remark(body, &arena, &text))
+		return false;
+	notes_add(reader->listener.remarks, "warning: when recording: %s", text);
+	return true;
+}
+
 static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor body)
 {
 	struct loss_record loss;
@@ -133,6 +167,10 @@ static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor
 		return segment_decoder_add_image(&reader->segment, body);
 	case RECORD_TASK:
 		return segment_decoder_add_task(&reader->segment, body);
+	case RECORD_READING:
+		return pass_on_reading(reader, body);
+	case RECORD_REMARK:
+		return pass_on_remark(reader, body);
 	case RECORD_LOSS:
 		if (!record_parse_loss(body, &loss))
 			return false;
@@ -148,9 +186,11 @@ static bool begin_samples(struct opa_reader *reader, const struct chunk *chunk)
 {
 	if (!reader->in_segment || !load_columns(reader, chunk))
 		return false;
-	struct cursor *records = &reader->columns.columns[COLUMN_RECORDS];
-	reader->segment_text += records->left + reader->columns.columns[COLUMN_FUNCTION_NAME].left;
-	if (reader->segment_text > SEGMENT_MAX_TEXT)
+	struct cursor *columns = reader->columns.columns;
+	struct cursor *records = &columns[COLUMN_RECORDS];
+	reader->segment_text += columns_text_size(columns);
+	reader->segment_code += columns[COLUMN_CODE].left;
+	if (reader->segment_text > SEGMENT_MAX_TEXT || reader->segment_code > SEGMENT_MAX_CODE)
 		return false;
 	struct cursor body;
 	for (uint64_t kind; record_next(records, &kind, &body);)
@@ -190,6 +230,8 @@ static bool apply_chunk(struct opa_reader *reader, const struct chunk *chunk)
 		return begin_samples(reader, chunk);
 	case CHUNK_END:
 		return end_recording(reader, chunk);
+	case CHUNK_NAMINGS:
+		return namings_chunk_is_sound(&reader->namings, chunk);
 	default:
 		if (chunk->flags & CHUNK_OPTIONAL)
 			return true;
@@ -224,6 +266,18 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 	return true;
 }
 
+const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struct opa_frame *frame,
+					  const struct opa_sample *sample)
+{
+	uint64_t addr;
+	if (!sample->task->runtime ||
+	    !code_layout_to_addr(frame->function->image->layout, frame->offset, &addr))
+		return NULL;
+	namings_load(&reader->namings, &reader->scanner, reader->recording_id,
+		     reader->segment_sequence);
+	return namings_find(&reader->namings, sample->task->runtime, addr, sample->time_ns);
+}
+
 struct error *opa_reader_check(const struct opa_reader *reader)
 {
 	const struct chunk_scanner *scanner = &reader->scanner;
@@ -239,6 +293,9 @@ struct error *opa_reader_check(const struct opa_reader *reader)
 				    " bytes cannot be used, the first at offset %" PRIu64,
 				    reader->path, scanner->damaged_bytes, scanner->size,
 				    scanner->first_damage_offset);
+	if (reader->namings.were_too_many)
+		return error_create("%s passes a limit: some names of JIT code are left out",
+				    reader->path);
 	if (reader->chunks_missing)
 		return error_create("%s is damaged: some of its chunks are missing", reader->path);
 	bool ended =

@@ -5,7 +5,7 @@
 
 #include "format/archive/types.h"
 #include "format/base/array.h"
-#include "format/base/error.h"
+#include "format/base/notes.h"
 
 /* A run of callers from the outermost one. The first OPA_ENDING_COUNT nodes are empty roots. */
 struct opa_node {
@@ -49,13 +49,37 @@ struct opa_summary {
 	ARRAY(struct opa_recording_summary *) recordings;
 };
 
+/* Where records other than samples go. Each member may be NULL. */
+struct opa_listener {
+	struct notes *remarks;
+	/* The reading is valid during the call. */
+	void (*on_reading)(void *context, const struct opa_recording *recording,
+			   const struct opa_reading *reading);
+	void *context;
+};
+
 struct opa_reader;
 
 /* Fails on an empty, foreign or newer file. */
 struct error *opa_reader_create(const char *path, struct opa_reader **ret);
 void opa_reader_destroy(struct opa_reader *reader);
 
+void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener);
+
 bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);
+
+static inline bool opa_frame_may_be_renamed(const struct opa_frame *frame)
+{
+	return frame->function->image->kind == OPA_IMAGE_ANONYMOUS;
+}
+
+/*
+ * What such a frame of the last sample turned out to be, or NULL. The result lives as long as the
+ * segment, but is in none of its tables.
+ */
+const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struct opa_frame *frame,
+					  const struct opa_sample *sample);
+
 const struct opa_summary *opa_reader_summary(const struct opa_reader *reader);
 
 /* After the last sample: how the file is damaged or incomplete, or NULL if it is whole. */

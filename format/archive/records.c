@@ -63,11 +63,9 @@ enum {
 	TAG_TASK_APPLICATION = 5
 };
 static const struct field task_fields[] = {
-	NUMBER(1, opa_task, pid),
-	NUMBER(2, opa_task, tid),
-	TEXT(3, opa_task, process_name),
-	TEXT(4, opa_task, thread_name),
-	{0},
+	NUMBER(1, opa_task, pid),        NUMBER(2, opa_task, tid),
+	TEXT(3, opa_task, process_name), TEXT(4, opa_task, thread_name),
+	NUMBER(6, opa_task, runtime),    {0},
 };
 
 static const struct field loss_fields[] = {
@@ -84,6 +82,37 @@ static const struct field outcome_fields[] = {
 	NUMBER(3, opa_outcome, more_follow),
 	{0},
 };
+
+enum {
+	TAG_READING_COUNTER = 5,
+	TAG_READING_CALLS
+};
+static const struct field reading_fields[] = {
+	NUMBER(1, opa_reading, runtime),
+	NUMBER(2, opa_reading, pid),
+	TEXT(3, opa_reading, process_name),
+	NUMBER(4, opa_reading, time_ns),
+	{0},
+};
+
+static const struct field counter_fields[] = {
+	TEXT(1, opa_counter, name),
+	TEXT(2, opa_counter, unit),
+	NUMBER(3, opa_counter, value),
+	NUMBER(4, opa_counter, is_level),
+	{0},
+};
+
+static const struct field call_count_fields[] = {
+	TEXT(1, opa_call_count, function),
+	NUMBER(2, opa_call_count, calls),
+	NUMBER(3, opa_call_count, returns),
+	NUMBER(4, opa_call_count, may_be_low),
+	{0},
+};
+
+static const struct field lone_text[] = {{1, FIELD_TEXT, 0}, {0}};
+static const struct field lone_number[] = {{1, FIELD_NUMBER, 0}, {0}};
 
 static void put_tagged(struct buffer *out, uint64_t tag, const void *bytes, size_t size)
 {
@@ -180,6 +209,27 @@ void record_put_loss(struct buffer *out, const struct loss_record *loss)
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome)
 {
 	put_plain(out, RECORD_OUTCOME, outcome_fields, outcome);
+}
+
+void record_put_reading(struct buffer *out, const struct opa_reading *reading)
+{
+	struct buffer body = {0};
+	put_fields(&body, reading_fields, reading);
+	for (size_t i = 0; i < reading->counter_count; i++)
+		put_plain(&body, TAG_READING_COUNTER, counter_fields, &reading->counters[i]);
+	for (size_t i = 0; i < reading->call_count; i++)
+		put_plain(&body, TAG_READING_CALLS, call_count_fields, &reading->calls[i]);
+	put_body(out, RECORD_READING, &body);
+}
+
+void record_put_remark(struct buffer *out, const char *text)
+{
+	put_plain(out, RECORD_REMARK, lone_text, &text);
+}
+
+void record_put_named_segment(struct buffer *out, uint64_t sequence)
+{
+	put_plain(out, RECORD_NAMED_SEGMENT, lone_number, &sequence);
 }
 
 bool record_next(struct cursor *c, uint64_t *tag_ret, struct cursor *body_ret)
@@ -293,4 +343,45 @@ bool record_parse_loss(struct cursor body, struct loss_record *ret)
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret)
 {
 	return parse_fields(body, outcome_fields, NULL, ret);
+}
+
+/* NULL if one is malformed. */
+static void *parse_list(struct cursor body, uint64_t wanted, const struct field *fields,
+			size_t item_size, struct arena *arena, size_t *count_ret)
+{
+	struct cursor value, counting = body;
+	*count_ret = 0;
+	for (uint64_t tag; record_next(&counting, &tag, &value);)
+		*count_ret += tag == wanted;
+	if (*count_ret > RECORD_MAX_LIST)
+		return NULL;
+	char *items = arena_zeroed(arena, *count_ret * item_size + 1);
+	char *next = items;
+	for (uint64_t tag; record_next(&body, &tag, &value);) {
+		if (tag != wanted)
+			continue;
+		if (!parse_fields(value, fields, arena, next))
+			return NULL;
+		next += item_size;
+	}
+	return items;
+}
+
+bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_reading *ret)
+{
+	ret->counters = parse_list(body, TAG_READING_COUNTER, counter_fields,
+				   sizeof(*ret->counters), arena, &ret->counter_count);
+	ret->calls = parse_list(body, TAG_READING_CALLS, call_count_fields, sizeof(*ret->calls),
+				arena, &ret->call_count);
+	return ret->counters && ret->calls && parse_fields(body, reading_fields, arena, ret);
+}
+
+bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret)
+{
+	return parse_fields(body, lone_text, arena, ret);
+}
+
+bool record_parse_named_segment(struct cursor body, uint64_t *sequence_ret)
+{
+	return parse_fields(body, lone_number, NULL, sequence_ret);
 }

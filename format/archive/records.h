@@ -14,6 +14,13 @@ enum record_kind {
 	RECORD_TASK,
 	RECORD_LOSS,
 	RECORD_OUTCOME,
+	RECORD_READING,
+	RECORD_REMARK,
+	RECORD_NAMED_SEGMENT,
+};
+
+enum {
+	RECORD_MAX_LIST = 4096 /* counters, or call counts, in one reading */
 };
 
 struct loss_record {
@@ -31,6 +38,9 @@ void record_put_image(struct buffer *out, const struct opa_image *image);
 void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t application);
 void record_put_loss(struct buffer *out, const struct loss_record *loss);
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome);
+void record_put_reading(struct buffer *out, const struct opa_reading *reading);
+void record_put_remark(struct buffer *out, const char *text);
+void record_put_named_segment(struct buffer *out, uint64_t sequence);
 
 /* False if the record is malformed. Strings, never NULL, and arrays are put in the arena. */
 bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_recording *ret);
@@ -39,5 +49,8 @@ bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task 
 		       uint64_t *application_ret);
 bool record_parse_loss(struct cursor body, struct loss_record *ret);
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret);
+bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_reading *ret);
+bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret);
+bool record_parse_named_segment(struct cursor body, uint64_t *sequence_ret);
 
 #endif

@@ -22,6 +22,7 @@ void segment_decoder_deinit(struct segment_decoder *decoder)
 		array_deinit(callees);
 	array_deinit(&decoder->functions);
 	array_deinit(&decoder->callees);
+	array_deinit(&decoder->sources);
 	array_deinit(&decoder->tables.images);
 	array_deinit(&decoder->tables.tasks);
 	array_deinit(&decoder->tables.frames);
@@ -71,6 +72,11 @@ static bool take_new_function(struct segment_decoder *decoder, struct cursor *co
 	function->name = *name ? arena_strdup(&decoder->arena, name) : "";
 	function->start = take_split(columns, COLUMN_START_HIGH);
 	function->size = cursor_varint(&columns[COLUMN_FUNCTION_SIZE]);
+	if (function->image->kind == OPA_IMAGE_JIT) {
+		function->code_kind = cursor_varint(&columns[COLUMN_CODE_FACTS]);
+		decoder->last_run_addr += cursor_difference(&columns[COLUMN_CODE_FACTS]);
+		function->run_addr = decoder->last_run_addr;
+	}
 	function->slot.number = (uint32_t)decoder->functions.count;
 	array_push(&decoder->functions, (struct decoded_function){.function = function});
 	return true;
@@ -97,19 +103,76 @@ static struct decoded_function *take_callee(struct segment_decoder *decoder, str
 	return &decoder->functions.items[number];
 }
 
-/* A frame number, or 0 if malformed. */
-static uint32_t take_site(struct segment_decoder *decoder, struct opa_function *function,
-			  struct id_list *sites, struct cursor *offsets, uint64_t place)
+/* NULL if malformed. */
+static struct opa_source *take_source(struct segment_decoder *decoder, struct cursor *columns)
 {
+	uint64_t number = cursor_varint(&columns[COLUMN_SCOPES]);
+	if (number)
+		return number <= decoder->sources.count ? decoder->sources.items[number - 1] : NULL;
+	if (decoder->sources.count == SEGMENT_MAX_ENTRIES)
+		return NULL;
+	struct opa_source *source = arena_zeroed(&decoder->arena, sizeof(*source));
+	source->function = arena_strdup(&decoder->arena, cursor_string(&columns[COLUMN_SOURCES]));
+	source->file = arena_strdup(&decoder->arena, cursor_string(&columns[COLUMN_SOURCES]));
+	source->first_line = (uint32_t)cursor_varint(&columns[COLUMN_SCOPES]);
+	source->slot.number = (uint32_t)decoder->sources.count;
+	array_push(&decoder->sources, source);
+	return source;
+}
+
+static bool take_scopes(struct segment_decoder *decoder, struct cursor *columns,
+			struct opa_frame *frame)
+{
+	uint64_t count = cursor_varint(&columns[COLUMN_SCOPES]);
+	decoder->scope_count += count;
+	if (count > OPA_MAX_SCOPES || decoder->scope_count > SEGMENT_MAX_SCOPES)
+		return false;
+	if (!count)
+		return true;
+	struct opa_scopes *scopes = arena_zeroed(&decoder->arena, opa_scopes_size(count));
+	for (; scopes->count < count; scopes->count++) {
+		struct opa_source *source = take_source(decoder, columns);
+		if (!source)
+			return false;
+		uint64_t line = source->first_line + cursor_difference(&columns[COLUMN_SCOPES]);
+		scopes->items[scopes->count] = (struct opa_scope){source, (uint32_t)line};
+	}
+	frame->scopes = scopes;
+	return true;
+}
+
+static void take_code(struct segment_decoder *decoder, struct cursor *columns,
+		      struct opa_function *function)
+{
+	const void *code = cursor_u8(&columns[COLUMN_CODE_FACTS])
+				   ? cursor_bytes(&columns[COLUMN_CODE], function->size)
+				   : NULL;
+	if (code)
+		function->code = arena_copy(&decoder->arena, code, function->size);
+}
+
+/* A frame number, or 0 if malformed. */
+static uint32_t take_site(struct segment_decoder *decoder, struct cursor *columns,
+			  struct decoded_function *in, bool is_leaf, uint64_t place)
+{
+	struct opa_function *function = in->function;
+	struct id_list *sites = is_leaf ? &in->leaves : &in->call_sites;
 	if (place)
 		return place <= sites->count ? sites->items[place - 1] : 0;
-	uint64_t offset = cursor_varint(offsets);
+	uint64_t offset =
+		cursor_varint(&columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET]);
 	if (decoder->tables.frames.count > SEGMENT_MAX_ENTRIES ||
 	    (function->size && offset >= function->size))
 		return 0;
 	struct opa_frame *frame = arena_zeroed(&decoder->arena, sizeof(*frame));
 	frame->function = function;
 	frame->offset = function->start + offset;
+	if (function->image->kind == OPA_IMAGE_JIT) {
+		if (!take_scopes(decoder, columns, frame))
+			return 0;
+		if (is_leaf)
+			take_code(decoder, columns, function);
+	}
 	frame->slot.number = (uint32_t)decoder->tables.frames.count;
 	array_push(&decoder->tables.frames, frame);
 	array_push(&decoder->callees, (struct id_list){0});
@@ -137,19 +200,25 @@ static bool take_stack(struct segment_decoder *decoder, struct cursor *columns,
 			return false;
 		if (site == STEP_SITE_LEAF) {
 			ret->callers = (uint32_t)number;
-			ret->leaf = take_site(decoder, in->function, &in->leaves,
-					      &columns[COLUMN_LEAF_OFFSET],
+			ret->leaf = take_site(decoder, columns, in, true,
 					      cursor_varint(&columns[COLUMN_LEAF]));
 			return ret->leaf != 0;
 		}
 		node.parent = (uint32_t)number;
-		node.frame = take_site(decoder, in->function, &in->call_sites,
-				       &columns[COLUMN_CALL_OFFSET], site - STEP_SITE_NEW);
+		node.frame = take_site(decoder, columns, in, false, site - STEP_SITE_NEW);
 		number = decoder->tables.nodes.count;
 		if (!node.frame || ++node.depth >= OPA_MAX_DEPTH || number == SEGMENT_MAX_NODES)
 			return false;
 		array_push(&decoder->tables.nodes, node);
 	}
+}
+
+static bool any_overrun(const struct cursor *columns)
+{
+	bool overrun = false;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		overrun |= columns[i].overrun;
+	return overrun;
 }
 
 bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *columns,
@@ -163,8 +232,23 @@ bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *column
 		return false;
 	ret->sample.task = decoder->tables.tasks.items[task];
 	ret->segment = &decoder->tables;
-	bool overrun = false;
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		overrun |= columns[i].overrun;
-	return !overrun;
+	return !any_overrun(columns);
+}
+
+bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor *columns,
+				 struct opa_naming *ret)
+{
+	struct cursor *numbers = &columns[COLUMN_NAMINGS];
+	struct opa_naming *naming = &decoder->last_naming;
+	naming->runtime = cursor_varint(numbers);
+	naming->addr += cursor_difference(numbers);
+	naming->from_ns += cursor_difference(numbers);
+	*ret = *naming;
+	if (cursor_u8(numbers)) {
+		struct opa_read_sample stack;
+		if (!take_stack(decoder, columns, &stack))
+			return false;
+		ret->frame = decoder->tables.frames.items[stack.leaf];
+	}
+	return !any_overrun(columns);
 }

@@ -14,7 +14,10 @@ struct segment_decoder {
 	struct opa_segment tables;
 	ARRAY(struct decoded_function) functions;
 	ARRAY(struct id_list) callees; /* function numbers, for each frame */
-	size_t callee_count;
+	ARRAY(struct opa_source *) sources;
+	size_t callee_count, scope_count;
+	uint64_t last_run_addr;
+	struct opa_naming last_naming;
 	struct predictor predictor;
 	struct arena arena;
 };
@@ -28,5 +31,7 @@ bool segment_decoder_add_image(struct segment_decoder *decoder, struct cursor re
 bool segment_decoder_add_task(struct segment_decoder *decoder, struct cursor record);
 bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *columns,
 			  struct opa_read_sample *ret);
+bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor *columns,
+				 struct opa_naming *ret);
 
 #endif

@@ -27,7 +27,8 @@ void segment_encoder_deinit(struct segment_encoder *encoder)
 size_t segment_encoder_entries(const struct segment_encoder *encoder)
 {
 	return encoder->nodes.count + encoder->images + encoder->tasks + encoder->frames.count +
-	       encoder->callee_place_by_frame_and_function.count;
+	       encoder->callee_place_by_frame_and_function.count + encoder->sources +
+	       encoder->scopes / 4;
 }
 
 static bool is_defined(const struct segment_encoder *encoder, const struct opa_slot *slot)
@@ -83,6 +84,56 @@ static void put_function(struct segment_encoder *encoder, struct opa_function *f
 	bool fits = strlen(function->name) <= OPA_MAX_TEXT &&
 		    columns[COLUMN_FUNCTION_NAME].count < (size_t)8 * OPA_MAX_TEXT;
 	buffer_put_string(&columns[COLUMN_FUNCTION_NAME], fits ? function->name : "");
+	if (function->image->kind != OPA_IMAGE_JIT)
+		return;
+	buffer_put_varint(&columns[COLUMN_CODE_FACTS], function->code_kind);
+	buffer_put_difference(&columns[COLUMN_CODE_FACTS],
+			      function->run_addr - encoder->last_run_addr);
+	encoder->last_run_addr = function->run_addr;
+}
+
+/* One sample must not overfill a chunk. */
+static bool scopes_fit(const struct segment_encoder *encoder, const struct opa_scopes *scopes)
+{
+	size_t size =
+		encoder->columns[COLUMN_SCOPES].count + encoder->columns[COLUMN_SOURCES].count;
+	for (size_t i = 0; i < scopes->count; i++) {
+		const struct opa_source *source = scopes->items[i].source;
+		if (!is_defined(encoder, &source->slot))
+			size += strlen(source->function) + strlen(source->file);
+	}
+	return scopes->count <= OPA_MAX_SCOPES && size < (size_t)2 * OPA_MAX_TEXT;
+}
+
+static void put_scopes(struct segment_encoder *encoder, const struct opa_scopes *scopes)
+{
+	struct buffer *numbers = &encoder->columns[COLUMN_SCOPES];
+	size_t count = scopes && scopes_fit(encoder, scopes) ? scopes->count : 0;
+	buffer_put_varint(numbers, count);
+	encoder->scopes += count;
+	for (size_t i = 0; i < count; i++) {
+		struct opa_source *source = scopes->items[i].source;
+		bool is_new = !is_defined(encoder, &source->slot);
+		buffer_put_varint(numbers, is_new ? 0 : source->slot.number + 1);
+		if (is_new) {
+			define(encoder, &source->slot, encoder->sources++);
+			buffer_put_string(&encoder->columns[COLUMN_SOURCES], source->function);
+			buffer_put_string(&encoder->columns[COLUMN_SOURCES], source->file);
+			buffer_put_varint(numbers, source->first_line);
+		}
+		buffer_put_difference(numbers,
+				      (uint64_t)scopes->items[i].line - source->first_line);
+	}
+}
+
+static void put_code(struct segment_encoder *encoder, const struct opa_function *function)
+{
+	bool *has_code = &encoder->functions.items[function->slot.number].has_code;
+	bool follows = function->code && !*has_code && function->size <= OPA_MAX_CONTENTS;
+	buffer_put_u8(&encoder->columns[COLUMN_CODE_FACTS], follows);
+	if (follows)
+		buffer_put_bytes(&encoder->columns[COLUMN_CODE], function->code, function->size);
+	*has_code |= follows;
 }
 
 /* The function's place among those seen under the caller, or 0 after adding it to them. */
@@ -121,6 +172,11 @@ static uint32_t put_site(struct segment_encoder *encoder, struct opa_frame *fram
 	*place = is_leaf ? ++function->leaves : ++function->call_sites;
 	buffer_put_varint(&encoder->columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET],
 			  frame->offset - frame->function->start);
+	if (frame->function->image->kind == OPA_IMAGE_JIT) {
+		put_scopes(encoder, frame->scopes);
+		if (is_leaf)
+			put_code(encoder, frame->function);
+	}
 	return 0;
 }
 
@@ -195,4 +251,16 @@ void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sampl
 		put_stack(encoder, OPA_ENDING_TOO_DEEP, stack, OPA_MAX_DEPTH);
 	else
 		put_stack(encoder, ending, stack, depth);
+}
+
+void segment_encoder_add_naming(struct segment_encoder *encoder, const struct opa_naming *naming)
+{
+	struct buffer *numbers = &encoder->columns[COLUMN_NAMINGS];
+	buffer_put_varint(numbers, naming->runtime);
+	buffer_put_difference(numbers, naming->addr - encoder->last_naming.addr);
+	buffer_put_difference(numbers, naming->from_ns - encoder->last_naming.from_ns);
+	buffer_put_u8(numbers, naming->frame != NULL);
+	encoder->last_naming = *naming;
+	if (naming->frame)
+		put_stack(encoder, OPA_ENDING_WHOLE, &naming->frame, 1);
 }

@@ -7,6 +7,7 @@
 
 struct encoded_function {
 	uint32_t call_sites, leaves;
+	bool has_code;
 };
 
 /* Places count from 1 in the function's lists; 0 means that the frame is not in that list. */
@@ -24,7 +25,10 @@ struct segment_encoder {
 	const struct opa_recording *recording;
 	struct buffer *columns;
 	uint64_t stamp;
-	uint32_t images, tasks;
+	uint32_t images, tasks, sources;
+	size_t scopes;
+	uint64_t last_run_addr;
+	struct opa_naming last_naming;
 	ARRAY(struct encoded_node) nodes;
 	ARRAY(struct encoded_function) functions;
 	ARRAY(struct encoded_frame) frames; /* the first stands for the roots */
@@ -40,6 +44,9 @@ void segment_encoder_deinit(struct segment_encoder *encoder);
 
 void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sample *sample,
 			 enum opa_ending ending, struct opa_frame *const *stack, size_t depth);
+
+/* A segment holds either samples or these. */
+void segment_encoder_add_naming(struct segment_encoder *encoder, const struct opa_naming *naming);
 
 /* A measure of the memory that the dictionaries take. */
 size_t segment_encoder_entries(const struct segment_encoder *encoder);

@@ -6,13 +6,14 @@
 
 enum {
 	OPA_MAJOR = 1,
-	OPA_MINOR = 0
+	OPA_MINOR = 1
 };
 
 enum {
 	OPA_MAX_DEPTH = 16384,
 	OPA_MAX_TEXT = 1 << 20,
 	OPA_MAX_CONTENTS = 1 << 20,
+	OPA_MAX_SCOPES = 255,
 	OPA_MAX_EVENTS = 256,
 	OPA_MAX_CPUS = 65536,
 	OPA_UNKNOWN_CPU = -1,
@@ -31,6 +32,7 @@ enum opa_ending {
 	OPA_ENDING_NO_RULE,
 	OPA_ENDING_BAD_FRAME,
 	OPA_ENDING_TOO_DEEP,
+	OPA_ENDING_FRAMES_ON_HEAP, /* a virtual thread's outer frames were not on the stack */
 	OPA_ENDING_COUNT = 32,
 };
 
@@ -46,6 +48,15 @@ enum opa_image_kind {
 	OPA_IMAGE_MODULE,
 	OPA_IMAGE_VDSO,
 	OPA_IMAGE_ANONYMOUS,
+	OPA_IMAGE_JIT, /* each piece of code that a process has made gets offsets of its own */
+};
+
+enum opa_code_kind {
+	OPA_CODE_MACHINE,
+	/* Its lines and inlining are known only at calls and safepoints, so a leaf's are a nearby
+	 * instruction's. */
+	OPA_CODE_COARSE,
+	OPA_CODE_BYTECODE,
 };
 
 enum opa_loss {
@@ -120,19 +131,47 @@ struct opa_function {
 	uint64_t start;
 	uint64_t size; /* 0 stands for all of the image's code that is in no known function */
 	struct opa_slot slot;
+	/* The rest is for a JIT image. */
+	uint64_t code_kind; /* an opa_code_kind, or one that a later version adds */
+	uint64_t run_addr;
+	const void *code; /* `size` bytes, or NULL; stored once it has been a leaf */
 };
+
+/* A function of the source that JIT code was made from. */
+struct opa_source {
+	const char *function; /* either may be empty */
+	const char *file;
+	uint32_t first_line;
+	struct opa_slot slot;
+};
+
+/* Innermost inlined function first. The last stands for the frame's own function. */
+struct opa_scopes {
+	size_t count;
+	struct opa_scope {
+		struct opa_source *source;
+		uint32_t line;
+	} items[];
+};
+
+static inline size_t opa_scopes_size(size_t count)
+{
+	return sizeof(struct opa_scopes) + count * sizeof(struct opa_scope);
+}
 
 /* One object for each address keeps the archive small. */
 struct opa_frame {
 	struct opa_function *function;
 	uint64_t offset; /* in the image; for a caller, one byte before the return address */
 	struct opa_slot slot;
+	const struct opa_scopes *scopes; /* NULL unless known, and in a JIT image */
 };
 
 /* A thread, for as long as its names and its program stay the same. */
 struct opa_task {
 	uint64_t pid;
 	uint64_t tid;
+	uint64_t runtime; /* numbers the processes that make code, from 1 */
 	const char *process_name;
 	const char *thread_name;
 	struct opa_image *application;
@@ -145,6 +184,42 @@ struct opa_sample {
 	struct opa_task *task;
 	uint32_t event;
 	int32_t cpu;
+};
+
+/*
+ * What a runtime had at an anonymous address, which it may say long after the samples. It replaces
+ * the earlier namings of that address from its time on.
+ */
+struct opa_naming {
+	uint64_t runtime;
+	uint64_t addr;
+	uint64_t from_ns;
+	struct opa_frame *frame; /* in a JIT image; NULL for unknown code */
+};
+
+struct opa_counter {
+	const char *name;
+	const char *unit;
+	uint64_t value;
+	uint64_t is_level; /* it rises and falls, so differences mean nothing */
+};
+
+struct opa_call_count {
+	const char *function;
+	uint64_t calls, returns;
+	uint64_t may_be_low;
+};
+
+/* What was read from a runtime at one time: its counters, or some of its call counts. */
+struct opa_reading {
+	uint64_t runtime;
+	uint64_t pid;
+	const char *process_name;
+	uint64_t time_ns;
+	const struct opa_counter *counters;
+	size_t counter_count;
+	const struct opa_call_count *calls;
+	size_t call_count;
 };
 
 /* How a recording ended. */

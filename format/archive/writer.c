@@ -1,6 +1,7 @@
 #include "format/archive/writer.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "format/archive/chunk.h"
@@ -14,8 +15,10 @@ enum {
 	SEGMENT_ENTRIES = 380000,
 	SEGMENT_SAMPLES = 250000,
 	SEGMENT_TEXT = 16 << 20,
+	SEGMENT_CODE = 32 << 20,
 	SEGMENT_SECONDS = 300,
 	CHUNK_FULL = 1 << 20,
+	CALLS_IN_READING = 64,
 };
 
 struct opa_writer {
@@ -28,10 +31,17 @@ struct opa_writer {
 	uint64_t samples;
 
 	bool in_segment;
-	uint64_t segment_samples, segment_start_ns, segment_text;
+	uint64_t segment_samples, segment_start_ns, segment_text, segment_code;
+	uint32_t segment_sequence;
 	struct segment_encoder segment;
 	struct column_encoder columns;
 	struct buffer payload, output;
+
+	/* Each chunk of namings is coded like a small segment of its own. */
+	uint64_t naming_chunks;
+	uint32_t named_segment;
+	struct segment_encoder namings;
+	struct column_encoder naming_columns;
 };
 
 static struct buffer *records(struct opa_writer *writer)
@@ -41,11 +51,12 @@ static struct buffer *records(struct opa_writer *writer)
 
 static void write_chunk(struct opa_writer *writer, enum chunk_type type)
 {
-	writer->segment_text +=
-		records(writer)->count + writer->columns.columns[COLUMN_FUNCTION_NAME].count;
+	bool is_namings = type == CHUNK_NAMINGS;
 	writer->payload.count = 0;
-	column_encoder_flush(&writer->columns, &writer->payload);
+	column_encoder_flush(is_namings ? &writer->naming_columns : &writer->columns,
+			     &writer->payload);
 	chunk_put(&writer->output, &(struct chunk){.type = (uint16_t)type,
+						   .flags = is_namings ? CHUNK_OPTIONAL : 0,
 						   .recording_id = writer->recording_id,
 						   .sequence = writer->next_sequence++,
 						   .payload = writer->payload.items,
@@ -58,8 +69,21 @@ static void write_chunk(struct opa_writer *writer, enum chunk_type type)
 
 static void write_pending(struct opa_writer *writer)
 {
+	const struct buffer *columns = writer->columns.columns;
+	writer->segment_text += columns[COLUMN_RECORDS].count +
+				columns[COLUMN_FUNCTION_NAME].count + columns[COLUMN_SOURCES].count;
+	writer->segment_code += columns[COLUMN_CODE].count;
 	if (column_encoder_pending(&writer->columns))
 		write_chunk(writer, CHUNK_SAMPLES);
+}
+
+static void write_pending_namings(struct opa_writer *writer)
+{
+	if (!column_encoder_pending(&writer->naming_columns))
+		return;
+	write_chunk(writer, CHUNK_NAMINGS);
+	column_encoder_restart(&writer->naming_columns);
+	segment_encoder_deinit(&writer->namings);
 }
 
 static void ensure_segment(struct opa_writer *writer)
@@ -67,7 +91,8 @@ static void ensure_segment(struct opa_writer *writer)
 	if (writer->in_segment)
 		return;
 	writer->in_segment = true;
-	writer->segment_samples = writer->segment_text = 0;
+	writer->segment_samples = writer->segment_text = writer->segment_code = 0;
+	writer->segment_sequence = writer->next_sequence;
 	segment_encoder_init(&writer->segment, writer->recording, writer->columns.columns,
 			     (writer->recording_id + writer->next_sequence) | 1ULL << 63);
 	record_put_recording(records(writer), writer->recording);
@@ -86,6 +111,7 @@ void opa_writer_end_segment(struct opa_writer *writer)
 
 struct error *opa_writer_flush(struct opa_writer *writer)
 {
+	write_pending_namings(writer);
 	write_pending(writer);
 	errno = writer->write_errno;
 	return writer->write_errno ? error_from_errno("cannot write %s", writer->path) : NULL;
@@ -120,6 +146,8 @@ void opa_writer_destroy(struct opa_writer *writer)
 		return;
 	segment_encoder_deinit(&writer->segment);
 	column_encoder_deinit(&writer->columns);
+	segment_encoder_deinit(&writer->namings);
+	column_encoder_deinit(&writer->naming_columns);
 	array_deinit(&writer->payload);
 	array_deinit(&writer->output);
 	free(writer);
@@ -130,6 +158,7 @@ static void keep_within_limits(struct opa_writer *writer, uint64_t time_ns)
 	if (column_encoder_pending(&writer->columns) >= CHUNK_FULL)
 		write_pending(writer);
 	if (writer->segment_samples >= SEGMENT_SAMPLES || writer->segment_text >= SEGMENT_TEXT ||
+	    writer->segment_code >= SEGMENT_CODE ||
 	    segment_encoder_entries(&writer->segment) >= SEGMENT_ENTRIES ||
 	    (writer->segment_samples &&
 	     time_ns > writer->segment_start_ns + SEGMENT_SECONDS * 1000000000ULL))
@@ -154,8 +183,48 @@ void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t
 	record_put_loss(records(writer), &(struct loss_record){kind, count, time_ns, event});
 }
 
+void opa_writer_add_reading(struct opa_writer *writer, const struct opa_reading *reading)
+{
+	struct opa_reading part = *reading;
+	size_t written = 0;
+	do {
+		part.call_count = MIN(reading->call_count - written, CALLS_IN_READING);
+		part.calls = part.call_count ? reading->calls + written : NULL;
+		keep_within_limits(writer, 0);
+		record_put_reading(records(writer), &part);
+		written += part.call_count;
+	} while (written < reading->call_count);
+}
+
+void opa_writer_add_remark(struct opa_writer *writer, const char *text)
+{
+	keep_within_limits(writer, 0);
+	record_put_remark(records(writer), text);
+}
+
+uint32_t opa_writer_segment(const struct opa_writer *writer)
+{
+	return writer->segment_sequence;
+}
+
+void opa_writer_add_naming(struct opa_writer *writer, uint32_t segment,
+			   const struct opa_naming *naming)
+{
+	struct column_encoder *columns = &writer->naming_columns;
+	if (segment != writer->named_segment || column_encoder_pending(columns) >= CHUNK_FULL)
+		write_pending_namings(writer);
+	if (!column_encoder_pending(columns)) {
+		writer->named_segment = segment;
+		segment_encoder_init(&writer->namings, writer->recording, columns->columns,
+				     (writer->recording_id + ++writer->naming_chunks) | 1ULL << 63);
+		record_put_named_segment(&columns->columns[COLUMN_RECORDS], segment);
+	}
+	segment_encoder_add_naming(&writer->namings, naming);
+}
+
 struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns, bool more_follow)
 {
+	write_pending_namings(writer);
 	opa_writer_end_segment(writer);
 	record_put_outcome(records(writer),
 			   &(struct opa_outcome){writer->samples, duration_ns, more_follow});

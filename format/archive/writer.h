@@ -22,6 +22,16 @@ void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *s
 void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t event,
 			 uint64_t time_ns, uint64_t count);
 
+void opa_writer_add_reading(struct opa_writer *writer, const struct opa_reading *reading);
+/* Something that the recorder could not do, for every report to repeat. */
+void opa_writer_add_remark(struct opa_writer *writer, const char *text);
+
+/* Identifies the segment that holds the last sample. */
+uint32_t opa_writer_segment(const struct opa_writer *writer);
+/* For the samples of that segment. Namings and samples must not share objects, not even images. */
+void opa_writer_add_naming(struct opa_writer *writer, uint32_t segment,
+			   const struct opa_naming *naming);
+
 /* Segments also end by themselves, when they grow large or long. */
 void opa_writer_end_segment(struct opa_writer *writer);
 

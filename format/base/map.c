@@ -74,14 +74,31 @@ static uint64_t hash_bytes(const uint8_t *bytes, size_t size)
 	return map_hash(hash);
 }
 
-uint32_t intern(struct interner *interner, const void *bytes, size_t size)
+/* One more than the key's number, or 0. In that case *hash_ret is free for it. */
+static uint64_t look_up(const struct interner *interner, const void *bytes, size_t size,
+			uint64_t *hash_ret)
 {
-	uint64_t hash = hash_bytes(bytes, size);
-	for (uint64_t found; (found = map_get(&interner->by_hash, hash).number); hash++) {
+	*hash_ret = hash_bytes(bytes, size);
+	for (uint64_t found; (found = map_get(&interner->by_hash, *hash_ret).number); ++*hash_ret) {
 		const struct interned *key = &interner->keys.items[found - 1];
 		if (key->size == size && (!size || memcmp(key->bytes, bytes, size) == 0))
-			return (uint32_t)(found - 1);
+			return found;
 	}
+	return 0;
+}
+
+bool interner_find(const struct interner *interner, const void *bytes, size_t size, uint32_t *ret)
+{
+	uint64_t hash, found = look_up(interner, bytes, size, &hash);
+	*ret = (uint32_t)(found - 1);
+	return found;
+}
+
+uint32_t intern(struct interner *interner, const void *bytes, size_t size)
+{
+	uint64_t hash, found = look_up(interner, bytes, size, &hash);
+	if (found)
+		return (uint32_t)(found - 1);
 	array_push(&interner->keys,
 		   (struct interned){arena_copy(&interner->arena, bytes, size), size});
 	map_put_number(&interner->by_hash, hash, interner->keys.count);

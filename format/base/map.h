@@ -72,6 +72,7 @@ struct interner {
 
 /* A new key gets the number that `keys.count` had before the call. Clear a struct key's padding. */
 uint32_t intern(struct interner *interner, const void *bytes, size_t size);
+bool interner_find(const struct interner *interner, const void *bytes, size_t size, uint32_t *ret);
 /* The interner's own copy: equal strings give the same pointer. */
 const char *intern_string(struct interner *interner, const char *text);
 void interner_deinit(struct interner *interner);

@@ -67,7 +67,7 @@ void *arena_zeroed(struct arena *arena, size_t size)
 		struct arena_block *block = mem_zeroed(1, sizeof(*block) + room);
 		block->next = arena->blocks;
 		block->size = room;
-		*arena = (struct arena){block, block->bytes, room};
+		*arena = (struct arena){block, block->bytes, room, arena->size + room};
 	}
 	void *result = arena->next;
 	arena->next += size;

@@ -40,6 +40,7 @@ struct arena {
 	struct arena_block *blocks;
 	char *next;
 	size_t left;
+	size_t size; /* of all its blocks */
 };
 
 void *arena_zeroed(struct arena *arena, size_t size);

@@ -7,6 +7,21 @@
 
 #include "format/base/file.h"
 
+bool elf_file_exported_address(const struct elf_file *file, const char *name, uint64_t *ret)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".dynsym", &header);
+	Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Sym symbol;
+	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+		const char *found = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+		*ret = symbol.st_value;
+		if (found && symbol.st_shndx != SHN_UNDEF && strcmp(found, name) == 0)
+			return true;
+	}
+	return false;
+}
+
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
 {
 	if (offset > file->size || size > file->size - offset)

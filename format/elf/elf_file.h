@@ -44,6 +44,9 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 bool elf_section_is_hollow(const struct elf_file *file, const char *name);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
+/* The link-time address of a symbol that the file exports, be it code or data. */
+bool elf_file_exported_address(const struct elf_file *file, const char *name, uint64_t *ret);
+
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
 

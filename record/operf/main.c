@@ -59,6 +59,8 @@ static void say_outcome(const struct recorder *recorder, int wait_status, struct
 			  "the command left processes running (%zu); they are recorded only up to "
 			  "now",
 			  survivors);
+	array_for_each(remark, &recorder->pipeline.tasks.runtime_context.remarks.lines.keys)
+		notes_add(notes, "warning: %s", (const char *)remark->bytes);
 	losses_note(notes, totals->samples, totals->losses);
 	AUTO_FREE char *cut = mem_printf(" (%" PRIu64 " with a cut stack)", totals->cut_stacks);
 	notes_add(notes, "wrote %" PRIu64 " samples%s to %s", totals->samples,

@@ -24,9 +24,10 @@ enum {
 
 /* A stretch of code to list: a function, or some of the code that is in none. */
 struct piece {
-	uint64_t start, end; /* addresses in the binary */
+	uint64_t start, end; /* addresses in the binary; for JIT code, offsets */
 	uint64_t offset;     /* of `start` in the image */
 	uint32_t symbol_row;
+	const struct compilation *compilation;
 };
 
 struct sampled_address {
@@ -81,9 +82,10 @@ static void collect_addresses(struct image_listing *listing)
 	const struct tally *places = &listing->places->self;
 	for (uint32_t row = 0; row < places->keys.count; row++) {
 		const struct location *location = profile->locations.items[places->keys.items[row]];
-		uint64_t elf_addr;
+		uint64_t elf_addr = location->offset;
 		if (location->image == listing->image &&
-		    image_binary_address(profile, listing->image, location->offset, &elf_addr))
+		    (location->compilation ||
+		     image_binary_address(profile, listing->image, location->offset, &elf_addr)))
 			array_push(&listing->addresses,
 				   (struct sampled_address){elf_addr, location, row});
 	}
@@ -103,8 +105,39 @@ static void add_loose_pieces(struct image_listing *listing, uint32_t symbol_row)
 		    address->elf_addr > array_last(&listing->pieces)->end)
 			array_push(&listing->pieces,
 				   (struct piece){address->elf_addr, 0, address->location->offset,
-						  symbol_row});
+						  symbol_row, NULL});
 		array_last(&listing->pieces)->end = address->elf_addr + LOOSE_CODE_TAIL;
+	}
+}
+
+static bool has_own_samples(const struct image_listing *listing, const struct compilation *code)
+{
+	size_t first = code->start ? array_count_up_to(&listing->addresses, code->start - 1) : 0;
+	size_t end = array_count_up_to(&listing->addresses, code->start + code->size - 1);
+	for (size_t i = first; i < end; i++)
+		if (costs_have_samples(
+			    tally_costs(&listing->places->self, listing->addresses.items[i].row),
+			    listing->annotator->width))
+			return true;
+	return false;
+}
+
+static void add_compilations(struct image_listing *listing, const struct symbol *symbol,
+			     uint32_t symbol_row)
+{
+	for (const struct compilation *code = symbol->compilations; code; code = code->older) {
+		if (!has_own_samples(listing, code))
+			continue;
+		if (code->code)
+			array_push(&listing->pieces,
+				   (struct piece){code->start, code->start + code->size,
+						  code->start, symbol_row, code});
+		else
+			notes_add(listing->annotator->profile->search.notes,
+				  "note: some samples in %s are not listed: the archive has no "
+				  "machine code for interpreted methods, the JVM's stubs, or what "
+				  "a perf map names",
+				  listing->image->stored.path);
 	}
 }
 
@@ -114,6 +147,8 @@ static int hottest_first(const void *left, const void *right, void *context)
 	const struct piece *a = left, *b = right;
 	int order = costs_compare(tally_costs(symbols, a->symbol_row),
 				  tally_costs(symbols, b->symbol_row), symbols->width);
+	if (!order && a->compilation)
+		order = COMPARE(a->symbol_row, b->symbol_row);
 	return order ? order : COMPARE(a->start, b->start);
 }
 
@@ -125,14 +160,16 @@ static void collect_pieces(struct image_listing *listing)
 		uint64_t start;
 		if (symbol->image != listing->image || !is_listed(annotator, row))
 			continue;
-		if (!symbol->size)
+		if (symbol->compilations)
+			add_compilations(listing, symbol, row);
+		else if (!symbol->size && listing->image->binary)
 			add_loose_pieces(listing, row);
 		else if (image_binary_address(annotator->profile, listing->image, symbol->start,
 					      &start))
-			array_push(&listing->pieces,
-				   (struct piece){start, start + symbol->size, symbol->start, row});
+			array_push(&listing->pieces, (struct piece){start, start + symbol->size,
+								    symbol->start, row, NULL});
 	}
-	if (listing->pieces.count > MAX_LISTED_BY_COST)
+	if (listing->pieces.count > MAX_LISTED_BY_COST && listing->image->binary)
 		array_sort(&listing->pieces, compare_leading_u64);
 	else
 		array_sort_with(&listing->pieces, hottest_first, &annotator->symbols);
@@ -146,6 +183,15 @@ static size_t first_line_at(const struct disassembly *disassembly, uint64_t elf_
 /* A run that reaches the piece from afar serves only if it has an instruction at its start. */
 static struct error *ensure_disassembled(struct image_listing *listing, const struct piece *piece)
 {
+	const struct string_list *arguments = &listing->annotator->options->objdump_arguments;
+	const struct compilation *jit = piece->compilation;
+	const struct opa_image *stored = &listing->image->stored;
+	if (jit)
+		return disassemble_bare(&listing->disassembly,
+					&(struct bare_bytes){stored->path, stored->elf_machine,
+							     jit->code, jit->size, jit->run_addr,
+							     jit->start},
+					arguments);
 	const struct disassembly *known = &listing->disassembly;
 	size_t first = first_line_at(known, piece->start);
 	if (piece->end <= listing->disassembled_end && first < known->lines.count &&
@@ -160,7 +206,7 @@ static struct error *ensure_disassembled(struct image_listing *listing, const st
 	}
 	listing->disassembled_end = end;
 	return disassemble(&listing->disassembly, listing->image->binary->file, piece->start, end,
-			   &listing->annotator->options->objdump_arguments);
+			   arguments);
 }
 
 static const char *keep(const struct image_listing *listing, char *text)
@@ -211,14 +257,18 @@ static void add_instructions(struct image_listing *listing, const struct piece *
 		const struct assembly_line *from = &code->lines.items[i];
 		struct listed_line line = listed_text(from->text);
 		if (from->is_instruction) {
-			if (listing->annotator->options->source)
-				add_source_line(listing,
-						piece->offset + (from->elf_addr - piece->start),
-						lines);
 			uint64_t end = i + 1 < code->lines.count ? MIN(from[1].elf_addr, piece->end)
 								 : piece->end;
 			size_t end_address =
 				MAX(next_address, array_count_up_to(&listing->addresses, end - 1));
+			/* JIT code has lines only at sampled addresses, which for a call is its
+			 * last byte. */
+			uint64_t addr = piece->compilation && next_address < end_address
+						? listing->addresses.items[next_address].elf_addr
+						: from->elf_addr;
+			if (listing->annotator->options->source)
+				add_source_line(listing, piece->offset + (addr - piece->start),
+						lines);
 			line.self =
 				summed(listing, &listing->places->self, next_address, end_address);
 			line.beneath = summed(listing, &listing->places->beneath, next_address,
@@ -266,11 +316,17 @@ static struct error *print_piece(struct image_listing *listing, const struct pie
 	struct symbol *symbol = symbol_in_row(annotator, piece->symbol_row);
 	AUTO_FREE char *name = text_printable(
 		*symbol->raw_name ? symbol->raw_name : symbol_name(annotator->profile, symbol));
-	int digits = listing->image->binary->file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 16 : 8;
-	struct listed_line label = listed_text(
-		keep(listing, mem_printf("%0*" PRIx64 " <%s>:", digits, piece->start, name)));
+	const struct compilation *jit = piece->compilation;
+	int digits = jit || listing->image->binary->file->header.e_ident[EI_CLASS] == ELFCLASS64
+			     ? 16
+			     : 8;
+	struct listed_line label =
+		listed_text(keep(listing, mem_printf("%0*" PRIx64 " <%s>:", digits,
+						     jit ? jit->run_addr : piece->start, name)));
 	label.is_label = true;
-	if (symbol->size || !*has_loose_label)
+	bool is_continued =
+		jit && piece != listing->pieces.items && piece[-1].symbol_row == piece->symbol_row;
+	if ((symbol->size && !is_continued) || (!symbol->size && !*has_loose_label))
 		label.comment = listing_totals_comment(annotator, &piece->symbol_row, 1);
 	*has_loose_label |= !symbol->size;
 	listing_print_line(annotator, &label);
@@ -294,7 +350,7 @@ static struct error *print_image(struct annotator *annotator, const struct place
 				 struct image *image)
 {
 	const struct opa_image *stored = &image->stored;
-	if (!image_binary(annotator->profile, image)) {
+	if (stored->kind != OPA_IMAGE_JIT && !image_binary(annotator->profile, image)) {
 		const char *cure = stored->kind == OPA_IMAGE_KERNEL
 					   ? "--vmlinux=FILE gives it"
 					   : "it is not in the archive or on this machine";

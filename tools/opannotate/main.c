@@ -8,7 +8,7 @@ static struct error *run(const struct annotate_options *options)
 {
 	struct query *query = options->query;
 	AUTO(profile_deinit) struct profile profile = {0};
-	unsigned needs = NEED_SYMBOLS | NEED_STACKS |
+	unsigned needs = NEED_SYMBOLS | NEED_STACKS | (options->assembly ? NEED_CODE : 0U) |
 			 (options->source ? NEED_SOURCES | NEED_FEWER_SOURCES : 0U);
 	TRY(profile_load(&profile, query, &query->specification.current, needs));
 	TRY(classes_check_one_axis(&profile));

@@ -14,28 +14,34 @@
 
 #define FORMAT_MARK "     file format "
 
-/* NULL where the plain objdump will do. */
-static const char *cross_target(const struct elf_file *file)
+static const struct machine {
+	uint16_t elf_machine;
+	const char *native_on, *target, *architecture;
+} machines[] = {
+	{EM_X86_64, "x86_64", "x86_64-linux-gnu", "i386:x86-64"},
+	{EM_386, "x86_64", "i686-linux-gnu", "i386"},
+	{EM_AARCH64, "aarch64", "aarch64-linux-gnu", "aarch64"},
+	{EM_ARM, "aarch64", "arm-linux-gnueabihf", "arm"},
+	{EM_PPC64, "ppc64le", "powerpc64le-linux-gnu", "powerpc:common64"},
+	{EM_RISCV, "riscv64", "riscv64-linux-gnu", "riscv:rv64"},
+	{EM_S390, "s390x", "s390x-linux-gnu", "s390:64-bit"},
+};
+
+static const struct machine *find_machine(uint64_t elf_machine)
 {
-	static const struct {
-		uint16_t elf_machine;
-		const char *native_on, *target;
-	} targets[] = {
-		{EM_X86_64, "x86_64", "x86_64-linux-gnu"},
-		{EM_386, "x86_64", "i686-linux-gnu"},
-		{EM_AARCH64, "aarch64", "aarch64-linux-gnu"},
-		{EM_ARM, "aarch64", "arm-linux-gnueabihf"},
-		{EM_PPC64, "ppc64le", "powerpc64le-linux-gnu"},
-		{EM_RISCV, "riscv64", "riscv64-linux-gnu"},
-		{EM_S390, "s390x", "s390x-linux-gnu"},
-	};
+	for (size_t i = 0; i < COUNT_OF(machines); i++)
+		if (machines[i].elf_machine == elf_machine)
+			return &machines[i];
+	return NULL;
+}
+
+/* NULL where the plain objdump will do. */
+static const char *cross_target(uint64_t elf_machine)
+{
+	const struct machine *machine = find_machine(elf_machine);
 	struct utsname host;
 	uname(&host);
-	for (size_t i = 0; i < COUNT_OF(targets); i++)
-		if (targets[i].elf_machine == file->header.e_machine &&
-		    strcmp(targets[i].native_on, host.machine) != 0)
-			return targets[i].target;
-	return NULL;
+	return machine && strcmp(machine->native_on, host.machine) != 0 ? machine->target : NULL;
 }
 
 /* objdump would fetch debug files from the network, and translate the lines that we look for. */
@@ -125,27 +131,33 @@ static struct error *missing_objdump(struct error *error, const char *target)
 	return error;
 }
 
-struct error *disassemble(struct disassembly *disassembly, const struct elf_file *file,
-			  uint64_t start, uint64_t end, const struct string_list *arguments)
+struct job {
+	const char *path;
+	const void *memory; /* if not NULL, the input, and `path` is only for messages */
+	uint64_t size, elf_machine;
+	const char *options[5]; /* end with NULL */
+};
+
+static struct error *do_job(struct disassembly *disassembly, const struct job *job,
+			    const struct string_list *arguments)
 {
 	disassembly->lines.count = 0;
 	disassembly->file_format = NULL;
-	AUTO_CLOSE int image = file->memory ? memfd_create("image", MFD_CLOEXEC) : -1;
-	if (file->memory && !file_write_all(image, file->memory, file->size))
-		return error_from_errno("cannot pass %s to objdump", file->path);
-	const char *target = cross_target(file);
+	AUTO_CLOSE int image = job->memory ? memfd_create("image", MFD_CLOEXEC) : -1;
+	if (job->memory && !file_write_all(image, job->memory, job->size))
+		return error_from_errno("cannot pass %s to objdump", job->path);
+	const char *target = cross_target(job->elf_machine);
 	AUTO_FREE char *program = target ? mem_printf("%s-objdump", target) : mem_strdup("objdump");
-	AUTO_FREE char *from = mem_printf("--start-address=0x%" PRIx64, start);
-	AUTO_FREE char *to = mem_printf("--stop-address=0x%" PRIx64, end);
 	/* objdump would take a name that starts with - or @ for something else. */
-	AUTO_FREE char *path = mem_printf("%s%s", file->path[0] == '/' ? "" : "./", file->path);
-	const char *const fixed[] = {program, "-d", "--no-show-raw-insn", from, to};
+	AUTO_FREE char *path = mem_printf("%s%s", job->path[0] == '/' ? "" : "./", job->path);
 	AUTO(string_list_deinit) struct string_list argv = {0};
-	for (size_t i = 0; i < COUNT_OF(fixed); i++)
-		array_push(&argv, fixed[i]);
+	array_push(&argv, program);
+	array_push(&argv, "--no-show-raw-insn");
+	for (const char *const *option = job->options; *option; option++)
+		array_push(&argv, *option);
 	array_for_each(argument, arguments)
 		array_push(&argv, *argument);
-	array_push(&argv, file->memory ? "/proc/self/fd/0" : path);
+	array_push(&argv, job->memory ? "/proc/self/fd/0" : path);
 	array_push(&argv, NULL);
 
 	bool succeeded = false;
@@ -155,9 +167,42 @@ struct error *disassemble(struct disassembly *disassembly, const struct elf_file
 	const char *output = (const char *)disassembly->output.items;
 	output += strspn(output, "\n");
 	if (!succeeded)
-		return error_create("%s failed on %s: %.*s", program, file->path,
+		return error_create("%s failed on %s: %.*s", program, job->path,
 				    (int)strcspn(output, "\n"), output);
 	parse(disassembly);
+	return NULL;
+}
+
+struct error *disassemble(struct disassembly *disassembly, const struct elf_file *file,
+			  uint64_t start, uint64_t end, const struct string_list *arguments)
+{
+	AUTO_FREE char *from = mem_printf("--start-address=0x%" PRIx64, start);
+	AUTO_FREE char *to = mem_printf("--stop-address=0x%" PRIx64, end);
+	const struct job job = {
+		file->path, file->memory, file->size, file->header.e_machine, {"-d", from, to}};
+	return do_job(disassembly, &job, arguments);
+}
+
+struct error *disassemble_bare(struct disassembly *disassembly, const struct bare_bytes *code,
+			       const struct string_list *arguments)
+{
+	const struct machine *machine = find_machine(code->elf_machine);
+	if (!machine)
+		return error_create("cannot disassemble %s: its kind of CPU is not known",
+				    code->name);
+	AUTO_FREE char *architecture = mem_printf("--architecture=%s", machine->architecture);
+	AUTO_FREE char *address = mem_printf("--adjust-vma=0x%" PRIx64, code->run_addr);
+	const struct job job = {code->name,
+				code->bytes,
+				code->size,
+				code->elf_machine,
+				{"-D", "--target=binary", architecture, address}};
+	TRY(do_job(disassembly, &job, arguments));
+	array_for_each(line, &disassembly->lines) {
+		line->section_heading = "Disassembly of section .text:";
+		if (line->elf_addr != UINT64_MAX)
+			line->elf_addr += code->first_addr - code->run_addr;
+	}
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* Disassembles part of an ELF file by running objdump. */
+/* Disassembles part of an ELF file, or bare code, by running objdump. */
 #ifndef OPKIT_OPANNOTATE_OBJDUMP_H
 #define OPKIT_OPANNOTATE_OBJDUMP_H
 
@@ -22,6 +22,19 @@ struct disassembly {
 /* Replaces the contents. */
 struct error *disassemble(struct disassembly *disassembly, const struct elf_file *file,
 			  uint64_t start, uint64_t end, const struct string_list *arguments);
+
+struct bare_bytes {
+	const char *name; /* for messages */
+	uint64_t elf_machine;
+	const void *bytes;
+	uint64_t size, run_addr;
+	uint64_t
+		first_addr; /* the lines' `elf_addr` count from this; their text, from `run_addr` */
+};
+
+struct error *disassemble_bare(struct disassembly *disassembly, const struct bare_bytes *code,
+			       const struct string_list *arguments);
+
 void disassembly_deinit(struct disassembly *disassembly);
 
 #endif

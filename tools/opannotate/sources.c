@@ -76,7 +76,8 @@ static char *without_detours(const char *path)
  * seconds. */
 static struct timespec build_time(const struct image *image)
 {
-	struct timespec here = image->binary->file->status.st_mtim;
+	struct timespec here =
+		image->binary ? image->binary->file->status.st_mtim : (struct timespec){0};
 	if (!image->stored.mtime_unix_s || (uint64_t)here.tv_sec == image->stored.mtime_unix_s)
 		return here;
 	return (struct timespec){(time_t)image->stored.mtime_unix_s, 999999999};

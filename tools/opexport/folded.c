@@ -61,8 +61,9 @@ void folded_write(FILE *out, struct profile *profile, enum charging charging)
 			continue;
 		}
 		buffer_put_u8(&line, ';');
-		put_label(&line, labels[node->symbol->number] ? labels[node->symbol->number]
-							      : symbol_name(profile, node->symbol));
+		put_label(&line, labels[node->symbol->number]
+					 ? labels[node->symbol->number]
+					 : symbol_plain_name(profile, node->symbol));
 		uint64_t samples = tally_costs(&tree.self, walk.node)->samples;
 		if (samples) {
 			fwrite(line.items, 1, line.count, out);

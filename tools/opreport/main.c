@@ -1,4 +1,6 @@
 #include "tools/opreport/call_blocks.h"
+#include "tools/opreport/calls.h"
+#include "tools/opreport/counters.h"
 #include "tools/opreport/difference.h"
 #include "tools/opreport/summary.h"
 #include "tools/opreport/symbols.h"
@@ -18,6 +20,10 @@ static unsigned needs_of(const struct report_options *options)
 		needs |= NEED_STACKS;
 	if (options->inlines || options->debug_info)
 		needs |= NEED_SOURCES;
+	if (options->calls)
+		needs |= NEED_RUNTIMES | NEED_STACKS | NEED_SOURCES | NEED_JIT_SOURCES_ONLY;
+	if (options->counters)
+		needs |= NEED_RUNTIMES;
 	return needs;
 }
 
@@ -25,14 +31,19 @@ static struct error *load(const struct report_options *options, const struct sel
 			  struct profile *profile)
 {
 	TRY(profile_load(profile, options->query, selection, needs_of(options)));
-	return options->xml || options->format != FORMAT_TEXT ? NULL
-							      : classes_check_one_axis(profile);
+	return options->xml || options->counters || options->calls || options->format != FORMAT_TEXT
+		       ? NULL
+		       : classes_check_one_axis(profile);
 }
 
 static void print_single(struct report *report)
 {
 	const struct report_options *options = report->options;
-	if (options->xml)
+	if (options->counters)
+		counters_print(report);
+	else if (options->calls)
+		calls_print(report);
+	else if (options->xml)
 		xml_print(report);
 	else if (options->tree)
 		tree_print(report);
@@ -49,6 +60,10 @@ static struct error *run_single(const struct report_options *options)
 	AUTO(profile_deinit) struct profile profile = {0};
 	TRY(load(options, &options->query->specification.current, &profile));
 	struct report report = report_of(options, &profile);
+	if (options->counters)
+		TRY(counters_check(&report));
+	if (options->calls)
+		TRY(calls_check(&report));
 	TRY(output_open(options->output_path, &report.out));
 	print_single(&report);
 	return output_close(report.out, options->output_path, NULL);

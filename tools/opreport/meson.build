@@ -2,6 +2,8 @@ executable(
   'opreport',
   'call_blocks.c',
   'call_graph.c',
+  'calls.c',
+  'counters.c',
   'details.c',
   'difference.c',
   'main.c',

@@ -9,6 +9,9 @@ enum {
 	OPTION_SEPARATE,
 	OPTION_COMPARE,
 	OPTION_FAIL_ABOVE,
+	OPTION_COUNTERS,
+	OPTION_INTERVAL,
+	OPTION_CALLS,
 };
 
 /* A tree of everything is too long to read. */
@@ -37,6 +40,10 @@ static const struct option_spec specs[] = {
 	 "with { OLD } { NEW }, show both costs and mark real changes"},
 	{"fail-above", OPTION_FAIL_ABOVE, "PCT",
 	 "compare, and exit with 2 if a cost really grew by over PCT"},
+	{"counters", OPTION_COUNTERS, NULL, "show each JVM's safepoints, locks, GC and JIT time"},
+	{"interval", OPTION_INTERVAL, "SECONDS", "show those counters for each interval"},
+	{"calls", OPTION_CALLS, NULL,
+	 "list the calls that libmtrace counted, with the time for each"},
 	{"debug-info", 'g', NULL, "add each symbol's source file and line"},
 	{"show-address", 'w', NULL, "add each symbol's address"},
 	{"accumulated", 'a', NULL, "add running totals"},
@@ -81,6 +88,18 @@ static struct error *parse_sort(struct report_options *options, const char *valu
 	return NULL;
 }
 
+static struct error *parse_interval(const char *value, uint64_t *ret)
+{
+	char *end;
+	double seconds = strtod(value, &end);
+	/* Counters are read every 0.05 s. */
+	if (end == value || (*end && strcmp(end, "s") != 0) || !(seconds >= 0.1 && seconds <= 1e9))
+		return error_create("--interval=%s: give seconds, from 0.1 up, such as 1 or 2.5",
+				    value);
+	*ret = (uint64_t)(seconds * 1e9 + 0.5);
+	return NULL;
+}
+
 static bool *switch_of(struct report_options *options, int key)
 {
 	const struct {
@@ -102,6 +121,8 @@ static bool *switch_of(struct report_options *options, int key)
 		{OPTION_INLINES, &options->inlines},
 		{OPTION_NO_INLINES, &options->no_inlines},
 		{OPTION_COMPARE, &options->compare},
+		{OPTION_COUNTERS, &options->counters},
+		{OPTION_CALLS, &options->calls},
 	};
 	size_t i = 0;
 	while (i + 1 < COUNT_OF(switches) && switches[i].key != key)
@@ -122,6 +143,9 @@ static struct error *apply(void *settings, int key, const char *value)
 	case OPTION_FAIL_ABOVE:
 		options->compare = options->has_fail_above = true;
 		return option_parse_percent("--fail-above", value, 1e6, &options->fail_above);
+	case OPTION_INTERVAL:
+		options->counters = true;
+		return parse_interval(value, &options->interval_ns);
 	case 't':
 		options->has_threshold = true;
 		return option_parse_percent("--threshold", value, 100, &options->threshold);
@@ -147,6 +171,20 @@ static struct error *apply(void *settings, int key, const char *value)
 	}
 }
 
+/* Whether the specification picks among the samples of a process. */
+static bool splits_processes(const struct query *query)
+{
+	static const enum tag tags[] = {
+		TAG_IMAGE,  TAG_LIB_IMAGE, TAG_IMAGE_EXCLUDE, TAG_LIB_IMAGE_EXCLUDE,
+		TAG_CPU,    TAG_TID,       TAG_THREAD,        TAG_FOCUS,
+		TAG_IGNORE, TAG_NONE};
+	const struct selection *selection = &query->specification.current;
+	bool splits = query->exclude_dependent;
+	for (size_t i = 0; i < COUNT_OF(tags); i++)
+		splits |= selection->texts[tags[i]].count || selection->numbers[tags[i]].count;
+	return splits;
+}
+
 static struct error *check_combination(const struct report_options *o)
 {
 	const struct query *query = o->query;
@@ -156,13 +194,21 @@ static struct error *check_combination(const struct report_options *o)
 		bool is_broken;
 		const char *rule;
 	} rules[] = {
+		{(o->counters || o->calls) &&
+			 (o->counters + o->calls + o->symbols + o->xml + is_differential > 1),
+		 "--counters and --calls are reports of their own, on one profile: give no other"},
+		{(o->counters || o->calls) && splits_processes(query),
+		 "counters and call counts are for whole processes: select by tgid:, comm: or "
+		 "host:"},
+		{o->calls && query->specification.current.numbers[TAG_TIME].count,
+		 "call counts are for the whole recording: leave out time:"},
 		{o->xml && (o->accumulated || o->global_percent || o->tree ||
 			    o->format != FORMAT_TEXT),
 		 "-X does not go with -a, -%, --tree or --format"},
 		{o->compare && !is_differential,
 		 "--compare and --fail-above need two profiles: { OLD } { NEW }"},
 		{!o->symbols && (o->debug_info || o->accumulated || o->addresses ||
-				 filters_symbols || sorts_by(o, SORT_VMA)),
+				 (filters_symbols && !o->calls) || sorts_by(o, SORT_VMA)),
 		 "-g, -a, -w, -i, -e and -s vma are about symbols: add -l"},
 		{is_differential && (o->call_graph || o->details || o->xml || o->tree),
 		 "differential profiles do not go with -c, -d, -X or --tree"},

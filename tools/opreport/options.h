@@ -24,13 +24,14 @@ enum tree_direction {
 
 struct report_options {
 	struct query *query;
-	bool symbols, details, call_graph, tree, xml, compare;
+	bool symbols, details, call_graph, tree, xml, compare, counters, calls;
 	bool debug_info, addresses, accumulated, long_names, no_header, global_percent;
 	bool inlines, no_inlines;
 	enum tree_direction tree_direction;
 	enum output_format format;
 	bool has_threshold, has_fail_above;
 	double threshold, fail_above;
+	uint64_t interval_ns; /* 0 unless given */
 	enum sort_key sort[SORT_KEYS];
 	size_t sort_count;
 	bool sorts_by_line; /* as asked, not merely to break ties */

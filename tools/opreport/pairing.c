@@ -77,6 +77,8 @@ static void put_image(struct matcher *matcher, const struct row *row, const stru
 		buffer_put_string(&matcher->key, "");
 	else if (image->stored.kind == OPA_IMAGE_ANONYMOUS)
 		buffer_put_string(&matcher->key, "anon"); /* its name holds a pid and addresses */
+	else if (image->stored.kind == OPA_IMAGE_JIT)
+		buffer_put_string(&matcher->key, "PID.jo");
 	else
 		buffer_put_string(&matcher->key, *sides_with_path(matcher, image) == BOTH_SIDES
 							 ? image->long_name

@@ -6,7 +6,7 @@
 struct report report_of(const struct report_options *options, struct profile *profile)
 {
 	enum charging charging = options->inlines ? CHARGE_INLINED : CHARGE_CONTAINER;
-	if (!options->call_graph)
+	if (!options->call_graph && !options->calls && !options->counters)
 		filter_by_leaf(profile, charging);
 	return (struct report){
 		options, NULL, profile, profile->classes.count, profile_totals(profile), charging};

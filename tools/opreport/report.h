@@ -40,7 +40,7 @@ static inline bool row_has_application(const struct row *row)
 	return row->key >> 32;
 }
 
-/* Applies -i and -e, unless the report is a call graph. */
+/* Applies -i and -e, unless the report is a call graph or of call counts. */
 struct report report_of(const struct report_options *options, struct profile *profile);
 
 /* `application` may be NULL. */

@@ -120,6 +120,11 @@ void sheet_text(struct sheet *sheet, const char *printable)
 	end_field(sheet);
 }
 
+void sheet_truth(struct sheet *sheet, bool value)
+{
+	put_bare(sheet, "%s", value ? "true" : "false");
+}
+
 void sheet_count(struct sheet *sheet, uint64_t count)
 {
 	put_bare(sheet, "%" PRIu64, count);
@@ -141,7 +146,7 @@ static void put_optional(struct sheet *sheet, bool is_present, uint64_t count)
 		sheet_text(sheet, NULL);
 }
 
-static void put_raw_text(struct sheet *sheet, const char *text)
+void sheet_raw_text(struct sheet *sheet, const char *text)
 {
 	AUTO_FREE char *printable = text && *text ? text_printable(text) : NULL;
 	sheet_text(sheet, printable);
@@ -170,10 +175,10 @@ void sheet_put_symbol_at(struct sheet *sheet, const struct row *row, uint64_t ad
 	sheet_text(sheet, row_has_application(row) ? row->application->long_name : NULL);
 	sheet_text(sheet, row->symbol->image->long_name);
 	sheet_text(sheet, symbol_name(row->profile, row->symbol));
-	put_raw_text(sheet, row->symbol->raw_name);
-	put_bare(sheet, "%s", row->symbol->is_inlined ? "true" : "false");
+	sheet_raw_text(sheet, row->symbol->raw_name);
+	sheet_truth(sheet, row->symbol->is_inlined);
 	sheet_text(sheet, address || row->symbol->size ? hex : NULL);
-	put_raw_text(sheet, position.file);
+	sheet_raw_text(sheet, position.file);
 	put_optional(sheet, position.file, position.line);
 }
 

@@ -19,6 +19,8 @@ void sheet_end(struct sheet *sheet);
 
 /* A row ends by itself with its last field. NULL and a value that is not finite give no value. */
 void sheet_text(struct sheet *sheet, const char *printable);
+void sheet_raw_text(struct sheet *sheet, const char *text);
+void sheet_truth(struct sheet *sheet, bool value);
 void sheet_count(struct sheet *sheet, uint64_t count);
 void sheet_real(struct sheet *sheet, double value);
 

@@ -3,9 +3,10 @@
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 
-void builder_init(struct builder *builder, struct profile *profile)
+void builder_init(struct builder *builder, struct profile *profile, unsigned needs)
 {
-	*builder = (struct builder){.profile = profile};
+	*builder =
+		(struct builder){.profile = profile, .jit = {.profile = profile, .needs = needs}};
 	for (unsigned ending = 0; ending < OPA_ENDING_COUNT; ending++)
 		array_push(&profile->nodes, (struct stack_node){.ending = (uint8_t)ending});
 }
@@ -19,6 +20,7 @@ void builder_deinit(struct builder *builder)
 	interner_deinit(&builder->process_names);
 	map_deinit(&builder->node_by_parent_and_location);
 	map_deinit(&builder->cell_by_context_and_node);
+	jit_builder_deinit(&builder->jit);
 }
 
 static const char *printable(struct profile *profile, const char *text)
@@ -100,6 +102,12 @@ struct location *builder_location(struct builder *builder, struct image *image,
 		map_put_pointer(&image->location_by_offset, frame->offset, location);
 	}
 	const struct opa_function *function = frame->function;
+	if (image->stored.kind == OPA_IMAGE_JIT) {
+		if (!location->compilation && function->size)
+			jit_builder_fill(&builder->jit, location, frame);
+		jit_builder_take_code(&builder->jit, location, function);
+		return location;
+	}
 	if (!*location->symbol->raw_name && function->size)
 		location->symbol = profile_function(profile, image, function->start, function->size,
 						    function->name);

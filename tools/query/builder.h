@@ -2,15 +2,16 @@
 #ifndef OPKIT_QUERY_BUILDER_H
 #define OPKIT_QUERY_BUILDER_H
 
-#include "tools/query/profile.h"
+#include "tools/query/jit_builder.h"
 
 struct builder {
 	struct profile *profile;
 	struct interner event_keys, image_keys, class_keys, context_keys, process_names;
 	struct map node_by_parent_and_location, cell_by_context_and_node;
+	struct jit_builder jit;
 };
 
-void builder_init(struct builder *builder, struct profile *profile);
+void builder_init(struct builder *builder, struct profile *profile, unsigned needs);
 void builder_deinit(struct builder *builder);
 
 struct event *builder_event(struct builder *builder, const struct opa_event *stored);

@@ -4,9 +4,9 @@
 
 #include "format/base/buffer.h"
 
-/* Nearly every recording has a few, and call graphs mark them in any case. */
+/* Nearly every recording has a few cut stacks, and reports mark them in any case. */
 enum {
-	CUT_STACKS_NOTED_FROM_ONE_IN = 200
+	NOTED_FROM_ONE_IN = 200
 };
 
 static const char *why_cut(enum opa_ending ending)
@@ -20,6 +20,8 @@ static const char *why_cut(enum opa_ending ending)
 		return "led outside any known code";
 	case OPA_ENDING_TOO_DEEP:
 		return "had too many frames";
+	case OPA_ENDING_FRAMES_ON_HEAP:
+		return "were of virtual threads whose outer frames were parked on the heap";
 	default:
 		return "ended for a reason that this opkit does not know";
 	}
@@ -42,7 +44,7 @@ static void note_stacks(const struct profile *profile, struct notes *notes)
 		buffer_put_bytes(&reasons, reason, strlen(reason));
 		cut += by_ending[ending];
 	}
-	if (cut * CUT_STACKS_NOTED_FROM_ONE_IN >= all)
+	if (cut && cut * NOTED_FROM_ONE_IN >= all)
 		notes_add(notes, "note: %" PRIu64 " of %" PRIu64 " stacks (%.2f%%) are cut:%.*s",
 			  cut, all, 100.0 * (double)cut / (double)all, (int)reasons.count,
 			  (const char *)reasons.items);
@@ -82,6 +84,30 @@ static void note_images(const struct profile *profile, unsigned needs, struct no
 			  example->stored.path, missing > 1 ? others : "");
 }
 
+static void note_generated_code(const struct profile *profile, unsigned needs, struct notes *notes)
+{
+	uint64_t all = 0, unnamed = 0, coarse = 0;
+	array_for_each(cell, &profile->cells) {
+		const struct location *leaf = cell_leaf(profile, cell);
+		all += cell->cost.samples;
+		if (leaf->image->stored.kind == OPA_IMAGE_ANONYMOUS)
+			unnamed += cell->cost.samples;
+		if (leaf->compilation && leaf->compilation->kind == OPA_CODE_COARSE)
+			coarse += cell->cost.samples;
+	}
+	if (unnamed && unnamed * NOTED_FROM_ONE_IN >= all)
+		notes_add(
+			notes,
+			"note: %" PRIu64
+			" samples are in generated code that no JVM, jitdump or perf map has named",
+			unnamed);
+	if (coarse && needs & NEED_SOURCES)
+		notes_add(notes, "note: in compiled Java, a sample's line and innermost inlined "
+				 "method may be those of the next call or safepoint; for exact "
+				 "ones, start the JVM with libjvmti_oprofile.so or "
+				 "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+}
+
 static void note_rebuilds(const struct profile *profile, struct notes *notes)
 {
 	AUTO(interner_deinit) struct interner paths = {0};
@@ -108,8 +134,10 @@ void caveats_note(struct profile *profile, unsigned needs)
 				  "counted, not of the samples",
 				  (*event)->stored.name, (*event)->stored.weight_unit);
 	note_rebuilds(profile, notes);
-	if (needs & NEED_SYMBOLS)
+	if (needs & NEED_SYMBOLS) {
 		note_images(profile, needs, notes);
+		note_generated_code(profile, needs, notes);
+	}
 	if (needs & NEED_STACKS)
 		note_stacks(profile, notes);
 }

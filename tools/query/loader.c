@@ -34,6 +34,10 @@ struct loader {
 	unsigned needs;
 	struct builder builder;
 
+	struct opa_reader *reader;
+	struct interner runtime_keys; /* numbered as the profile's runtimes */
+	uint64_t archives_read;
+
 	const struct opa_recording *recording;
 	unsigned separated;
 	struct event_view events[OPA_MAX_EVENTS];
@@ -44,6 +48,9 @@ struct loader {
 	ARRAY(struct location *) locations;
 	struct id_list nodes; /* 0 until translated */
 	struct id_list untranslated;
+	/* The images of frames that were named late have no numbers, so pointers serve as keys. */
+	struct map renamed_views;
+	struct arena renamed_arena;
 };
 
 static void loader_deinit(struct loader *loader)
@@ -54,6 +61,9 @@ static void loader_deinit(struct loader *loader)
 	array_deinit(&loader->locations);
 	array_deinit(&loader->nodes);
 	array_deinit(&loader->untranslated);
+	map_deinit(&loader->renamed_views);
+	arena_deinit(&loader->renamed_arena);
+	interner_deinit(&loader->runtime_keys);
 }
 
 static void enter_recording(struct loader *loader, const struct opa_recording *recording)
@@ -86,15 +96,15 @@ static void enter_segment(struct loader *loader, const struct opa_segment *segme
 	if (segment->recording != loader->recording)
 		enter_recording(loader, segment->recording);
 	loader->segment_serial = segment->serial;
+	map_deinit(&loader->renamed_views);
+	arena_deinit(&loader->renamed_arena);
 	loader->images.count = loader->tasks.count = loader->locations.count = loader->nodes.count =
 		0;
 }
 
-static struct image_view view_image(struct loader *loader, const struct opa_image *stored)
+static void judge_image(struct loader *loader, const struct opa_image *stored,
+			struct image_view *view)
 {
-	struct image_view *view = array_slot(&loader->images, stored->slot.number);
-	if (view->image)
-		return *view;
 	const struct string_list *texts = loader->selection->texts;
 	bool is_excluded = patterns_match_path(&texts[TAG_IMAGE_EXCLUDE], stored->path);
 	view->image = builder_image(&loader->builder, loader->recording, stored);
@@ -108,6 +118,24 @@ static struct image_view view_image(struct loader *loader, const struct opa_imag
 			      (!texts[TAG_LIB_IMAGE].count ||
 			       patterns_match_path(&texts[TAG_LIB_IMAGE], stored->path));
 	view->image->is_selected |= view->suits_as_leaf;
+}
+
+static struct image_view view_image(struct loader *loader, const struct opa_image *stored)
+{
+	struct image_view *view = array_slot(&loader->images, stored->slot.number);
+	if (!view->image)
+		judge_image(loader, stored, view);
+	return *view;
+}
+
+static struct image_view view_renamed_image(struct loader *loader, const struct opa_image *stored)
+{
+	struct image_view *view = map_get(&loader->renamed_views, (uintptr_t)stored).pointer;
+	if (!view) {
+		view = arena_zeroed(&loader->renamed_arena, sizeof(*view));
+		judge_image(loader, stored, view);
+		map_put_pointer(&loader->renamed_views, (uintptr_t)stored, view);
+	}
 	return *view;
 }
 
@@ -127,31 +155,48 @@ static struct task_view *view_task(struct loader *loader, const struct opa_task 
 	return view;
 }
 
-static struct location *translate_frame(struct loader *loader, const struct opa_segment *segment,
+static const struct opa_frame *late_name(struct loader *loader, const struct opa_read_sample *read,
+					 uint32_t number)
+{
+	const struct opa_frame *frame = read->segment->frames.items[number];
+	return opa_frame_may_be_renamed(frame)
+		       ? opa_reader_rename(loader->reader, frame, &read->sample)
+		       : NULL;
+}
+
+static struct location *translate_frame(struct loader *loader, const struct opa_read_sample *read,
 					uint32_t number)
 {
+	const struct opa_frame *frame = late_name(loader, read, number);
+	if (frame)
+		return builder_location(&loader->builder,
+					view_renamed_image(loader, frame->function->image).image,
+					frame);
 	struct location **location = array_slot(&loader->locations, number);
 	if (!*location) {
-		const struct opa_frame *frame = segment->frames.items[number];
+		frame = read->segment->frames.items[number];
 		*location = builder_location(
 			&loader->builder, view_image(loader, frame->function->image).image, frame);
 	}
 	return *location;
 }
 
-static uint32_t translate_node(struct loader *loader, const struct opa_segment *segment,
-			       uint32_t number)
+static uint32_t translate_callers(struct loader *loader, const struct opa_read_sample *read)
 {
+	const struct opa_segment *segment = read->segment;
+	uint32_t number = read->callers;
 	for (; number >= OPA_ENDING_COUNT && !*array_slot(&loader->nodes, number);
 	     number = segment->nodes.items[number].parent)
 		array_push(&loader->untranslated, number);
 	uint32_t node = number < OPA_ENDING_COUNT ? number : loader->nodes.items[number];
-	while (loader->untranslated.count) {
+	/* What an anonymous address means depends on the sample's process and time. */
+	for (bool is_lasting = true; loader->untranslated.count;) {
 		number = loader->untranslated.items[--loader->untranslated.count];
-		node = builder_node(
-			&loader->builder, node,
-			translate_frame(loader, segment, segment->nodes.items[number].frame));
-		loader->nodes.items[number] = node;
+		uint32_t frame = segment->nodes.items[number].frame;
+		is_lasting &= !opa_frame_may_be_renamed(segment->frames.items[frame]);
+		node = builder_node(&loader->builder, node, translate_frame(loader, read, frame));
+		if (is_lasting)
+			loader->nodes.items[number] = node;
 	}
 	return node;
 }
@@ -213,18 +258,34 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 	    !selection_allows_number(loader->selection, TAG_CPU, (uint64_t)sample->cpu) ||
 	    !selection_allows_number(loader->selection, TAG_TIME, sample->time_ns))
 		return;
+	const struct opa_frame *renamed = late_name(loader, read, read->leaf);
 	struct image_view leaf =
-		view_image(loader, segment->frames.items[read->leaf]->function->image);
+		renamed ? view_renamed_image(loader, renamed->function->image)
+			: view_image(loader, segment->frames.items[read->leaf]->function->image);
 	if (!leaf.suits_as_leaf || (!leaf.is_named_bare && !task->application.is_named_bare) ||
 	    (loader->profile->query->exclude_dependent && leaf.image != task->application.image))
 		return;
-	uint32_t callers = loader->needs & NEED_STACKS
-				   ? translate_node(loader, segment, read->callers)
-				   : segment->nodes.items[read->callers].ending;
-	uint32_t node = builder_node(&loader->builder, callers,
-				     translate_frame(loader, segment, read->leaf));
+	uint32_t callers = loader->needs & NEED_STACKS ? translate_callers(loader, read)
+						       : segment->nodes.items[read->callers].ending;
+	uint32_t node =
+		builder_node(&loader->builder, callers, translate_frame(loader, read, read->leaf));
 	builder_count(&loader->builder, context_of(loader, task, sample), node, sample->weight);
 	count_for_event(loader, sample);
+}
+
+static void load_reading(void *context, const struct opa_recording *recording,
+			 const struct opa_reading *reading)
+{
+	struct loader *loader = context;
+	const struct selection *selection = loader->selection;
+	if (!selection_allows_text(selection, TAG_HOST, recording->host) ||
+	    !selection_allows_number(selection, TAG_TGID, reading->pid) ||
+	    !selection_allows_text(selection, TAG_COMM, reading->process_name))
+		return;
+	const uint64_t key[] = {loader->archives_read, (uintptr_t)recording, reading->runtime};
+	uint32_t number = intern(&loader->runtime_keys, key, sizeof(key));
+	runtime_add_reading(array_slot(&loader->profile->runtimes, number), &loader->profile->arena,
+			    reading);
 }
 
 static struct error *load_archive(struct loader *loader, const char *path)
@@ -232,6 +293,12 @@ static struct error *load_archive(struct loader *loader, const char *path)
 	struct profile *profile = loader->profile;
 	struct opa_reader *reader;
 	TRY(opa_reader_create(path, &reader));
+	opa_reader_listen(reader,
+			  (struct opa_listener){&profile->query->notes,
+						loader->needs & NEED_RUNTIMES ? load_reading : NULL,
+						loader});
+	loader->reader = reader;
+	loader->archives_read++;
 	loader->recording = NULL;
 	loader->segment_serial = 0;
 	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
@@ -255,11 +322,12 @@ struct error *loader_read(struct profile *profile, const struct selection *selec
 {
 	AUTO(loader_deinit)
 	struct loader loader = {.profile = profile, .selection = selection, .needs = needs};
-	builder_init(&loader.builder, profile);
+	builder_init(&loader.builder, profile, needs);
 	profile->is_complete = true;
 	array_for_each(path, paths)
 		TRY(load_archive(&loader, *path));
 	losses_note(&profile->query->notes, profile->recorded_samples, profile->losses);
-	return profile->cells.count ? NULL
-				    : holdings_explain(selection, paths, &profile->query->notes);
+	return profile->cells.count || needs & NEED_RUNTIMES
+		       ? NULL
+		       : holdings_explain(selection, paths, &profile->query->notes);
 }

@@ -5,6 +5,7 @@
 
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
+#include "format/jit/java_name.h"
 #include "tools/query/naming.h"
 
 static bool starts_word(const char *name, const char *at)
@@ -58,6 +59,17 @@ void name_simplify(char *name)
 	*out = 0;
 }
 
+/* NULL unless it is a Java method, and the user wants it demangled. */
+static char *format_java(const struct profile *profile, const struct symbol *symbol,
+			 enum java_style style)
+{
+	AUTO_FREE char *name = symbol->image->stored.kind == OPA_IMAGE_JIT &&
+					       profile->query->demangling != DEMANGLE_NONE
+				       ? java_name(symbol->raw_name, style)
+				       : NULL;
+	return name ? text_printable(name) : NULL;
+}
+
 static char *format_name(const struct profile *profile, const struct symbol *symbol)
 {
 	const struct image *image = symbol->image;
@@ -66,6 +78,9 @@ static char *format_name(const struct profile *profile, const struct symbol *sym
 	if (!*symbol->raw_name)
 		return mem_printf("[unnamed:%s+0x%" PRIx64 "]", image->name,
 				  image_address(image, symbol->start));
+	char *java = format_java(profile, symbol, JAVA_DECLARATION);
+	if (java)
+		return java;
 	enum demangling mode = profile->query->demangling;
 	AUTO_FREE char *name =
 		mode == DEMANGLE_NONE ? mem_strdup(symbol->raw_name) : demangle(symbol->raw_name);
@@ -79,6 +94,16 @@ const char *symbol_name(struct profile *profile, struct symbol *symbol)
 	if (!symbol->name)
 		symbol->name = arena_take(&profile->arena, format_name(profile, symbol));
 	return symbol->name;
+}
+
+const char *symbol_plain_name(struct profile *profile, struct symbol *symbol)
+{
+	if (!symbol->plain_name) {
+		char *java = format_java(profile, symbol, JAVA_PLAIN);
+		symbol->plain_name =
+			java ? arena_take(&profile->arena, java) : symbol_name(profile, symbol);
+	}
+	return symbol->plain_name;
 }
 
 const char *symbol_qualifier(struct profile *profile, struct symbol *symbol)
@@ -124,5 +149,6 @@ bool symbol_matches(struct profile *profile, struct symbol *symbol,
 	const char *name = symbol_name(profile, symbol);
 	return (*symbol->raw_name && patterns_match(patterns, symbol->raw_name)) ||
 	       patterns_match(patterns, name) || matches_without_parameters(patterns, name) ||
+	       patterns_match(patterns, symbol_plain_name(profile, symbol)) ||
 	       alias_matches(profile, symbol, patterns);
 }

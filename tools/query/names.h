@@ -8,6 +8,8 @@
 
 /* Demangled as the user asked, and fit to print. */
 const char *symbol_name(struct profile *profile, struct symbol *symbol);
+/* Likewise, but a Java method is only package.Class.method. */
+const char *symbol_plain_name(struct profile *profile, struct symbol *symbol);
 /* What tells it from a function of the same name: its source file, or failing that its address. */
 const char *symbol_qualifier(struct profile *profile, struct symbol *symbol);
 

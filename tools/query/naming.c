@@ -93,6 +93,11 @@ void image_find_sources(struct profile *profile, struct image *image, uint64_t o
 {
 	uint64_t elf_addr;
 	ret->count = 0;
+	const struct location *jit = image->stored.kind == OPA_IMAGE_JIT
+					     ? map_get(&image->location_by_offset, offset).pointer
+					     : NULL;
+	for (size_t i = 0; jit && i < jit->frame_count; i++)
+		array_push(ret, (struct source_frame){.at = jit->frames[i].at});
 	if (!image_binary_address(profile, image, offset, &elf_addr))
 		return;
 	if (!image->has_looked_for_sources) {
@@ -190,8 +195,10 @@ void naming_fill_frames(struct profile *profile, unsigned needs)
 {
 	struct frame_filler filler = {0};
 	array_for_each(location, &profile->locations) {
+		if ((*location)->frames)
+			continue;
 		filler.found.count = 0;
-		if (needs & NEED_SOURCES &&
+		if (needs & NEED_SOURCES && !(needs & NEED_JIT_SOURCES_ONLY) &&
 		    ((*location)->image->is_selected || !(needs & NEED_FEWER_SOURCES)))
 			image_find_sources(profile, (*location)->image, (*location)->offset,
 					   &filler.found);

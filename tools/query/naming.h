@@ -10,7 +10,7 @@ struct binary *image_binary(struct profile *profile, struct image *image);
 bool image_binary_address(struct profile *profile, struct image *image, uint64_t offset,
 			  uint64_t *elf_addr_ret);
 
-/* As source_map_find(). */
+/* As source_map_find(). In JIT code, only the addresses in samples have positions. */
 void image_find_sources(struct profile *profile, struct image *image, uint64_t offset,
 			struct source_frame_list *ret);
 

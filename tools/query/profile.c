@@ -23,7 +23,8 @@ struct error *profile_load(struct profile *profile, struct query *query,
 		selection->texts[TAG_FOCUS].count || selection->texts[TAG_IGNORE].count;
 	unsigned loaded = needs;
 	if (filters_by_frame)
-		loaded = (needs & NEED_PROCESS_NAMES) | NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES;
+		loaded = (needs & ~(unsigned)NEED_FEWER_SOURCES) | NEED_SYMBOLS | NEED_STACKS |
+			 NEED_SOURCES;
 	TRY(loader_read(profile, selection, &paths, loaded));
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
@@ -43,6 +44,7 @@ void profile_deinit(struct profile *profile)
 		binary_destroy(image->binary);
 		map_deinit(&image->location_by_offset);
 		map_deinit(&image->symbol_by_start);
+		map_deinit(&image->compilation_by_start);
 	}
 	array_deinit(&profile->events);
 	array_deinit(&profile->images);
@@ -52,6 +54,7 @@ void profile_deinit(struct profile *profile)
 	array_deinit(&profile->classes);
 	array_deinit(&profile->contexts);
 	array_deinit(&profile->cells);
+	runtime_list_deinit(&profile->runtimes);
 	arena_deinit(&profile->arena);
 }
 
@@ -86,6 +89,12 @@ struct symbol *profile_function(struct profile *profile, struct image *image, ui
 
 uint64_t image_address(const struct image *image, uint64_t offset)
 {
+	const struct location *location = map_get(&image->location_by_offset, offset).pointer;
+	const struct compilation *compilation =
+		location ? location->compilation
+			 : map_get(&image->compilation_by_start, offset).pointer;
+	if (compilation)
+		return compilation->run_addr + (offset - compilation->start);
 	uint64_t elf_addr;
 	return code_layout_to_addr(image->stored.layout, offset, &elf_addr) ? elf_addr : offset;
 }

@@ -9,6 +9,7 @@
 #include "format/elf/binary.h"
 #include "format/elf/source_map.h"
 #include "tools/query/options.h"
+#include "tools/query/runtimes.h"
 
 /* Shares come from weights, which stay right when the period varies. */
 struct cost {
@@ -27,7 +28,7 @@ struct image {
 	struct opa_image stored;
 	const char *name, *long_name; /* fit to print */
 	bool is_selected;             /* samples in its own code may count */
-	struct map location_by_offset, symbol_by_start;
+	struct map location_by_offset, symbol_by_start, compilation_by_start;
 	struct symbol *unknown_code;
 	struct symbol *truncated; /* as an application: the mark on its cut stacks */
 	/* Filled in when first asked for; see naming.h. */
@@ -38,6 +39,16 @@ struct image {
 	uint64_t kernel_text_start; /* in the vmlinux */
 };
 
+/* One of the pieces of code that a JIT has made for a function. */
+struct compilation {
+	uint64_t start, size; /* as offsets in the image */
+	uint64_t run_addr;
+	uint64_t kind;    /* an opa_code_kind */
+	const void *code; /* NULL unless it was stored, and asked for */
+	struct symbol *symbol;
+	struct compilation *older;
+};
+
 struct symbol {
 	uint32_t number;
 	struct image *image;
@@ -45,8 +56,9 @@ struct symbol {
 	uint64_t start, size; /* as offsets in the image; the size is 0 if it has no extent */
 	bool is_inlined;      /* it was met only as copies inside other functions */
 	bool has_position;
-	struct source_position declared; /* see symbol_position() */
-	const char *name;                /* see symbol_name() */
+	struct source_position declared;  /* see symbol_position() */
+	const char *name, *plain_name;    /* see symbol_name() */
+	struct compilation *compilations; /* of JIT code, whose extent above is that of the first */
 };
 
 /* A function, and the line that it is at. */
@@ -60,6 +72,7 @@ struct location {
 	struct image *image;
 	uint64_t offset;
 	struct symbol *symbol;
+	struct compilation *compilation; /* NULL unless it is JIT code */
 	/* Innermost inlined function first, `symbol` last. Without sources, only `symbol`. */
 	struct frame *frames;
 	size_t frame_count;
@@ -121,6 +134,7 @@ struct profile {
 	ARRAY(struct sample_class) classes;
 	ARRAY(struct context) contexts;
 	ARRAY(struct cell) cells;
+	struct runtime_list runtimes;
 	struct arena arena;
 };
 
@@ -132,6 +146,9 @@ enum profile_needs {
 	NEED_PROCESS_NAMES = 8,
 	/* With NEED_SOURCES: not for images that the selection lets in only as callers. */
 	NEED_FEWER_SOURCES = 16,
+	NEED_CODE = 32,
+	NEED_JIT_SOURCES_ONLY = 64, /* with NEED_SOURCES */
+	NEED_RUNTIMES = 128,        /* then it is no failure if no sample is selected */
 };
 
 /* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */
@@ -156,7 +173,8 @@ static inline const struct context *cell_context(const struct profile *profile,
 	return &profile->contexts.items[cell->context];
 }
 
-/* The link-time address, or the offset itself where the archive does not say. */
+/* The link-time address, the address that JIT code ran at, or the offset itself where the archive
+ * does not say. */
 uint64_t image_address(const struct image *image, uint64_t offset);
 
 #endif

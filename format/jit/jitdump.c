@@ -1,0 +1,263 @@
+/* perf's jitdump, with the records that our agents add. See protocol.h. */
+#include <sys/param.h>
+
+#include "format/jit/code_file.h"
+#include "format/jit/protocol.h"
+
+enum {
+	MAX_RECORD = 64 << 20,
+	/* Enough of a record to index it. */
+	RECORD_PEEK = 512,
+	MAX_LINES_SIZE = 4 << 20,
+	/* V8 moves its lines by the size of the ELF header that perf puts before the code. */
+	V8_LINE_BIAS = 64,
+};
+
+#define V8_PADDING 0xdeadbeefU
+#define CLOCK_TOLERANCE_NS UINT64_C(10000000000)
+
+struct record {
+	uint32_t type, size;
+	uint64_t time_ns;
+	struct cursor body;
+};
+
+struct load {
+	uint64_t addr, size;
+};
+
+static bool read_record(struct code_file *file, uint64_t offset, size_t most, struct record *ret)
+{
+	struct cursor c = code_file_bytes(file, offset, JITDUMP_RECORD_START_SIZE);
+	ret->type = cursor_u32(&c);
+	ret->size = cursor_u32(&c);
+	ret->time_ns = cursor_u64(&c);
+	size_t size = MAX(ret->size, JITDUMP_RECORD_START_SIZE) - JITDUMP_RECORD_START_SIZE;
+	ret->body = code_file_bytes(file, offset + JITDUMP_RECORD_START_SIZE, MIN(size, most));
+	return !c.overrun;
+}
+
+static bool take_load(struct cursor *body, struct load *ret)
+{
+	cursor_bytes(body, 16);
+	ret->addr = cursor_u64(body);
+	ret->size = cursor_u64(body);
+	cursor_u64(body);
+	return !body->overrun && ret->size <= CODE_MAX_SIZE;
+}
+
+static bool read_header(struct code_file *file)
+{
+	struct cursor c = code_file_bytes(file, 0, JITDUMP_HEADER_SIZE);
+	uint32_t magic = cursor_u32(&c), version = cursor_u32(&c), size = cursor_u32(&c);
+	cursor_u32(&c);
+	file->line_bias = cursor_u32(&c) == V8_PADDING ? V8_LINE_BIAS : 0;
+	cursor_bytes(&c, 12);
+	file->flags = cursor_u64(&c);
+	if (c.overrun)
+		return false;
+	if (magic == JITDUMP_MAGIC && version == 1 && size >= JITDUMP_HEADER_SIZE)
+		file->read_up_to = size;
+	else
+		code_file_abandon(file, "has no jitdump header");
+	return !file->is_abandoned;
+}
+
+static uint64_t usable_time(struct code_file *file, uint64_t time_ns, uint64_t now_ns)
+{
+	if (time_ns && time_ns < now_ns + CLOCK_TOLERANCE_NS &&
+	    !(file->flags & JITDUMP_FLAG_CPU_CLOCK))
+		return time_ns;
+	notes_add(file->notes,
+		  "the times in %s are not from CLOCK_MONOTONIC: its code is matched by address "
+		  "alone",
+		  file->name);
+	return 0;
+}
+
+static bool index_load(struct code_file *file, struct record *record, uint64_t now_ns)
+{
+	struct load load;
+	if (!take_load(&record->body, &load))
+		return false;
+	struct code_piece piece = {
+		.addr = load.addr,
+		.size = (uint32_t)load.size,
+		.from_ns = usable_time(file, record->time_ns, now_ns),
+		.record_at = file->read_up_to,
+		.lines_at = file->pending_lines_addr == load.addr ? file->pending_lines_at : 0,
+		.is_announced_late = file->flags & JITDUMP_FLAG_ANNOUNCED_LATE,
+	};
+	file->pending_lines_at = 0;
+	const char *name = (const char *)record->body.next;
+	code_file_add(file, piece, name, strnlen(name, record->body.left));
+	return true;
+}
+
+static bool index_move(struct code_file *file, struct record *record, uint64_t now_ns)
+{
+	cursor_bytes(&record->body, 16);
+	struct code_piece *old = code_index_starting_at(&file->index, cursor_u64(&record->body));
+	uint64_t addr = cursor_u64(&record->body);
+	if (old && !record->body.overrun) {
+		struct code_piece moved = {.addr = addr,
+					   .size = old->size,
+					   .from_ns = usable_time(file, record->time_ns, now_ns),
+					   .record_at = old->record_at,
+					   .lines_at = old->lines_at};
+		if (moved.from_ns)
+			code_file_end(file, old, moved.from_ns);
+		code_file_add(file, moved, "", 0);
+	}
+	return !record->body.overrun;
+}
+
+static bool index_record(struct code_file *file, struct record *record, uint64_t now_ns)
+{
+	struct code_piece *piece;
+	switch (record->type) {
+	case JITDUMP_LOAD:
+		return index_load(file, record, now_ns);
+	case JITDUMP_MOVE:
+		return index_move(file, record, now_ns);
+	case JITDUMP_LINES:
+		file->pending_lines_addr = cursor_u64(&record->body);
+		file->pending_lines_at = file->read_up_to;
+		break;
+	case JITDUMP_UNLOAD:
+		piece = code_index_starting_at(&file->index, cursor_u64(&record->body));
+		if (piece)
+			code_file_end(file, piece, record->time_ns);
+		break;
+	case JITDUMP_SCOPES:
+		piece = code_index_starting_at(&file->index, cursor_u64(&record->body));
+		if (piece) {
+			piece->lines_at = file->read_up_to;
+			/* Whatever was said of its samples is to be said again, with lines. */
+			piece->image_offset = piece->segment_with_code = 0;
+			file->changed_from_ns = MIN(file->changed_from_ns, piece->from_ns);
+		}
+		break;
+	default:
+		break;
+	}
+	return !record->body.overrun;
+}
+
+static void read_on(struct code_file *file, uint64_t now_ns)
+{
+	if (!file->read_up_to && !read_header(file))
+		return;
+	for (struct record record; read_record(file, file->read_up_to, RECORD_PEEK, &record);) {
+		bool is_sized =
+			record.size >= JITDUMP_RECORD_START_SIZE && record.size <= MAX_RECORD;
+		if (is_sized && file->read_up_to + record.size > file->size)
+			return;
+		if (!is_sized) {
+			code_file_abandon(file, "is garbled");
+			return;
+		}
+		if (!index_record(file, &record, now_ns))
+			notes_add(file->notes, "%s has garbled records: they are not used",
+				  file->name);
+		file->read_up_to += record.size;
+	}
+}
+
+struct range_list {
+	ARRAY_FIELDS(struct line_range);
+};
+
+static void set_scope(struct opa_scope *scope, struct opa_source *source, uint64_t line)
+{
+	*scope = (struct opa_scope){source, line <= INT32_MAX ? (uint32_t)line : 0};
+	if (scope->line && (!source->first_line || scope->line < source->first_line))
+		source->first_line = scope->line;
+}
+
+static struct opa_source *take_source(struct cursor *c, bool has_function, struct arena *arena)
+{
+	struct opa_source *source = arena_zeroed(arena, sizeof(*source));
+	source->function = arena_strdup(arena, has_function ? cursor_string(c) : "");
+	source->file = arena_strdup(arena, cursor_string(c));
+	return source;
+}
+
+/* V8 has been seen to write garbage for a file name, which derails the entries after it. */
+static void parse_lines(struct cursor c, const struct load *load, uint64_t bias,
+			struct arena *arena, struct range_list *ret)
+{
+	cursor_u64(&c);
+	struct opa_source *last = NULL;
+	for (uint64_t count = cursor_u64(&c); count > 0; count--) {
+		uint64_t start = cursor_u64(&c) - bias - load->addr;
+		uint32_t line = cursor_u32(&c);
+		cursor_u32(&c);
+		struct opa_source *source = take_source(&c, false, arena);
+		if (c.overrun || start > load->size)
+			return;
+		if (!last || strcmp(source->file, last->file) != 0)
+			last = source;
+		struct opa_scopes *scopes = arena_zeroed(arena, opa_scopes_size(1));
+		set_scope(&scopes->items[scopes->count++], last, line);
+		array_push(ret, (struct line_range){start, scopes});
+	}
+}
+
+static void parse_scopes(struct cursor c, struct arena *arena, struct range_list *ret)
+{
+	cursor_u64(&c);
+	ARRAY(struct opa_source *) sources = {0};
+	for (uint64_t count = cursor_varint(&c); count > 0 && !c.overrun; count--) {
+		struct opa_source *source = take_source(&c, true, arena);
+		array_push(&sources, source);
+	}
+	for (uint64_t start = 0; c.left && !c.overrun;) {
+		start += cursor_varint(&c);
+		uint64_t depth = cursor_varint(&c);
+		struct opa_scopes *scopes = depth && depth <= OPA_MAX_SCOPES
+						    ? arena_zeroed(arena, opa_scopes_size(depth))
+						    : NULL;
+		for (uint64_t i = 0; i < depth && !c.overrun; i++) {
+			uint64_t source = cursor_varint(&c), line = cursor_varint(&c);
+			c.overrun |= source >= sources.count;
+			if (scopes && !c.overrun)
+				set_scope(&scopes->items[scopes->count++], sources.items[source],
+					  line);
+		}
+		array_push(ret, (struct line_range){start, c.overrun ? NULL : scopes});
+	}
+	array_deinit(&sources);
+}
+
+static bool describe(struct code_file *file, const struct code_piece *piece, struct arena *arena,
+		     struct code_description *ret)
+{
+	struct record record;
+	struct load load;
+	if (!read_record(file, piece->record_at, (size_t)2 * OPA_MAX_CONTENTS, &record) ||
+	    record.type != JITDUMP_LOAD || !take_load(&record.body, &load) ||
+	    load.size != piece->size)
+		return false;
+	*ret = (struct code_description){.name = arena_strdup(arena, cursor_string(&record.body))};
+	if (!*ret->name)
+		return false;
+	if (record.body.left >= load.size && load.size <= OPA_MAX_CONTENTS)
+		ret->code = arena_copy(arena, record.body.next, load.size);
+
+	struct range_list ranges = {0};
+	if (piece->lines_at && read_record(file, piece->lines_at, MAX_LINES_SIZE, &record) &&
+	    record.size <= MAX_LINES_SIZE) {
+		if (record.type == JITDUMP_LINES)
+			parse_lines(record.body, &load, file->line_bias, arena, &ranges);
+		else if (record.type == JITDUMP_SCOPES)
+			parse_scopes(record.body, arena, &ranges);
+	}
+	array_sort(&ranges, compare_leading_u64);
+	ret->ranges = arena_copy(arena, ranges.items, ranges.count * sizeof(*ranges.items));
+	ret->range_count = ranges.count;
+	array_deinit(&ranges);
+	return true;
+}
+
+const struct code_format jitdump_format = {read_on, describe};

@@ -1,0 +1,264 @@
+#include "record/hotspot/hotspot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "format/jit/hsperfdata.h"
+#include "record/host.h"
+#include "record/hotspot/step.h"
+
+#define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
+
+enum {
+	MAX_CACHE_SIZE = 40 << 20,
+	MAX_FLAGS = 8192,
+	/* How many wrong callers one walk may try. */
+	MAX_RETRIES = 16,
+};
+
+enum readiness {
+	STARTING,
+	READY,
+	UNUSABLE
+};
+
+struct hotspot {
+	struct jvm jvm;
+	uint32_t pid;
+	struct notes *remarks;
+	struct hotspot_exports exports;
+	uint64_t load_bias;
+	enum readiness readiness;
+	bool has_layout;
+	uint64_t tried_ns;
+};
+
+static void give_up(struct hotspot *hotspot, const char *cause)
+{
+	hotspot->readiness = UNUSABLE;
+	notes_add(hotspot->remarks,
+		  "the JVM in process %u has a layout that opkit does not "
+		  "recognise (%s): " FALLBACK,
+		  hotspot->pid, cause);
+}
+
+struct hotspot *hotspot_create(const struct perf_record *record, const struct elf_file *file,
+			       struct jit_image *image, struct notes *remarks)
+{
+	struct hotspot *hotspot = mem_zeroed(1, sizeof(*hotspot));
+	*hotspot = (struct hotspot){.jvm.image = image, .pid = record->pid, .remarks = remarks};
+	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
+	hotspot->jvm.memory.fd = open(path, O_RDONLY | O_CLOEXEC);
+	hotspot->jvm.memory.is_gone = hotspot->jvm.memory.fd < 0;
+	if (hotspot->jvm.memory.is_gone && errno != ENOENT && errno != ESRCH) {
+		hotspot->readiness = UNUSABLE;
+		notes_add(remarks,
+			  "the memory of the JVM in process %u may not be read (%s): " FALLBACK,
+			  record->pid, strerror(errno));
+	} else if (!file || !file->layout.count || cpu_of_elf(&file->header) != &cpu_x86_64) {
+		give_up(hotspot, "its libjvm.so is unreadable, or not for x86-64");
+	} else if (!hotspot_exports_find(file, &hotspot->exports)) {
+		give_up(hotspot, "it lacks HotSpot's tables");
+	} else {
+		const struct code_range *text = &file->layout.ranges[0];
+		hotspot->load_bias = record->mapping.start - record->mapping.file_offset +
+				     text->file_offset - text->elf_addr;
+	}
+	return hotspot;
+}
+
+static void drop_cache(struct jvm_cache *cache)
+{
+	map_deinit(&cache->blob_by_addr);
+	map_deinit(&cache->site_by_pc);
+	map_deinit(&cache->method_by_addr);
+	map_deinit(&cache->class_by_pool);
+	map_deinit(&cache->frame_by_bytecode);
+	array_deinit(&cache->codelets);
+	arena_deinit(&cache->arena);
+}
+
+void hotspot_destroy(struct hotspot *hotspot)
+{
+	if (!hotspot)
+		return;
+	drop_cache(&hotspot->jvm.cache);
+	fd_close_at(&hotspot->jvm.memory.fd);
+	free(hotspot);
+}
+
+void hotspot_note_agent(struct hotspot *hotspot)
+{
+	hotspot->jvm.has_exact_leaves |= hotspot->readiness == STARTING;
+}
+
+void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	jvm->sample_ns = time_ns;
+	if (time_ns > jvm->looked_ns)
+		jvm->looked_ns = MAX(host_time_ns(CLOCK_MONOTONIC), time_ns);
+	if (jvm->cache.arena.size > MAX_CACHE_SIZE && !jvm->memory.is_gone)
+		drop_cache(&jvm->cache);
+}
+
+static bool flag_is_on(struct jvm *jvm, const char *wanted)
+{
+	uint64_t flags = jvm_fetch(jvm, 0, FLAGS);
+	for (uint64_t i = MIN(jvm_fetch(jvm, 0, FLAG_COUNT), MAX_FLAGS); i-- > 0;) {
+		uint64_t flag = flags + i * jvm->layout.at[SIZEOF_FLAG];
+		char name[32];
+		if (remote_string(&jvm->memory, jvm_fetch(jvm, flag, FLAG_NAME), name,
+				  sizeof(name)) &&
+		    strcmp(name, wanted) == 0)
+			return remote_number(&jvm->memory, jvm_fetch(jvm, flag, FLAG_VALUE), 1);
+	}
+	return false;
+}
+
+static void read_heaps(struct jvm *jvm)
+{
+	uint64_t list = jvm_fetch(jvm, 0, HEAPS);
+	uint64_t items = jvm_fetch(jvm, list, LIST_DATA);
+	uint64_t count = MIN(jvm_fetch(jvm, list, LIST_LENGTH), MAX_CODE_HEAPS);
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t heap = remote_number(&jvm->memory, items + i * sizeof(uint64_t), 8);
+		uint64_t space = heap + jvm->layout.at[HEAP_MEMORY];
+		struct code_heap found = {
+			jvm_fetch(jvm, space, SPACE_START),
+			jvm_fetch(jvm, space, SPACE_END),
+			jvm_fetch(jvm, heap + jvm->layout.at[HEAP_SEGMENT_MAP], SPACE_START),
+			(unsigned)jvm_fetch(jvm, heap, HEAP_SEGMENT_LOG),
+		};
+		if (found.start >= OPA_MAX_CONTENTS && found.segment_log >= 4 &&
+		    found.segment_log <= 16)
+			jvm->heaps[jvm->heap_count++] = found;
+	}
+}
+
+static void get_ready(struct hotspot *hotspot)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	if (!hotspot->has_layout) {
+		struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
+							  hotspot->load_bias, &jvm->layout);
+		hotspot->has_layout = true;
+		if (error && !jvm->memory.is_gone)
+			give_up(hotspot, error->message);
+		error_destroy(error);
+	}
+	/* The call stub is made after the code cache. */
+	jvm->call_stub_return = jvm_fetch(jvm, 0, CALL_STUB_RETURN);
+	if (hotspot->readiness == STARTING && jvm->call_stub_return) {
+		jvm->has_exact_leaves |= flag_is_on(jvm, "DebugNonSafepoints");
+		read_heaps(jvm);
+		hotspot->readiness = READY;
+	}
+	if (jvm->memory.is_gone) {
+		hotspot->readiness = UNUSABLE;
+		jvm->heap_count = 0;
+		notes_add(hotspot->remarks,
+			  "the JVM in process %u ended before it could be read: " FALLBACK,
+			  hotspot->pid);
+	}
+}
+
+bool hotspot_owns(struct hotspot *hotspot, uint64_t addr)
+{
+	if (hotspot->readiness == STARTING && hotspot->tried_ns != hotspot->jvm.looked_ns) {
+		hotspot->tried_ns = hotspot->jvm.looked_ns;
+		get_ready(hotspot);
+	}
+	return jvm_heap_at(&hotspot->jvm, addr);
+}
+
+struct opa_frame *hotspot_leaf(struct hotspot *hotspot, uint64_t addr)
+{
+	struct java_site *site = site_at(&hotspot->jvm, addr, false);
+	if (!site)
+		return NULL;
+	bool is_prologue = addr - site->blob->function.run_addr < site->blob->prologue_size;
+	return site_frame(&hotspot->jvm, site, is_prologue ? PART_PROLOGUE : PART_BODY);
+}
+
+bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	uint64_t start = jvm_fetch(jvm, 0, COUNTERS_START);
+	uint64_t size = jvm_fetch(jvm, 0, COUNTERS_END) - start;
+	if (!start || size > HSPERFDATA_MAX_SIZE)
+		return false;
+	ret->count = 0;
+	array_reserve(ret, size);
+	ret->count = size;
+	return remote_read(&jvm->memory, start, ret->items, size);
+}
+
+/* A caller that has not been tried, and how many frames came before it. */
+struct branch {
+	struct position position;
+	size_t depth;
+};
+
+/* The walk that holds is the first one that meets no flaw on its way out. */
+static enum opa_ending walk(struct jvm *jvm, const struct stack_copy *stack,
+			    const struct registers *registers, struct position *at,
+			    struct frame_list *frames)
+{
+	struct branch untried[MAX_RETRIES];
+	size_t untried_count = 0, retries = 0;
+	for (size_t steps = 0; at->arrival != FROM_CALL_STUB; steps++) {
+		if (frames->count >= OPA_MAX_DEPTH || steps > 2 * OPA_MAX_DEPTH)
+			return OPA_ENDING_TOO_DEEP;
+		struct step step;
+		bool holds = hotspot_step(jvm, stack, registers, *at, &step);
+		if (holds && step.frame)
+			array_push(frames, step.frame);
+		if (holds && step.caller_count) {
+			for (size_t i = step.caller_count; --i > 0;)
+				if (untried_count + i <= MAX_RETRIES)
+					untried[untried_count++] =
+						(struct branch){step.callers[i], frames->count};
+			*at = step.callers[0];
+		} else if (holds && step.ending != OPA_ENDING_BAD_FRAME) {
+			return step.ending;
+		} else if (untried_count && retries++ < MAX_RETRIES) {
+			*at = untried[--untried_count].position;
+			frames->count = untried[untried_count].depth;
+		} else {
+			return OPA_ENDING_BAD_FRAME;
+		}
+	}
+	return OPA_ENDING_WHOLE;
+}
+
+/* Code that was first seen after the sample may have taken the place of the code that ran. */
+static bool is_beyond_doubt(struct jvm *jvm, struct position at)
+{
+	const struct java_site *site = site_at(jvm, at.pc, at.arrival != INTERRUPTED);
+	return site && (!jvm->has_freed_code || !site->blob->method ||
+			site->blob->first_seen_ns < jvm->sample_ns);
+}
+
+bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool was_interrupted,
+		  struct registers *registers, struct frame_list *frames, enum opa_ending *cut_ret)
+{
+	const struct cpu *cpu = &cpu_x86_64;
+	const struct position first = {registers->pc, registers->values[cpu->stack_pointer],
+				       registers->values[cpu->frame_pointer],
+				       was_interrupted ? INTERRUPTED : FROM_NATIVE, NULL};
+	struct position at = first;
+	size_t depth = frames->count;
+	*cut_ret = walk(&hotspot->jvm, stack, registers, &at, frames);
+	/* A flaw may show only some frames after the step that went wrong. */
+	if (*cut_ret == OPA_ENDING_BAD_FRAME)
+		frames->count = MIN(frames->count, depth + is_beyond_doubt(&hotspot->jvm, first));
+	if (*cut_ret != OPA_ENDING_WHOLE)
+		return false;
+	registers->pc = at.pc;
+	registers->values[cpu->stack_pointer] = at.sp;
+	registers->values[cpu->frame_pointer] = at.fp;
+	registers->known = 1U << cpu->stack_pointer | 1U << cpu->frame_pointer;
+	return true;
+}

@@ -1,0 +1,87 @@
+/* What the HotSpot walker's parts share: one JVM, and all that has been read from it. */
+#ifndef OPKIT_HOTSPOT_JVM_H
+#define OPKIT_HOTSPOT_JVM_H
+
+#include "format/base/map.h"
+#include "record/hotspot/layout.h"
+#include "record/runtime/jit_image.h"
+
+enum {
+	MAX_CODE_HEAPS = 8
+};
+
+struct code_heap {
+	uint64_t start, end;
+	uint64_t segment_map;
+	unsigned segment_log;
+};
+
+enum codelet_kind {
+	CODELET_IN_FRAME,
+	CODELET_ENTRY, /* builds a frame; for a native method it also takes it down */
+	CODELET_EXIT,
+};
+
+struct codelet {
+	uint64_t start;
+	enum codelet_kind kind;
+	uint64_t end;
+};
+
+/* It can be dropped between any two walks, and is then read again as needed. */
+struct jvm_cache {
+	struct map blob_by_addr, site_by_pc, method_by_addr, class_by_pool, frame_by_bytecode;
+	ARRAY(struct codelet) codelets;
+	struct arena arena;
+};
+
+struct jvm {
+	struct remote memory;
+	struct hotspot_layout layout;
+	struct jit_image *image;
+	struct code_heap heaps[MAX_CODE_HEAPS];
+	size_t heap_count;
+	uint64_t call_stub_return;
+	bool has_exact_leaves;
+	bool has_freed_code;
+	struct jvm_cache cache;
+
+	/*
+	 * The JVM frees and reuses code and classes. Whatever a walk relies on is looked at again
+	 * after its sample was taken, which then serves all the samples that are waiting.
+	 */
+	uint64_t sample_ns, looked_ns;
+};
+
+static inline bool jvm_is_fresh(const struct jvm *jvm, uint64_t checked_ns)
+{
+	return checked_ns >= jvm->sample_ns;
+}
+
+/* For what can no longer be looked at: whether it was still there shortly before the sample. */
+static inline bool jvm_was_recent(const struct jvm *jvm, uint64_t checked_ns)
+{
+	return checked_ns + 1000000000 >= jvm->sample_ns;
+}
+
+static inline uint64_t jvm_get(const struct jvm *jvm, const struct hotspot_object *object,
+			       enum hotspot_field field)
+{
+	return layout_get(&jvm->layout, object, field);
+}
+
+static inline uint64_t jvm_fetch(struct jvm *jvm, uint64_t object, enum hotspot_field field)
+{
+	return layout_fetch(&jvm->layout, &jvm->memory, object, field);
+}
+
+/* NULL for an address outside the code cache. */
+static inline const struct code_heap *jvm_heap_at(const struct jvm *jvm, uint64_t addr)
+{
+	for (size_t i = 0; i < jvm->heap_count; i++)
+		if (jvm->heaps[i].start <= addr && addr < jvm->heaps[i].end)
+			return &jvm->heaps[i];
+	return NULL;
+}
+
+#endif

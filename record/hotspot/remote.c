@@ -1,0 +1,25 @@
+#include "record/hotspot/remote.h"
+
+#include <unistd.h>
+
+size_t remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size)
+{
+	if (remote->is_gone || !size || !addr || addr > INT64_MAX - size)
+		return 0;
+	ssize_t got = pread(remote->fd, bytes, size, (off_t)addr);
+	remote->is_gone = got == 0;
+	return got > 0 ? (size_t)got : 0;
+}
+
+uint64_t remote_number(struct remote *remote, uint64_t addr, size_t size)
+{
+	uint64_t number = 0;
+	return remote_read(remote, addr, &number, size) ? number : 0;
+}
+
+bool remote_string(struct remote *remote, uint64_t addr, char *text, size_t size)
+{
+	size_t got = remote_read_some(remote, addr, text, size - 1);
+	text[got] = 0;
+	return got;
+}

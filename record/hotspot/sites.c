@@ -1,0 +1,106 @@
+#include "record/hotspot/sites.h"
+
+/* A PcDesc starts with its offset in the code, and that of its innermost scope; 0 means none. */
+enum {
+	PC_DESC_SIZE = 16
+};
+
+struct pc_desc {
+	int64_t offset;
+	uint32_t scope;
+};
+
+static struct pc_desc pc_desc_at(const struct blob *blob, size_t index)
+{
+	struct cursor c = cursor_over(blob->pcs.next + index * PC_DESC_SIZE, PC_DESC_SIZE);
+	struct pc_desc desc = {.offset = (int32_t)cursor_u32(&c)};
+	desc.scope = cursor_u32(&c);
+	return desc;
+}
+
+/* Each describes the code before it. The result has no scope if none follows. */
+static struct pc_desc pc_desc_after(const struct blob *blob, uint64_t offset)
+{
+	size_t count = blob->pcs.left / PC_DESC_SIZE, low = 0;
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (pc_desc_at(blob, middle).offset <= (int64_t)offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < count ? pc_desc_at(blob, low) : (struct pc_desc){0};
+}
+
+struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
+{
+	uint64_t addr = pc - is_return_address, key = pc << 1 | is_return_address;
+	struct java_site *site = map_get(&jvm->cache.site_by_pc, key).pointer;
+	if (site && blob_is_current(jvm, site->blob))
+		return site;
+	struct blob *blob = blob_at(jvm, addr);
+	if (!blob)
+		return NULL;
+	uint64_t offset = addr - blob->function.run_addr;
+	struct pc_desc desc = pc_desc_after(blob, offset);
+	site = arena_zeroed(&jvm->cache.arena, sizeof(*site));
+	*site = (struct java_site){
+		.blob = blob,
+		.is_described = desc.scope && desc.offset == (int64_t)offset + 1,
+		.frame = {.function = &blob->function, .offset = blob->function.start + offset},
+	};
+	map_put_pointer(&jvm->cache.site_by_pc, key, site);
+	return site;
+}
+
+static struct method *inlined_method(struct jvm *jvm, const struct blob *blob, uint32_t number)
+{
+	if (!number || number > blob->metadata.left / sizeof(uint64_t))
+		return NULL;
+	struct cursor c = cursor_over(blob->metadata.next + (number - 1) * sizeof(uint64_t), 8);
+	if (!blob->inlined[number - 1])
+		blob->inlined[number - 1] = method_at(jvm, cursor_u64(&c));
+	return blob->inlined[number - 1];
+}
+
+/* A scope is its caller's offset, its method's number, and one more than a bytecode index. */
+static bool decode_scopes(struct jvm *jvm, const struct blob *blob, uint32_t offset,
+			  struct opa_scope *scopes, size_t *count_ret)
+{
+	while (offset) {
+		struct cursor c = blob->scopes;
+		cursor_bytes(&c, offset);
+		offset = jvm_take_number(jvm, &c);
+		uint32_t number = jvm_take_number(jvm, &c);
+		int64_t bci = (int64_t)jvm_take_number(jvm, &c) - 1;
+		struct method *method = offset ? inlined_method(jvm, blob, number) : blob->method;
+		if (c.overrun || !method || *count_ret == OPA_MAX_SCOPES)
+			return false;
+		scopes[(*count_ret)++] =
+			(struct opa_scope){&method->source, method_line(method, bci)};
+	}
+	return true;
+}
+
+struct opa_frame *site_frame(struct jvm *jvm, struct java_site *site, enum frame_part part)
+{
+	struct blob *blob = site->blob;
+	if (site->has_scopes || !blob->method)
+		return &site->frame;
+	struct opa_scope found[OPA_MAX_SCOPES];
+	size_t count = 0;
+	uint64_t offset = site->frame.offset - blob->function.start;
+	if (part == PART_BODY &&
+	    !decode_scopes(jvm, blob, pc_desc_after(blob, offset).scope, found, &count))
+		return NULL;
+	struct opa_source *own = &blob->method->source;
+	if (!count)
+		found[count++] =
+			(struct opa_scope){own, part == PART_PROLOGUE ? own->first_line : 0};
+	struct opa_scopes *scopes = arena_zeroed(&jvm->cache.arena, opa_scopes_size(count));
+	scopes->count = count;
+	memcpy(scopes->items, found, count * sizeof(found[0]));
+	site->frame.scopes = scopes;
+	site->has_scopes = true;
+	return &site->frame;
+}

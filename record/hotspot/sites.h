@@ -1,0 +1,28 @@
+/* Addresses in the code cache, each resolved once into its blob, lines and inlined methods. */
+#ifndef OPKIT_HOTSPOT_SITES_H
+#define OPKIT_HOTSPOT_SITES_H
+
+#include "record/hotspot/blobs.h"
+
+struct java_site {
+	struct blob *blob;
+	/* The compiler has described this very address, as it does for every call of Java code. */
+	bool is_described;
+	bool has_scopes;
+	struct opa_frame frame;
+};
+
+/* NULL if no blob is there. It lives in the cache. */
+struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address);
+
+/* Code that builds or takes down a method's frame belongs to nothing that was inlined. */
+enum frame_part {
+	PART_BODY,
+	PART_PROLOGUE,
+	PART_EPILOGUE,
+};
+
+/* NULL if the methods can no longer be read. */
+struct opa_frame *site_frame(struct jvm *jvm, struct java_site *site, enum frame_part part);
+
+#endif

@@ -1,0 +1,41 @@
+/* One step of a walk through the JVM's code. One file for each CPU implements it. */
+#ifndef OPKIT_HOTSPOT_STEP_H
+#define OPKIT_HOTSPOT_STEP_H
+
+#include "record/hotspot/sites.h"
+#include "record/registers.h"
+
+/* How the walk came to an address, which says what must hold there if the step was right. */
+enum arrival {
+	INTERRUPTED,
+	FROM_JAVA,      /* a described call, the interpreter, or the call stub */
+	FROM_STUB,      /* that, or a call of the stub */
+	CALLED_STUB,    /* a call of the stub, and nothing else */
+	FROM_NATIVE,    /* anything in the code cache */
+	FROM_CALL_STUB, /* native code */
+};
+
+struct position {
+	uint64_t pc, sp, fp;
+	enum arrival arrival;
+	const struct blob *callee;
+};
+
+enum {
+	MAX_CALLERS = 12
+};
+
+struct step {
+	struct opa_frame *frame; /* NULL if the code stands for none */
+	/* Where the caller may be, likeliest first. Code that is busy with the stack has several.
+	 */
+	struct position callers[MAX_CALLERS];
+	size_t caller_count;
+	enum opa_ending ending; /* if there is none */
+};
+
+/* False if the position cannot be right. `registers` are used only if it was interrupted. */
+bool hotspot_step(struct jvm *jvm, const struct stack_copy *stack,
+		  const struct registers *registers, struct position at, struct step *ret);
+
+#endif

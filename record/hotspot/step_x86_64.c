@@ -1,0 +1,373 @@
+/* The shapes of HotSpot's frames on x86-64, and of the code that builds and takes them down. */
+#include "record/hotspot/step.h"
+
+enum {
+	RAX = 0,
+	RBX = 3,
+	RDI = 5,
+	R11 = 11,
+	R13 = 13,
+	R14 = 14,
+};
+
+enum {
+	WORD = 8,
+	/* Below an interpreter frame's rbp. */
+	CALLER_SP_BELOW = 8,
+	METHOD_BELOW = 24,
+	BYTECODE_BELOW = 64,
+	/* Arguments are moved by less, and a frame that leaves the copy is no larger. */
+	MAX_ARGUMENTS_SIZE = 4096,
+	MAX_FRAME_SIZE = 1 << 20,
+	CALL_STUB_REACH = 256,
+	MAX_STUB_PUSHES = 6,
+};
+
+/* Instructions. */
+#define PUSH_RBP "\x55"
+#define POP_RBP "\x5d"
+#define RET "\xc3"
+#define MOV_RBP_RSP "\x48\x8b\xec"
+#define SUB_RSP_8 "\x48\x83\xec"
+#define SUB_RSP_32 "\x48\x81\xec"
+#define SAVE_RBP_8 "\x48\x89\x6c\x24"
+#define SAVE_RBP_32 "\x48\x89\xac\x24"
+#define CALL "\xe8"
+#define MOV_R10 "\x49\xba"
+#define CALL_R10 "\x41\xff\xd2"
+#define PUSH_R13 "\x41\x55"
+
+struct stepper {
+	struct jvm *jvm;
+	const struct stack_copy *stack;
+	const uint64_t *registers;
+	struct position at;
+	struct java_site *site;
+	struct step *step;
+};
+
+static bool has_code(const struct stepper *s, uint64_t addr, const char *bytes)
+{
+	struct cursor c = blob_code_at(s->site->blob, addr);
+	return c.left >= strlen(bytes) && memcmp(c.next, bytes, strlen(bytes)) == 0;
+}
+
+static bool read_word(const struct stepper *s, uint64_t addr, uint64_t *ret)
+{
+	if (addr >= s->at.sp && stack_copy_read(s->stack, addr, ret))
+		return true;
+	if (addr - s->at.sp < MAX_FRAME_SIZE)
+		s->step->ending = OPA_ENDING_COPY_ENDED;
+	return false;
+}
+
+static void offer(const struct stepper *s, uint64_t pc, uint64_t sp, uint64_t fp,
+		  enum arrival arrival)
+{
+	struct step *step = s->step;
+	if (step->caller_count < MAX_CALLERS && sp >= s->at.sp &&
+	    (arrival == FROM_CALL_STUB) == !jvm_heap_at(s->jvm, pc))
+		step->callers[step->caller_count++] =
+			(struct position){pc, sp, fp, arrival, s->site->blob};
+}
+
+/* The return address is at `slot`, and rbp is still the caller's. */
+static void offer_slot(const struct stepper *s, uint64_t slot, enum arrival arrival)
+{
+	uint64_t pc;
+	if (read_word(s, slot, &pc))
+		offer(s, pc, slot + WORD, s->at.fp, arrival);
+}
+
+/* The caller's rbp is at `link`, and the return address follows it. */
+static void offer_link(const struct stepper *s, uint64_t link, enum arrival arrival)
+{
+	uint64_t fp, pc;
+	if (read_word(s, link, &fp) && read_word(s, link + WORD, &pc))
+		offer(s, pc, link + 2 * WORD, fp, arrival);
+}
+
+static void offer_whole_frame(const struct stepper *s, uint64_t sp, enum arrival arrival)
+{
+	offer_link(s, sp + s->site->blob->frame_size - 2 * WORD, arrival);
+}
+
+/* The return address is on top of the stack or in one register, the caller's sp in another. */
+static void offer_in_flight(const struct stepper *s, unsigned pc_register, unsigned sp_register)
+{
+	uint64_t sp = s->registers[sp_register], top;
+	if (sp - s->at.sp > MAX_ARGUMENTS_SIZE)
+		return;
+	if (read_word(s, s->at.sp, &top))
+		offer(s, top, sp, s->at.fp, FROM_JAVA);
+	offer(s, s->registers[pc_register], sp, s->at.fp, FROM_JAVA);
+}
+
+static bool calls_callee(const struct stepper *s)
+{
+	uint64_t target;
+	if (has_code(s, s->at.pc - 13, MOV_R10) && has_code(s, s->at.pc - 3, CALL_R10)) {
+		struct cursor c = blob_code_at(s->site->blob, s->at.pc - 11);
+		target = cursor_u64(&c);
+	} else if (has_code(s, s->at.pc - 5, CALL)) {
+		struct cursor c = blob_code_at(s->site->blob, s->at.pc - 4);
+		target = s->at.pc + (uint64_t)(int32_t)cursor_u32(&c);
+	} else {
+		return false;
+	}
+	return target - s->at.callee->function.run_addr < s->at.callee->function.size;
+}
+
+static bool is_proven(const struct stepper *s)
+{
+	enum blob_kind kind = s->site->blob->kind;
+	bool calls_java = s->site->is_described || kind == BLOB_INTERPRETER ||
+			  kind == BLOB_NATIVE_WRAPPER || kind == BLOB_UPCALL ||
+			  kind == BLOB_CONTINUATION || s->at.pc == s->jvm->call_stub_return;
+	switch (s->at.arrival) {
+	case FROM_JAVA:
+		return calls_java;
+	case FROM_STUB:
+		return calls_java || calls_callee(s);
+	case CALLED_STUB:
+		return calls_callee(s);
+	default:
+		return true;
+	}
+}
+
+/* The length of a pop into a register, or 0. */
+static uint64_t pop_size(const struct stepper *s, uint64_t addr)
+{
+	struct cursor c = blob_code_at(s->site->blob, addr);
+	uint8_t first = cursor_u8(&c);
+	bool is_extended = first == 0x41;
+	return ((is_extended ? cursor_u8(&c) : first) & 0xf8) == 0x58 ? 1U + is_extended : 0;
+}
+
+/* C1 pushes two arguments for its subtype check, and pops them straight after the call. */
+static bool has_two_pushes(const struct stepper *s)
+{
+	uint64_t addr = s->at.pc + (has_code(s, s->at.pc, CALL) ? 5 : 0);
+	return pop_size(s, addr) && pop_size(s, addr + pop_size(s, addr));
+}
+
+static bool has_just_pushed_rbp(const struct stepper *s)
+{
+	uint64_t pc = s->at.pc;
+	bool makes_room = has_code(s, pc, SUB_RSP_8) || has_code(s, pc, SUB_RSP_32);
+	return has_code(s, pc - 1, PUSH_RBP MOV_RBP_RSP) ||
+	       (makes_room &&
+		(has_code(s, pc - 1, PUSH_RBP) || has_code(s, pc - 4, PUSH_RBP MOV_RBP_RSP)));
+}
+
+/* A built frame leaves rsp a multiple of 16, so any other value tells of an odd word on top. */
+static bool step_method(struct stepper *s)
+{
+	const struct blob *blob = s->site->blob;
+	uint64_t pc = s->at.pc, sp = s->at.sp, word;
+	bool is_interrupted = s->at.arrival == INTERRUPTED;
+	enum frame_part part = PART_BODY;
+	if (s->at.arrival == FROM_JAVA) {
+		offer_whole_frame(s, sp, FROM_JAVA);
+	} else if (sp % 16 || !blob->frame_size) {
+		offer_slot(s, sp, FROM_JAVA);
+		if (s->step->caller_count)
+			part = PART_EPILOGUE;
+		if (blob->frame_size)
+			offer_whole_frame(s, sp + WORD, FROM_JAVA);
+	} else if (is_interrupted && (has_code(s, pc, POP_RBP) || has_just_pushed_rbp(s))) {
+		offer_link(s, sp, FROM_JAVA);
+		part = PART_EPILOGUE;
+	} else if (is_interrupted && pc - blob->function.run_addr < blob->prologue_size &&
+		   (has_code(s, pc, SAVE_RBP_8) || has_code(s, pc, SAVE_RBP_32))) {
+		offer_slot(s, sp + blob->frame_size - WORD, FROM_JAVA);
+	} else {
+		offer_whole_frame(s, sp + (has_two_pushes(s) ? 2 * WORD : 0), FROM_JAVA);
+	}
+	/* A call goes through a stub of its own method, which is no second frame of it. */
+	if (part == PART_EPILOGUE && blob->kind == BLOB_METHOD && pc >= blob->stubs &&
+	    read_word(s, sp, &word) && word - blob->function.run_addr < blob->function.size)
+		return true;
+	if (!s->site->is_described && pc - blob->function.run_addr < blob->prologue_size)
+		part = PART_PROLOGUE;
+	s->step->frame = site_frame(s->jvm, s->site, part);
+	return s->step->frame;
+}
+
+static void name_by_method(const struct stepper *s, uint64_t method_addr)
+{
+	struct method *method = method_at(s->jvm, method_addr);
+	s->step->frame = method ? method_frame(s->jvm, method, 0) : &s->site->frame;
+}
+
+static void offer_interpreter_link(const struct stepper *s, uint64_t caller_sp)
+{
+	offer_link(s, s->at.fp, FROM_JAVA);
+	/* Arguments may lie between the two frames. */
+	if (s->step->caller_count && caller_sp > s->at.fp)
+		s->step->callers[0].sp = caller_sp;
+	else
+		s->step->caller_count = 0;
+}
+
+static bool step_interpreter_frame(const struct stepper *s)
+{
+	uint64_t method_addr, bytecode, caller_sp;
+	if (!read_word(s, s->at.fp - BYTECODE_BELOW, &bytecode) ||
+	    !read_word(s, s->at.fp - METHOD_BELOW, &method_addr) ||
+	    !read_word(s, s->at.fp - CALLER_SP_BELOW, &caller_sp))
+		return s->step->ending == OPA_ENDING_COPY_ENDED;
+	struct method *method = method_at(s->jvm, method_addr);
+	if (!method)
+		return false;
+	/* The frame has the bytecode pointer only as it was at the last call. */
+	const struct opa_function *code = &method->bytecode;
+	if (s->at.arrival == INTERRUPTED && s->registers[R13] - code->run_addr < code->size)
+		bytecode = s->registers[R13];
+	uint64_t bci = bytecode ? bytecode - code->run_addr : 0;
+	if (bci >= code->size)
+		return false;
+	s->step->frame = method_frame(s->jvm, method, bci);
+	offer_interpreter_link(s, caller_sp);
+	return true;
+}
+
+/* Until its frame has them, the method is in rbx and the caller's sp in r13. */
+static bool step_method_entry(const struct stepper *s, const struct codelet *codelet)
+{
+	static const char start[] = PUSH_RBP MOV_RBP_RSP PUSH_R13;
+	struct cursor code = blob_code_at(s->site->blob, codelet->start);
+	size_t size = code.left < codelet->end - codelet->start ? code.left
+								: codelet->end - codelet->start;
+	const uint8_t *found = size ? memmem(code.next, size, start, strlen(start)) : NULL;
+	uint64_t push = found ? codelet->start + (uint64_t)(found - code.next) : UINT64_MAX;
+	uint64_t depth = s->at.fp - s->at.sp, method = s->registers[RBX], sp = s->registers[R13];
+	if (s->at.pc <= push) {
+		offer_in_flight(s, RAX, R13);
+	} else if (s->at.pc == push + 1) {
+		offer_link(s, s->at.sp, FROM_JAVA);
+		s->step->callers[0].sp = sp;
+	} else if (depth < BYTECODE_BELOW && s->registers[R14] > s->at.fp) {
+		if (depth >= CALLER_SP_BELOW)
+			read_word(s, s->at.fp - CALLER_SP_BELOW, &sp);
+		if (depth >= METHOD_BELOW)
+			read_word(s, s->at.fp - METHOD_BELOW, &method);
+		offer_interpreter_link(s, sp);
+	} else {
+		return false;
+	}
+	name_by_method(s, method);
+	return true;
+}
+
+static bool step_interpreter(const struct stepper *s)
+{
+	const struct codelet *codelet = blob_codelet(s->jvm, s->at.pc);
+	if (!codelet)
+		return false;
+	if (s->at.arrival != INTERRUPTED || codelet->kind == CODELET_IN_FRAME)
+		return step_interpreter_frame(s);
+	if (codelet->kind == CODELET_ENTRY && step_method_entry(s, codelet))
+		return true;
+	/* r14 points to the locals, which lie above their own frame and below the caller's. */
+	if (s->at.sp <= s->at.fp && s->at.fp < s->registers[R14])
+		return step_interpreter_frame(s);
+	s->step->frame = &s->site->frame;
+	if (codelet->kind == CODELET_ENTRY)
+		offer_in_flight(s, RDI, R11);
+	else
+		offer_in_flight(s, R13, RBX);
+	return true;
+}
+
+static void step_adapter(const struct stepper *s)
+{
+	if (s->at.arrival != INTERRUPTED)
+		return;
+	if (s->registers[R13] % 16 == 0)
+		offer_in_flight(s, RAX, R13);
+	offer_slot(s, s->at.sp, FROM_JAVA);
+	offer(s, s->registers[RAX], s->at.sp, s->at.fp, FROM_JAVA);
+}
+
+/* rbp may still be that of some outer frame, so only a call of this very stub proves it. */
+static void step_stub(const struct stepper *s)
+{
+	const struct blob *blob = s->site->blob;
+	uint64_t pc = s->at.pc, sp = s->at.sp, fp, word;
+	bool is_interrupted = s->at.arrival == INTERRUPTED;
+	bool is_native_door = blob->kind == BLOB_UPCALL ||
+			      pc - s->jvm->call_stub_return + CALL_STUB_REACH < 2 * CALL_STUB_REACH;
+	if (is_interrupted && (pc == blob->function.run_addr || has_code(s, pc, RET) ||
+			       has_code(s, pc, PUSH_RBP MOV_RBP_RSP))) {
+		offer_slot(s, sp, FROM_STUB);
+		offer_slot(s, sp, FROM_CALL_STUB);
+	} else if (is_interrupted && has_code(s, pc - 1, PUSH_RBP MOV_RBP_RSP)) {
+		offer_link(s, sp, FROM_STUB);
+		offer_link(s, sp, FROM_CALL_STUB);
+	} else if (is_native_door && (!is_interrupted || s->at.fp - sp < CALL_STUB_REACH)) {
+		offer_link(s, s->at.fp, FROM_CALL_STUB);
+	}
+	/* A safepoint's stub returns to wherever it stopped the thread. */
+	if (blob->frame_size && !is_interrupted)
+		offer_whole_frame(s, sp, s->at.arrival == FROM_NATIVE ? FROM_NATIVE : FROM_STUB);
+	offer_link(s, s->at.fp, CALLED_STUB);
+	/* The entry barrier keeps a word between rbp and the return address. */
+	if (read_word(s, s->at.fp, &fp) && read_word(s, s->at.fp + 2 * WORD, &word))
+		offer(s, word, s->at.fp + 3 * WORD, fp, CALLED_STUB);
+	if (blob->frame_size && is_interrupted && s->at.fp == sp + blob->frame_size - 2 * WORD)
+		offer_whole_frame(s, sp, FROM_STUB);
+	for (uint64_t i = 0; is_interrupted && i <= MAX_STUB_PUSHES; i++)
+		offer_slot(s, sp + i * WORD, CALLED_STUB);
+}
+
+/* A frame that is to be deoptimised returns to a handler, and keeps the true address inside. */
+static bool undo_deoptimisation(struct stepper *s)
+{
+	const struct blob *blob = s->site->blob;
+	if (s->at.arrival == INTERRUPTED || blob->kind != BLOB_METHOD ||
+	    (s->at.pc != blob->deopt_handlers[0] && s->at.pc != blob->deopt_handlers[1]))
+		return true;
+	if (!read_word(s, s->at.sp + blob->original_pc_at, &s->at.pc))
+		return false;
+	s->site = site_at(s->jvm, s->at.pc, true);
+	return s->site && s->site->blob == blob;
+}
+
+bool hotspot_step(struct jvm *jvm, const struct stack_copy *stack,
+		  const struct registers *registers, struct position at, struct step *ret)
+{
+	ret->frame = NULL;
+	ret->caller_count = 0;
+	ret->ending = OPA_ENDING_BAD_FRAME;
+	struct stepper s = {
+		jvm, stack, registers->values, at, site_at(jvm, at.pc, at.arrival != INTERRUPTED),
+		ret};
+	if (!s.site || !undo_deoptimisation(&s) || !is_proven(&s))
+		return false;
+	switch (s.site->blob->kind) {
+	case BLOB_METHOD:
+	case BLOB_NATIVE_WRAPPER:
+		return step_method(&s);
+	case BLOB_INTERPRETER:
+		return step_interpreter(&s);
+	case BLOB_DISPATCH:
+		offer_slot(&s, at.sp, FROM_JAVA);
+		break;
+	case BLOB_ADAPTER:
+		step_adapter(&s);
+		break;
+	case BLOB_CONTINUATION:
+		/* The outermost frame that was thawed returns here, to have the next ones thawed.
+		 */
+		ret->ending = OPA_ENDING_FRAMES_ON_HEAP;
+		if (at.arrival == FROM_JAVA)
+			return true;
+		break;
+	default:
+		step_stub(&s);
+	}
+	ret->frame = &s.site->frame;
+	return true;
+}

@@ -1,0 +1,19 @@
+/* The files under /proc/PID. */
+#ifndef OPKIT_RECORD_PROC_FILES_H
+#define OPKIT_RECORD_PROC_FILES_H
+
+#include "format/base/buffer.h"
+#include "record/perf_record.h"
+
+/* False if it is unreadable or empty. An uncounted NUL follows the contents. */
+bool proc_read(uint32_t pid, const char *name, struct buffer *ret);
+
+struct proc_mapping {
+	struct perf_mapping mapping;
+	bool is_executable;
+};
+
+/* Takes a line from the text of "maps", which it changes and points into. False at the end. */
+bool proc_next_mapping(char **rest, struct proc_mapping *ret);
+
+#endif

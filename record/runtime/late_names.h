@@ -1,0 +1,43 @@
+/*
+ * Names a process's anonymous code from jitdumps and perf maps. Those may be written long after
+ * the code ran, so samples keep their addresses, and the names follow them into the archive.
+ */
+#ifndef OPKIT_RUNTIME_LATE_NAMES_H
+#define OPKIT_RUNTIME_LATE_NAMES_H
+
+#include "format/archive/writer.h"
+#include "format/jit/code_file.h"
+#include "record/runtime/jit_image.h"
+
+struct sighting;
+
+/* The addresses that were sampled in one segment of the archive. */
+struct sightings {
+	uint32_t segment;
+	ARRAY(struct sighting) all;
+	struct map number_by_addr;
+	size_t namings;
+};
+
+/* Set the first four members, and zero the rest. */
+struct late_names {
+	struct opa_writer *writer;
+	struct jit_image *image;
+	uint64_t runtime;
+	uint64_t start_ns; /* of the recording */
+	ARRAY(struct code_file *) files;
+	ARRAY(struct sightings) segments; /* oldest first */
+};
+
+void late_names_deinit(struct late_names *names);
+
+/* Takes over the file. */
+void late_names_add_file(struct late_names *names, struct code_file *file);
+
+/* For a frame of the sample that was last written. */
+void late_names_note(struct late_names *names, uint64_t addr, uint64_t time_ns, bool is_leaf);
+
+/* Reads on in the files, and writes the names that are new or have changed. */
+void late_names_settle(struct late_names *names, bool is_last);
+
+#endif

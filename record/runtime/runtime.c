@@ -1,0 +1,202 @@
+#include "record/runtime/runtime.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "format/base/text.h"
+#include "format/jit/protocol.h"
+
+static bool is_libjvm(const struct image *image)
+{
+	return strcmp(path_base_name(image->stored.path), "libjvm.so") == 0;
+}
+
+static bool is_jitdump(const struct image *image)
+{
+	return fnmatch("jit-*.dump", path_base_name(image->stored.path), 0) == 0;
+}
+
+bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *image)
+{
+	struct announcement announcement;
+	/* The kernel's own pages have their names in brackets. */
+	return (image->is_generated && mapping->path[0] != '[') || is_libjvm(image) ||
+	       is_jitdump(image) || announcement_parse(mapping->path, &announcement);
+}
+
+static void jit_image_init(struct jit_image *image, uint32_t pid, const struct image *application)
+{
+	/* Offsets mean something only within this recording of this process. */
+	uint8_t unique[16];
+	mem_check(getentropy(unique, sizeof(unique)) == 0 ? unique : NULL);
+	snprintf(image->path, sizeof(image->path), "%u.jo", pid);
+	image->sampled = image->named = (struct opa_image){
+		.kind = OPA_IMAGE_JIT,
+		.path = image->path,
+		.elf_machine = application ? application->stored.elf_machine : 0,
+		.mtime_unix_s = (uint64_t)time(NULL),
+		.identity = identity_from(IDENTITY_CONTENT_HASH, unique, sizeof(unique)),
+	};
+}
+
+struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, const char *name,
+			       const struct image *application, uint64_t seen_ns)
+{
+	struct runtime *runtime = mem_zeroed(1, sizeof(*runtime));
+	runtime->context = context;
+	runtime->number = ++context->runtimes_made;
+	target_init(&runtime->target, pid, seen_ns);
+	jit_image_init(&runtime->image, pid, application);
+	runtime->names = (struct late_names){.writer = context->writer,
+					     .image = &runtime->image,
+					     .runtime = runtime->number,
+					     .start_ns = context->start_ns};
+	readings_init(&runtime->readings, context->writer, &context->remarks, context->start_ns);
+	runtime->readings.heading =
+		(struct opa_reading){.runtime = runtime->number, .pid = pid, .process_name = name};
+	return runtime;
+}
+
+static void add_code_file(struct runtime *runtime, const struct code_format *format, int fd,
+			  const char *name)
+{
+	late_names_add_file(&runtime->names,
+			    code_file_create(format, fd, name, &runtime->context->remarks));
+}
+
+static void remark_unused(struct runtime *runtime, struct error *error)
+{
+	notes_add(&runtime->context->remarks, "%s; it is not used", error->message);
+	error_destroy(error);
+}
+
+/* Nothing announces a perf map, and it may be written as late as the exit. */
+static void look_for_perf_map(struct runtime *runtime, bool is_last)
+{
+	if (runtime->has_perf_map || !runtime->names.segments.count)
+		return;
+	AUTO_FREE char *path = mem_printf("/tmp/perf-%u.map", runtime->target.inner_pid);
+	int fd;
+	struct error *error = target_open_perf_map(&runtime->target, path, &fd);
+	runtime->has_perf_map = !error;
+	if (!error)
+		add_code_file(runtime, &perf_map_format, fd, path);
+	else if (is_last && error->system_errno != ENOENT)
+		remark_unused(runtime, error);
+	else
+		error_destroy(error);
+}
+
+void runtime_destroy(struct runtime *runtime, bool has_ended)
+{
+	if (!runtime)
+		return;
+	look_for_perf_map(runtime, true);
+	late_names_settle(&runtime->names, has_ended);
+	readings_finish(&runtime->readings, &runtime->target, runtime->hotspot);
+	readings_deinit(&runtime->readings);
+	late_names_deinit(&runtime->names);
+	hotspot_destroy(runtime->hotspot);
+	target_deinit(&runtime->target);
+	array_deinit(&runtime->known_files);
+	free(runtime);
+}
+
+/* A scan of /proc shows the same mappings again. An inode's number passes on once it is closed. */
+static bool is_first_sight(struct runtime *runtime, uint64_t inode, bool is_new)
+{
+	enum {
+		REMEMBERED = 16
+	};
+	array_for_each(known, &runtime->known_files)
+		if (*known == inode && !is_new)
+			return false;
+	if (runtime->known_files.count == REMEMBERED)
+		runtime->known_files.count = 0;
+	array_push(&runtime->known_files, inode);
+	return true;
+}
+
+static struct error *open_announced(struct runtime *runtime,
+				    const struct announcement *announcement, int pinned_fd,
+				    bool is_new)
+{
+	int fd;
+	TRY(target_open_announced(&runtime->target, announcement, pinned_fd, &fd));
+	if (strcmp(announcement->kind, SIDE_FILE_CODE) == 0) {
+		AUTO_FREE char *name =
+			mem_printf("the agent's file in process %u", runtime->target.pid);
+		add_code_file(runtime, &jitdump_format, fd, name);
+		runtime->has_agent = true;
+	} else if (strcmp(announcement->kind, SIDE_FILE_LOCKS) == 0) {
+		readings_add_locks(&runtime->readings, fd);
+	} else if (strcmp(announcement->kind, SIDE_FILE_CALLS) == 0) {
+		readings_add_calls(&runtime->readings, fd, is_new);
+	} else {
+		close(fd);
+	}
+	return NULL;
+}
+
+static struct error *open_jitdump(struct runtime *runtime, const struct perf_mapping *mapping)
+{
+	int fd;
+	TRY(target_open_mapped(&runtime->target, mapping, &fd));
+	add_code_file(runtime, &jitdump_format, fd, mapping->path);
+	return NULL;
+}
+
+void runtime_note_mapping(struct runtime *runtime, const struct perf_record *record,
+			  const struct image *image, bool is_new)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	struct announcement announcement;
+	struct error *error = NULL;
+	if (announcement_parse(mapping->path, &announcement)) {
+		if (is_first_sight(runtime, announcement.inode, is_new))
+			error = open_announced(runtime, &announcement, mapping->pinned_fd, is_new);
+	} else if (is_jitdump(image)) {
+		if (is_first_sight(runtime, mapping->inode, is_new))
+			error = open_jitdump(runtime, mapping);
+	} else if (is_libjvm(image) && !runtime->hotspot) {
+		runtime->hotspot =
+			hotspot_create(record, image->binary ? image->binary->file : NULL,
+				       &runtime->image, &runtime->context->remarks);
+		runtime->readings.jvm_start_ns = is_new ? record->time_ns : 0;
+	}
+	if (error)
+		remark_unused(runtime, error);
+	if (runtime->hotspot && runtime->has_agent)
+		hotspot_note_agent(runtime->hotspot);
+	/* A JVM makes its counter file before its code cache, and may end before the next poll. */
+	if (runtime->hotspot && image->is_generated && runtime->readings.counters_fd < 0 && is_new)
+		runtime_read_counters(runtime);
+}
+
+void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns)
+{
+	bool is_leaf = true;
+	array_for_each(frame, frames) {
+		const struct opa_image *image = (*frame)->function->image;
+		uint64_t addr;
+		if (image->kind == OPA_IMAGE_ANONYMOUS &&
+		    code_layout_to_addr(image->layout, (*frame)->offset, &addr))
+			late_names_note(&runtime->names, addr, time_ns, is_leaf);
+		is_leaf = false;
+	}
+}
+
+void runtime_read_counters(struct runtime *runtime)
+{
+	if (runtime->hotspot)
+		readings_poll(&runtime->readings, &runtime->target, runtime->hotspot);
+}
+
+void runtime_settle_names(struct runtime *runtime)
+{
+	look_for_perf_map(runtime, false);
+	late_names_settle(&runtime->names, false);
+}

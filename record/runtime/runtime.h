@@ -1,0 +1,47 @@
+/* All that is particular to a process that makes code as it runs. */
+#ifndef OPKIT_RUNTIME_RUNTIME_H
+#define OPKIT_RUNTIME_RUNTIME_H
+
+#include "record/image.h"
+#include "record/runtime/late_names.h"
+#include "record/runtime/readings.h"
+
+/* What the runtimes of a recording share. */
+struct runtime_context {
+	struct opa_writer *writer;
+	struct notes remarks;
+	uint64_t start_ns;
+	uint64_t runtimes_made;
+};
+
+struct runtime {
+	struct runtime_context *context;
+	uint64_t number;
+	struct target target;
+	struct jit_image image;
+	struct hotspot *hotspot; /* NULL unless it is a JVM */
+	struct late_names names;
+	struct readings readings;
+	bool has_perf_map, has_agent;
+	ARRAY(uint64_t) known_files; /* inodes */
+};
+
+/* Whether a mapping shows that its process makes code. */
+bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *image);
+
+/* The context and the name are borrowed. `seen_ns` is a time at which the process was alive. */
+struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, const char *name,
+			       const struct image *application, uint64_t seen_ns);
+/* Writes what is left. `has_ended` says that the process has gone, not just the recording. */
+void runtime_destroy(struct runtime *runtime, bool has_ended);
+
+/* `is_new` says that the mapping was made during the recording. */
+void runtime_note_mapping(struct runtime *runtime, const struct perf_record *record,
+			  const struct image *image, bool is_new);
+/* For the frames of the sample that was last written. */
+void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns);
+
+void runtime_read_counters(struct runtime *runtime);
+void runtime_settle_names(struct runtime *runtime);
+
+#endif

@@ -1,0 +1,201 @@
+#include "record/runtime/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "format/base/file.h"
+#include "format/base/text.h"
+#include "format/jit/protocol.h"
+#include "record/host.h"
+#include "record/proc_files.h"
+
+enum {
+	/* Files are stamped by a clock that lags by up to a tick. */
+	STAMP_LAG_NS = 10 * 1000 * 1000,
+	STAT_START_FIELD = 22,
+};
+
+/* The last number on a line of /proc/PID/status. */
+static bool last_number(const struct buffer *status, const char *key, uint32_t *ret)
+{
+	const char *line = strstr((const char *)status->items, key);
+	const char *end = line ? strchr(line + 1, '\n') : NULL;
+	const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+	if (tab)
+		*ret = (uint32_t)strtoul(tab + 1, NULL, 10);
+	return tab;
+}
+
+/* Whoever it runs as now owns the files that it makes now. */
+static void read_status(struct target *target)
+{
+	AUTO(buffer_deinit) struct buffer status = {0};
+	if (!proc_read(target->pid, "status", &status))
+		return;
+	last_number(&status, "\nUid:", &target->uid);
+	last_number(&status, "\nNSpid:", &target->inner_pid);
+}
+
+static uint64_t start_time(uint32_t pid, uint64_t seen_ns)
+{
+	uint64_t now_unix_ns = host_time_ns(CLOCK_REALTIME);
+	uint64_t latest = now_unix_ns - (host_time_ns(CLOCK_MONOTONIC) - seen_ns);
+	AUTO(buffer_deinit) struct buffer stat = {0};
+	const char *field = proc_read(pid, "stat", &stat) ? strrchr((char *)stat.items, ')') : NULL;
+	for (int number = 2; field && number < STAT_START_FIELD; number++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return latest;
+	uint64_t boot_ns =
+		strtoull(field, NULL, 10) * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+	return now_unix_ns - (host_time_ns(CLOCK_BOOTTIME) - boot_ns);
+}
+
+void target_init(struct target *target, uint32_t pid, uint64_t seen_ns)
+{
+	AUTO_FREE char *root = mem_printf("/proc/%u/root", pid);
+	*target = (struct target){.pid = pid,
+				  .inner_pid = pid,
+				  .uid = geteuid(),
+				  .root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC),
+				  .start_unix_ns = start_time(pid, seen_ns)};
+	if (target->root_fd < 0)
+		target->root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	read_status(target);
+	target->first_uid = target->uid;
+}
+
+void target_deinit(struct target *target)
+{
+	fd_close_at(&target->root_fd);
+}
+
+/* An O_PATH descriptor, or -1 with errno set. A link is opened itself, and leads nowhere. */
+static int find_below(int root_fd, const char *path)
+{
+	AUTO_FREE char *copy = mem_strdup(path);
+	int fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	char *rest = NULL;
+	for (char *part = strtok_r(copy, "/", &rest); part && fd >= 0;
+	     part = strtok_r(NULL, "/", &rest)) {
+		AUTO_CLOSE int directory = fd;
+		fd = openat(directory, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	}
+	return fd;
+}
+
+static bool is_owner(struct target *target, const struct stat *status)
+{
+	if (status->st_uid != target->uid && status->st_uid != target->first_uid)
+		read_status(target);
+	return status->st_uid == target->uid || status->st_uid == target->first_uid;
+}
+
+static struct error *inspect(int found, const char *name, struct stat *ret)
+{
+	if (found < 0 || fstat(found, ret) != 0)
+		return error_from_errno("cannot open %s", name);
+	if (!S_ISREG(ret->st_mode))
+		return error_create("%s is %s", name,
+				    S_ISLNK(ret->st_mode) ? "a link" : "not a regular file");
+	return NULL;
+}
+
+static struct error *open_found(int found, const char *name, int *fd_ret)
+{
+	AUTO_FREE char *path = mem_printf("/proc/self/fd/%d", found);
+	*fd_ret = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return *fd_ret < 0 ? error_from_errno("cannot open %s", name) : NULL;
+}
+
+struct error *target_open_perf_map(struct target *target, const char *path, int *fd_ret)
+{
+	AUTO_CLOSE int found = find_below(target->root_fd, path);
+	struct stat status = {0};
+	TRY(inspect(found, path, &status));
+	if (status.st_nlink > 1)
+		return error_create("%s is a link", path);
+	if (!is_owner(target, &status))
+		return error_create("%s belongs to another user than its process", path);
+	if ((uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec +
+		    STAMP_LAG_NS <
+	    target->start_unix_ns)
+		return error_create("%s is left over from an earlier process", path);
+	return open_found(found, path, fd_ret);
+}
+
+/* A file that the process has mapped is one that it can read, whoever owns it. */
+static struct error *open_if_same(struct target *target, int found, const char *name,
+				  const struct perf_mapping *expected, int *fd_ret)
+{
+	struct stat status = {0};
+	TRY(inspect(found, name, &status));
+	if (status.st_ino != expected->inode ||
+	    (status.st_dev != expected->device && !is_owner(target, &status)))
+		return error_create("%s is not the file that its process has", name);
+	return open_found(found, name, fd_ret);
+}
+
+/* Tries what the drain thread has held on to, then `found`, then the link in /proc. */
+static struct error *open_any(struct target *target, const struct perf_mapping *expected, int found,
+			      const char *link, int *fd_ret)
+{
+	int find_errno = errno;
+	AUTO_CLOSE int linked = open(link, O_PATH | O_CLOEXEC);
+	const int others[] = {expected->pinned_fd > 0 ? expected->pinned_fd : -1, linked};
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		struct error *error = open_if_same(target, others[i], link, expected, fd_ret);
+		if (!error)
+			return NULL;
+		error_destroy(error);
+	}
+	errno = find_errno;
+	return open_if_same(target, found, expected->path, expected, fd_ret);
+}
+
+struct error *target_open_mapped(struct target *target, const struct perf_mapping *mapping,
+				 int *fd_ret)
+{
+	AUTO_FREE char *link =
+		mem_printf("/proc/%u/map_files/%jx-%jx", target->pid, (uintmax_t)mapping->start,
+			   (uintmax_t)(mapping->start + mapping->size));
+	AUTO_CLOSE int found = find_below(target->root_fd, mapping->path);
+	return open_any(target, mapping, found, link, fd_ret);
+}
+
+bool announcement_parse(const char *mapping_path, struct announcement *ret)
+{
+	static const char prefix[] = "/memfd:" SIDE_FILE_PREFIX;
+	*ret = (struct announcement){0};
+	if (!text_starts_with(mapping_path, prefix))
+		return false;
+	const char *kind = mapping_path + strlen(prefix);
+	size_t length = strcspn(kind, ":");
+	if (!kind[length] || length >= sizeof(ret->kind))
+		return false;
+	memcpy(ret->kind, kind, length);
+	char *end;
+	ret->fd = (unsigned)strtoul(kind + length + 1, &end, 10);
+	if (*end != ':')
+		return false;
+	ret->inode = strtoull(end + 1, &end, 10);
+	if (*end == ':')
+		snprintf(ret->tmp_name, sizeof(ret->tmp_name), "%.*s", (int)strcspn(end + 1, " /"),
+			 end + 1);
+	return true;
+}
+
+struct error *target_open_announced(struct target *target, const struct announcement *announcement,
+				    int pinned_fd, int *fd_ret)
+{
+	AUTO_FREE char *link = mem_printf("/proc/%u/fd/%u", target->pid, announcement->fd);
+	AUTO_FREE char *path = mem_printf("/tmp/%s", announcement->tmp_name);
+	bool has_name = announcement->tmp_name[0];
+	const struct perf_mapping expected = {.inode = announcement->inode,
+					      .path = has_name ? path : link,
+					      .pinned_fd = pinned_fd};
+	AUTO_CLOSE int found =
+		has_name ? find_below(target->root_fd, path) : open(link, O_PATH | O_CLOEXEC);
+	return open_any(target, &expected, found, link, fd_ret);
+}

@@ -1,0 +1,100 @@
+#include "tools/query/jit_builder.h"
+
+void jit_builder_deinit(struct jit_builder *builder)
+{
+	interner_deinit(&builder->symbol_keys);
+	interner_deinit(&builder->file_keys);
+	array_deinit(&builder->symbols);
+	array_deinit(&builder->files);
+	array_deinit(&builder->key);
+}
+
+static struct symbol *symbol_named(struct jit_builder *builder, struct image *image,
+				   const char *name)
+{
+	builder->key.count = 0;
+	buffer_put_varint(&builder->key, image->number);
+	buffer_put_string(&builder->key, name);
+	uint32_t number = intern(&builder->symbol_keys, builder->key.items, builder->key.count);
+	struct symbol **symbol = array_slot(&builder->symbols, number);
+	if (!*symbol) {
+		*symbol = profile_add_symbol(builder->profile, image, name);
+		(*symbol)->is_inlined = (*symbol)->has_position = true;
+	}
+	return *symbol;
+}
+
+static const char *file_named(struct jit_builder *builder, const char *path)
+{
+	if (!*path)
+		return NULL;
+	uint32_t number = intern(&builder->file_keys, path, strlen(path));
+	if (number == builder->files.count)
+		array_push(&builder->files, arena_strdup(&builder->profile->arena, path));
+	return builder->files.items[number];
+}
+
+static struct compilation *compilation_of(struct jit_builder *builder, struct image *image,
+					  const struct opa_function *function)
+{
+	struct compilation *compilation =
+		map_get(&image->compilation_by_start, function->start).pointer;
+	if (compilation && compilation->size == function->size)
+		return compilation;
+	struct symbol *symbol = symbol_named(builder, image, function->name);
+	compilation = arena_zeroed(&builder->profile->arena, sizeof(*compilation));
+	*compilation = (struct compilation){.start = function->start,
+					    .size = function->size,
+					    .run_addr = function->run_addr,
+					    .kind = function->code_kind,
+					    .older = symbol->compilations};
+	symbol->compilations = compilation;
+	if (symbol->is_inlined) {
+		symbol->is_inlined = false;
+		symbol->start = function->start;
+		symbol->size = function->size;
+	}
+	compilation->symbol = symbol;
+	map_put_pointer(&image->compilation_by_start, function->start, compilation);
+	return compilation;
+}
+
+void jit_builder_fill(struct jit_builder *builder, struct location *location,
+		      const struct opa_frame *frame)
+{
+	location->compilation = compilation_of(builder, location->image, frame->function);
+	location->symbol = location->compilation->symbol;
+	const struct opa_scopes *scopes = frame->scopes;
+	if (!scopes || !(builder->needs & NEED_SOURCES))
+		return;
+	location->frames =
+		arena_zeroed(&builder->profile->arena, scopes->count * sizeof(*location->frames));
+	for (size_t i = 0; i < scopes->count; i++) {
+		const struct opa_source *source = scopes->items[i].source;
+		bool is_own = i + 1 == scopes->count;
+		if (!is_own && !*source->function)
+			continue;
+		struct symbol *symbol =
+			is_own ? location->symbol
+			       : symbol_named(builder, location->image, source->function);
+		const char *file = file_named(builder, source->file);
+		struct source_position *declared = &symbol->declared;
+		if (file && source->first_line &&
+		    (!declared->file ||
+		     (declared->file == file && source->first_line < declared->line)))
+			*declared = (struct source_position){file, source->first_line};
+		uint32_t line = scopes->items[i].line;
+		location->frames[location->frame_count++] =
+			(struct frame){symbol, {line ? file : NULL, line}};
+	}
+}
+
+void jit_builder_take_code(struct jit_builder *builder, const struct location *location,
+			   const struct opa_function *function)
+{
+	struct compilation *compilation = location->compilation;
+	if (builder->needs & NEED_CODE && function->code && compilation && !compilation->code &&
+	    compilation->size == function->size)
+		compilation->code =
+			arena_copy(&builder->profile->arena, function->code, function->size);
+}
