@@ -24,10 +24,12 @@ add_project_arguments(
 )
 root = include_directories('.')
 
-subdir('format')
-subdir('record')
-subdir('tools')
+if not get_option('agents_only')
+  subdir('format')
+  subdir('record')
+  subdir('tools')
+endif
 subdir('agent')
-if get_option('tests')
+if get_option('tests') and not get_option('agents_only')
   subdir('tests')
 endif

@@ -1,6 +1,28 @@
 agent_directory = get_option('libdir') / 'oprofile'
 side_file = files('side_file.c')
 
+code_log_arguments = ['-D_FILE_OFFSET_BITS=64']
+code_log = declare_dependency(
+  link_with: static_library(
+    'code_log',
+    'code_file.c',
+    'code_log.c',
+    'draft.c',
+    'live_code.c',
+    'scope_table.c',
+    side_file,
+    c_args: code_log_arguments,
+    include_directories: root,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  ),
+  compile_args: code_log_arguments,
+  include_directories: root,
+  dependencies: dependency('threads'),
+  # The log outlives dlclose(), so that a library that is loaded again does not start a second one.
+  link_args: '-Wl,-z,nodelete',
+)
+
 # The JVM agents need only a JDK's headers, which are the same for every CPU.
 jdk_home = get_option('jdk')
 javac = find_program(jdk_home == '' ? 'javac' : jdk_home / 'bin' / 'javac', required: false)
