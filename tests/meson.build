@@ -20,6 +20,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
+    'workloads/opagent_client.c',
     'workloads/plugin.c',
     'workloads/processes.c',
     'workloads/shares.c',
