@@ -98,13 +98,6 @@ static void replay(jvmtiEnv *jvmti, jvmtiEvent event)
 	check_jvmti((*jvmti)->GenerateEvents(jvmti, event), "earlier code will have no names");
 }
 
-/* HotSpot keeps quiet about methods that it compiles before its module system is up. */
-static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
-{
-	(void)jni, (void)thread;
-	replay(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
-}
-
 static bool enable(jvmtiEnv *jvmti, jvmtiEvent event)
 {
 	return check_jvmti((*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, event, NULL),
@@ -146,7 +139,6 @@ static jvmtiError add_capabilities(jvmtiEnv *jvmti)
 static bool subscribe(JavaVM *vm, bool is_late)
 {
 	static const jvmtiEventCallbacks callbacks = {
-		.VMInit = on_vm_init,
 		.CompiledMethodLoad = on_method_load,
 		.CompiledMethodUnload = on_method_unload,
 		.DynamicCodeGenerated = on_stub,
@@ -177,8 +169,6 @@ static bool subscribe(JavaVM *vm, bool is_late)
 	if (is_late) {
 		replay(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
 		replay(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
-	} else {
-		enable(jvmti, JVMTI_EVENT_VM_INIT);
 	}
 	return true;
 }
