@@ -1,1 +1,48 @@
+# What knows nothing of the JVM, and so can be tested without one.
+mtrace_rewriter = files(
+  'bytecode.c',
+  'bytes.c',
+  'class_file.c',
+  'code_attribute.c',
+  'name.c',
+  'rewrite.c',
+  'stack_map.c',
+)
 
+jar = find_program(jdk_home / 'bin' / 'jar', required: false)
+if not (javac.found() and jar.found() and import('fs').exists(jdk_home / 'lib' / 'modules'))
+  warning('libmtrace.so is not built: it needs javac and jar from JDK 9 or later.')
+  subdir_done()
+endif
+
+counter_class = custom_target(
+  input: 'OpkitCalls.java',
+  output: 'counter_class.c',
+  command: [find_program('embed-class'), javac.full_path(), '@INPUT@', '@PRIVATE_DIR@'],
+  capture: true,
+)
+
+shared_module(
+  'mtrace',
+  'agent.c',
+  'counts.c',
+  'options.c',
+  'remarks.c',
+  'report.c',
+  counter_class,
+  mtrace_rewriter,
+  side_file,
+  include_directories: root,
+  dependencies: jvmti,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: agent_directory,
+)
+
+custom_target(
+  input: 'manifest.txt',
+  output: 'mtrace.jar',
+  command: [jar, '--create', '--file', '@OUTPUT@', '--manifest', '@INPUT@'],
+  install: true,
+  install_dir: agent_directory,
+)

@@ -1,0 +1,40 @@
+package java.lang;
+
+import jdk.internal.misc.Unsafe;
+
+/**
+ * What rewritten methods call. It calls only native methods, since any other may have probes of its
+ * own: that rules out Unsafe.getAndAddLong. The layout is that of format/jit/protocol.h.
+ */
+public final class OpkitCalls {
+    private static final Unsafe UNSAFE = Unsafe.getUnsafe();
+    private static final int MAX_METHODS = 1 << 21;
+    private static final int BYTES_PER_METHOD = 16;
+    private static final int RETURNS_AT = 8;
+
+    /** The address of the first method's counts, set by the agent before it rewrites anything. */
+    private static long base;
+
+    private OpkitCalls() {
+    }
+
+    public static void onCall(int method) {
+        increment(addressOf(method));
+    }
+
+    public static void onReturn(int method) {
+        increment(addressOf(method) + RETURNS_AT);
+    }
+
+    /** Any code can call this class, so no number may lead outside the table. */
+    private static long addressOf(int method) {
+        return base + (method & (MAX_METHODS - 1)) * BYTES_PER_METHOD;
+    }
+
+    private static void increment(long address) {
+        long count;
+        do {
+            count = UNSAFE.getLongVolatile(null, address);
+        } while (!UNSAFE.compareAndSetLong(null, address, count, count + 1));
+    }
+}
