@@ -27,3 +27,21 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/stacks.c',
   )
 endif
+
+# The rewriter needs no JDK, so it is tested even where libmtrace.so is not built.
+rewriter = []
+foreach name : ['bytecode', 'bytes', 'class_file', 'code_attribute', 'name', 'rewrite', 'stack_map']
+  rewriter += files('../agent/mtrace' / name + '.c')
+endforeach
+program = executable(
+  'test_class_file',
+  'unit/test_class_file.c',
+  rewriter,
+  link_with: support,
+  link_args: '-Wl,--wrap=calloc,--wrap=realloc',
+  dependencies: [cmocka, format],
+)
+test('class_file', program, timeout: 300)
+if has_jvmti
+  static_library('method_events', 'bench/method_events.c', dependencies: jvmti)
+endif

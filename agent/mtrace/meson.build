@@ -1,14 +1,3 @@
-# What knows nothing of the JVM, and so can be tested without one.
-mtrace_rewriter = files(
-  'bytecode.c',
-  'bytes.c',
-  'class_file.c',
-  'code_attribute.c',
-  'name.c',
-  'rewrite.c',
-  'stack_map.c',
-)
-
 jar = find_program(jdk_home / 'bin' / 'jar', required: false)
 if not (javac.found() and jar.found() and import('fs').exists(jdk_home / 'lib' / 'modules'))
   warning('libmtrace.so is not built: it needs javac and jar from JDK 9 or later.')
@@ -25,12 +14,18 @@ counter_class = custom_target(
 shared_module(
   'mtrace',
   'agent.c',
+  'bytecode.c',
+  'bytes.c',
+  'class_file.c',
+  'code_attribute.c',
   'counts.c',
+  'name.c',
   'options.c',
   'remarks.c',
   'report.c',
+  'rewrite.c',
+  'stack_map.c',
   counter_class,
-  mtrace_rewriter,
   side_file,
   include_directories: root,
   dependencies: jvmti,

@@ -141,7 +141,7 @@ static bool covers(const char *item, const struct method_name *name)
 	if (item[length])
 		return false;
 	char next = char_at(name, length);
-	return !next || next == '.' || next == '$' || item[length - 1] == '.';
+	return !next || next == '.' || next == '$' || char_at(name, length - 1) == '.';
 }
 
 /* `name` has an empty method. */

@@ -1,8 +1,7 @@
 #include "agent/mtrace/report.h"
 
 #include <inttypes.h>
-
-#include "format/base/memory.h"
+#include <stdlib.h>
 
 struct class_tally {
 	struct name name;
@@ -84,15 +83,18 @@ static void put_class(struct bytes *out, const struct class_tally *class, struct
 bool report_put_table(struct bytes *out, const struct counts *counts, size_t max_classes,
 		      struct remarks *remarks)
 {
-	AUTO_FREE struct tally *methods = calloc(counts->method_count + 1, sizeof(*methods));
-	AUTO_FREE struct class_tally *classes = calloc(counts->method_count + 1, sizeof(*classes));
-	if (!methods || !classes)
-		return false;
-	counts_read(counts, methods);
-	size_t class_count = group_by_class(methods, counts->method_count, classes);
-	bytes_put_string(out, "Begin Class Stats\n");
-	for (size_t i = 0; i < class_count && i < max_classes; i++)
-		put_class(out, &classes[i], remarks);
-	bytes_put_string(out, "End Class Stats\n");
-	return !out->is_out_of_memory;
+	struct tally *methods = calloc(counts->method_count + 1, sizeof(*methods));
+	struct class_tally *classes = calloc(counts->method_count + 1, sizeof(*classes));
+	bool has_memory = methods && classes;
+	if (has_memory) {
+		counts_read(counts, methods);
+		size_t class_count = group_by_class(methods, counts->method_count, classes);
+		bytes_put_string(out, "Begin Class Stats\n");
+		for (size_t i = 0; i < class_count && i < max_classes; i++)
+			put_class(out, &classes[i], remarks);
+		bytes_put_string(out, "End Class Stats\n");
+	}
+	free(classes);
+	free(methods);
+	return has_memory && !out->is_out_of_memory;
 }
