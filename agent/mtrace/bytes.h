@@ -1,5 +1,4 @@
-/* Big-endian reading and writing. Like a cursor, a writer remembers a failure for one late check.
- */
+/* Big-endian reading and writing. Like a cursor, a writer remembers that it has failed. */
 #ifndef OPKIT_MTRACE_BYTES_H
 #define OPKIT_MTRACE_BYTES_H
 

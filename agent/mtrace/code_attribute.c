@@ -64,8 +64,7 @@ static bool put_variables(struct bytes *out, struct cursor *table, struct reloca
 	return true;
 }
 
-/* NULL for the rest, such as type annotations: their offsets would be stale, and HotSpot skips
- * them. */
+/* NULL for the rest, such as type annotations, which HotSpot skips and we drop. */
 static put_table_fn *find_table_writer(struct name name)
 {
 	if (name_is(name, "StackMapTable"))

@@ -11,7 +11,7 @@
 #include "format/jit/protocol.h"
 
 enum {
-	/* Names in the JDK take about 110 bytes each. */
+	/* Names in the JDK take about 75 bytes each. */
 	NAMES_CAPACITY = 128 * CALLS_MAX_METHODS,
 	FILE_SIZE = CALLS_NAMES_AT + NAMES_CAPACITY,
 	/* The flags, the "L" and ";" around the class, and the NUL. */

@@ -66,17 +66,28 @@ static void put_method(struct bytes *out, const struct tally *method)
 	put_count(out, method->returns, "returns\n");
 }
 
+/* Some, such as Math.sqrt, never run their bytecode, and so have no row however often called. */
+static void remark_on_intrinsic(struct remarks *remarks, const struct tally *method)
+{
+	if (method->calls)
+		remarks_add(remarks, method->name, "may be undercounted",
+			    "the JVM can run an intrinsic in its place");
+	else
+		remarks_add(remarks, &(struct method_name){.holder = method->name->holder},
+			    "may lack rows", "the JVM can run intrinsics in place of some methods");
+}
+
 static void put_class(struct bytes *out, const struct class_tally *class, struct remarks *remarks)
 {
 	bytes_put_string(out, "Class ");
 	name_put_printable(out, class->name);
 	put_count(out, class->calls, "calls\n");
-	for (size_t i = 0; i < class->method_count && class->methods[i].calls; i++) {
+	for (size_t i = 0; i < class->method_count; i++) {
 		const struct tally *method = &class->methods[i];
-		put_method(out, method);
+		if (method->calls)
+			put_method(out, method);
 		if (method->may_be_low)
-			remarks_add(remarks, method->name, "may be undercounted",
-				    "the JVM can run an intrinsic in its place");
+			remark_on_intrinsic(remarks, method);
 	}
 }
 

@@ -5,7 +5,7 @@
 #include "agent/mtrace/counts.h"
 #include "agent/mtrace/remarks.h"
 
-/* Adds a remark for each listed method that may be undercounted. False if memory ran out. */
+/* Adds remarks on what it lists that may be undercounted. False if memory ran out. */
 bool report_put_table(struct bytes *out, const struct counts *counts, size_t max_classes,
 		      struct remarks *remarks);
 

@@ -1,5 +1,4 @@
-/* The least that counting by JVMTI's method events can cost: it does not even tell methods apart.
- */
+/* The least that JVMTI's method events can cost: this does not even tell methods apart. */
 #include <jvmti.h>
 #include <stdatomic.h>
 

@@ -204,7 +204,9 @@ class Options(Case):
 
     @on_each_jdk
     def test_only_intrinsics_are_said_to_be_undercounted(self, jdk):
-        done = traced(jdk, "include=java.lang.Integer.bitCount;CallsKnown", "CallsKnown")
+        done = traced(jdk, "include=java.lang.Integer.bitCount;java.lang.Math.sqrt;CallsKnown",
+                      "CallsKnown")
+        self.assertEqual(re.findall(r"class (\S+) may lack rows", done.stderr), ["java/lang/Math"])
         self.assertEqual(re.findall(r"method (\S+) may be undercounted", done.stderr),
                          ["java/lang/Integer.bitCount(I)I"])
 

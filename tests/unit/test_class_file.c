@@ -31,6 +31,7 @@ enum {
 	NUMBER = 0x123456
 };
 
+/* Bodies of Code: limits, instructions, two handlers, and tables. The unknown table is dropped. */
 /* clang-format off */
 static const uint8_t old_code[] = {
 	BE16(2), BE16(1), BE32(68),
@@ -45,7 +46,8 @@ static const uint8_t old_code[] = {
 	/* 59 ifnull 67    */ 0xc6, BE16(8),
 	/* 62 invokeinterface */ 0xb9, 0xb1, 0xb1, 0xb1, 0,
 	/* 67 areturn      */ 0xb0,
-	BE16(2), BE16(0), BE16(6), BE16(29), BE16(0), BE16(28), BE16(68), BE16(7), BE16(THIS_CLASS),
+	BE16(2), BE16(0), BE16(6), BE16(29), BE16(0),
+	BE16(28), BE16(68), BE16(7), BE16(THIS_CLASS),
 	BE16(4),
 	BE16(FRAMES), BE32(22), BE16(4),
 	/*  0 same         */ 0,
@@ -73,7 +75,8 @@ static const uint8_t new_code[] = {
 	/* 83 ifnull 91    */ 0xc6, BE16(8),
 	/* 86 invokeinterface */ 0xb9, 0xb1, 0xb1, 0xb1, 0,
 	/* 91              */ PROBE(ON_RETURN), 0xb0,
-	BE16(2), BE16(8), BE16(14), BE16(53), BE16(0), BE16(44), BE16(100), BE16(23), BE16(THIS_CLASS),
+	BE16(2), BE16(8), BE16(14), BE16(53), BE16(0),
+	BE16(44), BE16(100), BE16(23), BE16(THIS_CLASS),
 	BE16(3),
 	BE16(FRAMES), BE32(24), BE16(4),
 	/*  8 same         */ 8,
