@@ -6,11 +6,13 @@
 #include "record/unwind.h"
 
 struct image {
-	struct opa_image stored;
-	struct binary *binary; /* NULL unless it is an ELF image that could be opened */
+	struct opa_image stored; /* first, so that the two convert */
+	struct binary *binary;   /* NULL unless it is an ELF image that could be opened */
 	bool is_generated; /* code made at run time, where frame pointers are all there is to go by
 			    */
 	struct opa_function unknown_function;
+	/* In libc, once seen: the two outermost frames of a thread. */
+	struct opa_frame *thread_start, *thread_root;
 	struct map site_by_offset;
 	struct map function_by_start;
 	struct arena arena;

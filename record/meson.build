@@ -14,6 +14,7 @@ record = declare_dependency(
     'hotspot/remote.c',
     'hotspot/sites.c',
     'hotspot/step_x86_64.c',
+    'hotspot/x86_decode.c',
     'image.c',
     'image_store.c',
     'kernel.c',

@@ -1,5 +1,7 @@
 #include "record/proc_files.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <sys/sysmacros.h>
 
 #include "format/base/file.h"
@@ -15,6 +17,29 @@ bool proc_read(uint32_t pid, const char *name, struct buffer *ret)
 	bool has_contents = !error && ret->count;
 	error_destroy(error);
 	return has_contents;
+}
+
+static bool list_numbers(const char *path, struct id_list *ret)
+{
+	DIR *directory = opendir(path);
+	if (!directory)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (isdigit((unsigned char)entry->d_name[0]))
+			array_push(ret, (uint32_t)strtoul(entry->d_name, NULL, 10));
+	closedir(directory);
+	return true;
+}
+
+bool proc_list_processes(struct id_list *ret)
+{
+	return list_numbers("/proc", ret);
+}
+
+bool proc_list_threads(uint32_t pid, struct id_list *ret)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task", pid);
+	return list_numbers(path, ret);
 }
 
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". */

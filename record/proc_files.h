@@ -8,6 +8,10 @@
 /* False if it is unreadable or empty. An uncounted NUL follows the contents. */
 bool proc_read(uint32_t pid, const char *name, struct buffer *ret);
 
+/* Adds the numbers in /proc, or in /proc/PID/task. False, with errno set, if that is unreadable. */
+bool proc_list_processes(struct id_list *ret);
+bool proc_list_threads(uint32_t pid, struct id_list *ret);
+
 struct proc_mapping {
 	struct perf_mapping mapping;
 	bool is_executable;

@@ -1,5 +1,7 @@
 #include "record/sample_stack.h"
 
+#include "format/base/text.h"
+
 struct chain_part {
 	const uint64_t *addrs;
 	size_t length;
@@ -90,6 +92,30 @@ static void add_user_leaf(const struct stack_sources *sources, const struct perf
 		add_lone_user_frame(sources, addr, frames);
 }
 
+/*
+ * The kernel's copy stops at the first page that was never touched, and frame pointers carry on
+ * from there up to libc, which keeps none. But only one place calls its start of a thread.
+ */
+static enum opa_ending join_thread_root(struct frame_list *frames, enum opa_ending ending)
+{
+	struct opa_frame *last = *array_last(frames);
+	if (last->function->image->kind != OPA_IMAGE_FILE)
+		return ending;
+	struct image *image = (struct image *)last->function->image;
+	if (ending == OPA_ENDING_COPY_ENDED && last == image->thread_start) {
+		array_push(frames, image->thread_root);
+		return OPA_ENDING_WHOLE;
+	}
+	if (ending == OPA_ENDING_WHOLE && !image->thread_start && frames->count > 2 &&
+	    array_last(frames)[-1]->function->image == &image->stored &&
+	    array_last(frames)[-2]->function->image != &image->stored &&
+	    text_starts_with(path_base_name(image->stored.path), "libc.so")) {
+		image->thread_start = array_last(frames)[-1];
+		image->thread_root = last;
+	}
+	return ending;
+}
+
 static enum opa_ending add_user_frames(const struct stack_sources *sources,
 				       const struct perf_record *record, struct frame_list *frames)
 {
@@ -113,7 +139,7 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 	enum opa_ending ending = unwind(&walk, frames);
 	if (frames->count == kernel_depth)
 		add_lone_user_frame(sources, walk.registers.pc, frames);
-	return ending;
+	return join_thread_root(frames, ending);
 }
 
 enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,

@@ -65,8 +65,11 @@ static enum blob_kind kind_of(const char *name)
 		{"Interpreter", BLOB_INTERPRETER},
 		{"vtable chunks", BLOB_DISPATCH},
 		{"InlineCacheBuffer", BLOB_DISPATCH},
+		{"flush_icache", BLOB_DISPATCH},
+		{"unwind_exception", BLOB_UNWINDER},
+		{"C1 Runtime unwind_exception", BLOB_UNWINDER},
 		{"I2C/C2I adapters", BLOB_ADAPTER},
-		{"MethodHandles adapters", BLOB_ADAPTER},
+		{"MethodHandles adapters", BLOB_HANDLE_ADAPTER},
 		{"StubRoutines (continuation", BLOB_CONTINUATION},
 		{"upcall_stub", BLOB_UPCALL},
 	};

@@ -10,7 +10,9 @@ enum blob_kind {
 	BLOB_INTERPRETER,
 	BLOB_STUB,
 	BLOB_DISPATCH, /* never touches the stack */
+	BLOB_UNWINDER, /* passes an exception on, after its frame has been taken down */
 	BLOB_ADAPTER,  /* moves arguments between the interpreter's and the compilers' places */
+	BLOB_HANDLE_ADAPTER,
 	BLOB_CONTINUATION,
 	BLOB_UPCALL,
 };

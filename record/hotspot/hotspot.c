@@ -208,7 +208,7 @@ static enum opa_ending walk(struct jvm *jvm, const struct stack_copy *stack,
 {
 	struct branch untried[MAX_RETRIES];
 	size_t untried_count = 0, retries = 0;
-	for (size_t steps = 0; at->arrival != FROM_CALL_STUB; steps++) {
+	for (size_t steps = 0; at->arrival != TO_NATIVE; steps++) {
 		if (frames->count >= OPA_MAX_DEPTH || steps > 2 * OPA_MAX_DEPTH)
 			return OPA_ENDING_TOO_DEEP;
 		struct step step;

@@ -32,6 +32,13 @@ static struct pc_desc pc_desc_after(const struct blob *blob, uint64_t offset)
 	return low < count ? pc_desc_at(blob, low) : (struct pc_desc){0};
 }
 
+static bool blob_describes(const struct blob *blob, uint64_t return_address)
+{
+	uint64_t offset = return_address - blob->function.run_addr;
+	struct pc_desc desc = pc_desc_after(blob, offset - 1);
+	return desc.scope && desc.offset == (int64_t)offset;
+}
+
 struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
 {
 	uint64_t addr = pc - is_return_address, key = pc << 1 | is_return_address;
@@ -42,11 +49,10 @@ struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
 	if (!blob)
 		return NULL;
 	uint64_t offset = addr - blob->function.run_addr;
-	struct pc_desc desc = pc_desc_after(blob, offset);
 	site = arena_zeroed(&jvm->cache.arena, sizeof(*site));
 	*site = (struct java_site){
 		.blob = blob,
-		.is_described = desc.scope && desc.offset == (int64_t)offset + 1,
+		.is_described = blob_describes(blob, addr + 1),
 		.frame = {.function = &blob->function, .offset = blob->function.start + offset},
 	};
 	map_put_pointer(&jvm->cache.site_by_pc, key, site);

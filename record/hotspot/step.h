@@ -8,11 +8,11 @@
 /* How the walk came to an address, which says what must hold there if the step was right. */
 enum arrival {
 	INTERRUPTED,
-	FROM_JAVA,      /* a described call, the interpreter, or the call stub */
-	FROM_STUB,      /* that, or a call of the stub */
-	CALLED_STUB,    /* a call of the stub, and nothing else */
-	FROM_NATIVE,    /* anything in the code cache */
-	FROM_CALL_STUB, /* native code */
+	FROM_JAVA,   /* a described call, the interpreter, or the call stub */
+	FROM_STUB,   /* that, or a call of the stub */
+	CALLED_STUB, /* a call of the stub, and nothing else */
+	FROM_NATIVE, /* anything in the code cache */
+	TO_NATIVE,   /* native code */
 };
 
 struct position {

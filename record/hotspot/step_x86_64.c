@@ -1,6 +1,8 @@
 /* The shapes of HotSpot's frames on x86-64, and of the code that builds and takes them down. */
 #include "record/hotspot/step.h"
 
+#include "record/hotspot/x86_decode.h"
+
 enum {
 	RAX = 0,
 	RBX = 3,
@@ -20,7 +22,9 @@ enum {
 	MAX_ARGUMENTS_SIZE = 4096,
 	MAX_FRAME_SIZE = 1 << 20,
 	CALL_STUB_REACH = 256,
-	MAX_STUB_PUSHES = 6,
+	MAX_LOOK_AHEAD = 128,
+	MAX_ADAPTER_SIZE = 4096,
+	MAX_STUB_PUSHES = 14,
 };
 
 /* Instructions. */
@@ -36,6 +40,10 @@ enum {
 #define MOV_R10 "\x49\xba"
 #define CALL_R10 "\x41\xff\xd2"
 #define PUSH_R13 "\x41\x55"
+#define POP_RAX_MOV_R13_RSP "\x58\x4c\x8b\xec"
+#define LEA_R13_CALLER_SP "\x4c\x8d\x6c\x24\x08"
+#define JMP_RCX "\xff\xe1"
+#define JMP_R11 "\x41\xff\xe3"
 
 struct stepper {
 	struct jvm *jvm;
@@ -66,7 +74,7 @@ static void offer(const struct stepper *s, uint64_t pc, uint64_t sp, uint64_t fp
 {
 	struct step *step = s->step;
 	if (step->caller_count < MAX_CALLERS && sp >= s->at.sp &&
-	    (arrival == FROM_CALL_STUB) == !jvm_heap_at(s->jvm, pc))
+	    (arrival == TO_NATIVE) == !jvm_heap_at(s->jvm, pc))
 		step->callers[step->caller_count++] =
 			(struct position){pc, sp, fp, arrival, s->site->blob};
 }
@@ -136,20 +144,24 @@ static bool is_proven(const struct stepper *s)
 	}
 }
 
-/* The length of a pop into a register, or 0. */
-static uint64_t pop_size(const struct stepper *s, uint64_t addr)
+/*
+ * Barriers and other slow paths save registers below the frame. They put rsp back before they
+ * branch, so reading on to there tells how far it is out of place.
+ */
+static uint64_t extra_size(const struct stepper *s)
 {
-	struct cursor c = blob_code_at(s->site->blob, addr);
-	uint8_t first = cursor_u8(&c);
-	bool is_extended = first == 0x41;
-	return ((is_extended ? cursor_u8(&c) : first) & 0xf8) == 0x58 ? 1U + is_extended : 0;
-}
-
-/* C1 pushes two arguments for its subtype check, and pops them straight after the call. */
-static bool has_two_pushes(const struct stepper *s)
-{
-	uint64_t addr = s->at.pc + (has_code(s, s->at.pc, CALL) ? 5 : 0);
-	return pop_size(s, addr) && pop_size(s, addr + pop_size(s, addr));
+	struct cursor code = blob_code_at(s->site->blob, s->at.pc);
+	int64_t change = 0;
+	for (size_t i = 0; i < MAX_LOOK_AHEAD; i++) {
+		struct x86_effect effect = x86_decode(&code);
+		change += effect.sp_change;
+		if (effect.flow == X86_LEAVES)
+			break;
+	}
+	/* The way led through the epilogue. */
+	if ((s->at.sp + (uint64_t)change) % 16)
+		change -= (int64_t)s->site->blob->frame_size - WORD;
+	return change > 0 && (s->at.sp + (uint64_t)change) % 16 == 0 ? (uint64_t)change : 0;
 }
 
 static bool has_just_pushed_rbp(const struct stepper *s)
@@ -168,8 +180,9 @@ static bool step_method(struct stepper *s)
 	uint64_t pc = s->at.pc, sp = s->at.sp, word;
 	bool is_interrupted = s->at.arrival == INTERRUPTED;
 	enum frame_part part = PART_BODY;
-	if (s->at.arrival == FROM_JAVA) {
-		offer_whole_frame(s, sp, FROM_JAVA);
+	uint64_t extra = s->at.arrival == FROM_JAVA || !blob->frame_size ? 0 : extra_size(s);
+	if (s->at.arrival == FROM_JAVA || extra) {
+		offer_whole_frame(s, sp + extra, FROM_JAVA);
 	} else if (sp % 16 || !blob->frame_size) {
 		offer_slot(s, sp, FROM_JAVA);
 		if (s->step->caller_count)
@@ -183,7 +196,7 @@ static bool step_method(struct stepper *s)
 		   (has_code(s, pc, SAVE_RBP_8) || has_code(s, pc, SAVE_RBP_32))) {
 		offer_slot(s, sp + blob->frame_size - WORD, FROM_JAVA);
 	} else {
-		offer_whole_frame(s, sp + (has_two_pushes(s) ? 2 * WORD : 0), FROM_JAVA);
+		offer_whole_frame(s, sp, FROM_JAVA);
 	}
 	/* A call goes through a stub of its own method, which is no second frame of it. */
 	if (part == PART_EPILOGUE && blob->kind == BLOB_METHOD && pc >= blob->stubs &&
@@ -281,14 +294,31 @@ static bool step_interpreter(const struct stepper *s)
 	return true;
 }
 
+/* On the way into the interpreter, rsp moves only once r13 has the caller's. */
+static bool has_set_r13(const struct stepper *s)
+{
+	for (uint64_t addr = s->at.pc; s->at.pc - addr < MAX_ADAPTER_SIZE; addr--) {
+		if (has_code(s, addr - 4, POP_RAX_MOV_R13_RSP) ||
+		    has_code(s, addr - 5, LEA_R13_CALLER_SP))
+			return true;
+		if (addr == s->site->blob->function.run_addr || has_code(s, addr - 2, JMP_RCX) ||
+		    has_code(s, addr - 3, JMP_R11))
+			break;
+	}
+	return false;
+}
+
 static void step_adapter(const struct stepper *s)
 {
-	if (s->at.arrival != INTERRUPTED)
-		return;
-	if (s->registers[R13] % 16 == 0)
+	if (s->at.arrival == FROM_NATIVE) {
+		/* While the call site is being patched, r13 keeps the stack pointer. */
+		offer_slot(s, s->registers[R13], FROM_JAVA);
+	} else if (s->site->blob->kind == BLOB_HANDLE_ADAPTER || has_set_r13(s)) {
 		offer_in_flight(s, RAX, R13);
-	offer_slot(s, s->at.sp, FROM_JAVA);
-	offer(s, s->registers[RAX], s->at.sp, s->at.fp, FROM_JAVA);
+	} else {
+		offer_slot(s, s->at.sp, FROM_JAVA);
+		offer(s, s->registers[RAX], s->at.sp, s->at.fp, FROM_JAVA);
+	}
 }
 
 /* rbp may still be that of some outer frame, so only a call of this very stub proves it. */
@@ -302,12 +332,13 @@ static void step_stub(const struct stepper *s)
 	if (is_interrupted && (pc == blob->function.run_addr || has_code(s, pc, RET) ||
 			       has_code(s, pc, PUSH_RBP MOV_RBP_RSP))) {
 		offer_slot(s, sp, FROM_STUB);
-		offer_slot(s, sp, FROM_CALL_STUB);
-	} else if (is_interrupted && has_code(s, pc - 1, PUSH_RBP MOV_RBP_RSP)) {
+		offer_slot(s, sp, TO_NATIVE);
+	} else if (is_interrupted &&
+		   (s->at.fp == sp || has_code(s, pc - 1, PUSH_RBP MOV_RBP_RSP))) {
 		offer_link(s, sp, FROM_STUB);
-		offer_link(s, sp, FROM_CALL_STUB);
+		offer_link(s, sp, TO_NATIVE);
 	} else if (is_native_door && (!is_interrupted || s->at.fp - sp < CALL_STUB_REACH)) {
-		offer_link(s, s->at.fp, FROM_CALL_STUB);
+		offer_link(s, s->at.fp, TO_NATIVE);
 	}
 	/* A safepoint's stub returns to wherever it stopped the thread. */
 	if (blob->frame_size && !is_interrupted)
@@ -354,8 +385,13 @@ bool hotspot_step(struct jvm *jvm, const struct stack_copy *stack,
 		return step_interpreter(&s);
 	case BLOB_DISPATCH:
 		offer_slot(&s, at.sp, FROM_JAVA);
+		offer_slot(&s, at.sp, TO_NATIVE);
+		break;
+	case BLOB_UNWINDER:
+		offer_slot(&s, at.sp | WORD, FROM_JAVA);
 		break;
 	case BLOB_ADAPTER:
+	case BLOB_HANDLE_ADAPTER:
 		step_adapter(&s);
 		break;
 	case BLOB_CONTINUATION:

@@ -1,0 +1,56 @@
+/* What the user asks to sample or count, and how the kernel is told of it. */
+#ifndef OPKIT_EVENTS_EVENT_H
+#define OPKIT_EVENTS_EVENT_H
+
+#include <linux/perf_event.h>
+
+#include "format/archive/types.h"
+#include "format/base/array.h"
+#include "format/base/error.h"
+
+enum {
+	EVENTS_MAX = 24
+};
+
+/* An event as one PMU knows it. A hybrid CPU has a PMU for each type of core. */
+struct event_code {
+	uint32_t type;
+	uint64_t config, config1, config2;
+	const uint32_t *cpus; /* NULL for all */
+	size_t cpu_count;
+};
+
+struct event {
+	/* A period of 0 leaves the rate to the recorder. The frequency is 0. */
+	struct opa_event stored;
+	const struct event_code *codes;
+	size_t code_count;
+	/* The user said so, rather than leaving it to the default; then it must not be given up. */
+	bool insists_on_kernel;
+};
+
+struct event_list {
+	ARRAY_FIELDS(struct event);
+};
+
+enum event_use {
+	EVENT_SAMPLED, /* NAME[:COUNT[:MASK[:KERNEL[:USER]]]] */
+	EVENT_COUNTED, /* NAME[:MASK[:KERNEL[:USER]]] */
+};
+
+/* Adds the events of a comma-separated list. What they point to is put in the arena. */
+struct error *events_parse(const char *text, enum event_use use, struct arena *arena,
+			   struct event_list *list);
+
+/* NULL if the event cannot be counted on that CPU. */
+const struct event_code *event_code_on(const struct event *event, uint32_t cpu);
+
+/* Sets what says which event it is, and whether the kernel and user space count. */
+void event_fill_attr(const struct event *event, const struct event_code *code,
+		     struct perf_event_attr *attr);
+
+/* For the errno of perf_event_open: why this machine cannot count it; NULL if it means otherwise.
+ */
+struct error *event_unsupported(const struct event *event, int refusal);
+
+#endif
