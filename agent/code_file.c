@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -10,11 +11,12 @@
 #include "agent/side_file.h"
 #include "format/jit/protocol.h"
 
-static int open_nameless(enum code_file_place place)
+static int open_new(enum code_file_place place, char *path)
 {
-	int fd = place == CODE_FILE_IN_TMP
-			 ? open("/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)
-			 : memfd_create("opkit-data", MFD_CLOEXEC);
+	int fd = place == CODE_FILE_IN_MEMORY ? memfd_create("opkit-data", MFD_CLOEXEC)
+		 : named_file_is_needed()
+			 ? named_file_create(path)
+			 : open("/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	if (fd < 0 || fd > STDERR_FILENO)
 		return fd;
 	/* A host that has closed a standard stream may still print to it. */
@@ -26,7 +28,7 @@ static int open_nameless(enum code_file_place place)
 int code_file_init(struct code_file *file, enum code_file_place place)
 {
 	*file = (struct code_file){0};
-	int fd = open_nameless(place);
+	int fd = open_new(place, file->path);
 	if (fd < 0)
 		return errno;
 	struct stat status;
@@ -38,13 +40,11 @@ int code_file_init(struct code_file *file, enum code_file_place place)
 		close(fd);
 		return failure;
 	}
-	*file = (struct code_file){
-		.fd = fd,
-		.device = status.st_dev,
-		.inode = status.st_ino,
-		.view = view,
-		.view_size = 1,
-	};
+	file->fd = fd;
+	file->device = status.st_dev;
+	file->inode = status.st_ino;
+	file->view = view;
+	file->view_size = 1;
 	return 0;
 }
 
@@ -55,8 +55,15 @@ static bool holds_descriptor(const struct code_file *file)
 	       status.st_ino == file->inode;
 }
 
+void code_file_delete_name(const struct code_file *file)
+{
+	if (file->path[0] && !file->is_inherited)
+		unlink(file->path);
+}
+
 void code_file_deinit(struct code_file *file)
 {
+	code_file_delete_name(file);
 	/* A child does not inherit the announcement, and may have used its address since. */
 	if (!file->is_inherited)
 		side_file_withdraw(file->announcement);
@@ -69,7 +76,8 @@ void code_file_deinit(struct code_file *file)
 
 int code_file_announce(struct code_file *file)
 {
-	file->announcement = side_file_announce(SIDE_FILE_CODE, file->fd);
+	const char *slash = strrchr(file->path, '/');
+	file->announcement = side_file_announce(SIDE_FILE_CODE, file->fd, slash ? slash + 1 : NULL);
 	return file->announcement ? 0 : errno;
 }
 

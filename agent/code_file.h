@@ -1,5 +1,5 @@
 /*
- * A file without a path that only grows, in a process that may close its descriptor, fork or limit
+ * A private file that only grows, in a process that may close its descriptor, fork or limit
  * the size of files. Functions that return an int return 0 or an errno value.
  */
 #ifndef OPKIT_AGENT_CODE_FILE_H
@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "agent/named_file.h"
+
 enum code_file_place {
 	CODE_FILE_IN_TMP,
 	CODE_FILE_IN_MEMORY,
@@ -17,6 +19,7 @@ enum code_file_place {
 /* A zeroed one has no file. */
 struct code_file {
 	int fd;
+	char path[NAMED_FILE_PATH_SIZE]; /* nearly always empty */
 	dev_t device;
 	ino_t inode;
 	size_t size;
@@ -29,6 +32,9 @@ struct code_file {
 
 int code_file_init(struct code_file *file, enum code_file_place place);
 void code_file_deinit(struct code_file *file);
+
+/* For the end of the process, when other threads may still be writing. */
+void code_file_delete_name(const struct code_file *file);
 
 int code_file_announce(struct code_file *file);
 bool code_file_is_writable(const struct code_file *file);

@@ -57,6 +57,11 @@ static void add_fork_handlers(void)
 	state.fork_handlers_failure = pthread_atfork(lock, unlock, unlock_in_child);
 }
 
+__attribute__((destructor)) static void delete_name_at_exit(void)
+{
+	code_file_delete_name(&state.file);
+}
+
 static uint64_t now_ns(void)
 {
 	struct timespec time;

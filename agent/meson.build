@@ -9,6 +9,7 @@ code_log = declare_dependency(
     'code_log.c',
     'draft.c',
     'live_code.c',
+    'named_file.c',
     'scope_table.c',
     side_file,
     c_args: code_log_arguments,

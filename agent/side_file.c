@@ -9,14 +9,14 @@
 
 #include "format/jit/protocol.h"
 
-void *side_file_announce(const char *kind, int fd)
+void *side_file_announce(const char *kind, int fd, const char *tmp_name)
 {
 	struct stat status;
 	if (fstat(fd, &status) != 0)
 		return NULL;
 	char name[80];
-	snprintf(name, sizeof(name), SIDE_FILE_PREFIX "%s:%d:%ju", kind, fd,
-		 (uintmax_t)status.st_ino);
+	snprintf(name, sizeof(name), SIDE_FILE_PREFIX "%s:%d:%ju%s%s", kind, fd,
+		 (uintmax_t)status.st_ino, tmp_name ? ":" : "", tmp_name ? tmp_name : "");
 	int sign = memfd_create(name, MFD_CLOEXEC);
 	if (sign < 0)
 		return NULL;

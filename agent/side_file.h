@@ -4,8 +4,11 @@
 
 #include <stddef.h>
 
-/* Tells recorders of the file, once its header is written. NULL, with errno set, on failure. */
-void *side_file_announce(const char *kind, int fd);
+/*
+ * Tells recorders of the file, once its header is written. `tmp_name` is NULL unless it has a name
+ * in /tmp. The result is NULL, with errno set, on failure.
+ */
+void *side_file_announce(const char *kind, int fd, const char *tmp_name);
 void side_file_withdraw(void *announcement);
 
 /*

@@ -46,16 +46,9 @@ void address_space_deinit(struct address_space *space)
 	array_deinit(&space->mappings);
 }
 
-static bool holds(const struct address_space *space, size_t index, uint64_t addr)
+const struct mapping *address_space_find(const struct address_space *space, uint64_t addr)
 {
-	return index < space->mappings.count && space->mappings.items[index].start <= addr &&
-	       addr < space->mappings.items[index].end;
-}
-
-const struct mapping *address_space_find(struct address_space *space, uint64_t addr)
-{
-	if (!holds(space, space->last_found, addr))
-		space->last_found = array_count_up_to(&space->mappings, addr) - 1;
-	return holds(space, space->last_found, addr) ? &space->mappings.items[space->last_found]
-						     : NULL;
+	size_t begun = array_count_up_to(&space->mappings, addr);
+	const struct mapping *mapping = begun ? &space->mappings.items[begun - 1] : NULL;
+	return mapping_holds(mapping, addr) ? mapping : NULL;
 }

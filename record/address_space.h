@@ -10,9 +10,13 @@ struct mapping {
 	struct image *image;
 };
 
+static inline bool mapping_holds(const struct mapping *mapping, uint64_t addr)
+{
+	return mapping && mapping->start <= addr && addr < mapping->end;
+}
+
 struct address_space {
 	ARRAY(struct mapping) mappings; /* sorted, and never overlapping */
-	size_t last_found;
 };
 
 /* Takes over the caller's hold. The kernel reports no unmapping: a mapping replaces what it covers.
@@ -23,6 +27,6 @@ void address_space_copy(struct address_space *empty, const struct address_space 
 void address_space_deinit(struct address_space *space);
 
 /* NULL if nothing is mapped there. Valid until the space changes. */
-const struct mapping *address_space_find(struct address_space *space, uint64_t addr);
+const struct mapping *address_space_find(const struct address_space *space, uint64_t addr);
 
 #endif

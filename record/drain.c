@@ -23,14 +23,15 @@ enum {
 struct drain {
 	struct sampler *sampler;
 	struct sorter sorter;
-	struct pollfd *polled; /* one for each ring, then `stop_fd` */
-	int stop_fd, ready_fd;
+	struct pollfd *polled; /* one for each ring, then `wake_fd` */
+	int wake_fd, ready_fd;
 	pthread_t thread;
 	bool is_running;
 
 	/* Of the records that have been handed over, and not yet released. */
 	atomic_size_t backlog_bytes, pinned_files;
-	atomic_bool is_prompt;
+	atomic_bool is_prompt, is_stopping;
+	_Atomic uint64_t tickets_given, tickets_passed;
 	pthread_mutex_t lock; /* for `ready` */
 	struct record_list ready;
 };
@@ -48,9 +49,10 @@ static void pin_file(struct drain *drain, uint32_t pid, struct perf_mapping *map
 	    drain->pinned_files >= MAX_PINNED_FILES)
 		return;
 	struct announcement agent;
-	AUTO_FREE char *link = announcement_parse(mapping->path, &agent)
-				       ? mem_printf("/proc/%u/fd/%u", pid, agent.fd)
-				       : NULL;
+	AUTO_FREE char *link = NULL;
+	if (announcement_parse(mapping->path, &agent))
+		link = agent.tmp_name[0] ? mem_printf("/tmp/%s", agent.tmp_name)
+					 : mem_printf("/proc/%u/fd/%u", pid, agent.fd);
 	mapping->pinned_fd = open(link ? link : mapping->path, O_PATH | O_CLOEXEC);
 	drain->pinned_files += mapping->pinned_fd > 0;
 }
@@ -88,9 +90,9 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 static bool wait_for_work(struct drain *drain, bool is_busy)
 {
 	size_t ring_count = drain->sampler->rings.count;
-	struct pollfd *stop = &drain->polled[ring_count];
+	struct pollfd *wake = &drain->polled[ring_count];
 	if (is_busy)
-		poll(stop, 1, BUSY_WAIT_MS);
+		poll(wake, 1, BUSY_WAIT_MS);
 	else
 		poll(drain->polled, ring_count + 1,
 		     drain->is_prompt ? PROMPT_WAIT_MS : IDLE_WAIT_MS);
@@ -98,7 +100,10 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 	for (size_t i = 0; i < ring_count; i++)
 		if (drain->polled[i].revents & POLLHUP)
 			drain->polled[i].fd = -1;
-	return !stop->revents;
+	eventfd_t ignored;
+	if (wake->revents)
+		eventfd_read(drain->wake_fd, &ignored);
+	return !drain->is_stopping;
 }
 
 static void *run(void *context)
@@ -108,6 +113,7 @@ static void *run(void *context)
 		is_busy = drain->backlog_bytes > MAX_BACKLOG_BYTES;
 		if (is_busy)
 			continue;
+		uint64_t ticket = drain->tickets_given;
 		/*
 		 * Whatever a record depends on, such as the mapping under a sample, was written
 		 * before it, but perhaps to a ring that had just been read. A second pass has it.
@@ -116,6 +122,7 @@ static void *run(void *context)
 		uint64_t horizon_ns = drain->sorter.latest_time;
 		read_all_rings(drain);
 		is_busy = hand_over(drain, horizon_ns) || drain->sorter.entries.count;
+		drain->tickets_passed = ticket;
 	}
 	return NULL;
 }
@@ -125,14 +132,14 @@ struct error *drain_create(struct sampler *sampler, struct drain **ret)
 	struct drain *drain = mem_zeroed(1, sizeof(*drain));
 	drain->sampler = sampler;
 	pthread_mutex_init(&drain->lock, NULL);
-	drain->stop_fd = eventfd(0, EFD_CLOEXEC);
+	drain->wake_fd = eventfd(0, EFD_CLOEXEC);
 	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	size_t ring_count = sampler->rings.count;
 	drain->polled = mem_zeroed(ring_count + 1, sizeof(*drain->polled));
 	for (size_t i = 0; i <= ring_count; i++)
 		drain->polled[i] = (struct pollfd){
-			i < ring_count ? sampler->rings.items[i].fd : drain->stop_fd, POLLIN, 0};
-	if (drain->stop_fd >= 0 && drain->ready_fd >= 0) {
+			i < ring_count ? sampler->rings.items[i].fd : drain->wake_fd, POLLIN, 0};
+	if (drain->wake_fd >= 0 && drain->ready_fd >= 0) {
 		errno = pthread_create(&drain->thread, NULL, run, drain);
 		drain->is_running = !errno;
 	}
@@ -166,12 +173,27 @@ void drain_take(struct drain *drain, struct record_list *ret)
 	pthread_mutex_unlock(&drain->lock);
 }
 
+uint64_t drain_hurry(struct drain *drain)
+{
+	uint64_t ticket = ++drain->tickets_given;
+	eventfd_write(drain->wake_fd, 1);
+	return ticket;
+}
+
+bool drain_has_passed(const struct drain *drain, uint64_t ticket)
+{
+	return !drain->is_running || drain->tickets_passed >= ticket;
+}
+
 void drain_stop(struct drain *drain)
 {
 	if (!drain->is_running)
 		return;
 	drain->is_running = false;
-	eventfd_write(drain->stop_fd, 1);
+	array_for_each(ring, &drain->sampler->rings)
+		ring_stop(ring);
+	drain->is_stopping = true;
+	eventfd_write(drain->wake_fd, 1);
 	pthread_join(drain->thread, NULL);
 	array_for_each(ring, &drain->sampler->rings)
 		ring_finish(ring, &drain->sorter);
@@ -188,7 +210,7 @@ void drain_destroy(struct drain *drain)
 	array_deinit(&drain->ready);
 	sorter_deinit(&drain->sorter);
 	pthread_mutex_destroy(&drain->lock);
-	fd_close_at(&drain->stop_fd);
+	fd_close_at(&drain->wake_fd);
 	fd_close_at(&drain->ready_fd);
 	free(drain->polled);
 	free(drain);

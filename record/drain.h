@@ -22,6 +22,10 @@ int drain_ready_fd(const struct drain *drain);
 void drain_take(struct drain *drain, struct record_list *ret);
 void drain_release(struct drain *drain, struct perf_record *record);
 
+/* Once it has passed the ticket, every record from before the first call can be taken. */
+uint64_t drain_hurry(struct drain *drain);
+bool drain_has_passed(const struct drain *drain, uint64_t ticket);
+
 /* Ends sampling. All remaining records can then be taken. */
 void drain_stop(struct drain *drain);
 

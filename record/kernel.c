@@ -2,12 +2,17 @@
 
 #include <stdio.h>
 #include <sys/param.h>
+#include <zlib.h>
 
+#include "format/base/file.h"
 #include "format/base/text.h"
 
 enum {
 	CORE_PART = 0,
-	SMALLEST_PAGE = 4096
+	SMALLEST_PAGE = 4096,
+	/* kallsyms gives no sizes. A program is taken to end at the next, or after this. */
+	LARGEST_PROGRAM = 1 << 20,
+	MAX_MODULES_TEXT = 4 << 20,
 };
 
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id)
@@ -16,15 +21,22 @@ void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identi
 	image_init(&kernel->nameless, OPA_IMAGE_KERNEL, "/no-vmlinux");
 }
 
-void kernel_deinit(struct kernel *kernel)
+static void forget_symbols(struct kernel *kernel)
 {
+	kernel->is_loaded = kernel->is_unsorted = false;
 	array_for_each(part, &kernel->parts)
 		image_deinit(&(*part)->image);
-	image_deinit(&kernel->nameless);
 	array_deinit(&kernel->parts);
 	array_deinit(&kernel->symbols);
 	map_deinit(&kernel->frame_by_addr);
 	arena_deinit(&kernel->arena);
+}
+
+void kernel_deinit(struct kernel *kernel)
+{
+	forget_symbols(kernel);
+	image_deinit(&kernel->nameless);
+	kernel_code_deinit(&kernel->generated);
 }
 
 static struct kernel_part *add_part(struct kernel *kernel, enum opa_image_kind kind,
@@ -37,7 +49,8 @@ static struct kernel_part *add_part(struct kernel *kernel, enum opa_image_kind k
 }
 
 /* The list has each module's symbols together. */
-static uint32_t module_part(struct kernel *kernel, const char *module, uint64_t addr)
+static uint32_t module_part(struct kernel *kernel, const char *module, uint64_t addr,
+			    const char *name)
 {
 	struct kernel_part *part = *array_last(&kernel->parts);
 	if (strcmp(part->image.stored.path, module) != 0) {
@@ -47,11 +60,15 @@ static uint32_t module_part(struct kernel *kernel, const char *module, uint64_t 
 	/* Nothing says where a module's last function ends, but its page is surely the module's. */
 	part->start = MIN(part->start, addr);
 	part->end = MAX(part->end, (addr | (SMALLEST_PAGE - 1)) + 1);
+	/* A module may be replaced by another build of itself. Its symbols tell the two apart. */
+	part->symbols_hash += crc32_z(addr % SMALLEST_PAGE, (const uint8_t *)name, strlen(name));
+	uint64_t hash = htole64(part->symbols_hash);
+	part->image.stored.identity = identity_from(IDENTITY_CONTENT_HASH, &hash, sizeof(hash));
 	return (uint32_t)kernel->parts.count - 1;
 }
 
 /* A line is "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". */
-static void add_line(struct kernel *kernel, char *line)
+static void add_line(struct kernel *kernel, char *line, struct function_list *generated)
 {
 	char *rest;
 	uint64_t addr = strtoull(line, &rest, 16);
@@ -62,9 +79,12 @@ static void add_line(struct kernel *kernel, char *line)
 	char *module = strchr(name, '\t');
 	if (module)
 		*module++ = 0;
-	/* Code that the kernel generates comes and goes, so a list made once would misname it. */
-	if (module && (strcmp(module, "[bpf]") == 0 || text_starts_with(module, "[__builtin__")))
+	if (module && (strcmp(module, "[bpf]") == 0 || text_starts_with(module, "[__builtin__"))) {
+		struct elf_function program = {addr, LARGEST_PROGRAM,
+					       arena_strdup(&kernel->arena, name)};
+		array_push(generated, program);
 		return;
+	}
 	if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
 		return;
 	struct kernel_part *core = kernel->parts.items[CORE_PART];
@@ -75,7 +95,7 @@ static void add_line(struct kernel *kernel, char *line)
 	const struct kernel_symbol symbol = {
 		.addr = addr,
 		.name = arena_strdup(&kernel->arena, name),
-		.part = module ? module_part(kernel, module, addr) : CORE_PART,
+		.part = module ? module_part(kernel, module, addr, name) : CORE_PART,
 		.rank = 2 * (uint32_t)strspn(name, "_") + (rest[1] != 'T'),
 	};
 	struct kernel_symbol *last = kernel->symbols.count ? array_last(&kernel->symbols) : NULL;
@@ -91,11 +111,19 @@ static void load(struct kernel *kernel)
 	kernel->is_loaded = true;
 	add_part(kernel, OPA_IMAGE_KERNEL, "/proc/kallsyms")->image.stored.identity =
 		kernel->build_id;
+	struct function_list generated = {0};
 	FILE *file = fopen(kernel->kallsyms_path, "re");
 	for (char line[1024]; file && fgets(line, sizeof(line), file);)
-		add_line(kernel, line);
+		add_line(kernel, line, &generated);
 	if (file)
 		fclose(file);
+	array_sort(&generated, compare_leading_u64);
+	if (kernel->hears_of_new_code && !kernel->has_listed_generated)
+		array_for_each(program, &generated)
+			kernel_code_add(&kernel->generated, program->elf_addr, program->size,
+					program->name);
+	kernel->has_listed_generated = true;
+	array_deinit(&generated);
 	if (kernel->is_unsorted)
 		array_sort(&kernel->symbols, compare_leading_u64);
 	if (!kernel->symbols.count)
@@ -105,9 +133,10 @@ static void load(struct kernel *kernel)
 	else
 		kernel->nameless.stored.problem =
 			"this is kernel code that /proc/kallsyms does not "
-			"cover, such as BPF programs";
+			"cover, or a BPF program, which only a system-wide recording names";
 }
 
+/* NULL outside the kernel proper and its modules. */
 static struct opa_frame *resolve(struct kernel *kernel, uint64_t addr, bool is_return_address)
 {
 	size_t before = array_count_up_to(&kernel->symbols, addr);
@@ -117,22 +146,71 @@ static struct opa_frame *resolve(struct kernel *kernel, uint64_t addr, bool is_r
 	const struct kernel_symbol *symbol = before ? &kernel->symbols.items[before - 1] : NULL;
 	struct kernel_part *part = symbol ? kernel->parts.items[symbol->part] : NULL;
 	if (!part || !part->start || symbol->addr < part->start || addr >= part->end)
-		return &image_site(&kernel->nameless, 0)->frame;
+		return NULL;
 	uint64_t end = before < kernel->symbols.count ? MIN(symbol[1].addr, part->end) : part->end;
 	struct elf_function function = {symbol->addr - part->start, end - symbol->addr,
 					symbol->name};
 	return &image_add_site(&part->image, addr - part->start, &function)->frame;
 }
 
+struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
+				     bool is_return_address)
+{
+	return map_get(&kernel->frame_by_addr, addr << 1 | is_return_address).pointer;
+}
+
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address)
 {
-	uint64_t key = addr << 1 | is_return_address;
-	struct opa_frame *frame = map_get(&kernel->frame_by_addr, key).pointer;
+	struct opa_frame *frame = kernel_known_frame(kernel, addr, is_return_address);
 	if (frame)
 		return frame;
 	if (!kernel->is_loaded)
 		load(kernel);
 	frame = resolve(kernel, addr, is_return_address);
-	map_put_pointer(&kernel->frame_by_addr, key, frame);
-	return frame;
+	if (frame)
+		map_put_pointer(&kernel->frame_by_addr, addr << 1 | is_return_address, frame);
+	else
+		frame = kernel_code_frame(&kernel->generated, addr - is_return_address);
+	return frame ? frame : &image_site(&kernel->nameless, 0)->frame;
+}
+
+struct opa_image *kernel_core_image(struct kernel *kernel)
+{
+	return kernel->symbols.count ? &kernel->parts.items[CORE_PART]->image.stored
+				     : &kernel->nameless.stored;
+}
+
+void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
+{
+	if (!kernel->is_loaded)
+		load(kernel);
+	if (record->kernel_code.is_gone)
+		kernel_code_remove(&kernel->generated, record->kernel_code.addr);
+	else
+		kernel_code_add(&kernel->generated, record->kernel_code.addr,
+				record->kernel_code.size, record->kernel_code.name);
+}
+
+/* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS", of which the users change all the time. */
+static uint64_t hash_modules(char *text)
+{
+	uint64_t hash = 1;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		const char *addr = strstr(line, " 0x");
+		hash = crc32_z(hash, (const uint8_t *)line, strcspn(line, " "));
+		if (addr)
+			hash = crc32_z(hash, (const uint8_t *)addr, strlen(addr));
+	}
+	return hash | UINT64_C(1) << 32;
+}
+
+void kernel_check_modules(struct kernel *kernel, const char *modules_path)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	struct error *error = file_read_whole(modules_path, MAX_MODULES_TEXT, &text);
+	uint64_t hash = error ? 0 : hash_modules((char *)text.items);
+	error_destroy(error);
+	if (hash != kernel->modules_hash)
+		forget_symbols(kernel);
+	kernel->modules_hash = hash;
 }

@@ -3,6 +3,7 @@
 #define OPKIT_RECORD_KERNEL_H
 
 #include "record/image.h"
+#include "record/kernel_code.h"
 
 struct kernel_symbol {
 	uint64_t addr;
@@ -15,6 +16,7 @@ struct kernel_symbol {
 struct kernel_part {
 	struct image image;
 	uint64_t start, end;
+	uint64_t symbols_hash;
 };
 
 struct kernel {
@@ -27,6 +29,12 @@ struct kernel {
 	struct image nameless;
 	struct map frame_by_addr;
 	struct arena arena;
+
+	/* Generated code is named only if we hear whenever some comes or goes. */
+	bool hears_of_new_code;
+	struct kernel_code generated;
+	uint64_t modules_hash; /* 0 until they have been checked */
+	bool has_listed_generated;
 };
 
 /* The symbols are read when the first address needs them. The kernel must not move. */
@@ -34,5 +42,15 @@ void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identi
 void kernel_deinit(struct kernel *kernel);
 
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address);
+/* Changes nothing. NULL if the frame would have to be made. */
+struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
+				     bool is_return_address);
+
+/* The image of the kernel proper, once it has given a frame. */
+struct opa_image *kernel_core_image(struct kernel *kernel);
+
+void kernel_note_code(struct kernel *kernel, const struct perf_record *record);
+/* If modules have come or gone, the symbols are read again, and all frames so far are freed. */
+void kernel_check_modules(struct kernel *kernel, const char *modules_path);
 
 #endif

@@ -166,3 +166,21 @@ int launcher_exit_status(const struct launcher *launcher)
 	int status = launcher->wait_status;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
+
+struct error *stop_signals_open(int *fd_ret)
+{
+	occupy_standard_descriptors();
+	sigset_t stopping;
+	sigemptyset(&stopping);
+	/* A shell starts a background job with SIGINT ignored, and scripts stop us with just that.
+	 */
+	sigaddset(&stopping, SIGINT);
+	sigaddset(&stopping, SIGTERM);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+		sigaddset(&stopping, SIGHUP);
+	sigprocmask(SIG_BLOCK, &stopping, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	*fd_ret = signalfd(-1, &stopping, SFD_CLOEXEC);
+	return *fd_ret < 0 ? error_from_errno("cannot watch for signals") : NULL;
+}

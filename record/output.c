@@ -18,20 +18,27 @@ static struct error *make_directory(const char *path)
 	return NULL;
 }
 
-static struct error *choose_session_paths(struct output *output, const char *directory)
+struct error *output_make_session(const char *directory, char **samples_ret)
 {
 	struct stat status;
 	if (directory && stat(directory, &status) != 0)
 		return error_from_errno("cannot use the session directory %s", directory);
-	if (!directory) {
-		directory = SESSION_LOCAL_DIRECTORY;
-		TRY(make_directory(directory));
-	}
-	AUTO_FREE char *samples = mem_printf("%s/" SESSION_SAMPLES, directory);
+	if (!directory)
+		TRY(make_directory(SESSION_LOCAL_DIRECTORY));
+	*samples_ret =
+		mem_printf("%s/" SESSION_SAMPLES, directory ? directory : SESSION_LOCAL_DIRECTORY);
+	return make_directory(*samples_ret);
+}
+
+static struct error *choose_session_paths(struct output *output, const char *directory)
+{
+	AUTO_FREE char *samples = NULL;
+	TRY(output_make_session(directory, &samples));
+	directory = directory ? directory : SESSION_LOCAL_DIRECTORY;
 	output->path = session_archive_path(directory, SESSION_CURRENT);
 	output->displaced_path = session_archive_path(directory, SESSION_PREVIOUS);
 	output->log_path = mem_printf("%s/operf.log", samples);
-	return make_directory(samples);
+	return NULL;
 }
 
 /* File systems that have no locks give other errors, and are recorded to all the same. */
@@ -125,4 +132,5 @@ void output_deinit(struct output *output)
 	free(output->log_path);
 	free(output->displaced_path);
 	free(output->temporary_path);
+	*output = (struct output){.fd = -1, .size_before = -1};
 }

@@ -27,6 +27,10 @@ struct output {
 struct error *output_init(struct output *output, const struct output_request *request);
 void output_deinit(struct output *output);
 
+/* Makes a session directory's samples directory, whose path the caller frees whatever the result.
+ */
+struct error *output_make_session(const char *directory, char **samples_ret);
+
 /* Gives the file its name. If that fails, it keeps the temporary one, which `path` then holds. */
 struct error *output_commit(struct output *output);
 

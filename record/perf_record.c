@@ -47,6 +47,7 @@ static void decode_sample(const struct perf_event_attr *attr, struct cursor *c,
 	struct perf_sample *sample = &ret->sample;
 	sample->ip = take_if(c, fields & PERF_SAMPLE_IP);
 	take_task_and_time(c, fields, ret);
+	sample->source = take_if(c, fields & PERF_SAMPLE_ID);
 	if (fields & PERF_SAMPLE_CPU) {
 		ret->cpu = (int32_t)take_u32(c);
 		take_u32(c);
@@ -86,12 +87,21 @@ static void decode_mapping(struct cursor *c, uint16_t misc, struct perf_record *
 	mapping->path = cursor_string(c);
 }
 
+static void decode_kernel_code(struct cursor *c, struct perf_record *ret)
+{
+	ret->kernel_code.addr = take_u64(c);
+	ret->kernel_code.size = take_u32(c);
+	cursor_u16(c); /* type */
+	ret->kernel_code.is_gone = htole16(cursor_u16(c)) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	ret->kernel_code.name = cursor_string(c);
+}
+
 /* Other records than samples carry their task, time and CPU at their end. */
 static void decode_trailer(uint64_t fields, struct cursor body, struct perf_record *ret)
 {
 	size_t size = sizeof(uint64_t) *
-		      (size_t)__builtin_popcountll(
-			      fields & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU));
+		      (size_t)__builtin_popcountll(fields & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+							     PERF_SAMPLE_ID | PERF_SAMPLE_CPU));
 	cursor_bytes(&body, body.left - size);
 	take_task_and_time(&body, fields, ret);
 }
@@ -139,6 +149,10 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 		ret->tid = take_u32(&c);
 		ret->parent.tid = take_u32(&c);
 		break;
+	case PERF_RECORD_KSYMBOL:
+		ret->kind = RECORDED_KERNEL_CODE;
+		decode_kernel_code(&c, ret);
+		break;
 	case PERF_RECORD_LOST:
 		take_u64(&c); /* the event's id */
 		set_loss(ret, attr->sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
@@ -168,6 +182,8 @@ size_t perf_record_size(const struct perf_record *record)
 		return sizeof(*record) + strlen(record->mapping.path) + 1;
 	case RECORDED_NAME:
 		return sizeof(*record) + strlen(record->name.text) + 1;
+	case RECORDED_KERNEL_CODE:
+		return sizeof(*record) + strlen(record->kernel_code.name) + 1;
 	default:
 		return sizeof(*record);
 	}
@@ -197,6 +213,9 @@ struct perf_record *perf_record_copy(const struct perf_record *record)
 		copy->mapping.path = move_to(&next, record->mapping.path, size - sizeof(*copy));
 	} else if (record->kind == RECORDED_NAME) {
 		copy->name.text = move_to(&next, record->name.text, size - sizeof(*copy));
+	} else if (record->kind == RECORDED_KERNEL_CODE) {
+		copy->kernel_code.name =
+			move_to(&next, record->kernel_code.name, size - sizeof(*copy));
 	}
 	return copy;
 }

@@ -14,11 +14,13 @@ enum perf_record_kind {
 	RECORDED_FORK,
 	RECORDED_EXIT,
 	RECORDED_LOSS,
+	RECORDED_KERNEL_CODE,
 };
 
 struct perf_sample {
 	uint64_t ip;
 	uint64_t weight;
+	uint64_t source; /* the id of the event that it was inherited from, if that was asked for */
 	bool in_kernel;
 	const uint64_t *chain; /* the kernel's own walk, with its PERF_CONTEXT_* markers */
 	size_t chain_length;
@@ -57,6 +59,11 @@ struct perf_record {
 			enum opa_loss kind;
 			uint64_t count;
 		} loss;
+		struct {
+			const char *name;
+			uint64_t addr, size;
+			bool is_gone;
+		} kernel_code;
 	};
 };
 

@@ -1,17 +1,22 @@
 #include "record/pipeline.h"
 
+#include <sys/param.h>
+
 #include "record/proc_scan.h"
-#include "record/sample_stack.h"
 
 enum {
-	MAX_EARLY_SAMPLES = 1024
+	MAX_EARLY_SAMPLES = 1024,
+	CPUS_FOR_A_THREAD = 16,
+	/* A smaller batch is not worth waking threads for. */
+	LEAST_SHARED_BATCH = 64,
+	MAX_REMEMBERED_REMARKS = 1000,
+	IDLE_PID = 0,
 };
 
 void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct kernel *kernel,
 		   const struct sampled_cpu *sampled_cpu)
 {
-	*pipeline =
-		(struct pipeline){.writer = writer, .kernel = kernel, .sampled_cpu = sampled_cpu};
+	*pipeline = (struct pipeline){.kernel = kernel, .sampled_cpu = sampled_cpu};
 	pipeline->tasks.runtime_context.writer = writer;
 	image_store_init(&pipeline->images);
 	image_init(&pipeline->unmapped, OPA_IMAGE_UNKNOWN, "[unknown]");
@@ -19,15 +24,19 @@ void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct 
 
 void pipeline_deinit(struct pipeline *pipeline)
 {
+	pipeline->tasks.runtime_context.writer = NULL;
+	walk_ahead_deinit(&pipeline->ahead);
 	tasks_deinit(&pipeline->tasks);
 	image_store_deinit(&pipeline->images);
 	image_deinit(&pipeline->unmapped);
 	array_deinit(&pipeline->stack);
 }
 
-static uint64_t time_from_start(const struct pipeline *pipeline, const struct perf_record *record)
+void pipeline_use_threads(struct pipeline *pipeline, unsigned count, size_t cpu_count)
 {
-	return record->time_ns > pipeline->start_ns ? record->time_ns - pipeline->start_ns : 0;
+	size_t size = MIN(count ? count : cpu_count / CPUS_FOR_A_THREAD, PIPELINE_MAX_THREADS);
+	if (size > 1)
+		pipeline->ahead.crew = crew_create((unsigned)size);
 }
 
 static bool has_anonymous_frame(const struct frame_list *frames)
@@ -38,33 +47,78 @@ static bool has_anonymous_frame(const struct frame_list *frames)
 	return false;
 }
 
-static void write_sample(struct pipeline *pipeline, struct thread *thread,
-			 const struct perf_record *record)
+/* A clock ticks on an idle CPU too. The interrupts that it handles there are work. */
+static bool is_idle(const struct pipeline *pipeline, const struct perf_record *record,
+		    const struct frame_list *frames)
+{
+	const struct pipeline_settings *settings = &pipeline->settings;
+	if (!settings->is_by_cpu || record->pid != IDLE_PID || !record->sample.in_kernel ||
+	    record->sample.register_count ||
+	    strcmp(settings->recording->events[record->event].weight_unit, OPA_TIME_UNIT) != 0)
+		return false;
+	array_for_each(frame, frames)
+		if (strstr((*frame)->function->name, "softirq") ||
+		    strstr((*frame)->function->name, "handle_irq_event"))
+			return false;
+	return true;
+}
+
+static bool is_kept(const struct pipeline *pipeline, const struct opa_image *application,
+		    const struct opa_image *leaf)
+{
+	array_for_each(path, &pipeline->settings.kept_images)
+		if (strcmp(*path, application->path) == 0 || strcmp(*path, leaf->path) == 0)
+			return true;
+	return !pipeline->settings.kept_images.count;
+}
+
+static struct stack_sources sources_for(struct pipeline *pipeline, struct process *process)
+{
+	return (struct stack_sources){pipeline->sampled_cpu, pipeline->kernel, process,
+				      &pipeline->unmapped, NULL};
+}
+
+static void write_stack(struct pipeline *pipeline, struct thread *thread,
+			const struct perf_record *record, enum opa_ending ending,
+			const struct frame_list *stack)
 {
 	struct process *process = thread->process;
-	const struct stack_sources sources = {pipeline->sampled_cpu, pipeline->kernel, process,
-					      &pipeline->unmapped};
-	enum opa_ending ending = sample_stack(&sources, record, &pipeline->stack);
+	if (process->application)
+		thread->stored.application = &process->application->stored;
+	else if (process->is_kernel_thread && record->sample.in_kernel &&
+		 !record->sample.register_count)
+		thread->stored.application = kernel_core_image(pipeline->kernel);
+	else
+		thread->stored.application = &pipeline->unmapped.stored;
+	if (is_idle(pipeline, record, stack) ||
+	    !is_kept(pipeline, thread->stored.application, stack->items[0]->function->image))
+		return;
 	/* A forked child runs code that it never mapped. */
-	bool needs_names = has_anonymous_frame(&pipeline->stack);
+	bool needs_names = has_anonymous_frame(stack);
 	if (needs_names)
 		process_ensure_runtime(process, record->time_ns);
-	thread->stored.application =
-		&(process->application ? process->application : &pipeline->unmapped)->stored;
+	const struct runtime_context *context = &pipeline->tasks.runtime_context;
 	const struct opa_sample sample = {
-		.time_ns = time_from_start(pipeline, record),
+		.time_ns = time_in_archive(context, record->time_ns),
 		.weight = record->sample.weight,
 		.task = &thread->stored,
 		.event = record->event,
 		.cpu = record->cpu,
 	};
-	opa_writer_add_sample(pipeline->writer, &sample, ending, pipeline->stack.items,
-			      pipeline->stack.count);
+	opa_writer_add_sample(context->writer, &sample, ending, stack->items, stack->count);
 	if (needs_names)
-		runtime_note_stack(process->runtime, &pipeline->stack, record->time_ns);
+		runtime_note_stack(process->runtime, stack, record->time_ns);
 	pipeline->totals.samples++;
 	pipeline->totals.kernel_samples += record->sample.in_kernel;
 	pipeline->totals.cut_stacks += opa_ending_is_cut(ending);
+}
+
+static void write_sample(struct pipeline *pipeline, struct thread *thread,
+			 const struct perf_record *record)
+{
+	const struct stack_sources sources = sources_for(pipeline, thread->process);
+	enum opa_ending ending = sample_stack(&sources, record, &pipeline->stack);
+	write_stack(pipeline, thread, record, ending, &pipeline->stack);
 }
 
 static void write_early_samples(struct pipeline *pipeline, struct process *process)
@@ -79,14 +133,37 @@ static void write_early_samples(struct pipeline *pipeline, struct process *proce
 	array_deinit(&process->early_samples);
 }
 
-static void apply_sample(struct pipeline *pipeline, const struct perf_record *record)
+static void refresh(struct pipeline *pipeline, struct process *process)
+{
+	if (!process->is_stale)
+		return;
+	process->is_stale = false;
+	if (process->pid == IDLE_PID) {
+		process->is_kernel_thread = true;
+		thread_rename(tasks_thread(&pipeline->tasks, IDLE_PID, IDLE_PID), "swapper");
+	} else {
+		proc_scan_process(&pipeline->tasks, process, &pipeline->images);
+	}
+}
+
+void pipeline_add_running(struct pipeline *pipeline, uint32_t pid)
+{
+	refresh(pipeline, tasks_thread(&pipeline->tasks, pid, pid)->process);
+}
+
+/* `walked` may be NULL. */
+static void apply_sample(struct pipeline *pipeline, const struct perf_record *record,
+			 const struct walked_stack *walked)
 {
 	struct thread *thread = tasks_thread(&pipeline->tasks, record->pid, record->tid);
 	struct process *process = thread->process;
-	if (process->is_stale) {
-		process->is_stale = false;
-		proc_scan_process(process, &pipeline->images);
+	if (thread_has_other_source(thread, record))
+		return;
+	if (walked && walked->process == process && !process->is_stale && !process->has_ended) {
+		write_stack(pipeline, thread, record, walked->ending, &walked->frames);
+		return;
 	}
+	refresh(pipeline, process);
 	/* Once the new program has a stack to copy, the registers are its own. */
 	if (process->application && (record->sample.stack_size || !record->sample.in_kernel))
 		process->is_in_exec = false;
@@ -110,8 +187,9 @@ static void apply_mapping(struct pipeline *pipeline, const struct perf_record *r
 static void apply_loss(struct pipeline *pipeline, const struct perf_record *record)
 {
 	pipeline->totals.losses[record->loss.kind] += record->loss.count;
-	opa_writer_add_loss(pipeline->writer, record->loss.kind, record->event,
-			    time_from_start(pipeline, record), record->loss.count);
+	const struct runtime_context *context = &pipeline->tasks.runtime_context;
+	opa_writer_add_loss(context->writer, record->loss.kind, record->event,
+			    time_in_archive(context, record->time_ns), record->loss.count);
 	if (record->loss.kind != OPA_LOST_RECORDS)
 		return;
 	struct process *process;
@@ -119,18 +197,20 @@ static void apply_loss(struct pipeline *pipeline, const struct perf_record *reco
 		process->is_stale = true;
 }
 
-void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record)
+static void apply(struct pipeline *pipeline, const struct perf_record *record,
+		  const struct walked_stack *walked)
 {
 	struct tasks *tasks = &pipeline->tasks;
-	if (!pipeline->start_ns)
-		pipeline->start_ns = tasks->runtime_context.start_ns = record->time_ns;
+	if (!tasks->runtime_context.start_ns)
+		tasks->runtime_context.start_ns = record->time_ns;
+	tasks_expire(tasks, record->time_ns);
 	/* These records can end a process, which must not take samples with it. */
 	if (record->kind == RECORDED_NAME || record->kind == RECORDED_FORK ||
 	    record->kind == RECORDED_EXIT)
 		write_early_samples(pipeline, tasks_find_process(tasks, record->pid));
 	switch (record->kind) {
 	case RECORDED_SAMPLE:
-		apply_sample(pipeline, record);
+		apply_sample(pipeline, record, walked);
 		break;
 	case RECORDED_MAPPING:
 		apply_mapping(pipeline, record);
@@ -143,15 +223,36 @@ void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record)
 				      record->name.text);
 		break;
 	case RECORDED_FORK:
+		/* The child may have gone by the time that we come to its samples. */
+		refresh(pipeline,
+			tasks_thread(tasks, record->parent.pid, record->parent.tid)->process);
 		tasks_fork(tasks, record);
 		break;
 	case RECORDED_EXIT:
-		tasks_exit(tasks, record);
+		tasks_exit(tasks, record, pipeline->settings.is_by_cpu);
 		break;
 	case RECORDED_LOSS:
 		apply_loss(pipeline, record);
 		break;
+	case RECORDED_KERNEL_CODE:
+		kernel_note_code(pipeline->kernel, record);
+		break;
 	}
+}
+
+void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record)
+{
+	apply(pipeline, record, NULL);
+}
+
+void pipeline_apply_all(struct pipeline *pipeline, struct perf_record *const *records, size_t count)
+{
+	bool is_shared = pipeline->ahead.crew && count >= LEAST_SHARED_BATCH;
+	const struct stack_sources sources = sources_for(pipeline, NULL);
+	if (is_shared)
+		walk_ahead_run(&pipeline->ahead, &pipeline->tasks, &sources, records, count);
+	for (size_t i = 0; i < count; i++)
+		apply(pipeline, records[i], is_shared ? &pipeline->ahead.stacks.items[i] : NULL);
 }
 
 bool pipeline_read_counters(struct pipeline *pipeline)
@@ -167,23 +268,39 @@ bool pipeline_read_counters(struct pipeline *pipeline)
 	return has_jvm;
 }
 
+static void write_remarks(struct pipeline *pipeline)
+{
+	struct runtime_context *context = &pipeline->tasks.runtime_context;
+	for (const char *text; (text = notes_take(&context->remarks));) {
+		opa_writer_add_remark(context->writer, text);
+		notes_add(pipeline->settings.notes, "warning: %s", text);
+	}
+	if (context->remarks.taken > MAX_REMEMBERED_REMARKS)
+		notes_deinit(&context->remarks);
+}
+
 void pipeline_settle(struct pipeline *pipeline)
 {
 	struct process *process;
 	LIST_FOREACH(process, &pipeline->tasks.processes, link)
 		if (process->runtime)
-			runtime_settle_names(process->runtime);
-	for (const char *text; (text = notes_take(&pipeline->tasks.runtime_context.remarks));)
-		opa_writer_add_remark(pipeline->writer, text);
+			runtime_settle(process->runtime);
+	write_remarks(pipeline);
 }
 
-void pipeline_finish(struct pipeline *pipeline)
+void pipeline_begin_archive(struct pipeline *pipeline, struct opa_writer *writer, uint64_t start_ns)
+{
+	pipeline->tasks.runtime_context.writer = writer;
+	pipeline->tasks.runtime_context.start_ns = start_ns;
+}
+
+void pipeline_end_archive(struct pipeline *pipeline)
 {
 	struct process *process;
 	LIST_FOREACH(process, &pipeline->tasks.processes, link) {
 		write_early_samples(pipeline, process);
-		runtime_destroy(process->runtime, false);
-		process->runtime = NULL;
+		if (process->runtime)
+			runtime_end_archive(process->runtime, false);
 	}
-	pipeline_settle(pipeline);
+	write_remarks(pipeline);
 }

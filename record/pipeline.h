@@ -2,24 +2,37 @@
 #ifndef OPKIT_RECORD_PIPELINE_H
 #define OPKIT_RECORD_PIPELINE_H
 
-#include "format/archive/writer.h"
-#include "record/kernel.h"
-#include "record/tasks.h"
+#include "record/walk_ahead.h"
+
+enum {
+	PIPELINE_BATCH = 1024,
+	PIPELINE_MAX_THREADS = 64,
+};
 
 struct pipeline_totals {
 	uint64_t samples, kernel_samples, cut_stacks;
 	uint64_t losses[OPA_LOSS_COUNT];
 };
 
+/* Zeroed, these suit a command's recording. */
+struct pipeline_settings {
+	/* Whole CPUs are sampled, idle or not, and `recording` then says which events are clocks.
+	 */
+	bool is_by_cpu;
+	const struct opa_recording *recording;
+	struct string_list kept_images; /* unless empty, only samples of these files are written */
+	struct notes *notes;            /* gets the remarks too */
+};
+
 struct pipeline {
-	struct opa_writer *writer;
-	const struct sampled_cpu *sampled_cpu; /* NULL for no call graphs */
+	struct pipeline_settings settings;
+	const struct sampled_cpu *sampled_cpu; /* NULL if we do not unwind */
 	struct kernel *kernel;
 	struct image_store images;
 	struct tasks tasks;
 	struct image unmapped;
 	struct frame_list stack;
-	uint64_t start_ns; /* of the first record */
+	struct walk_ahead ahead;
 	struct pipeline_totals totals;
 };
 
@@ -28,13 +41,25 @@ void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct 
 		   const struct sampled_cpu *sampled_cpu);
 void pipeline_deinit(struct pipeline *pipeline);
 
+/* A count of 0 chooses by the number of CPUs. */
+void pipeline_use_threads(struct pipeline *pipeline, unsigned count, size_t cpu_count);
+
+/* For a process that was running before the recording. */
+void pipeline_add_running(struct pipeline *pipeline, uint32_t pid);
+
 void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record);
+void pipeline_apply_all(struct pipeline *pipeline, struct perf_record *const *records,
+			size_t count);
 
 /* Call this some times a second. It returns whether any process is a JVM. */
 bool pipeline_read_counters(struct pipeline *pipeline);
 /* Call this before each flush: it writes the names of JIT code, and the remarks. */
 void pipeline_settle(struct pipeline *pipeline);
-/* After the last record: writes all that is still held back. */
-void pipeline_finish(struct pipeline *pipeline);
+
+/* Without the first call, times count from the first record. A NULL writer is for none. */
+void pipeline_begin_archive(struct pipeline *pipeline, struct opa_writer *writer,
+			    uint64_t start_ns);
+/* Writes all that is still held back. Another archive may then begin. */
+void pipeline_end_archive(struct pipeline *pipeline);
 
 #endif

@@ -19,6 +19,16 @@ bool proc_read(uint32_t pid, const char *name, struct buffer *ret)
 	return has_contents;
 }
 
+void proc_status_number(const struct buffer *status, const char *key, uint32_t *ret)
+{
+	AUTO_FREE char *start = mem_printf("\n%s:", key);
+	const char *line = strstr((const char *)status->items, start);
+	const char *end = line ? strchr(line + 1, '\n') : NULL;
+	const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+	if (tab)
+		*ret = (uint32_t)strtoul(tab + 1, NULL, 10);
+}
+
 static bool list_numbers(const char *path, struct id_list *ret)
 {
 	DIR *directory = opendir(path);

@@ -8,6 +8,9 @@
 /* False if it is unreadable or empty. An uncounted NUL follows the contents. */
 bool proc_read(uint32_t pid, const char *name, struct buffer *ret);
 
+/* The last number on a line of the text of "status". The result is untouched if there is none. */
+void proc_status_number(const struct buffer *status, const char *key, uint32_t *ret);
+
 /* Adds the numbers in /proc, or in /proc/PID/task. False, with errno set, if that is unreadable. */
 bool proc_list_processes(struct id_list *ret);
 bool proc_list_threads(uint32_t pid, struct id_list *ret);

@@ -5,14 +5,41 @@
 #include "record/host.h"
 #include "record/proc_files.h"
 
-void proc_scan_process(struct process *process, struct image_store *images)
+enum {
+	KTHREADD_PID = 2
+};
+
+static void scan_threads(struct tasks *tasks, const struct process *process)
 {
+	AUTO(id_list_deinit) struct id_list tids = {0};
 	AUTO(buffer_deinit) struct buffer name = {0};
+	proc_list_threads(process->pid, &tids);
+	array_for_each(tid, &tids) {
+		AUTO_FREE char *file = mem_printf("task/%u/comm", *tid);
+		if (!proc_read(process->pid, file, &name))
+			continue;
+		name.items[name.count - 1] = 0;
+		thread_rename(tasks_thread(tasks, process->pid, *tid), (const char *)name.items);
+	}
+}
+
+static bool is_kernel_thread(uint32_t pid)
+{
+	AUTO(buffer_deinit) struct buffer status = {0};
+	uint32_t parent = 0;
+	if (proc_read(pid, "status", &status))
+		proc_status_number(&status, "PPid", &parent);
+	return pid == KTHREADD_PID || parent == KTHREADD_PID;
+}
+
+void proc_scan_process(struct tasks *tasks, struct process *process, struct image_store *images)
+{
+	scan_threads(tasks, process);
 	AUTO(buffer_deinit) struct buffer maps = {0};
-	if (!proc_read(process->pid, "comm", &name) || !proc_read(process->pid, "maps", &maps))
+	if (!proc_read(process->pid, "maps", &maps)) {
+		process->is_kernel_thread = !process->application && is_kernel_thread(process->pid);
 		return;
-	name.items[name.count - 1] = 0;
-	process_rename(process, (const char *)name.items);
+	}
 
 	char program[PATH_MAX] = "";
 	AUTO_FREE char *link = mem_printf("/proc/%u/exe", process->pid);

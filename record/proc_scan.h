@@ -5,6 +5,6 @@
 #include "record/tasks.h"
 
 /* Replaces its name, application and mappings. If it has gone, they stay as they are. */
-void proc_scan_process(struct process *process, struct image_store *images);
+void proc_scan_process(struct tasks *tasks, struct process *process, struct image_store *images);
 
 #endif

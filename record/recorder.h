@@ -1,44 +1,70 @@
-/* One live recording: from the kernel's rings, through the pipeline, to an archive. */
+/* One live recording: from the kernel's rings, through the pipeline, to an archive or a series. */
 #ifndef OPKIT_RECORD_RECORDER_H
 #define OPKIT_RECORD_RECORDER_H
 
 #include <limits.h>
+#include <poll.h>
 
 #include "record/drain.h"
-#include "record/output.h"
 #include "record/pipeline.h"
+#include "record/rotation.h"
 
+/* It starts zeroed. */
 struct recorder_request {
+	struct scope scope;
 	struct output_request output;
-	uint64_t frequency_hz; /* 0 for the default */
+	struct event_list events; /* empty for the default */
+	uint64_t frequency_hz;    /* 0 for the default */
 	bool walks_stacks;
 	uint64_t default_split;
-	char vmlinux[PATH_MAX]; /* empty if not given */
-	char *const *command;
+	char vmlinux[PATH_MAX];    /* empty if not given */
+	struct string_list images; /* unless empty, only samples of these files are kept */
+	const char *description;   /* stored as the command line */
+	/* Each is 0 if not given. */
+	uint64_t duration_ns, rotation_ns, kept_size;
+	unsigned thread_count;
+	struct arena arena;
 };
 
+void recorder_request_deinit(struct recorder_request *request);
+
 struct recorder {
+	const struct recorder_request *request;
+	struct notes *notes;
 	struct opa_recording recording;
 	struct sampler sampler;
+	struct rotation rotation;
 	struct output output;
 	struct opa_writer *writer;
 	struct kernel kernel;
 	struct pipeline pipeline;
 	struct drain *drain;
 	struct record_list batch;
-	uint64_t start_ns, next_flush_ns, next_reading_ns;
+	ARRAY(struct pollfd) polled; /* the caller's, the drain's, then one for each process */
+	size_t running_processes;
+	uint64_t start_ns; /* of the current archive */
+	uint64_t end_ns, next_flush_ns, next_reading_ns, next_archive_ns;
+	uint64_t flushes, lost_before;
 	bool has_jvm;
+	bool is_done; /* its time is up, or its processes have ended */
 	struct arena arena;
 };
 
-/* Makes ready to sample `pid` from its next exec. The request is borrowed. Deinitialise the
- * recorder whatever the result. */
+/* The request and the notes are borrowed. Deinitialise the recorder whatever the result. */
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
-			    pid_t pid, struct notes *notes);
+			    struct notes *notes);
 void recorder_deinit(struct recorder *recorder);
 
-/* Records until `fd` is readable. After an error, sampling has stopped for good. */
-struct error *recorder_run_until(struct recorder *recorder, int fd);
+/* Starts sampling, and gives the archive its name. For a command, call it once that is running. */
+void recorder_start(struct recorder *recorder);
+
+/*
+ * Records until `fd` is readable, there are new notes, or it is done. After an error, sampling has
+ * stopped for good.
+ */
+struct error *recorder_run_until(struct recorder *recorder, int fd, bool *is_readable_ret);
+/* Makes every sample so far readable. */
+struct error *recorder_dump(struct recorder *recorder);
 struct error *recorder_finish(struct recorder *recorder);
 
 #endif

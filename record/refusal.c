@@ -61,6 +61,27 @@ struct error *refusal_to_open(int refusal, size_t event_count)
 	}
 }
 
+struct error *refusal_to_open_by_cpu(int refusal, size_t event_count)
+{
+	int64_t paranoid;
+	if (refusal == EACCES && host_kernel_setting("perf_event_paranoid", &paranoid) &&
+	    paranoid > 0)
+		return error_create("cannot record whole CPUs: that takes root, CAP_PERFMON, or "
+				    "kernel.perf_event_paranoid at 0 or less, and it is %" PRId64
+				    "; -p PID records your own processes",
+				    paranoid);
+	return refusal_to_open(refusal, event_count);
+}
+
+struct error *refusal_to_attach(int refusal, uint32_t pid, size_t event_count)
+{
+	if (refusal == EACCES || refusal == EPERM)
+		return error_create("cannot record process %u: it is another user's, or has "
+				    "changed its privileges; that takes root or CAP_PERFMON",
+				    pid);
+	return refusal_to_open(refusal, event_count);
+}
+
 struct error *refusal_to_map(int refusal, size_t least_bytes)
 {
 	if (refusal != EPERM)

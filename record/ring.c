@@ -7,11 +7,49 @@
 
 #include "format/base/memory.h"
 
-bool ring_init(struct ring *ring, const struct perf_event_attr *attr, pid_t pid, int cpu)
+static int open_event(const struct ring *ring, int target, unsigned long flags)
 {
-	*ring = (struct ring){.attr = attr};
-	ring->fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, &ring->attr, target, ring->cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+bool ring_open(struct ring *ring, int target, unsigned long flags)
+{
+	ring->fd = open_event(ring, target, flags);
 	return ring->fd >= 0;
+}
+
+bool ring_add_thread(struct ring *ring, pid_t tid)
+{
+	int fd = open_event(ring, tid, 0);
+	if (fd >= 0)
+		array_push(&ring->thread_fds, fd);
+	return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+}
+
+void ring_drop_threads(struct ring *ring)
+{
+	array_for_each(fd, &ring->thread_fds)
+		close(*fd);
+	array_deinit(&ring->thread_fds);
+}
+
+static void control(const struct ring *ring, unsigned request)
+{
+	array_for_each(fd, &ring->thread_fds)
+		ioctl(*fd, request, 0);
+	if (!ring->thread_fds.count)
+		ioctl(ring->fd, request, 0);
+}
+
+void ring_start(const struct ring *ring)
+{
+	control(ring, PERF_EVENT_IOC_ENABLE);
+}
+
+void ring_stop(const struct ring *ring)
+{
+	control(ring, PERF_EVENT_IOC_DISABLE);
 }
 
 bool ring_map(struct ring *ring, size_t size)
@@ -29,6 +67,7 @@ void ring_deinit(struct ring *ring)
 {
 	if (ring->control)
 		munmap(ring->control, (size_t)getpagesize() + ring->size);
+	ring_drop_threads(ring);
 	fd_close_at(&ring->fd);
 }
 
@@ -36,8 +75,9 @@ static void add_record(struct ring *ring, const struct perf_event_header *header
 		       struct sorter *sorter)
 {
 	struct perf_record record;
-	if (!perf_record_decode(ring->attr, header, &record))
+	if (!perf_record_decode(&ring->attr, header, &record))
 		return;
+	record.event = ring->event;
 	if (header->type == PERF_RECORD_LOST)
 		ring->reported_lost += record.loss.count;
 	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
@@ -64,23 +104,31 @@ void ring_drain(struct ring *ring, struct sorter *sorter)
 	}
 }
 
-void ring_finish(struct ring *ring, struct sorter *sorter)
+static uint64_t lost_by(int fd)
 {
-	ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, 0);
-	ring_drain(ring, sorter);
-	/* The kernel reports a loss only with the next record that fits, and there may be none. */
 	struct {
 		uint64_t count, lost;
 	} totals;
-	if (!(ring->attr->read_format & RING_FORMAT_LOST) ||
-	    read(ring->fd, &totals, sizeof(totals)) != sizeof(totals) ||
-	    totals.lost <= ring->reported_lost)
+	return read(fd, &totals, sizeof(totals)) == sizeof(totals) ? totals.lost : 0;
+}
+
+void ring_finish(struct ring *ring, struct sorter *sorter)
+{
+	ring_drain(ring, sorter);
+	/* The kernel reports a loss only with the next record that fits, and there may be none. */
+	if (!(ring->attr.read_format & RING_FORMAT_LOST))
+		return;
+	uint64_t lost = lost_by(ring->fd);
+	array_for_each(fd, &ring->thread_fds)
+		lost += lost_by(*fd);
+	if (lost <= ring->reported_lost)
 		return;
 	struct perf_record record = {
 		.kind = RECORDED_LOSS,
+		.event = ring->event,
 		.time_ns = sorter->latest_time,
-		.loss = {ring->attr->sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
-			 totals.lost - ring->reported_lost},
+		.loss = {ring->attr.sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
+			 lost - ring->reported_lost},
 	};
 	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
 }

@@ -13,22 +13,34 @@ enum {
 };
 
 struct ring {
-	const struct perf_event_attr *attr;
+	struct perf_event_attr attr;
+	int cpu;
+	uint32_t event;
 	int fd;
+	ARRAY(int) thread_fds; /* of further events that write to it */
 	struct perf_event_mmap_page *control;
 	size_t size; /* of the data: a power of two */
 	uint64_t reported_lost;
 };
 
-/* Both are false, with errno set, on failure. Call ring_deinit() whatever ring_init() returns. */
-bool ring_init(struct ring *ring, const struct perf_event_attr *attr, pid_t pid, int cpu);
+/*
+ * Set the first three members and zero the rest. `target` and `flags` are as for perf_event_open.
+ * These are false, with errno set, on failure. Call ring_deinit() once ring_open() has succeeded.
+ */
+bool ring_open(struct ring *ring, int target, unsigned long flags);
 bool ring_map(struct ring *ring, size_t size);
+bool ring_add_thread(struct ring *ring, pid_t tid);
+void ring_drop_threads(struct ring *ring);
 void ring_deinit(struct ring *ring);
+
+/* If it has threads, only their events start: its own then merely holds the buffer. */
+void ring_start(const struct ring *ring);
+void ring_stop(const struct ring *ring);
 
 /* Moves the ring's records, as perf_record_copy() blocks, into the sorter. */
 void ring_drain(struct ring *ring, struct sorter *sorter);
 
-/* Stops the event and drains it, adding a record for any loss that the kernel has not reported. */
+/* Drains a stopped ring, adding a record for any loss that the kernel has not reported. */
 void ring_finish(struct ring *ring, struct sorter *sorter);
 
 #endif

@@ -12,6 +12,7 @@ struct site_finder {
 	const struct walk *walk;
 	struct hotspot *hotspot; /* NULL unless the process is a JVM */
 	struct site java_code;
+	const struct mapping *last_mapping;
 };
 
 static struct chain_part chain_after(const struct perf_sample *sample,
@@ -34,14 +35,36 @@ static uint64_t offset_in(const struct mapping *mapping, uint64_t addr)
 	return addr - mapping->start + mapping->image_offset;
 }
 
+static bool is_java(const struct stack_sources *sources, struct hotspot *hotspot,
+		    const struct mapping *mapping, uint64_t addr)
+{
+	if (!hotspot || !mapping || !mapping->image->is_generated)
+		return false;
+	if (!sources->has_missed || !hotspot_is_starting(hotspot))
+		return hotspot_owns(hotspot, addr);
+	*sources->has_missed = true;
+	return false;
+}
+
 static struct site *find_site(void *context, uint64_t addr, bool is_return_address)
 {
 	struct site_finder *finder = context;
-	const struct mapping *mapping = address_space_find(&finder->sources->process->space, addr);
+	const struct stack_sources *sources = finder->sources;
+	if (!mapping_holds(finder->last_mapping, addr))
+		finder->last_mapping = address_space_find(&sources->process->space, addr);
+	const struct mapping *mapping = finder->last_mapping;
 	if (!mapping)
 		return NULL;
-	if (mapping->image->is_generated && finder->hotspot && hotspot_owns(finder->hotspot, addr))
+	if (is_java(sources, finder->hotspot, mapping, addr))
 		return &finder->java_code;
+	struct site *known =
+		map_get(&mapping->image->site_by_offset, offset_in(mapping, addr)).pointer;
+	if (known && known->has_rule)
+		return known;
+	if (sources->has_missed) {
+		*sources->has_missed = true;
+		return NULL;
+	}
 	return image_site_with_rule(mapping->image, finder->walk->cpu, offset_in(mapping, addr),
 				    is_return_address);
 }
@@ -50,9 +73,50 @@ static void add_lone_user_frame(const struct stack_sources *sources, uint64_t ad
 				struct frame_list *frames)
 {
 	const struct mapping *mapping = address_space_find(&sources->process->space, addr);
-	struct site *site = mapping ? image_site(mapping->image, offset_in(mapping, addr))
-				    : image_site(sources->unmapped, addr);
-	array_push(frames, &site->frame);
+	struct image *image = mapping ? mapping->image : sources->unmapped;
+	uint64_t offset = mapping ? offset_in(mapping, addr) : addr;
+	struct site *site = sources->has_missed ? map_get(&image->site_by_offset, offset).pointer
+						: image_site(image, offset);
+	if (site)
+		array_push(frames, &site->frame);
+	else if (sources->has_missed)
+		*sources->has_missed = true;
+}
+
+static void add_kernel_frame(const struct stack_sources *sources, uint64_t addr,
+			     bool is_return_address, struct frame_list *frames)
+{
+	struct opa_frame *frame =
+		sources->has_missed ? kernel_known_frame(sources->kernel, addr, is_return_address)
+				    : kernel_frame(sources->kernel, addr, is_return_address);
+	if (frame)
+		array_push(frames, frame);
+	else if (sources->has_missed)
+		*sources->has_missed = true;
+}
+
+static bool is_in_libc(const struct opa_frame *frame)
+{
+	const struct opa_image *image = frame->function->image;
+	return image->kind == OPA_IMAGE_FILE &&
+	       text_starts_with(path_base_name(image->path), "libc.so");
+}
+
+/* Nothing says why the kernel's walk ended, but one that did not reach libc is surely cut. */
+static enum opa_ending add_user_chain(const struct stack_sources *sources, struct chain_part chain,
+				      struct frame_list *frames)
+{
+	for (size_t i = 0; i < chain.length &&
+			   (!i || address_space_find(&sources->process->space, chain.addrs[i] - 1));
+	     i++)
+		add_lone_user_frame(sources, chain.addrs[i] - (i > 0), frames);
+	if (frames->count >= PERF_MAX_STACK_DEPTH)
+		return OPA_ENDING_TOO_DEEP;
+	size_t count = frames->count;
+	bool has_reached_libc =
+		chain.length > 2 && count > 2 &&
+		(is_in_libc(frames->items[count - 1]) || is_in_libc(frames->items[count - 2]));
+	return has_reached_libc ? OPA_ENDING_UNPROVEN : OPA_ENDING_NO_RULE;
 }
 
 static bool walk_java(void *context, bool was_interrupted, struct registers *registers,
@@ -83,9 +147,7 @@ static void add_user_leaf(const struct stack_sources *sources, const struct perf
 	struct hotspot *hotspot = begin_sample(sources->process, record->time_ns);
 	const struct mapping *mapping = address_space_find(&sources->process->space, addr);
 	struct opa_frame *frame =
-		hotspot && mapping && mapping->image->is_generated && hotspot_owns(hotspot, addr)
-			? hotspot_leaf(hotspot, addr)
-			: NULL;
+		is_java(sources, hotspot, mapping, addr) ? hotspot_leaf(hotspot, addr) : NULL;
 	if (frame)
 		array_push(frames, frame);
 	else
@@ -96,8 +158,11 @@ static void add_user_leaf(const struct stack_sources *sources, const struct perf
  * The kernel's copy stops at the first page that was never touched, and frame pointers carry on
  * from there up to libc, which keeps none. But only one place calls its start of a thread.
  */
-static enum opa_ending join_thread_root(struct frame_list *frames, enum opa_ending ending)
+static enum opa_ending join_thread_root(const struct stack_sources *sources,
+					struct frame_list *frames, enum opa_ending ending)
 {
+	if (!frames->count)
+		return ending;
 	struct opa_frame *last = *array_last(frames);
 	if (last->function->image->kind != OPA_IMAGE_FILE)
 		return ending;
@@ -108,8 +173,8 @@ static enum opa_ending join_thread_root(struct frame_list *frames, enum opa_endi
 	}
 	if (ending == OPA_ENDING_WHOLE && !image->thread_start && frames->count > 2 &&
 	    array_last(frames)[-1]->function->image == &image->stored &&
-	    array_last(frames)[-2]->function->image != &image->stored &&
-	    text_starts_with(path_base_name(image->stored.path), "libc.so")) {
+	    array_last(frames)[-2]->function->image != &image->stored && is_in_libc(last) &&
+	    !sources->has_missed) {
 		image->thread_start = array_last(frames)[-1];
 		image->thread_root = last;
 	}
@@ -139,7 +204,7 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 	enum opa_ending ending = unwind(&walk, frames);
 	if (frames->count == kernel_depth)
 		add_lone_user_frame(sources, walk.registers.pc, frames);
-	return join_thread_root(frames, ending);
+	return join_thread_root(sources, frames, ending);
 }
 
 enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,
@@ -149,9 +214,9 @@ enum opa_ending sample_stack(const struct stack_sources *sources, const struct p
 	ret->count = 0;
 	if (sample->in_kernel) {
 		struct chain_part chain = chain_after(sample, PERF_CONTEXT_KERNEL);
-		array_push(ret, kernel_frame(sources->kernel, sample->ip, false));
+		add_kernel_frame(sources, sample->ip, false, ret);
 		for (size_t i = 1; i < chain.length; i++)
-			array_push(ret, kernel_frame(sources->kernel, chain.addrs[i], true));
+			add_kernel_frame(sources, chain.addrs[i], true, ret);
 		/* The kernel stops at its limit without saying so. */
 		if (chain.length >= PERF_MAX_STACK_DEPTH)
 			return OPA_ENDING_TOO_DEEP;
@@ -161,7 +226,12 @@ enum opa_ending sample_stack(const struct stack_sources *sources, const struct p
 	}
 	if (sources->sampled_cpu && sample->register_count)
 		return add_user_frames(sources, record, ret);
+	struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
+	if (!sources->sampled_cpu && chain.length && !sources->process->is_in_exec)
+		return add_user_chain(sources, chain, ret);
 	if (!sample->in_kernel)
 		add_user_leaf(sources, record, ret);
+	else if (sample->chain_length)
+		return OPA_ENDING_KERNEL_ONLY;
 	return sources->sampled_cpu ? OPA_ENDING_NO_RULE : OPA_ENDING_NOT_WALKED;
 }

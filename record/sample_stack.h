@@ -6,10 +6,15 @@
 #include "record/tasks.h"
 
 struct stack_sources {
-	const struct sampled_cpu *sampled_cpu; /* NULL for no call graphs */
+	const struct sampled_cpu *sampled_cpu; /* NULL if we do not unwind */
 	struct kernel *kernel;
 	struct process *process;
 	struct image *unmapped; /* takes the addresses that are in no mapping */
+	/*
+	 * Unless this is NULL, nothing that processes share is changed. It is set if that would
+	 * have been needed, and the stack is then of no use.
+	 */
+	bool *has_missed;
 };
 
 /* Replaces the list's contents with at least one frame, from the leaf outwards. */

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "record/attach.h"
 #include "record/host.h"
 #include "record/refusal.h"
 
@@ -27,6 +28,9 @@ enum {
 	LEAST_SAMPLES_IN_RING = 16,
 };
 
+/* To guess how often an event with a count will fire. */
+#define HARDWARE_EVENTS_A_SECOND UINT64_C(3000000000)
+
 struct ring_sizes {
 	size_t samples, changes;
 };
@@ -42,18 +46,20 @@ void sampler_deinit(struct sampler *sampler)
 {
 	close_rings(sampler);
 	array_deinit(&sampler->rings);
+	array_deinit(&sampler->events);
+	arena_deinit(&sampler->arena);
 }
 
-static void describe_events(struct sampler *sampler, const struct sampler_request *request,
-			    uint64_t frequency_hz)
+static void describe_rings(struct sampler *sampler, const struct sampler_request *request)
 {
+	enum scope_kind kind = request->scope->kind;
 	const struct perf_event_attr common = {
 		.size = sizeof(common),
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.read_format = RING_FORMAT_LOST,
 		.disabled = 1,
-		.enable_on_exec = 1,
-		.inherit = 1,
+		.enable_on_exec = kind == SCOPE_COMMAND,
+		.inherit = !scope_is_by_cpu(request->scope),
 		.exclude_hv = 1,
 		.sample_id_all = 1,
 		.watermark = 1,
@@ -68,41 +74,68 @@ static void describe_events(struct sampler *sampler, const struct sampler_reques
 	changes->exclude_kernel = 1;
 	changes->mmap = changes->mmap2 = changes->build_id = 1;
 	changes->comm = changes->comm_exec = changes->task = 1;
+	changes->ksymbol = kind == SCOPE_SYSTEM;
 	changes->wakeup_watermark = 1;
 
 	struct perf_event_attr *samples = &sampler->samples;
 	*samples = common;
-	samples->type = PERF_TYPE_HARDWARE;
-	samples->config = PERF_COUNT_HW_CPU_CYCLES;
-	samples->freq = 1;
-	samples->sample_freq = frequency_hz;
-	samples->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	samples->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CPU;
+	if (kind == SCOPE_PROCESSES)
+		samples->sample_type |= PERF_SAMPLE_ID;
+	if (request->has_call_graphs)
+		samples->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (request->register_mask)
-		samples->sample_type |=
-			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		samples->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	samples->sample_regs_user = request->register_mask;
-	sampler->event = (struct opa_event){
-		.name = "cycles",
-		.description = "CPU cycles",
-		.weight_unit = "cycles",
-		.frequency_hz = frequency_hz,
-		.counts_kernel = true,
-		.counts_user = true,
-	};
 }
 
-static void use_cpu_clock(struct sampler *sampler)
+static bool measures_time(const struct opa_event *event)
 {
-	struct perf_event_attr *samples = &sampler->samples;
-	sampler->event.name = "cpu-clock";
-	sampler->event.description = "CPU time in nanoseconds";
-	sampler->event.weight_unit = OPA_TIME_UNIT;
-	sampler->event.period = 1000000000 / sampler->event.frequency_hz;
-	samples->type = PERF_TYPE_SOFTWARE;
-	samples->config = PERF_COUNT_SW_CPU_CLOCK;
-	samples->freq = 0;
-	samples->sample_period = sampler->event.period;
-	samples->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+	return strcmp(event->weight_unit, OPA_TIME_UNIT) == 0;
+}
+
+static void describe_events(struct sampler *sampler)
+{
+	for (size_t i = 0; i < sampler->events.count; i++) {
+		struct opa_event *stored = &sampler->stored[i];
+		*stored = sampler->events.items[i].stored;
+		stored->counts_kernel &= !sampler->samples.exclude_kernel;
+		if (!stored->period)
+			stored->frequency_hz = sampler->frequency_hz;
+		if (!stored->period && measures_time(stored))
+			stored->period = 1000000000 / sampler->frequency_hz;
+	}
+}
+
+static struct error *use_default_event(struct sampler *sampler, const char *name)
+{
+	sampler->has_default_event = true;
+	sampler->events.count = 0;
+	return events_parse(name, EVENT_SAMPLED, &sampler->arena, &sampler->events);
+}
+
+static struct perf_event_attr attr_of(const struct sampler *sampler, size_t number,
+				      const struct event_code *code)
+{
+	const struct opa_event *stored = &sampler->stored[number];
+	struct perf_event_attr attr = sampler->samples;
+	event_fill_attr(&sampler->events.items[number], code, &attr);
+	attr.exclude_kernel = attr.exclude_callchain_kernel = !stored->counts_kernel;
+	attr.freq = !stored->period;
+	attr.sample_period = attr.freq ? stored->frequency_hz : stored->period;
+	if (attr.freq)
+		attr.sample_type |= PERF_SAMPLE_PERIOD;
+	/* Without stacks, nothing tells an idle CPU from one that is handling an interrupt. */
+	attr.exclude_idle = measures_time(stored) && !(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	return attr;
+}
+
+static bool is_kernel_wanted(const struct sampler *sampler)
+{
+	array_for_each(event, &sampler->events)
+		if (event->insists_on_kernel || !event->stored.counts_user)
+			return true;
+	return false;
 }
 
 /* Asks for less after the kernel has refused `attr`. False if there is nothing left to give up. */
@@ -111,45 +144,83 @@ static bool step_down(struct sampler *sampler, const struct perf_event_attr *att
 	struct perf_event_attr *samples = &sampler->samples;
 	if (refusal == EMFILE || refusal == ENFILE || refusal == ESRCH)
 		return false;
-	if ((refusal == EACCES || refusal == EPERM) && !attr->exclude_kernel) {
-		samples->exclude_kernel = samples->exclude_callchain_kernel = 1;
-		sampler->event.counts_kernel = false;
-	} else if (attr->type == PERF_TYPE_HARDWARE) {
-		use_cpu_clock(sampler);
+	if ((refusal == EACCES || refusal == EPERM) && !attr->exclude_kernel &&
+	    !is_kernel_wanted(sampler)) {
+		samples->exclude_kernel = 1;
+	} else if (attr->type != PERF_TYPE_SOFTWARE && sampler->has_default_event) {
+		error_destroy(use_default_event(sampler, "cpu-clock"));
 	} else if (refusal == EINVAL && attr->read_format) {
 		samples->read_format = sampler->changes.read_format = 0; /* before Linux 6.0 */
 	} else if (refusal == EINVAL && attr->build_id) {
 		sampler->changes.build_id = 0; /* before Linux 5.12 */
+	} else if (refusal == EINVAL && attr->ksymbol) {
+		sampler->changes.ksymbol = 0; /* before Linux 5.1 */
 	} else {
 		return false;
 	}
 	return true;
 }
 
-/* Returns the description that the kernel refused, with errno set, or NULL. */
-static const struct perf_event_attr *open_events(struct sampler *sampler, pid_t pid,
-						 const struct id_list *cpus)
+static bool add_ring(struct sampler *sampler, struct ring *ring)
 {
-	const struct perf_event_attr *attrs[] = {&sampler->changes, &sampler->samples};
+	const struct scope *scope = sampler->scope;
+	/* The rings for running processes are held by idle events on ourselves. */
+	const int targets[] = {[SCOPE_COMMAND] = scope->pids.count ? (int)scope->pids.items[0] : 0,
+			       [SCOPE_PROCESSES] = 0,
+			       [SCOPE_CGROUP] = scope->cgroup_fd,
+			       [SCOPE_SYSTEM] = -1};
+	if (!ring_open(ring, targets[scope->kind],
+		       scope->kind == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0))
+		return false;
+	array_push(&sampler->rings, *ring);
+	return true;
+}
+
+/* On failure errno is set, and `last` is the ring that the kernel refused. */
+static bool open_events(struct sampler *sampler, const struct id_list *cpus, struct ring *last)
+{
 	close_rings(sampler);
 	array_for_each(cpu, cpus) {
-		for (size_t i = 0; i < COUNT_OF(attrs); i++) {
-			struct ring ring;
-			if (!ring_init(&ring, attrs[i], pid, (int)*cpu))
-				return attrs[i];
-			array_push(&sampler->rings, ring);
+		*last = (struct ring){.attr = sampler->changes, .cpu = (int)*cpu};
+		if (!add_ring(sampler, last))
+			return false;
+		for (uint32_t i = 0; i < sampler->events.count; i++) {
+			const struct event_code *code =
+				event_code_on(&sampler->events.items[i], *cpu);
+			if (!code)
+				continue;
+			*last = (struct ring){
+				.attr = attr_of(sampler, i, code), .cpu = (int)*cpu, .event = i};
+			if (!add_ring(sampler, last))
+				return false;
 		}
 	}
-	return NULL;
+	return true;
 }
 
 static bool map_rings(struct sampler *sampler, struct ring_sizes sizes)
 {
 	array_for_each(ring, &sampler->rings)
-		if (!ring_map(ring,
-			      ring->attr == &sampler->samples ? sizes.samples : sizes.changes))
+		if (!ring_map(ring, ring->attr.sample_period ? sizes.samples : sizes.changes))
 			return false;
 	return true;
+}
+
+/* Of the busiest event, on a busy CPU. */
+static uint64_t expected_rate(const struct sampler *sampler)
+{
+	uint64_t highest = 1;
+	for (size_t i = 0; i < sampler->events.count; i++) {
+		const struct opa_event *event = &sampler->stored[i];
+		uint64_t rate = event->frequency_hz ? event->frequency_hz : DEFAULT_FREQUENCY_HZ;
+		if (!event->frequency_hz && measures_time(event))
+			rate = 1000000000 / event->period;
+		else if (!event->frequency_hz &&
+			 sampler->events.items[i].codes[0].type != PERF_TYPE_SOFTWARE)
+			rate = MIN(HARDWARE_EVENTS_A_SECOND / event->period, 100000);
+		highest = MAX(highest, rate);
+	}
+	return highest;
 }
 
 static size_t smallest_ring(void)
@@ -167,9 +238,10 @@ static struct ring_sizes wanted_sizes(const struct sampler *sampler)
 {
 	uint64_t sample_size =
 		sampler->samples.sample_regs_user ? LARGEST_STACK_COPY : FLAT_SAMPLE_SIZE;
-	uint64_t wanted = sample_size * sampler->event.frequency_hz * WANTED_SLACK_MS / 1000;
+	uint64_t wanted = sample_size * expected_rate(sampler) * WANTED_SLACK_MS / 1000;
 	size_t size = PREFERRED_LEAST_RING;
-	while (size < wanted && size < LARGEST_RING && 2 * size * sampler->cpu_count <= ALL_RINGS)
+	while (size < wanted && size < LARGEST_RING &&
+	       2 * size * sampler->cpu_count * sampler->events.count <= ALL_RINGS)
 		size *= 2;
 	return sizes_with(size);
 }
@@ -187,30 +259,67 @@ static bool shrink(struct ring_sizes *sizes)
 
 static void fit_samples_to_ring(struct sampler *sampler, size_t ring_size)
 {
-	uint64_t held =
-		MAX(LEAST_SAMPLES_IN_RING, sampler->event.frequency_hz * LEAST_SLACK_MS / 1000);
+	uint64_t held = MAX(LEAST_SAMPLES_IN_RING, expected_rate(sampler) * LEAST_SLACK_MS / 1000);
 	uint64_t copy = MAX(SMALLEST_STACK_COPY, MIN(ring_size / held, LARGEST_STACK_COPY));
 	if (sampler->samples.sample_regs_user)
 		sampler->samples.sample_stack_user = (uint32_t)copy & ~7U;
 	sampler->samples.wakeup_watermark = (uint32_t)ring_size / 4;
 }
 
-static struct error *open_rings(struct sampler *sampler, pid_t pid, const struct id_list *cpus)
+static struct error *explain(const struct sampler *sampler, const struct ring *refused, int refusal,
+			     size_t ring_count)
 {
-	for (struct ring_sizes sizes = wanted_sizes(sampler);;) {
+	const struct event *event = &sampler->events.items[refused->event];
+	bool is_sampling = refused->attr.sample_period;
+	struct error *error = is_sampling && !sampler->has_default_event
+				      ? event_unsupported(event, refusal)
+				      : NULL;
+	if (error)
+		return error;
+	if (is_sampling && refusal == EACCES && !refused->attr.exclude_kernel)
+		return error_create("cannot sample %s in the kernel: that takes root, CAP_PERFMON, "
+				    "or kernel.perf_event_paranoid at 1 or less",
+				    event->stored.name);
+	if (sampler->scope->kind == SCOPE_CGROUP && (refusal == EBADF || refusal == ENOENT))
+		return error_create(
+			"cannot record %s: its hierarchy does not have the perf_event controller",
+			sampler->scope->cgroup_path);
+	return (scope_is_by_cpu(sampler->scope) ? refusal_to_open_by_cpu
+						: refusal_to_open)(refusal, ring_count);
+}
+
+/* A CPU may go offline between our reading the list and opening its events. */
+static bool drop_offline_cpu(struct id_list *cpus, int cpu, struct notes *notes)
+{
+	size_t kept = 0;
+	array_for_each(other, cpus)
+		if (*other != (uint32_t)cpu)
+			cpus->items[kept++] = *other;
+	cpus->count = kept;
+	notes_add(notes, "warning: CPU %d is offline, and is not sampled", cpu);
+	return kept;
+}
+
+static struct error *open_rings(struct sampler *sampler, struct id_list *cpus, struct notes *notes)
+{
+	size_t ring_count = (1 + sampler->events.count) * cpus->count;
+	describe_events(sampler);
+	for (struct ring_sizes sizes = wanted_sizes(sampler);; describe_events(sampler)) {
 		fit_samples_to_ring(sampler, sizes.samples);
-		const struct perf_event_attr *refused = open_events(sampler, pid, cpus);
-		if (!refused && map_rings(sampler, sizes))
+		struct ring last = {0};
+		bool is_open = open_events(sampler, cpus, &last);
+		if (is_open && map_rings(sampler, sizes))
 			return NULL;
 		int refusal = errno;
 		/* Explaining a refusal takes a descriptor, and they may be what ran out. */
 		close_rings(sampler);
-		if (refused && !step_down(sampler, refused, refusal))
-			return refusal_to_open(refusal, 2 * cpus->count);
-		if (!refused && !shrink(&sizes))
-			return refusal_to_map(refusal,
-					      2 * cpus->count *
-						      (smallest_ring() + (size_t)getpagesize()));
+		if (is_open && !shrink(&sizes))
+			return refusal_to_map(
+				refusal, ring_count * (smallest_ring() + (size_t)getpagesize()));
+		bool is_offline = refusal == ENODEV && !last.attr.sample_period;
+		if (!is_open && !(is_offline ? drop_offline_cpu(cpus, last.cpu, notes)
+					     : step_down(sampler, &last.attr, refusal)))
+			return explain(sampler, &last, refusal, ring_count);
 	}
 }
 
@@ -230,11 +339,19 @@ static struct error *choose_frequency(uint64_t requested_hz, uint64_t *ret)
 
 static void note_choices(const struct sampler *sampler, struct notes *notes)
 {
-	bool has_counter = sampler->samples.type == PERF_TYPE_HARDWARE;
-	notes_add(notes, "sampling %s at %" PRIu64 " Hz%s", sampler->event.name,
-		  sampler->event.frequency_hz,
-		  has_counter ? "" : " (no hardware cycle counter is available)");
-	if (!sampler->event.counts_kernel)
+	for (size_t i = 0; i < sampler->events.count; i++) {
+		const struct opa_event *event = &sampler->stored[i];
+		if (event->frequency_hz)
+			notes_add(notes, "sampling %s at %" PRIu64 " Hz%s", event->name,
+				  event->frequency_hz,
+				  sampler->has_default_event && measures_time(event)
+					  ? " (no hardware cycle counter is available)"
+					  : "");
+		else
+			notes_add(notes, "sampling %s once in %" PRIu64, event->name,
+				  event->period);
+	}
+	if (sampler->samples.exclude_kernel)
 		notes_add(notes,
 			  "recording user space only: the kernel takes root, CAP_PERFMON, or "
 			  "kernel.perf_event_paranoid at 1 or less");
@@ -250,10 +367,13 @@ static void note_choices(const struct sampler *sampler, struct notes *notes)
 struct error *sampler_init(struct sampler *sampler, const struct sampler_request *request,
 			   struct notes *notes)
 {
-	*sampler = (struct sampler){0};
-	uint64_t frequency_hz;
-	TRY(choose_frequency(request->frequency_hz, &frequency_hz));
-	describe_events(sampler, request, frequency_hz);
+	*sampler = (struct sampler){.scope = request->scope};
+	TRY(choose_frequency(request->frequency_hz, &sampler->frequency_hz));
+	describe_rings(sampler, request);
+	array_for_each(event, &request->events)
+		array_push(&sampler->events, *event);
+	if (!sampler->events.count)
+		TRY(use_default_event(sampler, "cycles"));
 
 	struct rlimit descriptors;
 	if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
@@ -263,7 +383,15 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	AUTO(id_list_deinit) struct id_list cpus = {0};
 	TRY(host_online_cpus(&cpus));
 	sampler->cpu_count = cpus.count;
-	TRY(open_rings(sampler, request->pid, &cpus));
+	TRY(open_rings(sampler, &cpus, notes));
+	if (request->scope->kind == SCOPE_PROCESSES)
+		TRY(attach_processes(sampler));
 	note_choices(sampler, notes);
 	return NULL;
+}
+
+void sampler_start(const struct sampler *sampler)
+{
+	array_for_each(ring, &sampler->rings)
+		ring_start(ring);
 }

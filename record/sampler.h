@@ -1,25 +1,35 @@
-/* Opens the events that sample a process and all that it starts, as well as the kernel allows. */
+/* Opens the events that sample a command, processes, a cgroup or the machine, as the kernel allows.
+ */
 #ifndef OPKIT_RECORD_SAMPLER_H
 #define OPKIT_RECORD_SAMPLER_H
 
 #include "format/base/notes.h"
+#include "record/events/event.h"
 #include "record/ring.h"
+#include "record/scope.h"
 
 struct sampler_request {
-	pid_t pid;              /* it has not called exec yet */
-	uint64_t frequency_hz;  /* 0 for the default */
-	uint64_t register_mask; /* 0 for no call graphs */
+	const struct scope *scope;
+	struct event_list events; /* empty for the default */
+	uint64_t frequency_hz;    /* 0 for the default */
+	bool has_call_graphs;
+	uint64_t register_mask; /* 0 for the kernel's own call chains */
 };
 
 /*
- * Each CPU has two rings. Mappings, names, forks and exits have their own, so that a flood of
- * samples cannot push them out, and so that they can wake us while samples are left to gather.
+ * Each CPU has a ring for each event. Mappings, names, forks and exits have their own, so that a
+ * flood of samples cannot push them out, and so that they can wake us while samples gather.
  */
 struct sampler {
-	struct perf_event_attr samples, changes;
+	const struct scope *scope;
+	struct perf_event_attr samples, changes; /* what the rings of each kind have in common */
+	struct event_list events;
+	bool has_default_event;
+	uint64_t frequency_hz;
+	struct opa_event stored[EVENTS_MAX];
 	ARRAY(struct ring) rings;
 	size_t cpu_count;
-	struct opa_event event;
+	struct arena arena;
 };
 
 /* Notes say what was settled for. The sampler must not move. Deinitialise it whatever the result.
@@ -27,5 +37,8 @@ struct sampler {
 struct error *sampler_init(struct sampler *sampler, const struct sampler_request *request,
 			   struct notes *notes);
 void sampler_deinit(struct sampler *sampler);
+
+/* A command's events start by themselves, at its exec. */
+void sampler_start(const struct sampler *sampler);
 
 #endif

@@ -1,8 +1,14 @@
 #include "record/tasks.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define UNKNOWN_NAME "[unknown]"
+
+enum {
+	LINGER_NS = 500 * 1000 * 1000
+};
 
 struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid)
 {
@@ -13,6 +19,12 @@ static void remove_thread(struct tasks *tasks, struct thread *thread)
 {
 	map_remove(&tasks->thread_by_tid, thread->stored.tid);
 	LIST_REMOVE(thread, link);
+	thread->process->thread_count--;
+	if (thread->exit_ns) {
+		TAILQ_REMOVE(&tasks->leaving, thread, leaving_link);
+		thread->process->leaving_threads--;
+	}
+	map_deinit(&thread->source_by_event_and_cpu);
 	free(thread);
 }
 
@@ -25,7 +37,7 @@ static void remove_process(struct tasks *tasks, struct process *process)
 	array_for_each(record, &process->early_samples)
 		free(*record);
 	array_deinit(&process->early_samples);
-	runtime_destroy(process->runtime, true);
+	runtime_destroy(process->runtime);
 	address_space_deinit(&process->space);
 	if (process->application)
 		image_release(process->application);
@@ -69,6 +81,7 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, u
 		remove_thread(tasks, previous);
 	struct thread *thread = mem_zeroed(1, sizeof(*thread));
 	thread->process = process;
+	process->thread_count++;
 	thread->stored =
 		(struct opa_task){.pid = process->pid,
 				  .tid = tid,
@@ -103,6 +116,7 @@ void tasks_fork(struct tasks *tasks, const struct perf_record *record)
 		process = add_process(tasks, record->pid, creator.name);
 		address_space_copy(&process->space, &creator.process->space);
 		process->is_stale = creator.process->is_stale;
+		process->is_kernel_thread = creator.process->is_kernel_thread;
 		if (creator.process->application)
 			process_set_application(process, creator.process->application);
 	}
@@ -117,15 +131,73 @@ void tasks_exec(struct tasks *tasks, const struct perf_record *record)
 	add_thread(tasks, process, record->tid, record->name.text);
 }
 
-void tasks_exit(struct tasks *tasks, const struct perf_record *record)
+static void remove_thread_and_process(struct tasks *tasks, struct thread *thread)
 {
-	struct thread *thread = map_get(&tasks->thread_by_tid, record->tid).pointer;
-	if (!thread)
-		return;
 	struct process *process = thread->process;
 	remove_thread(tasks, thread);
-	if (LIST_EMPTY(&process->threads))
+	if (!process->thread_count)
 		remove_process(tasks, process);
+}
+
+void tasks_exit(struct tasks *tasks, const struct perf_record *record, bool lingers)
+{
+	struct thread *thread = map_get(&tasks->thread_by_tid, record->tid).pointer;
+	if (!thread || thread->exit_ns)
+		return;
+	if (!lingers) {
+		remove_thread_and_process(tasks, thread);
+		return;
+	}
+	if (TAILQ_EMPTY(&tasks->leaving))
+		TAILQ_INIT(&tasks->leaving);
+	thread->exit_ns = record->time_ns | 1;
+	TAILQ_INSERT_TAIL(&tasks->leaving, thread, leaving_link);
+	struct process *process = thread->process;
+	process->has_ended = ++process->leaving_threads == process->thread_count;
+	if (process->has_ended && process->runtime)
+		runtime_end_archive(process->runtime, true);
+}
+
+void tasks_expire(struct tasks *tasks, uint64_t time_ns)
+{
+	for (struct thread *thread;
+	     (thread = TAILQ_FIRST(&tasks->leaving)) && thread->exit_ns + LINGER_NS < time_ns;)
+		remove_thread_and_process(
+			tasks,
+			thread); /* NOLINT(clang-analyzer-unix.Malloc): it leaves the queue */
+}
+
+void tasks_sweep(struct tasks *tasks)
+{
+	for (struct process *process = LIST_FIRST(&tasks->processes), *next; process;
+	     process = next) {
+		next = LIST_NEXT(process, link);
+		for (struct thread *thread = LIST_FIRST(&process->threads), *other; thread;
+		     thread = other) {
+			other = LIST_NEXT(thread, link);
+			bool is_gone =
+				tgkill((pid_t)process->pid, (pid_t)thread->stored.tid, 0) != 0 &&
+				errno != EPERM;
+			/* The first time, its last records may still be waiting. */
+			if (is_gone && thread->seemed_gone)
+				remove_thread(tasks, thread);
+			else
+				thread->seemed_gone = is_gone;
+		}
+		if (!process->thread_count)
+			remove_process(tasks, process);
+	}
+}
+
+bool thread_has_other_source(struct thread *thread, const struct perf_record *record)
+{
+	if (!record->sample.source)
+		return false;
+	uint64_t key = map_pair(record->event, (uint32_t)record->cpu);
+	uint64_t first = map_get(&thread->source_by_event_and_cpu, key).number;
+	if (!first)
+		map_put_number(&thread->source_by_event_and_cpu, key, record->sample.source);
+	return first && first != record->sample.source;
 }
 
 static void redefine_threads(struct process *process)

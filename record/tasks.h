@@ -20,6 +20,9 @@ struct process {
 	bool is_in_exec;
 	/* Records were lost since its mappings were last known to be right. */
 	bool is_stale;
+	bool is_kernel_thread;
+	bool has_ended; /* all of its threads are leaving */
+	size_t leaving_threads, thread_count;
 	struct record_list early_samples; /* waiting for the application to be known */
 	LIST_HEAD(, thread) threads;
 	LIST_ENTRY(process) link;
@@ -30,12 +33,17 @@ struct thread {
 	char name[TASK_NAME_SIZE];
 	struct opa_task stored;
 	LIST_ENTRY(thread) link;
+	struct map source_by_event_and_cpu;
+	uint64_t exit_ns; /* 0 unless it is leaving */
+	TAILQ_ENTRY(thread) leaving_link;
+	bool seemed_gone;
 };
 
 /* It starts zeroed, and must not move. */
 struct tasks {
 	struct map process_by_pid, thread_by_tid;
 	LIST_HEAD(, process) processes;
+	TAILQ_HEAD(, thread) leaving; /* set up when first needed */
 	struct runtime_context runtime_context;
 };
 
@@ -47,7 +55,14 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
 
 void tasks_fork(struct tasks *tasks, const struct perf_record *record);
 void tasks_exec(struct tasks *tasks, const struct perf_record *record);
-void tasks_exit(struct tasks *tasks, const struct perf_record *record);
+/* A thread that lingers is known until it expires, since the kernel still works on its behalf. */
+void tasks_exit(struct tasks *tasks, const struct perf_record *record, bool lingers);
+void tasks_expire(struct tasks *tasks, uint64_t time_ns);
+/* For a live recording, now and then: forgets the threads whose exits were never reported. */
+void tasks_sweep(struct tasks *tasks);
+
+/* Whether the sample is from a second event that does the same job on this thread. */
+bool thread_has_other_source(struct thread *thread, const struct perf_record *record);
 
 void thread_rename(struct thread *thread, const char *name);
 void process_rename(struct process *process, const char *name);

@@ -20,11 +20,13 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
+    'workloads/odd_jvm.c',
     'workloads/opagent_client.c',
     'workloads/plugin.c',
     'workloads/processes.c',
     'workloads/shares.c',
     'workloads/stacks.c',
+    'workloads/toy_jit.c',
   )
 endif
 

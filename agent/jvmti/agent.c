@@ -115,7 +115,7 @@ static void count_contended_locks(jvmtiEnv *jvmti)
 	state.contended_locks = count;
 	/* Unannounced, the count is shown as missing and not as 0. */
 	if (enable(jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTER) &&
-	    !side_file_announce(SIDE_FILE_LOCKS, fd))
+	    !side_file_announce(SIDE_FILE_LOCKS, fd, NULL))
 		complain("cannot count contended locks", strerror(errno));
 }
 

@@ -52,7 +52,7 @@ bool counts_init(struct counts *counts, int *sharing_errno_ret)
 		return false;
 	*counts = (struct counts){.file = file};
 	header_of(counts)->magic = CALLS_MAGIC;
-	if (fd >= 0 && !side_file_announce(SIDE_FILE_CALLS, fd)) {
+	if (fd >= 0 && !side_file_announce(SIDE_FILE_CALLS, fd, NULL)) {
 		*sharing_errno_ret = errno;
 		close(fd);
 	}

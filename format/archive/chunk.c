@@ -209,7 +209,7 @@ bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret)
 	return false;
 }
 
-bool chunk_scanner_reread(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret)
+bool chunk_scanner_read_at(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret)
 {
 	return read_chunk(scanner, offset, ret) == CHUNK_SOUND;
 }

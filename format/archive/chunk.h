@@ -58,8 +58,8 @@ bool file_is_archive(const char *path);
 /* The next sound chunk, valid until the next call. Bytes passed over are counted as damaged. */
 bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret);
 
-/* Reads a chunk again that the scanner has found at this offset. */
-bool chunk_scanner_reread(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret);
+/* Reads the chunk at an offset within the file, and leaves the scan where it is. */
+bool chunk_scanner_read_at(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret);
 
 /* Counts the chunk last returned as damaged. */
 void chunk_scanner_reject(struct chunk_scanner *scanner);

@@ -125,7 +125,7 @@ static void load_chunk(struct namings *namings, uint64_t offset)
 {
 	struct chunk chunk;
 	uint64_t segment;
-	if (!chunk_scanner_reread(&namings->scanner, offset, &chunk) ||
+	if (!chunk_scanner_read_at(&namings->scanner, offset, &chunk) ||
 	    !open_chunk(namings, &chunk, &segment))
 		return;
 	const struct cursor *columns = namings->columns.columns;

@@ -93,6 +93,20 @@ static bool load_own_record(struct opa_reader *reader, const struct chunk *chunk
 	return false;
 }
 
+bool opa_read_first_recording(const char *path, struct arena *arena, struct opa_recording *ret)
+{
+	struct opa_reader *reader = NULL;
+	error_destroy(opa_reader_create(path, &reader));
+	struct chunk chunk;
+	struct cursor body;
+	bool is_read = reader &&
+		       chunk_scanner_read_at(&reader->scanner, FILE_HEADER_SIZE, &chunk) &&
+		       load_own_record(reader, &chunk, RECORD_RECORDING, &body) &&
+		       record_parse_recording(body, arena, ret);
+	opa_reader_destroy(reader);
+	return is_read;
+}
+
 static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 {
 	struct cursor body;

@@ -64,6 +64,9 @@ struct opa_reader;
 struct error *opa_reader_create(const char *path, struct opa_reader **ret);
 void opa_reader_destroy(struct opa_reader *reader);
 
+/* Reads only the start of a file. Strings go into the arena. */
+bool opa_read_first_recording(const char *path, struct arena *arena, struct opa_recording *ret);
+
 void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener);
 
 bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);

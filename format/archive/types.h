@@ -68,7 +68,8 @@ enum opa_loss {
 
 enum {
 	OPA_SPLIT_THREADS = 1,
-	OPA_SPLIT_CPUS = 2
+	OPA_SPLIT_CPUS = 2,
+	OPA_MERGE_APPLICATIONS = 4,
 };
 
 /*

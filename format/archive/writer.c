@@ -23,7 +23,7 @@ enum {
 
 struct opa_writer {
 	int fd;
-	const char *path;
+	char *path;
 	int write_errno;
 	const struct opa_recording *recording;
 	uint64_t recording_id;
@@ -126,7 +126,7 @@ struct error *opa_writer_create(int fd, const char *path, const struct opa_recor
 		return error_from_errno("cannot write %s", path);
 	struct opa_writer *writer = mem_zeroed(1, sizeof(*writer));
 	writer->fd = fd;
-	writer->path = path;
+	writer->path = mem_strdup(path);
 	writer->recording = recording;
 	writer->recording_id = recording_id;
 	if (size == 0)
@@ -150,6 +150,7 @@ void opa_writer_destroy(struct opa_writer *writer)
 	column_encoder_deinit(&writer->naming_columns);
 	array_deinit(&writer->payload);
 	array_deinit(&writer->output);
+	free(writer->path);
 	free(writer);
 }
 

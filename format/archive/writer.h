@@ -8,8 +8,8 @@
 struct opa_writer;
 
 /*
- * Writes the first chunk at once, after a file header if the file is empty. The descriptor, the
- * path (for messages) and the recording are borrowed until opa_writer_destroy().
+ * Writes the first chunk at once, after a file header if the file is empty. The descriptor and
+ * the recording are borrowed until opa_writer_destroy(). The path is for messages.
  */
 struct error *opa_writer_create(int fd, const char *path, const struct opa_recording *recording,
 				struct opa_writer **ret);

@@ -5,6 +5,7 @@
  * An agent's files have no path, so they are private and go with the process. It announces one by
  * mapping an empty memfd called "opkit:KIND:FD:INODE" executable: the kernel reports that to a
  * running recorder, and /proc/PID/maps shows it to a later one. The recorder opens /proc/PID/fd/FD.
+ * Where that is hidden, the file has a name in /tmp, and the memfd's name ends with ":NAME".
  */
 #ifndef OPKIT_JIT_PROTOCOL_H
 #define OPKIT_JIT_PROTOCOL_H

@@ -99,8 +99,18 @@ void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns)
 	jvm->sample_ns = time_ns;
 	if (time_ns > jvm->looked_ns)
 		jvm->looked_ns = MAX(host_time_ns(CLOCK_MONOTONIC), time_ns);
+}
+
+void hotspot_trim(struct hotspot *hotspot)
+{
+	struct jvm *jvm = &hotspot->jvm;
 	if (jvm->cache.arena.size > MAX_CACHE_SIZE && !jvm->memory.is_gone)
 		drop_cache(&jvm->cache);
+}
+
+bool hotspot_is_starting(const struct hotspot *hotspot)
+{
+	return hotspot->readiness == STARTING;
 }
 
 static bool flag_is_on(struct jvm *jvm, const char *wanted)

@@ -21,7 +21,13 @@ void hotspot_destroy(struct hotspot *hotspot);
 /* Code that is compiled from the JVM's start on has a position for every instruction. */
 void hotspot_note_agent(struct hotspot *hotspot);
 
-/* Call it before each walk. It ends the life of the frames that earlier ones gave. */
+/* Keeps memory bounded. It ends the life of the frames that walks have given. */
+void hotspot_trim(struct hotspot *hotspot);
+
+/* Until this is false, asking what it owns may add remarks. */
+bool hotspot_is_starting(const struct hotspot *hotspot);
+
+/* Call it before each walk. */
 void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns);
 
 /* Ask only about anonymous code, which exists once the JVM has set itself up. */

@@ -45,78 +45,146 @@ static void append_to_log(const struct recorder *recorder)
 		totals->losses[OPA_LOST_SAMPLES]);
 }
 
-static void say_outcome(const struct recorder *recorder, int wait_status, struct notes *notes)
+static void say_remarks(struct recorder *recorder)
+{
+	command_say_notes(&operf_command, recorder->notes);
+	/* A recorder that is always on must not gather them for ever. */
+	if (recorder->request->rotation_ns)
+		notes_deinit(recorder->notes);
+}
+
+static void say_outcome(struct recorder *recorder)
+{
+	append_to_log(recorder);
+	const struct pipeline_totals *totals = &recorder->pipeline.totals;
+	losses_note(recorder->notes, totals->samples, totals->losses);
+	AUTO_FREE char *cut = mem_printf(" (%" PRIu64 " with a cut stack)", totals->cut_stacks);
+	const char *series = recorder->rotation.prefix;
+	notes_add(recorder->notes, "wrote %" PRIu64 " samples%s to %s%s", totals->samples,
+		  totals->cut_stacks ? cut : "", series ? series : recorder->output.path,
+		  series ? "-TIME.opa" : "");
+	say_remarks(recorder);
+	fprintf(stderr, "\nProfiling done.\n");
+}
+
+static void say_started(struct recorder *recorder)
+{
+	notes_add(recorder->notes, "Profiler started");
+	say_remarks(recorder);
+}
+
+static void say_stopped(struct recorder *recorder, struct error *error)
+{
+	notes_add_warning(recorder->notes, error,
+			  "recording has stopped, and what was written before can be read");
+	say_remarks(recorder);
+}
+
+static void say_command_outcome(const struct recorder *recorder, int wait_status)
 {
 	if (WIFSIGNALED(wait_status))
 		fprintf(stderr, "profiled app killed by signal %d\n", WTERMSIG(wait_status));
 	else if (WEXITSTATUS(wait_status))
 		fprintf(stderr, "profiled app exited with the following status: %d\n",
 			WEXITSTATUS(wait_status));
-	const struct pipeline_totals *totals = &recorder->pipeline.totals;
 	size_t survivors = recorder->pipeline.tasks.process_by_pid.count;
-	if (survivors && !totals->losses[OPA_LOST_RECORDS])
-		notes_add(notes,
+	if (survivors && !recorder->pipeline.totals.losses[OPA_LOST_RECORDS])
+		notes_add(recorder->notes,
 			  "the command left processes running (%zu); they are recorded only up to "
 			  "now",
 			  survivors);
-	array_for_each(remark, &recorder->pipeline.tasks.runtime_context.remarks.lines.keys)
-		notes_add(notes, "warning: %s", (const char *)remark->bytes);
-	losses_note(notes, totals->samples, totals->losses);
-	AUTO_FREE char *cut = mem_printf(" (%" PRIu64 " with a cut stack)", totals->cut_stacks);
-	notes_add(notes, "wrote %" PRIu64 " samples%s to %s", totals->samples,
-		  totals->cut_stacks ? cut : "", recorder->output.path);
-	command_say_notes(&operf_command, notes);
-	fprintf(stderr, "\nProfiling done.\n");
 }
 
-static int record(struct recorder *recorder, struct launcher *launcher, struct notes *notes)
+static int record_command(struct recorder *recorder, struct launcher *launcher)
 {
 	struct error *error = launcher_release(launcher);
 	if (error)
 		return fail(error, EXIT_USAGE);
-	error = output_commit(&recorder->output);
-	if (error)
-		notes_add_warning(notes, error, "recording under a temporary name");
-	notes_add(notes, "Profiler started");
-	command_say_notes(&operf_command, notes);
-
-	error = NULL;
-	while (!launcher->has_ended && !(error = recorder_run_until(recorder, launcher->signal_fd)))
+	recorder_start(recorder);
+	say_started(recorder);
+	while (!error && !launcher->has_ended && !recorder->is_done) {
+		bool has_signal;
+		error = recorder_run_until(recorder, launcher->signal_fd, &has_signal);
+		if (has_signal)
+			launcher_handle_signal(launcher);
+		say_remarks(recorder);
+	}
+	if (!error)
+		error = recorder_finish(recorder);
+	bool has_failed = error;
+	if (error) {
+		say_stopped(recorder, error);
+	} else {
+		if (launcher->has_ended)
+			say_command_outcome(recorder, launcher->wait_status);
+		else
+			notes_add(recorder->notes,
+				  "the time is up; the command runs on, unrecorded");
+		say_outcome(recorder);
+	}
+	/* Neither our trouble nor our time limit is a reason to end the command. */
+	while (!launcher->has_ended)
 		launcher_handle_signal(launcher);
+	int status = launcher_exit_status(launcher);
+	return status || !has_failed ? status : EXIT_FAILURE;
+}
+
+static int record_until_stopped(struct recorder *recorder, int signal_fd)
+{
+	recorder_start(recorder);
+	/* In OProfile's words, from which scripts take the process id. */
+	printf("operf: Press Ctl-c or 'kill -SIGINT %d' to stop profiling\n", (int)getpid());
+	fflush(stdout);
+	say_started(recorder);
+	struct error *error = NULL;
+	for (bool has_signal = false; !error && !has_signal && !recorder->is_done;) {
+		error = recorder_run_until(recorder, signal_fd, &has_signal);
+		say_remarks(recorder);
+	}
 	if (!error)
 		error = recorder_finish(recorder);
 	if (error) {
-		notes_add_warning(notes, error,
-				  "recording has stopped, and what was written before can be read");
-		command_say_notes(&operf_command, notes);
-		/* Our trouble is no reason to end the command. */
-		while (!launcher->has_ended)
-			launcher_handle_signal(launcher);
-		int status = launcher_exit_status(launcher);
-		return status ? status : EXIT_FAILURE;
+		say_stopped(recorder, error);
+		return EXIT_FAILURE;
 	}
-	append_to_log(recorder);
-	say_outcome(recorder, launcher->wait_status, notes);
-	return launcher_exit_status(launcher);
+	say_outcome(recorder);
+	return EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv)
+static int record(struct recorder_request *request, struct launcher *launcher, int signal_fd)
 {
-	(void)argc;
-	struct recorder_request request;
-	struct error *error = operf_options_parse(argv, &request);
-	if (error || !request.command)
-		return command_finish(&operf_command, error);
-
-	AUTO(launcher_deinit) struct launcher launcher;
-	error = launcher_init(&launcher, request.command);
-	if (error)
-		return fail(error, EXIT_CANNOT_RECORD);
 	/* Stack copies come and go in bursts; giving their pages back each time costs more than
 	 * unwinding. */
 	mallopt(M_TRIM_THRESHOLD, 4 << 20);
 	AUTO(notes_deinit) struct notes notes = {0};
 	AUTO(recorder_deinit) struct recorder recorder;
-	error = recorder_init(&recorder, &request, launcher.pid, &notes);
-	return error ? fail(error, EXIT_CANNOT_RECORD) : record(&recorder, &launcher, &notes);
+	struct error *error = recorder_init(&recorder, request, &notes);
+	if (error)
+		return fail(error, EXIT_CANNOT_RECORD);
+	return launcher ? record_command(&recorder, launcher)
+			: record_until_stopped(&recorder, signal_fd);
+}
+
+static int run_command(struct operf_options *options)
+{
+	AUTO(launcher_deinit) struct launcher launcher;
+	struct error *error = launcher_init(&launcher, options->command);
+	if (error)
+		return fail(error, EXIT_CANNOT_RECORD);
+	array_push(&options->request.scope.pids, (uint32_t)launcher.pid);
+	return record(&options->request, &launcher, -1);
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	AUTO(operf_options_deinit) struct operf_options options = {0};
+	struct error *error = operf_options_parse(argv, &options);
+	if (error || options.is_answered)
+		return command_finish(&operf_command, error);
+	if (options.command)
+		return run_command(&options);
+	AUTO_CLOSE int signal_fd = -1;
+	error = stop_signals_open(&signal_fd);
+	return error ? fail(error, EXIT_CANNOT_RECORD) : record(&options.request, NULL, signal_fd);
 }

@@ -1,22 +1,39 @@
 #include "record/operf/options.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "format/base/text.h"
 
 enum {
-	OPTION_NO_CALLGRAPH = OPTION_LONG_ONLY
+	OPTION_NO_CALLGRAPH = OPTION_LONG_ONLY,
+	OPTION_CGROUP,
+	OPTION_DURATION,
+	OPTION_ROTATE,
+	OPTION_KEEP,
+	OPTION_THREADS,
 };
 
 const struct command operf_command = {
 	.name = "operf",
-	.usage = "[OPTIONS] [--] COMMAND [ARGUMENTS]",
-	.summary = "Runs a command and records where it, its threads and its children spend their "
-		   "time.",
+	.usage = "[OPTIONS] ([--] COMMAND [ARGUMENTS] | -p PID[,PID] | -s | --cgroup PATH)",
+	.summary =
+		"Records where a command, running processes or the whole machine spend their time.",
 	.examples = "  operf g++ -O2 -c big.cc          then: opreport -l\n"
-		    "  operf -o run.opa -F 99 ./server  then, anywhere: opreport -c run.opa\n",
+		    "  operf -o run.opa -F 99 ./server  then, anywhere: opreport -c run.opa\n"
+		    "  operf -p 1234 --duration 30      a running process, for half a minute\n"
+		    "  operf -s -F 99 --rotate 600 --keep 1G -o /var/lib/opkit/\n",
 	.wraps_command = true,
 };
 
 static const struct option_spec specs[] = {
+	{"pid", 'p', "PID[,PID]", "record running processes, until they end or Ctrl-C"},
+	{"system-wide", 's', NULL, "record every process and the kernel, until Ctrl-C"},
+	{"cgroup", OPTION_CGROUP, "PATH", "record a cgroup and those below it, until Ctrl-C"},
+	{"duration", OPTION_DURATION, "SECONDS", "stop recording after this long"},
+	{"events", 'e', "SPEC[,SPEC]", "sample NAME[:COUNT[:MASK[:KERNEL[:USER]]]]; see ophelp"},
+	{"rotate", OPTION_ROTATE, "SECONDS", "start a new archive, named by its time, this often"},
+	{"keep", OPTION_KEEP, "SIZE", "delete the oldest of those beyond SIZE, such as 500M"},
 	{"output-file", 'o', "FILE", "record to FILE; an existing one becomes FILE.old"},
 	{"session-dir", 'd', "DIR", "record into DIR, which must exist (./oprofile_data)"},
 	{"append", 'a', NULL, "add to the existing recording"},
@@ -26,14 +43,95 @@ static const struct option_spec specs[] = {
 	{"separate-thread", 't', NULL, "have reports show threads side by side by default"},
 	{"separate-cpu", 'c', NULL, "have reports show CPUs side by side by default"},
 	{"vmlinux", 'k', "FILE", "tell reports where the kernel's lines and code are"},
+	{"unwinders", OPTION_THREADS, "N", "threads that walk stacks (one for every 16 CPUs)"},
 	{"lazy-conversion", 'l', NULL, "accepted for OProfile's sake; it has no effect"},
 	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
 	{0},
 };
 
+struct unit {
+	const char *name; /* NULL ends a table */
+	double factor;
+};
+
+/* A number, and perhaps one of the units in any case. */
+static bool parse_quantity(const char *text, const struct unit *unit, double least, uint64_t *ret)
+{
+	char *end;
+	double number = strtod(text, &end);
+	end += strspn(end, " ");
+	while (unit->name && strcasecmp(end, unit->name) != 0)
+		unit++;
+	number *= unit->factor;
+	if (!(isdigit((unsigned char)*text) || *text == '.') || !(number >= least && number < 1e18))
+		return false;
+	*ret = (uint64_t)number;
+	return true;
+}
+
+static struct error *parse_seconds(const char *option, const char *value, double least,
+				   uint64_t *ret)
+{
+	static const struct unit units[] = {
+		{"", 1e9},     {"s", 1e9},    {"ms", 1e6},    {"m", 60e9},
+		{"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0}};
+	if (!parse_quantity(value, units, least * 1e9, ret))
+		return error_create("%s=%s: give seconds, from %g up, such as 30, 2.5 or 10m",
+				    option, value, least);
+	return NULL;
+}
+
+static struct error *parse_size(const char *value, uint64_t *ret)
+{
+	static const struct unit units[] = {
+		{"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10},
+		{"M", 0x1p20},   {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},
+		{"GiB", 0x1p30}, {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {0}};
+	if (!parse_quantity(value, units, 1024, ret))
+		return error_create("--keep=%s: give a size, from 1K up, such as 500M or 2G",
+				    value);
+	return NULL;
+}
+
+/* The options that say what to record, and for how long. */
+static struct error *apply_scope(struct operf_options *options, int key, const char *value)
+{
+	struct recorder_request *request = &options->request;
+	uint64_t count;
+	switch (key) {
+	case 'p':
+		options->scopes_given |= 1U << SCOPE_PROCESSES;
+		return scope_add_processes(&request->scope, value);
+	case 's':
+		options->scopes_given |= 1U << SCOPE_SYSTEM;
+		request->scope.kind = SCOPE_SYSTEM;
+		return NULL;
+	case OPTION_CGROUP:
+		options->scopes_given |= 1U << SCOPE_CGROUP;
+		return scope_set_cgroup(&request->scope, value);
+	case 'e':
+		return events_parse(value, EVENT_SAMPLED, &request->arena, &request->events);
+	case OPTION_DURATION:
+		return parse_seconds("--duration", value, 0.01, &request->duration_ns);
+	case OPTION_ROTATE:
+		return parse_seconds("--rotate", value, 0.1, &request->rotation_ns);
+	case OPTION_KEEP:
+		return parse_size(value, &request->kept_size);
+	case OPTION_THREADS:
+		if (!text_parse_number(value, &count) || !count || count > PIPELINE_MAX_THREADS)
+			return error_create("--unwinders=%s: give a number from 1 to %d", value,
+					    PIPELINE_MAX_THREADS);
+		request->thread_count = (unsigned)count;
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
 static struct error *apply(void *settings, int key, const char *value)
 {
-	struct recorder_request *request = settings;
+	struct operf_options *options = settings;
+	struct recorder_request *request = &options->request;
 	if ((key == 'o' || key == 'd') && !*value)
 		return error_create("-%c needs a path, and this one is empty", key);
 	switch (key) {
@@ -67,22 +165,53 @@ static struct error *apply(void *settings, int key, const char *value)
 		request->default_split |= OPA_SPLIT_CPUS;
 		break;
 	default:
-		break;
+		return apply_scope(options, key, value);
 	}
 	return NULL;
 }
 
-struct error *operf_options_parse(char **argv, struct recorder_request *ret)
+static struct error *check_combination(const struct operf_options *options)
 {
-	*ret = (struct recorder_request){.walks_stacks = true};
+	const struct recorder_request *request = &options->request;
+	if (!options->scopes_given)
+		return error_create("name a command to record, as in: operf ./program; or give -p "
+				    "PID or -s (see operf --help)");
+	if (options->scopes_given & (options->scopes_given - 1))
+		return error_create("give only one of a command, -p, -s and --cgroup; --duration "
+				    "SECONDS limits a recording's time");
+	if (request->output.path && request->output.session_directory)
+		return error_create("-o and -d both say where to record; give one of them");
+	if (request->kept_size && !request->rotation_ns)
+		return error_create("--keep limits the archives of --rotate: add --rotate SECONDS");
+	if (request->rotation_ns && request->output.append)
+		return error_create(
+			"--rotate writes new archives, so it does not go with --append");
+	return NULL;
+}
+
+struct error *operf_options_parse(char **argv, struct operf_options *ret)
+{
+	struct recorder_request *request = &ret->request;
+	request->walks_stacks = true;
 	const struct option_group group = {specs, apply, ret};
 	char **words;
 	TRY(command_parse(&operf_command, &group, 1, argv, &words));
-	if (words && !words[0])
-		return error_create(
-			"name a command to record, as in: operf ./program (see operf --help)");
-	if (words && ret->output.path && ret->output.session_directory)
-		return error_create("-o and -d both say where to record; give one of them");
-	ret->command = words;
-	return NULL;
+	ret->is_answered = !words;
+	if (!words)
+		return NULL;
+	ret->command = words[0] ? words : NULL;
+	ret->scopes_given |= ret->command ? 1U << SCOPE_COMMAND : 0;
+	AUTO(string_list_deinit) struct string_list described = {0};
+	if (!ret->command)
+		array_push(&described, operf_command.name);
+	for (char *const *word = ret->command ? ret->command : argv + 1; *word; word++)
+		array_push(&described, *word);
+	request->description =
+		arena_take(&request->arena, text_join_command(described.items, described.count));
+	return check_combination(ret);
+}
+
+void operf_options_deinit(struct operf_options *options)
+{
+	recorder_request_deinit(&options->request);
 }

@@ -6,7 +6,15 @@
 
 extern const struct command operf_command;
 
-/* ret->command is NULL if there is nothing more to do, as after --help. */
-struct error *operf_options_parse(char **argv, struct recorder_request *ret);
+/* It starts zeroed. */
+struct operf_options {
+	struct recorder_request request;
+	char *const *command;  /* NULL unless one is to be run */
+	unsigned scopes_given; /* a bit for each kind */
+	bool is_answered;      /* by --help or the like: there is nothing more to do */
+};
+
+struct error *operf_options_parse(char **argv, struct operf_options *ret);
+void operf_options_deinit(struct operf_options *options);
 
 #endif

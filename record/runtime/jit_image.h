@@ -10,6 +10,9 @@ struct jit_image {
 	char path[24];
 };
 
+/* The image must not move afterwards. */
+void jit_image_init(struct jit_image *image, const char *path, uint64_t elf_machine);
+
 static inline uint64_t jit_image_reserve(struct jit_image *image, uint64_t size)
 {
 	/* Round offsets compress well, and none is 0. */

@@ -40,14 +40,22 @@ static void sightings_deinit(struct sightings *sightings)
 	map_deinit(&sightings->number_by_addr);
 }
 
-void late_names_deinit(struct late_names *names)
+void late_names_forget_samples(struct late_names *names)
 {
-	array_for_each(file, &names->files)
-		code_file_destroy(*file);
-	array_deinit(&names->files);
 	array_for_each(sightings, &names->segments)
 		sightings_deinit(sightings);
 	array_deinit(&names->segments);
+	array_for_each(file, &names->files)
+		array_for_each(piece, &(*file)->index.pieces)
+			piece->segment_with_code = 0;
+}
+
+void late_names_deinit(struct late_names *names)
+{
+	late_names_forget_samples(names);
+	array_for_each(file, &names->files)
+		code_file_destroy(*file);
+	array_deinit(&names->files);
 }
 
 void late_names_add_file(struct late_names *names, struct code_file *file)
@@ -79,7 +87,7 @@ static void begin_segment(struct late_names *names, uint32_t segment)
 
 void late_names_note(struct late_names *names, uint64_t addr, uint64_t time_ns, bool is_leaf)
 {
-	uint32_t segment = opa_writer_segment(names->writer);
+	uint32_t segment = opa_writer_segment(names->context->writer);
 	if (!names->segments.count || array_last(&names->segments)->segment != segment)
 		begin_segment(names, segment);
 	struct sightings *sightings = array_last(&names->segments);
@@ -141,7 +149,7 @@ static void tell(struct settler *settler, struct sightings *sightings, struct si
 	sightings->namings++;
 
 	/* Samples lose the last digits of their times, and must not fall before their naming. */
-	uint64_t from_ns = step.from_ns - MIN(step.from_ns, names->start_ns);
+	uint64_t from_ns = time_in_archive(names->context, step.from_ns);
 	struct opa_naming naming = {names->runtime, sighting->addr,
 				    step.from_ns <= sighting->first_ns ? 0 : from_ns / 1000 * 1000,
 				    NULL};
@@ -160,7 +168,7 @@ static void tell(struct settler *settler, struct sightings *sightings, struct si
 			.scopes = code_description_scopes(&described->description, within)};
 		naming.frame = &frame;
 	}
-	opa_writer_add_naming(names->writer, sightings->segment, &naming);
+	opa_writer_add_naming(names->context->writer, sightings->segment, &naming);
 }
 
 static void warn_of_reuse(const struct piece_list *pieces)

@@ -5,8 +5,8 @@
 #ifndef OPKIT_RUNTIME_LATE_NAMES_H
 #define OPKIT_RUNTIME_LATE_NAMES_H
 
-#include "format/archive/writer.h"
 #include "format/jit/code_file.h"
+#include "record/runtime/context.h"
 #include "record/runtime/jit_image.h"
 
 struct sighting;
@@ -19,12 +19,11 @@ struct sightings {
 	size_t namings;
 };
 
-/* Set the first four members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct late_names {
-	struct opa_writer *writer;
+	const struct runtime_context *context;
 	struct jit_image *image;
 	uint64_t runtime;
-	uint64_t start_ns; /* of the recording */
 	ARRAY(struct code_file *) files;
 	ARRAY(struct sightings) segments; /* oldest first */
 };
@@ -39,5 +38,7 @@ void late_names_note(struct late_names *names, uint64_t addr, uint64_t time_ns, 
 
 /* Reads on in the files, and writes the names that are new or have changed. */
 void late_names_settle(struct late_names *names, bool is_last);
+/* For when their archive has ended. */
+void late_names_forget_samples(struct late_names *names);
 
 #endif

@@ -11,15 +11,10 @@ enum {
 	MAX_SEARCHES = 30
 };
 
-void readings_init(struct readings *readings, struct opa_writer *writer, struct notes *remarks,
-		   uint64_t start_ns)
+void readings_init(struct readings *readings, struct runtime_context *context)
 {
-	*readings = (struct readings){.writer = writer,
-				      .remarks = remarks,
-				      .start_ns = start_ns,
-				      .counters_fd = -1,
-				      .locks_fd = -1,
-				      .calls_fd = -1};
+	*readings = (struct readings){
+		.context = context, .counters_fd = -1, .locks_fd = -1, .calls_fd = -1};
 }
 
 void readings_deinit(struct readings *readings)
@@ -89,19 +84,22 @@ static void write_counters(struct readings *readings, const struct jvm_counters 
 {
 	struct opa_counter counters[JVM_COUNTER_COUNT];
 	struct opa_reading reading = readings->heading;
-	reading.time_ns = time_ns - MIN(time_ns, readings->start_ns);
+	reading.time_ns = time_in_archive(readings->context, time_ns);
 	reading.counters = counters;
 	for (size_t i = 0; i < JVM_COUNTER_COUNT; i++) {
 		counters[reading.counter_count] = jvm_counter(i);
 		counters[reading.counter_count].value = values->values[i];
 		reading.counter_count += values->present >> i & 1;
 	}
-	opa_writer_add_reading(readings->writer, &reading);
+	opa_writer_add_reading(readings->context->writer, &reading);
 }
 
 static void take_reading(struct readings *readings, struct target *target, struct hotspot *hotspot,
 			 bool is_last)
 {
+	if (readings->is_continued)
+		write_counters(readings, &readings->last, 0);
+	readings->is_continued = false;
 	if (readings->counters_fd < 0 && readings->searches++ < MAX_SEARCHES)
 		find_counter_file(readings, target);
 	struct jvm_counters now = readings->last;
@@ -113,7 +111,7 @@ static void take_reading(struct readings *readings, struct target *target, struc
 		/* While the JVM starts, it is still adding to the file. */
 		if (!is_last)
 			return;
-		notes_add(readings->remarks,
+		notes_add(&readings->context->remarks,
 			  "the counter file of the JVM in process %u is garbled or cut short: some "
 			  "counters are missing, or end early",
 			  target->pid);
@@ -140,13 +138,13 @@ void readings_poll(struct readings *readings, struct target *target, struct hots
 
 static void write_calls(struct readings *readings)
 {
-	AUTO(call_counts_deinit) struct call_counts counts = {0};
+	struct call_counts counts = {0};
 	if (!call_file_read(readings->calls_fd, &counts))
-		notes_add(readings->remarks,
+		notes_add(&readings->context->remarks,
 			  "the call counts of process %ju are garbled or cut short: some methods "
 			  "are missing",
 			  (uintmax_t)readings->heading.pid);
-	size_t kept = 0;
+	ARRAY(struct opa_call_count) news = {0};
 	for (size_t i = 0; i < counts.count; i++) {
 		struct opa_call_count method = counts.items[i];
 		if (i < readings->calls_before.count) {
@@ -154,19 +152,24 @@ static void write_calls(struct readings *readings)
 			method.returns -= readings->calls_before.items[i].returns;
 		}
 		if (method.calls || method.returns)
-			counts.items[kept++] = method;
+			array_push(&news, method);
 	}
 	struct opa_reading reading = readings->heading;
-	reading.time_ns = host_time_ns(CLOCK_MONOTONIC) - readings->start_ns;
-	reading.calls = counts.items;
-	reading.call_count = kept;
-	opa_writer_add_reading(readings->writer, &reading);
+	reading.time_ns = time_in_archive(readings->context, host_time_ns(CLOCK_MONOTONIC));
+	reading.calls = news.items;
+	reading.call_count = news.count;
+	opa_writer_add_reading(readings->context->writer, &reading);
+	array_deinit(&news);
+	call_counts_deinit(&readings->calls_before);
+	readings->calls_before = counts;
 }
 
-void readings_finish(struct readings *readings, struct target *target, struct hotspot *hotspot)
+void readings_end_archive(struct readings *readings, struct target *target, struct hotspot *hotspot)
 {
 	if (hotspot)
 		take_reading(readings, target, hotspot, true);
 	if (readings->calls_fd >= 0)
 		write_calls(readings);
+	readings->is_continued = true;
+	readings->jvm_start_ns = 0;
 }

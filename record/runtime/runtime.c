@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
-#include <sys/random.h>
-#include <time.h>
 
 #include "format/base/text.h"
 #include "format/jit/protocol.h"
@@ -27,21 +24,6 @@ bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *i
 	       is_jitdump(image) || announcement_parse(mapping->path, &announcement);
 }
 
-static void jit_image_init(struct jit_image *image, uint32_t pid, const struct image *application)
-{
-	/* Offsets mean something only within this recording of this process. */
-	uint8_t unique[16];
-	mem_check(getentropy(unique, sizeof(unique)) == 0 ? unique : NULL);
-	snprintf(image->path, sizeof(image->path), "%u.jo", pid);
-	image->sampled = image->named = (struct opa_image){
-		.kind = OPA_IMAGE_JIT,
-		.path = image->path,
-		.elf_machine = application ? application->stored.elf_machine : 0,
-		.mtime_unix_s = (uint64_t)time(NULL),
-		.identity = identity_from(IDENTITY_CONTENT_HASH, unique, sizeof(unique)),
-	};
-}
-
 struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, const char *name,
 			       const struct image *application, uint64_t seen_ns)
 {
@@ -49,12 +31,11 @@ struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, co
 	runtime->context = context;
 	runtime->number = ++context->runtimes_made;
 	target_init(&runtime->target, pid, seen_ns);
-	jit_image_init(&runtime->image, pid, application);
-	runtime->names = (struct late_names){.writer = context->writer,
-					     .image = &runtime->image,
-					     .runtime = runtime->number,
-					     .start_ns = context->start_ns};
-	readings_init(&runtime->readings, context->writer, &context->remarks, context->start_ns);
+	AUTO_FREE char *path = mem_printf("%u.jo", pid);
+	jit_image_init(&runtime->image, path, application ? application->stored.elf_machine : 0);
+	runtime->names = (struct late_names){
+		.context = context, .image = &runtime->image, .runtime = runtime->number};
+	readings_init(&runtime->readings, context);
 	runtime->readings.heading =
 		(struct opa_reading){.runtime = runtime->number, .pid = pid, .process_name = name};
 	return runtime;
@@ -90,13 +71,22 @@ static void look_for_perf_map(struct runtime *runtime, bool is_last)
 		error_destroy(error);
 }
 
-void runtime_destroy(struct runtime *runtime, bool has_ended)
+void runtime_end_archive(struct runtime *runtime, bool has_ended)
+{
+	look_for_perf_map(runtime, true);
+	late_names_settle(&runtime->names, has_ended);
+	late_names_forget_samples(&runtime->names);
+	if (!runtime->has_ended)
+		readings_end_archive(&runtime->readings, &runtime->target, runtime->hotspot);
+	runtime->has_ended |= has_ended;
+}
+
+void runtime_destroy(struct runtime *runtime)
 {
 	if (!runtime)
 		return;
-	look_for_perf_map(runtime, true);
-	late_names_settle(&runtime->names, has_ended);
-	readings_finish(&runtime->readings, &runtime->target, runtime->hotspot);
+	if (runtime->context->writer)
+		runtime_end_archive(runtime, true);
 	readings_deinit(&runtime->readings);
 	late_names_deinit(&runtime->names);
 	hotspot_destroy(runtime->hotspot);
@@ -191,12 +181,14 @@ void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames
 
 void runtime_read_counters(struct runtime *runtime)
 {
-	if (runtime->hotspot)
+	if (runtime->hotspot && !runtime->has_ended)
 		readings_poll(&runtime->readings, &runtime->target, runtime->hotspot);
 }
 
-void runtime_settle_names(struct runtime *runtime)
+void runtime_settle(struct runtime *runtime)
 {
+	if (runtime->hotspot)
+		hotspot_trim(runtime->hotspot);
 	look_for_perf_map(runtime, false);
 	late_names_settle(&runtime->names, false);
 }

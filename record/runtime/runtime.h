@@ -6,14 +6,6 @@
 #include "record/runtime/late_names.h"
 #include "record/runtime/readings.h"
 
-/* What the runtimes of a recording share. */
-struct runtime_context {
-	struct opa_writer *writer;
-	struct notes remarks;
-	uint64_t start_ns;
-	uint64_t runtimes_made;
-};
-
 struct runtime {
 	struct runtime_context *context;
 	uint64_t number;
@@ -22,7 +14,7 @@ struct runtime {
 	struct hotspot *hotspot; /* NULL unless it is a JVM */
 	struct late_names names;
 	struct readings readings;
-	bool has_perf_map, has_agent;
+	bool has_perf_map, has_agent, has_ended;
 	ARRAY(uint64_t) known_files; /* inodes */
 };
 
@@ -32,8 +24,9 @@ bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *i
 /* The context and the name are borrowed. `seen_ns` is a time at which the process was alive. */
 struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, const char *name,
 			       const struct image *application, uint64_t seen_ns);
-/* Writes what is left. `has_ended` says that the process has gone, not just the recording. */
-void runtime_destroy(struct runtime *runtime, bool has_ended);
+/* Both write what is left. `has_ended` says that the process has gone, not just the archive. */
+void runtime_destroy(struct runtime *runtime);
+void runtime_end_archive(struct runtime *runtime, bool has_ended);
 
 /* `is_new` says that the mapping was made during the recording. */
 void runtime_note_mapping(struct runtime *runtime, const struct perf_record *record,
@@ -42,6 +35,7 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns);
 
 void runtime_read_counters(struct runtime *runtime);
-void runtime_settle_names(struct runtime *runtime);
+/* Writes the names that are due. It may end the life of the frames that walks have given. */
+void runtime_settle(struct runtime *runtime);
 
 #endif

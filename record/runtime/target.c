@@ -16,25 +16,14 @@ enum {
 	STAT_START_FIELD = 22,
 };
 
-/* The last number on a line of /proc/PID/status. */
-static bool last_number(const struct buffer *status, const char *key, uint32_t *ret)
-{
-	const char *line = strstr((const char *)status->items, key);
-	const char *end = line ? strchr(line + 1, '\n') : NULL;
-	const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
-	if (tab)
-		*ret = (uint32_t)strtoul(tab + 1, NULL, 10);
-	return tab;
-}
-
 /* Whoever it runs as now owns the files that it makes now. */
 static void read_status(struct target *target)
 {
 	AUTO(buffer_deinit) struct buffer status = {0};
 	if (!proc_read(target->pid, "status", &status))
 		return;
-	last_number(&status, "\nUid:", &target->uid);
-	last_number(&status, "\nNSpid:", &target->inner_pid);
+	proc_status_number(&status, "Uid", &target->uid);
+	proc_status_number(&status, "NSpid", &target->inner_pid);
 }
 
 static uint64_t start_time(uint32_t pid, uint64_t seen_ns)

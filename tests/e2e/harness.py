@@ -20,6 +20,7 @@ TOP = pathlib.Path(__file__).resolve().parents[2]
 WORKLOADS = TOP / "tests" / "workloads"
 BIN = pathlib.Path(os.environ.get("OPKIT_BUILD", TOP / "build-test")).resolve() / "prefix" / "bin"
 TIMEOUT = 120
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 SCRATCH = pathlib.Path(tempfile.mkdtemp(prefix="opkit-tests-")).resolve()
 SCRATCH.chmod(0o755)
@@ -49,6 +50,19 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             raise unittest.SkipTest(f"{program} is not installed")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        raise unittest.SkipTest("only root can start a process as another user")
+
+
+def ask(process, *words):
+    print(*words, file=process.stdin, flush=True)
+    answer = process.stdout.readline()
+    if not answer:
+        raise AssertionError(f"{words} ended it with {process.wait()}: {process.stderr.read()}")
+    return answer
 
 
 def compile_to(output, source, *flags, compiler="gcc"):
@@ -176,3 +190,20 @@ class Case(unittest.TestCase):
 
         self.addCleanup(end)
         return process
+
+    def start_operf(self, *argv, program="operf", **options):
+        """Returns once it is recording."""
+        need_sampling()
+        operf = self.start(program, *argv, **options)
+        said = ""
+        while "Profiler started" not in said:
+            line = operf.stderr.readline()
+            self.assertTrue(line, said)
+            said += line
+        return operf
+
+    def finish(self, process, status=0):
+        """Waits for it, and returns the rest of its stderr."""
+        said = process.communicate(timeout=TIMEOUT)[1]
+        self.assertEqual(process.returncode, status, said)
+        return said

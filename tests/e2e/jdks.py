@@ -6,6 +6,7 @@ import os
 import pathlib
 import re
 import unittest
+import zipfile
 
 from harness import BIN, SCRATCH, WORKLOADS, run
 
@@ -52,6 +53,20 @@ def classes():
     return directory
 
 
+def real_sources(directory, *packages):
+    """Unpacks packages of java.xml from a JDK's src.zip. Returns javac's arguments for them."""
+    archives = [jdk.home / "lib" / "src.zip" for jdk in all_jdks()]
+    if not any(archive.exists() for archive in archives):
+        raise unittest.SkipTest("no JDK has its src.zip")
+    prefixes = tuple(f"java.xml/com/sun/org/apache/{package}/" for package in packages)
+    with zipfile.ZipFile(next(archive for archive in archives if archive.exists())) as sources:
+        names = [name for name in sources.namelist()
+                 if name.startswith(prefixes) and name.endswith(".java")]
+        sources.extractall(directory, names)
+    return ["-nowarn", "-Xlint:none", "--patch-module", f"java.xml={directory}/java.xml", "-d",
+            f"{directory}/out", *(f"{directory}/{name}" for name in names)]
+
+
 def agent_file(name):
     """A file in LIBDIR/oprofile."""
     found = sorted(BIN.parent.glob(f"lib*/**/oprofile/{name}"))
@@ -68,3 +83,18 @@ def java_for_agents(jdk):
         return (jdk.java,)
     options = "detect_leaks=0:handle_segv=0:allow_user_segv_handler=1:exitcode=99"
     return ("env", f"LD_PRELOAD={needed[1]}", f"ASAN_OPTIONS={options}", jdk.java)
+
+
+def dynamic_names(library, tag):
+    return re.findall(rf"\({tag}\).*\[(.*)\]", run("readelf", "-d", library).stdout)
+
+
+@functools.cache
+def sanitizer_flags():
+    needed = dynamic_names(agent_file("libopagent.so"), "NEEDED")
+    return ("-fsanitize=address,undefined",) if any("asan" in name for name in needed) else ()
+
+
+def package_flags(prefix):
+    (package,) = prefix.glob("lib*/**/pkgconfig/opagent.pc")
+    return run("pkg-config", "--cflags", "--libs", package).stdout.split()

@@ -13,11 +13,13 @@ import zlib
 
 MAGIC = b"\x89OPA\r\n\x1a\n"
 MARKER = b"\xc4op\x9b"
-SEGMENT, SAMPLES, END = 1, 2, 3
+SEGMENT, SAMPLES, END, NAMINGS = 1, 2, 3, 4
+ANONYMOUS, JIT = 5, 6
 WHOLE, CUT = 0, 8
 
 Image = collections.namedtuple("Image", "path build_id layout kind", defaults=(b"", (), 1))
-Frame = collections.namedtuple("Frame", "image name start size offset")
+# Scopes are (function, file, line), innermost first.
+Frame = collections.namedtuple("Frame", "image name start size offset scopes", defaults=((),))
 # A stack runs from the outermost frame to the leaf.
 Sample = collections.namedtuple(
     "Sample", "stack application pid tid process thread cpu event time weight root",
@@ -90,7 +92,7 @@ class Fields(dict):
 
 def chunks(data):
     """Yields each chunk's offset, type and payload."""
-    assert data[:12] == MAGIC + struct.pack("<HH", 1, 0) and data[12:16] == crc(data[:12])
+    assert data[:10] == MAGIC + struct.pack("<H", 1) and data[12:16] == crc(data[:12])
     at = 16
     while at < len(data):
         marker, kind, _, _, _, size = struct.unpack_from("<4sHHQII", data, at)
@@ -104,7 +106,8 @@ class SegmentReader:
     def __init__(self, recording):
         self.tick = Fields(recording).number(11)
         self.rates = [Fields(body).number(6) for tag, body in tagged_items(recording) if tag == 14]
-        self.images, self.tasks, self.functions = [], [], []
+        self.images, self.tasks, self.functions, self.sources = [], [], [], []
+        self.code_by_name = {}
         self.cpu_of, self.tick_of, self.weight_of = (collections.Counter() for _ in range(3))
         roots_callees = []
         self.nodes = [(root, (), roots_callees) for root in range(32)]
@@ -122,7 +125,24 @@ class SegmentReader:
         start = columns[16].varint() * 256 + columns[17].byte()
         facts = (self.images[columns[15].varint()], columns[19].text(), start, columns[18].varint())
         self.functions.append((facts, [], []))
+        if facts[0].kind == JIT:
+            columns[20].varint(), columns[20].difference()
         return self.functions[-1]
+
+    def scope(self, columns):
+        if (number := columns[21].varint()) == 0:
+            self.sources.append((columns[22].text(), columns[22].text(), columns[21].varint()))
+        function, file, first_line = self.sources[number - 1]
+        return function, file, first_line + columns[21].difference()
+
+    def frame(self, columns, facts, is_leaf):
+        frame = Frame(*facts, facts[2] + columns[12 if is_leaf else 10].varint())
+        if frame.image.kind != JIT:
+            return frame
+        scopes = tuple(self.scope(columns) for _ in range(columns[21].varint()))
+        if is_leaf and columns[20].byte():
+            self.code_by_name[frame.name] = columns[23].read(frame.size)
+        return frame._replace(scopes=scopes)
 
     def stack(self, columns):
         root, callers, known = self.nodes[columns[6].varint() * 256 + columns[7].byte()]
@@ -135,10 +155,10 @@ class SegmentReader:
             facts, call_sites, leaves = known[callee - 1]
             if site == 0:
                 if (place := columns[11].varint()) == 0:
-                    leaves.append(Frame(*facts, facts[2] + columns[12].varint()))
+                    leaves.append(self.frame(columns, facts, True))
                 return root, callers + (leaves[place - 1],)
             if site == 1:
-                call_sites.append((Frame(*facts, facts[2] + columns[10].varint()), []))
+                call_sites.append((self.frame(columns, facts, False), []))
             frame, known = call_sites[site - 2]
             callers += (frame,)
             self.nodes.append((root, callers, known))
@@ -155,15 +175,35 @@ class SegmentReader:
                       self.weight_of[event], root)
 
 
+def columns_of(payload, streams):
+    columns, stored = collections.defaultdict(Column), Column(payload)
+    while not stored.is_used_up():
+        number, size = stored.varint(), stored.varint()
+        columns[number] = Column(streams[number].decompress(stored.read(stored.varint()), size))
+    return columns
+
+
+def namings(data):
+    """Yields each naming's runtime, address, time, frame or None, and its function's code."""
+    for payload in (payload for _, kind, payload in chunks(data) if kind == NAMINGS):
+        columns, segment = columns_of(payload, collections.defaultdict(Stream)), SegmentReader(b"")
+        for record, body in tagged_items(columns[0].getvalue()):
+            segment.add_record(record, Fields(body))
+        address = time = 0
+        while not columns[24].is_used_up():
+            runtime = columns[24].varint()
+            address += columns[24].difference()
+            time += columns[24].difference()
+            frame = segment.stack(columns)[1][0] if columns[24].byte() else None
+            yield runtime, address, time, frame, frame and segment.code_by_name.get(frame.name)
+
+
 def read(data):
-    """Yields the samples of a complete archive."""
-    for _, kind, payload in chunks(data):
+    """Yields the samples of a complete archive, before any namings."""
+    for kind, payload in (chunk[1:] for chunk in chunks(data) if chunk[1] != NAMINGS):
         if kind != SAMPLES:
             streams = collections.defaultdict(Stream)
-        columns, stored = collections.defaultdict(Column), Column(payload)
-        while not stored.is_used_up():
-            number, size = stored.varint(), stored.varint()
-            columns[number] = Column(streams[number].decompress(stored.read(stored.varint()), size))
+        columns = columns_of(payload, streams)
         for record, body in tagged_items(columns[0].getvalue()):
             if record == 1:
                 segment = SegmentReader(body)

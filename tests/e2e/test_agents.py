@@ -11,8 +11,10 @@ import time
 import unittest
 
 import jitdump
-from harness import BIN, SCRATCH, TIMEOUT, TOP, Case, built, compile_to, line_of, need, run
-from jdks import agent_file, all_jdks, classes, java_for_agents, on_each_jdk
+from harness import (BIN, NOBODY, SCRATCH, TIMEOUT, TOP, Case, ask, built, compile_to, line_of,
+                     need, need_root, run)
+from jdks import (agent_file, all_jdks, classes, dynamic_names, java_for_agents, on_each_jdk,
+                  package_flags, sanitizer_flags)
 
 MIB = 1 << 20
 EM_386, EM_X86_64 = 3, 62
@@ -20,27 +22,11 @@ OPAGENT_EXPORTS = {f"op_{name}@@OPAGENT_1.0" for name in (
     "open_agent", "close_agent", "write_native_code", "write_debug_line_info",
     "unload_native_code", "major_version", "minor_version")}
 JVM_EXPORTS = {"Agent_OnLoad", "Agent_OnAttach"}
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
 def exports(library):
     symbols = run("nm", "-D", "--defined-only", library).stdout
     return set(re.findall(r"^\w+ [^A] (\S+)$", symbols, re.M))
-
-
-def dynamic_names(library, tag):
-    return re.findall(rf"\({tag}\).*\[(.*)\]", run("readelf", "-d", library).stdout)
-
-
-@functools.cache
-def sanitizer_flags():
-    needed = dynamic_names(agent_file("libopagent.so"), "NEEDED")
-    return ("-fsanitize=address,undefined",) if any("asan" in name for name in needed) else ()
-
-
-def package_flags(prefix):
-    (package,) = prefix.glob("lib*/**/pkgconfig/opagent.pc")
-    return run("pkg-config", "--cflags", "--libs", package).stdout.split()
 
 
 @functools.cache
@@ -50,19 +36,6 @@ def client_program():
 
 def file_size_limit(size):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
-
-
-def need_root():
-    if os.geteuid() != 0:
-        raise unittest.SkipTest("only root can start a process as another user")
-
-
-def ask(process, *words):
-    print(*words, file=process.stdin, flush=True)
-    answer = process.stdout.readline()
-    if not answer:
-        raise AssertionError(f"{words} ended it with {process.wait()}: {process.stderr.read()}")
-    return answer
 
 
 def eventually(find):

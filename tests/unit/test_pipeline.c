@@ -77,7 +77,7 @@ static void feed_sample(struct rig *rig, uint32_t pid, uint64_t ip)
 
 static void assert_samples(struct rig *rig, const char *const *expected, size_t count)
 {
-	pipeline_finish(&rig->pipeline);
+	pipeline_end_archive(&rig->pipeline);
 	assert_no_error(opa_writer_finish(rig->writer, 0, false));
 	transcript_read(&rig->read, rig->archive.path);
 	assert_int_equal(rig->read.lines.count, count);

@@ -219,7 +219,10 @@ static uint32_t context_of(struct loader *loader, struct task_view *view,
 	view->cpu = cpu;
 	view->context = builder_context(
 		&loader->builder, sample_class,
-		loader->profile->query->merged & BY_APPLICATION ? NULL : view->application.image,
+		loader->profile->query->merged & BY_APPLICATION ||
+				loader->recording->default_split & OPA_MERGE_APPLICATIONS
+			? NULL
+			: view->application.image,
 		loader->needs & NEED_PROCESS_NAMES ? sample->task->process_name : NULL);
 	return view->context;
 }

@@ -1,0 +1,33 @@
+/* The series of archives that an always-on recorder writes: their names, and deleting old ones. */
+#ifndef OPKIT_RECORD_ROTATION_H
+#define OPKIT_RECORD_ROTATION_H
+
+#include "format/base/array.h"
+#include "format/base/notes.h"
+#include "record/output.h"
+
+struct rotated_file {
+	char *path;
+	uint64_t size;
+};
+
+/* It starts zeroed. */
+struct rotation {
+	char *prefix; /* of the paths; a time and ".opa" follow it */
+	int lock_fd;
+	ARRAY(struct rotated_file) finished; /* oldest first */
+	uint64_t finished_size;
+};
+
+/* Takes up the series that an earlier run left. Deinitialise it whatever the result. */
+struct error *rotation_init(struct rotation *rotation, const struct output_request *request);
+void rotation_deinit(struct rotation *rotation);
+
+/* The caller frees it. */
+char *rotation_path(const struct rotation *rotation, uint64_t start_unix_ns);
+
+void rotation_add(struct rotation *rotation, const char *path);
+/* Deletes the oldest finished archives until the rest take no more than this. */
+void rotation_prune(struct rotation *rotation, uint64_t room, struct notes *notes);
+
+#endif

@@ -1,0 +1,132 @@
+#include "record/scope.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "format/base/file.h"
+#include "format/base/text.h"
+#include "record/proc_files.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+enum {
+	MAX_LIST_SIZE = 64 << 20
+};
+
+void scope_deinit(struct scope *scope)
+{
+	array_deinit(&scope->pids);
+	if (scope->cgroup_path)
+		close(scope->cgroup_fd);
+	free(scope->cgroup_path);
+}
+
+static struct error *add_process(struct scope *scope, uint32_t pid)
+{
+	AUTO(buffer_deinit) struct buffer status = {0};
+	uint32_t group = pid;
+	if (proc_read(pid, "status", &status))
+		proc_status_number(&status, "Tgid", &group);
+	if (group != pid)
+		return error_create(
+			"-p %u: that is a thread of process %u; record the process, and "
+			"report on tid:%u",
+			pid, group, pid);
+	array_for_each(known, &scope->pids)
+		if (*known == pid)
+			return NULL;
+	array_push(&scope->pids, pid);
+	return NULL;
+}
+
+struct error *scope_add_processes(struct scope *scope, const char *list)
+{
+	scope->kind = SCOPE_PROCESSES;
+	AUTO_FREE char *copy = mem_strdup(list);
+	size_t count = 0;
+	char *rest = NULL;
+	/* pidof and pgrep separate with spaces and line feeds. */
+	for (char *item = strtok_r(copy, ", \t\r\n", &rest); item;
+	     item = strtok_r(NULL, ", \t\r\n", &rest), count++) {
+		uint64_t pid;
+		if (!text_parse_number(item, &pid) || !pid || pid > INT32_MAX)
+			return error_create("-p %s: give process ids, such as 1234 or 1234,1240",
+					    list);
+		TRY(add_process(scope, (uint32_t)pid));
+	}
+	return count ? NULL : error_create("-p needs a process id, and this list is empty");
+}
+
+static int open_cgroup(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs system;
+	if (fd < 0 || (fstatfs(fd, &system) == 0 && (system.f_type == CGROUP2_SUPER_MAGIC ||
+						     system.f_type == CGROUP_SUPER_MAGIC)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+struct error *scope_set_cgroup(struct scope *scope, const char *path)
+{
+	/* Where both versions are mounted, the first one may have the perf_event controller. */
+	static const char *const roots[] = {"", CGROUP_ROOT "/perf_event/", CGROUP_ROOT "/unified/",
+					    CGROUP_ROOT "/"};
+	if (scope->cgroup_path)
+		return error_create("--cgroup takes one cgroup: give a parent of those you want");
+	scope->kind = SCOPE_CGROUP;
+	for (size_t i = 0; *path && i < COUNT_OF(roots); i++) {
+		char *candidate = mem_printf("%s%s", roots[i], path);
+		scope->cgroup_fd = open_cgroup(candidate);
+		if (scope->cgroup_fd >= 0) {
+			scope->cgroup_path = candidate;
+			return NULL;
+		}
+		free(candidate);
+	}
+	return error_create("--cgroup=%s: no such cgroup can be opened, here or under " CGROUP_ROOT
+			    "; /proc/PID/cgroup names that of a process",
+			    path);
+}
+
+static void list_cgroup(const char *path, struct string_list *below, struct arena *arena,
+			struct id_list *ret)
+{
+	AUTO_FREE char *list_path = mem_printf("%s/cgroup.procs", path);
+	AUTO(buffer_deinit) struct buffer list = {0};
+	struct error *error = file_read_whole(list_path, MAX_LIST_SIZE, &list);
+	char *next = (char *)list.items;
+	while (!error && *(next += strspn(next, "\n")) >= '0' && *next <= '9') {
+		uint32_t pid = (uint32_t)strtoul(next, &next, 10);
+		if (pid)
+			array_push(ret, pid);
+	}
+	error_destroy(error);
+	DIR *directory = opendir(path);
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			array_push(below,
+				   arena_take(arena, mem_printf("%s/%s", path, entry->d_name)));
+	if (directory)
+		closedir(directory);
+}
+
+void scope_list_running(const struct scope *scope, struct id_list *ret)
+{
+	if (scope->kind == SCOPE_SYSTEM)
+		proc_list_processes(ret);
+	if (scope->kind == SCOPE_PROCESSES)
+		array_for_each(pid, &scope->pids)
+			array_push(ret, *pid);
+	AUTO(arena_deinit) struct arena arena = {0};
+	AUTO(string_list_deinit) struct string_list cgroups = {0};
+	if (scope->kind == SCOPE_CGROUP)
+		array_push(&cgroups, scope->cgroup_path);
+	for (size_t i = 0; i < cgroups.count; i++)
+		list_cgroup(cgroups.items[i], &cgroups, &arena, ret);
+}

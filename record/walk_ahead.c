@@ -1,0 +1,82 @@
+#include "record/walk_ahead.h"
+
+enum {
+	/* Neighbours share cache lines. */
+	RUN_LENGTH = 16
+};
+
+struct batch {
+	struct walked_stack *stacks;
+	const struct stack_sources *sources;
+	struct perf_record *const *records;
+	size_t count;
+};
+
+void walk_ahead_deinit(struct walk_ahead *ahead)
+{
+	crew_destroy(ahead->crew);
+	array_for_each(stack, &ahead->stacks)
+		array_deinit(&stack->frames);
+	array_deinit(&ahead->stacks);
+}
+
+static bool changes_code(const struct perf_record *record)
+{
+	return record->kind == RECORDED_MAPPING ||
+	       (record->kind == RECORDED_NAME && record->name.by_exec) ||
+	       (record->kind == RECORDED_FORK && record->pid != record->parent.pid);
+}
+
+static void assign(const struct batch *batch, const struct tasks *tasks, unsigned crew_size)
+{
+	AUTO(map_deinit) struct map changed = {0};
+	bool all_have_changed = false;
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct perf_record *record = batch->records[i];
+		struct walked_stack *stack = &batch->stacks[i];
+		stack->process = NULL;
+		if (changes_code(record))
+			map_put_number(&changed, record->pid, 1);
+		all_have_changed |=
+			record->kind == RECORDED_LOSS && record->loss.kind == OPA_LOST_RECORDS;
+		if (record->kind != RECORDED_SAMPLE || all_have_changed ||
+		    map_get(&changed, record->pid).number)
+			continue;
+		struct process *process = tasks_find_process(tasks, record->pid);
+		if (!process || process->is_stale || process->is_in_exec)
+			continue;
+		stack->process = process;
+		/* What has been read from a JVM changes with each walk, so one thread has all of
+		 * them. */
+		bool is_jvm = process->runtime && process->runtime->hotspot;
+		stack->member = (unsigned)((is_jvm ? process->runtime->number : i / RUN_LENGTH) %
+					   crew_size);
+	}
+}
+
+static void walk_share(void *context, unsigned member)
+{
+	const struct batch *batch = context;
+	for (size_t i = 0; i < batch->count; i++) {
+		struct walked_stack *stack = &batch->stacks[i];
+		if (stack->member != member || !stack->process)
+			continue;
+		bool has_missed = false;
+		struct stack_sources sources = *batch->sources;
+		sources.process = stack->process;
+		sources.has_missed = &has_missed;
+		stack->ending = sample_stack(&sources, batch->records[i], &stack->frames);
+		if (has_missed)
+			stack->process = NULL;
+	}
+}
+
+void walk_ahead_run(struct walk_ahead *ahead, const struct tasks *tasks,
+		    const struct stack_sources *sources, struct perf_record *const *records,
+		    size_t count)
+{
+	(void)array_slot(&ahead->stacks, count);
+	struct batch batch = {ahead->stacks.items, sources, records, count};
+	assign(&batch, tasks, crew_size(ahead->crew));
+	crew_run(ahead->crew, walk_share, &batch);
+}
