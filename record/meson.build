@@ -1,3 +1,5 @@
+subdir('events')
+
 record_libraries = [format, dependency('threads')]
 
 record = declare_dependency(

@@ -3,6 +3,7 @@
 #define OPKIT_EVENTS_EVENT_H
 
 #include <linux/perf_event.h>
+#include <sys/types.h>
 
 #include "format/archive/types.h"
 #include "format/base/array.h"
@@ -27,6 +28,9 @@ struct event {
 	size_t code_count;
 	/* The user said so, rather than leaving it to the default; then it must not be given up. */
 	bool insists_on_kernel;
+	const char *label; /* the whole specification, as it was typed */
+	/* To be shown to the user unless NULL: what is counted differs from what was named. */
+	const char *remark;
 };
 
 struct event_list {
@@ -52,5 +56,14 @@ void event_fill_attr(const struct event *event, const struct event_code *code,
 /* For the errno of perf_event_open: why this machine cannot count it; NULL if it means otherwise.
  */
 struct error *event_unsupported(const struct event *event, int refusal);
+
+/* Counting one of these in user space alone gives zero. */
+bool event_happens_only_in_kernel(const struct event *event);
+bool event_is_clock(const struct event *event);
+/* The least COUNT that the kernel honours. */
+uint64_t event_minimum_period(const struct event *event);
+
+/* perf_event_open, with close-on-exec and in no group. */
+int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
 
 #endif

@@ -1,0 +1,20 @@
+libpfm = cc.find_library(
+  'pfm',
+  has_headers: 'perfmon/pfmlib_perf_event.h',
+  required: get_option('libpfm'),
+)
+
+# It reads lists of CPUs with host.c, so a program that links this also links `record`.
+events = declare_dependency(
+  link_with: static_library(
+    'events',
+    'event.c',
+    'generic.c',
+    libpfm.found() ? 'model_libpfm.c' : 'model_none.c',
+    'pmu.c',
+    'resolve.c',
+    'spec.c',
+    dependencies: [format, libpfm],
+  ),
+  dependencies: [format, libpfm],
+)
