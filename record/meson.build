@@ -46,3 +46,6 @@ record = declare_dependency(
 )
 
 executable('operf', 'operf/main.c', 'operf/options.c', dependencies: record, install: true)
+
+subdir('ocount')
+subdir('ophelp')

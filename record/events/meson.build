@@ -4,7 +4,7 @@ libpfm = cc.find_library(
   required: get_option('libpfm'),
 )
 
-# It reads lists of CPUs with host.c, so a program that links this also links `record`.
+# It calls host.c and refusal.c, so a program that links this also links `record`.
 events = declare_dependency(
   link_with: static_library(
     'events',
@@ -12,6 +12,7 @@ events = declare_dependency(
     'generic.c',
     libpfm.found() ? 'model_libpfm.c' : 'model_none.c',
     'pmu.c',
+    'probe.c',
     'resolve.c',
     'spec.c',
     dependencies: [format, libpfm],

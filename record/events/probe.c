@@ -1,0 +1,68 @@
+#include "record/events/probe.h"
+
+#include <errno.h>
+
+#include "format/base/text.h"
+#include "record/refusal.h"
+
+enum {
+	TRIAL_PERIOD = 1000000
+};
+
+static int try_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	AUTO_CLOSE int fd = event_open(attr, pid, cpu);
+	return fd < 0 ? errno : 0;
+}
+
+int probe_own_process(bool with_kernel)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.disabled = true,
+		.exclude_kernel = !with_kernel,
+	};
+	return try_open(&attr, 0, -1);
+}
+
+int probe_event(const struct event *event, enum event_use use)
+{
+	for (size_t i = 0; i < event->code_count; i++) {
+		const struct event_code *code = &event->codes[i];
+		struct perf_event_attr attr = {.disabled = true};
+		event_fill_attr(event, code, &attr);
+		if (use == EVENT_SAMPLED)
+			attr.sample_period = TRIAL_PERIOD;
+		int refusal = try_open(&attr, 0, -1);
+		if (refusal == EACCES && !event->insists_on_kernel) {
+			attr.exclude_kernel = attr.exclude_hv = true;
+			refusal = try_open(&attr, 0, -1);
+		}
+		/* A PMU that cores share cannot follow a process. */
+		if (refusal == EINVAL && code->cpus && !try_open(&attr, -1, (int)code->cpus[0]))
+			refusal = 0;
+		if (refusal)
+			return refusal;
+	}
+	return 0;
+}
+
+struct error *probe_explain(const struct event *event, int refusal, size_t descriptor_count)
+{
+	static const char recording[] = "cannot record";
+	struct error *error = event_unsupported(event, refusal);
+	if (error)
+		return error;
+	if (refusal == EACCES && event->insists_on_kernel && !probe_own_process(false) &&
+	    probe_own_process(true))
+		return error_create("cannot count %s in the kernel: run as root, set KERNEL to 0, "
+				    "or allow it with: sudo sysctl kernel.perf_event_paranoid=1",
+				    event->label);
+	struct error *general = refusal_to_open(refusal, descriptor_count);
+	if (!text_starts_with(general->message, recording))
+		return general;
+	error = error_create("cannot count%s", general->message + strlen(recording));
+	error_destroy(general);
+	return error;
+}

@@ -1,0 +1,37 @@
+/* The open counters: one for each event, PMU, and task or CPU. */
+#ifndef OPKIT_OCOUNT_COUNTERS_H
+#define OPKIT_OCOUNT_COUNTERS_H
+
+#include "record/events/event.h"
+#include "record/ocount/report.h"
+
+enum counter_scope {
+	SCOPE_CPU,
+	SCOPE_THREAD,
+	SCOPE_THREAD_AND_OFFSPRING,
+	SCOPE_COMMAND, /* with its offspring, from its exec on */
+};
+
+struct counter {
+	int fd;
+	uint32_t id; /* of its CPU or task */
+	size_t event_index;
+	struct reading last;
+};
+
+/* It starts zeroed but for `events`. */
+struct counters {
+	const struct event_list *events;
+	ARRAY(struct counter) open;
+};
+
+/* Opens every event on one CPU or task. Returns 0, or opens none and returns the errno. */
+int counters_add(struct counters *counters, enum counter_scope scope, uint32_t id,
+		 const struct event **refused_ret);
+/* Closes them all. More can be added afterwards. */
+void counters_deinit(struct counters *counters);
+
+/* Replaces the rows with what has been counted since the last call. */
+struct error *counters_read(struct counters *counters, bool separates_ids, struct count_rows *ret);
+
+#endif

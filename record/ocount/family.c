@@ -1,0 +1,86 @@
+#include "record/ocount/family.h"
+
+#include "format/base/map.h"
+#include "record/proc_files.h"
+
+static int compare_ids(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+void ids_make_set(struct id_list *ids)
+{
+	array_sort(ids, compare_ids);
+	size_t kept = 0;
+	array_for_each(id, ids)
+		if (!kept || *id != ids->items[kept - 1])
+			ids->items[kept++] = *id;
+	ids->count = kept;
+}
+
+bool id_set_has(const struct id_list *set, uint32_t id)
+{
+	return set->count && bsearch(&id, set->items, set->count, sizeof(id), compare_ids);
+}
+
+/* The file reads "TID (NAME) STATE PARENT ...", and the name may hold anything. */
+static bool read_stat(uint32_t tid, char *state_ret, uint32_t *parent_ret)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	AUTO_FREE char *name = mem_printf("task/%u/stat", tid);
+	const char *name_end =
+		proc_read(tid, name, &text) ? strrchr((const char *)text.items, ')') : NULL;
+	if (!name_end || strlen(name_end) < 5)
+		return false;
+	*state_ret = name_end[2];
+	*parent_ret = (uint32_t)strtoul(name_end + 4, NULL, 10);
+	return true;
+}
+
+bool thread_is_alive(uint32_t tid)
+{
+	char state;
+	uint32_t parent;
+	return read_stat(tid, &state, &parent) && state != 'Z' && state != 'X';
+}
+
+/* Its first thread may end before the others. */
+bool process_is_alive(uint32_t pid)
+{
+	if (thread_is_alive(pid))
+		return true;
+	AUTO(id_list_deinit) struct id_list tids = {0};
+	proc_list_threads(pid, &tids);
+	return tids.count > 1;
+}
+
+static void add_descendants(struct id_list *pids)
+{
+	AUTO(id_list_deinit) struct id_list all = {0};
+	AUTO(map_deinit) struct map parents = {0};
+	proc_list_processes(&all);
+	array_for_each(pid, &all) {
+		char state;
+		uint32_t parent;
+		if (*pid != (uint32_t)getpid() && read_stat(*pid, &state, &parent) && parent)
+			map_put_number(&parents, *pid, parent);
+	}
+	for (size_t i = 0; i < pids->count; i++)
+		array_for_each(pid, &all)
+			if (map_get(&parents, *pid).number == pids->items[i]) {
+				map_remove(&parents, *pid);
+				array_push(pids, *pid);
+			}
+}
+
+void family_list_threads(const struct id_list *pids, struct id_list *set_ret)
+{
+	AUTO(id_list_deinit) struct id_list family = {0};
+	array_for_each(pid, pids)
+		array_push(&family, *pid);
+	add_descendants(&family);
+	set_ret->count = 0;
+	array_for_each(pid, &family)
+		proc_list_threads(*pid, set_ret);
+	ids_make_set(set_ret);
+}

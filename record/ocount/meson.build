@@ -1,0 +1,13 @@
+count_report = static_library('count_report', 'report.c', 'tally.c', dependencies: format)
+
+executable(
+  'ocount',
+  'attach.c',
+  'counters.c',
+  'family.c',
+  'main.c',
+  'options.c',
+  link_with: count_report,
+  dependencies: [events, record],
+  install: true,
+)
