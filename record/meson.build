@@ -1,3 +1,5 @@
+subdir('events')
+
 record_libraries = [format, dependency('threads')]
 
 record = declare_dependency(
@@ -51,3 +53,6 @@ record = declare_dependency(
 )
 
 executable('operf', 'operf/main.c', 'operf/options.c', dependencies: record, install: true)
+
+subdir('ocount')
+subdir('ophelp')
