@@ -1,6 +1,6 @@
 subdir('events')
 
-record_libraries = [format, dependency('threads')]
+record_libraries = [format, events, dependency('threads')]
 
 record = declare_dependency(
   link_with: static_library(

@@ -1,6 +1,7 @@
 /* perf's jitdump, with the records that our agents add. See protocol.h. */
 #include <sys/param.h>
 
+#include "format/base/text.h"
 #include "format/jit/code_file.h"
 #include "format/jit/protocol.h"
 
@@ -175,33 +176,76 @@ static void set_scope(struct opa_scope *scope, struct opa_source *source, uint64
 		source->first_line = scope->line;
 }
 
-static struct opa_source *take_source(struct cursor *c, bool has_function, struct arena *arena)
+static struct opa_source *add_source(const char *function, const char *file, struct arena *arena)
 {
 	struct opa_source *source = arena_zeroed(arena, sizeof(*source));
-	source->function = arena_strdup(arena, has_function ? cursor_string(c) : "");
-	source->file = arena_strdup(arena, cursor_string(c));
+	source->function = arena_strdup(arena, function);
+	source->file = arena_strdup(arena, file);
 	return source;
 }
 
-/* V8 has been seen to write garbage for a file name, which derails the entries after it. */
-static void parse_lines(struct cursor c, const struct load *load, uint64_t bias,
+static bool is_text(const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+	return strcmp(printable, text) == 0;
+}
+
+/*
+ * Unless `script` is NULL, each entry's file is taken to be that, whatever the bytes in its place.
+ * False if the entries do not fill the record.
+ */
+static bool parse_lines(struct cursor c, const struct load *load, uint64_t bias, const char *script,
 			struct arena *arena, struct range_list *ret)
 {
 	cursor_u64(&c);
-	struct opa_source *last = NULL;
+	struct opa_source *source = NULL;
+	ret->count = 0;
 	for (uint64_t count = cursor_u64(&c); count > 0; count--) {
 		uint64_t start = cursor_u64(&c) - bias - load->addr;
 		uint32_t line = cursor_u32(&c);
 		cursor_u32(&c);
-		struct opa_source *source = take_source(&c, false, arena);
-		if (c.overrun || start > load->size)
-			return;
-		if (!last || strcmp(source->file, last->file) != 0)
-			last = source;
+		const char *file = script ? script : cursor_string(&c);
+		if (script)
+			cursor_bytes(&c, strlen(script) + 1);
+		if (c.overrun)
+			return false;
+		if (!source || strcmp(file, source->file) != 0) {
+			if (bias && !is_text(file))
+				return false;
+			source = add_source("", file, arena);
+		}
+		if (start >= load->size)
+			continue;
 		struct opa_scopes *scopes = arena_zeroed(arena, opa_scopes_size(1));
-		set_scope(&scopes->items[scopes->count++], last, line);
+		set_scope(&scopes->items[scopes->count++], source, line);
 		array_push(ret, (struct line_range){start, scopes});
 	}
+	return c.left < sizeof(uint64_t);
+}
+
+/* V8's names end " SCRIPT:LINE:COLUMN". NULL if this one does not. */
+static const char *script_in(const char *name, struct arena *arena)
+{
+	const char *space = strchr(name, ' ');
+	char *script = arena_strdup(arena, space ? space + 1 : "");
+	for (int i = 0; i < 2; i++) {
+		char *colon = strrchr(script, ':');
+		if (!colon)
+			return NULL;
+		*colon = 0;
+	}
+	return script;
+}
+
+/* V8 often writes freed memory in place of the file's name, though of the right length. */
+static void read_lines(const struct code_file *file, struct cursor c, const struct load *load,
+		       const char *name, struct arena *arena, struct range_list *ret)
+{
+	if (parse_lines(c, load, file->line_bias, NULL, arena, ret))
+		return;
+	const char *script = file->line_bias ? script_in(name, arena) : NULL;
+	if (!script || !parse_lines(c, load, file->line_bias, script, arena, ret))
+		ret->count = 0;
 }
 
 static void parse_scopes(struct cursor c, struct arena *arena, struct range_list *ret)
@@ -209,7 +253,8 @@ static void parse_scopes(struct cursor c, struct arena *arena, struct range_list
 	cursor_u64(&c);
 	ARRAY(struct opa_source *) sources = {0};
 	for (uint64_t count = cursor_varint(&c); count > 0 && !c.overrun; count--) {
-		struct opa_source *source = take_source(&c, true, arena);
+		const char *function = cursor_string(&c);
+		struct opa_source *source = add_source(function, cursor_string(&c), arena);
 		array_push(&sources, source);
 	}
 	for (uint64_t start = 0; c.left && !c.overrun;) {
@@ -249,7 +294,7 @@ static bool describe(struct code_file *file, const struct code_piece *piece, str
 	if (piece->lines_at && read_record(file, piece->lines_at, MAX_LINES_SIZE, &record) &&
 	    record.size <= MAX_LINES_SIZE) {
 		if (record.type == JITDUMP_LINES)
-			parse_lines(record.body, &load, file->line_bias, arena, &ranges);
+			read_lines(file, record.body, &load, ret->name, arena, &ranges);
 		else if (record.type == JITDUMP_SCOPES)
 			parse_scopes(record.body, arena, &ranges);
 	}

@@ -194,6 +194,9 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t addr, const struct hotsp
 	blob->function.code = is_method ? blob->code.next : NULL;
 	if (blob->kind == BLOB_METHOD && !jvm->has_exact_leaves)
 		blob->function.code_kind = OPA_CODE_COARSE;
+	const struct blob *forerunner = map_get(&jvm->cache.blob_by_addr, addr).pointer;
+	if (forerunner && forerunner->method != blob->method)
+		blob->certain_from_ns = jvm_certain_from(jvm, forerunner->checked_ns);
 	map_put_pointer(&jvm->cache.blob_by_addr, addr, blob);
 	return blob;
 }

@@ -20,7 +20,7 @@ enum blob_kind {
 struct blob {
 	uint64_t addr;
 	uint64_t identity; /* tells it from a later one at its address */
-	uint64_t first_seen_ns, checked_ns, missed_ns;
+	uint64_t first_seen_ns, checked_ns, missed_ns, certain_from_ns;
 	bool is_replaced;
 	enum blob_kind kind;
 	struct opa_function function;

@@ -64,6 +64,15 @@ static inline bool jvm_was_recent(const struct jvm *jvm, uint64_t checked_ns)
 	return checked_ns + 1000000000 >= jvm->sample_ns;
 }
 
+/*
+ * From when samples surely mean what has just been found in the place of something else. If that
+ * was in use a moment ago, the samples that are waiting may mean either.
+ */
+static inline uint64_t jvm_certain_from(const struct jvm *jvm, uint64_t forerunner_checked_ns)
+{
+	return jvm_was_recent(jvm, forerunner_checked_ns) ? jvm->looked_ns : 0;
+}
+
 static inline uint64_t jvm_get(const struct jvm *jvm, const struct hotspot_object *object,
 			       enum hotspot_field field)
 {

@@ -184,6 +184,8 @@ struct method *method_at(struct jvm *jvm, uint64_t addr)
 	struct method *method = addr % sizeof(uint64_t) ? NULL : read_method(jvm, addr, known);
 	if (!method)
 		return known && jvm_was_recent(jvm, known->checked_ns) ? known : NULL;
+	if (known && known != method)
+		method->certain_from_ns = jvm_certain_from(jvm, known->checked_ns);
 	method->checked_ns = jvm->looked_ns;
 	map_put_pointer(&jvm->cache.method_by_addr, addr, method);
 	return method;

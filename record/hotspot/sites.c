@@ -44,9 +44,9 @@ struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
 	uint64_t addr = pc - is_return_address, key = pc << 1 | is_return_address;
 	struct java_site *site = map_get(&jvm->cache.site_by_pc, key).pointer;
 	if (site && blob_is_current(jvm, site->blob))
-		return site;
+		return site->blob->certain_from_ns <= jvm->sample_ns ? site : NULL;
 	struct blob *blob = blob_at(jvm, addr);
-	if (!blob)
+	if (!blob || blob->certain_from_ns > jvm->sample_ns)
 		return NULL;
 	uint64_t offset = addr - blob->function.run_addr;
 	site = arena_zeroed(&jvm->cache.arena, sizeof(*site));

@@ -208,10 +208,11 @@ static bool step_method(struct stepper *s)
 	return s->step->frame;
 }
 
-static void name_by_method(const struct stepper *s, uint64_t method_addr)
+/* An interpreter frame leads to its caller even if its method cannot be told. */
+static void name_by_method(const struct stepper *s, struct method *method, uint64_t bci)
 {
-	struct method *method = method_at(s->jvm, method_addr);
-	s->step->frame = method ? method_frame(s->jvm, method, 0) : &s->site->frame;
+	bool is_certain = method && method->certain_from_ns <= s->jvm->sample_ns;
+	s->step->frame = is_certain ? method_frame(s->jvm, method, bci) : &s->site->frame;
 }
 
 static void offer_interpreter_link(const struct stepper *s, uint64_t caller_sp)
@@ -241,7 +242,7 @@ static bool step_interpreter_frame(const struct stepper *s)
 	uint64_t bci = bytecode ? bytecode - code->run_addr : 0;
 	if (bci >= code->size)
 		return false;
-	s->step->frame = method_frame(s->jvm, method, bci);
+	name_by_method(s, method, bci);
 	offer_interpreter_link(s, caller_sp);
 	return true;
 }
@@ -270,7 +271,7 @@ static bool step_method_entry(const struct stepper *s, const struct codelet *cod
 	} else {
 		return false;
 	}
-	name_by_method(s, method);
+	name_by_method(s, method_at(s->jvm, method), 0);
 	return true;
 }
 

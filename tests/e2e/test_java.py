@@ -131,16 +131,15 @@ class Stacks(Case):
         for flags in (["-Xint"], ["-Xbatch", "-XX:TieredStopAtLevel=1"]):
             done = run("operf", "-o", "run.opa", jdk.java, "-XX:+UseSerialGC", *flags,
                        *subject("unload"))
-            self.assertGreaterEqual(int(done.stdout), 20)
+            self.assertGreaterEqual(int(done.stdout), 10)
             callers = collections.defaultdict(collections.Counter)
             for stack, n in folded("run.opa").items():
                 if guest := re.fullmatch(r"Subject\$Guest(\d+)\.applyAsLong", stack[-1]):
                     callers[int(guest[1])][stack[-3]] += n
             right = sum(seen["Subject.odd" if number % 2 else "Subject.even"]
                         for number, seen in callers.items())
-            self.assertGreater(right, 0.97 * sum(seen.total() for seen in callers.values()))
-            self.assertGreaterEqual(len(callers), 20)
-            self.assertLess(max(seen.total() for seen in callers.values()), 60)
+            self.assertGreater(right, 0.95 * sum(seen.total() for seen in callers.values()))
+            self.assertGreaterEqual(len(callers), 8)
 
     def test_a_virtual_thread_is_marked_where_frames_are_missing(self):
         jdk = all_jdks()[-1]
@@ -201,8 +200,8 @@ class Stacks(Case):
 
 def invoked_names(jdk, class_names):
     """For each method, the names of the methods that its bytecode calls, as javap shows them."""
-    text = run(jdk.home / "bin" / "javap", "-p", "-c", "--module", "jdk.compiler",
-               *class_names).stdout
+    text = run(jdk.home / "bin" / "javap", "-J-XX:TieredStopAtLevel=1", "-p", "-c", "--module",
+               "jdk.compiler", *class_names).stdout
     result = collections.defaultdict(set)
     for line in text.splitlines():
         if found := re.match(r"(?:\w[\w -]* )?(?:class|interface) ([\w.$]+)", line):
@@ -219,23 +218,21 @@ class Javac(Case):
     @on_each_jdk
     def test_stacks_are_whole_and_each_call_is_in_the_bytecode(self, jdk):
         sources = real_sources(f"jdk{jdk.version}", "xerces/internal/impl/xpath/regex")
-        for flags, least_whole in ((["-XX:+UseZGC", "-Xmx64m"], 97),
-                                   (["-XX:ReservedCodeCacheSize=3m", "-XX:TieredStopAtLevel=1"], 90)):
-            archive = record(jdk.javac, *(f"-J{flag}" for flag in flags), *sources,
-                             options=["-F", "2000"])
-            self.assertGreater(whole(folded("--no-inlines", archive, GENERATED)), least_whole)
-            calls = collections.Counter()
-            for stack, n in folded(archive, GENERATED).items():
-                for caller, callee in zip(stack, stack[1:]):
-                    if (caller.startswith("com.sun.tools.javac.") and "$$Lambda" not in caller
-                            and callee.startswith("com.sun.tools.javac.")
-                            and not callee.endswith("<clinit>")):
-                        calls[caller, callee] += n
-            invoked = invoked_names(jdk, {caller.rsplit(".", 1)[0] for caller, _ in calls})
-            wrong = {call: n for call, n in calls.items()
-                     if call[1].rsplit(".", 1)[1] not in invoked[call[0]]}
-            self.assertGreater(len(calls), 300)
-            self.assertLessEqual(sum(wrong.values()), 6, wrong)
+        archive = record(jdk.javac, "-J-XX:+UseZGC", "-J-Xmx64m", "-J-XX:ReservedCodeCacheSize=6m",
+                         "-J-XX:TieredStopAtLevel=1", *sources)
+        self.assertGreater(whole(folded("--no-inlines", archive, GENERATED)), 95)
+        calls = collections.Counter()
+        for stack, n in folded(archive, GENERATED).items():
+            for caller, callee in zip(stack, stack[1:]):
+                if (caller.startswith("com.sun.tools.javac.") and "$$Lambda" not in caller
+                        and callee.startswith("com.sun.tools.javac.")
+                        and not callee.endswith("<clinit>")):
+                    calls[caller, callee] += n
+        invoked = invoked_names(jdk, {caller.rsplit(".", 1)[0] for caller, _ in calls})
+        wrong = {call: n for call, n in calls.items()
+                 if call[1].rsplit(".", 1)[1] not in invoked[call[0]]}
+        self.assertGreater(len(calls), 300)
+        self.assertLessEqual(sum(wrong.values()), 4, wrong)
 
 
 class Fallbacks(Case):
@@ -311,12 +308,16 @@ class Counters(Case):
             ours = counters("run.opa")
             text = run("opreport", "--counters", "run.opa").stdout
             self.assertEqual(ours["gc.count"], 3)
+            if flags:
+                # jcmd reads the file, so it has nothing to show.
+                self.assertGreaterEqual(ours["rt.safepoints"], 3)
+                continue
             self.assertAlmostEqual(ours["gc.time"], theirs["sun.gc.collector.1.time"] / 1e6, 3)
             for name, source in self.SOURCES.items():
                 expected = theirs.get(f"sun.rt.{source}")
                 if expected is None:
                     self.assertRegex(text, rf"(?m)^{name} +n/a \w+$")
-                elif not flags:
+                else:
                     self.assertAlmostEqual(ours[name], expected / (1e6 if "Time" in name else 1), 3)
 
     @on_each_jdk

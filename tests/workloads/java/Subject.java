@@ -132,7 +132,7 @@ public class Subject {
     }
 
     static void visit(LongUnaryOperator guest) {
-        for (long end = deadline(25); isBefore(end);) {
+        for (long end = deadline(60); isBefore(end);) {
             sink = guest.applyAsLong(sink | 1);
         }
     }
@@ -150,7 +150,7 @@ public class Subject {
         try (InputStream file = Subject.class.getResourceAsStream("Subject$Guest0000.class")) {
             template = new String(file.readAllBytes(), StandardCharsets.ISO_8859_1);
         }
-        for (int number = 1; number <= 24; number++) {
+        for (int number = 1; number <= 12; number++) {
             if (number % 2 == 1) {
                 odd(new Host().make(template, number));
             } else {
