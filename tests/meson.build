@@ -17,6 +17,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads',
     'workloads/bare.c',
     'workloads/can_sample.c',
+    'workloads/faults.c',
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
@@ -45,3 +46,11 @@ test('class_file', program, timeout: 300)
 if has_jvmti
   static_library('method_events', 'bench/method_events.c', dependencies: jvmti)
 endif
+
+program = executable(
+  'test_events',
+  'unit/test_events.c',
+  link_with: [support, count_report],
+  dependencies: [cmocka, events, record],
+)
+test('events', program, timeout: 300)

@@ -36,8 +36,16 @@ static bool describe_event(int index, struct arena *arena, struct model_event *r
 	if (index < 0 || pfm_get_event_info(index, PFM_OS_NONE, &info) != PFM_SUCCESS ||
 	    !describe_pmu((int)info.pmu, &pmu))
 		return false;
+	*ret = (struct model_event){pmu.name, info.name, info.desc, info.code, NULL, 0};
+	/* An alias takes the masks of the event that it stands for, but may not list them. */
+	if (info.equiv && !strchr(info.equiv, ':')) {
+		AUTO_FREE char *original = mem_printf("%s::%s", pmu.name, info.equiv);
+		index = pfm_find_event(original);
+		if (index < 0 || pfm_get_event_info(index, PFM_OS_NONE, &info) != PFM_SUCCESS)
+			return true;
+	}
 	struct model_mask *masks = arena_zeroed(arena, (size_t)info.nattrs * sizeof(*masks));
-	*ret = (struct model_event){pmu.name, info.name, info.desc, info.code, masks, 0};
+	ret->masks = masks;
 	for (int i = 0; i < info.nattrs; i++) {
 		pfm_event_attr_info_t attr = {.size = sizeof(attr)};
 		if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &attr) == PFM_SUCCESS &&
@@ -115,6 +123,10 @@ static struct error *encode_event(const struct model_event *event, const char *m
 	if (status == PFM_ERR_UMASK && event->mask_count)
 		return error_create("event %s needs a unit mask, such as %s (ophelp lists them)",
 				    event->name, event->masks[0].name);
+	if (status == PFM_ERR_FEATCOMB)
+		return error_create(
+			"libpfm4 will not combine the masks of %s; use a raw code (rNNNN)",
+			spelling);
 	if (status != PFM_SUCCESS)
 		return error_create("libpfm4 cannot encode %s: %s", spelling, pfm_strerror(status));
 	/* libpfm4 may describe one PMU twice: as a model, and as an architecture. */

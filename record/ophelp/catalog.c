@@ -76,13 +76,15 @@ static bool offer(struct catalog *catalog, const char *spec, struct catalog_entr
 	if (!catalog->is_foreign && event_happens_only_in_kernel(event) && probe_own_process(true))
 		return false;
 	bool can_be_sampled = catalog->is_foreign || !probe_event(event, EVENT_SAMPLED);
+	bool needs_mask = strcmp(spec, entry.name) != 0;
 	entry.description =
 		arena_take(&catalog->arena,
-			   mem_printf("%s%s%s%s", event->stored.description,
+			   mem_printf("%s%s%s%s%s", event->stored.description,
 				      event->remark ? "; " : "", event->remark ? event->remark : "",
+				      needs_mask ? "; it needs a unit mask" : "",
 				      can_be_sampled ? "" : "; only for ocount"));
 	entry.minimum_count = event_minimum_period(event);
-	if (strcmp(spec, entry.name) == 0)
+	if (!needs_mask)
 		entry.default_mask = event->stored.unit_mask;
 	array_push(&catalog->entries, entry);
 	return true;
