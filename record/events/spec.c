@@ -124,13 +124,29 @@ static bool look_alike(const struct opa_event *a, const struct opa_event *b)
 	       a->counts_kernel == b->counts_kernel && a->counts_user == b->counts_user;
 }
 
+/* A specification that was written for sampling has its COUNT where counting has the mask. */
+static struct error *blame_count(const struct spec *spec, struct error *error)
+{
+	const char *mask = spec->fields[FIELD_MASK];
+	uint64_t number;
+	if (!mask || !text_parse_number(mask, &number) || number <= UINT8_MAX)
+		return error;
+	struct error *longer = error_create("%s (counting takes no COUNT: write %s)",
+					    error->message, syntax_of(EVENT_COUNTED));
+	error_destroy(error);
+	return longer;
+}
+
 static struct error *add_event(const char *pmu_directory, const char *text, enum event_use use,
 			       struct arena *arena, struct event_list *list)
 {
 	struct spec spec;
 	struct event event = {.label = text};
 	TRY(split_spec(text, use, arena, &spec));
-	TRY(event_resolve(pmu_directory, spec.name, spec.fields[FIELD_MASK], arena, &event));
+	struct error *error =
+		event_resolve(pmu_directory, spec.name, spec.fields[FIELD_MASK], arena, &event);
+	if (error)
+		return use == EVENT_COUNTED ? blame_count(&spec, error) : error;
 	TRY(set_period(&spec, &event));
 	TRY(set_modes(&spec, &event));
 	array_for_each(earlier, list)

@@ -104,6 +104,7 @@ class Command(Counting):
                 ("name a command",), ("only one of", "-s", "touch", "ran"),
                 ("only with -s or -C", "-c", "touch", "ran"), ("only with -p or -r", "-st"),
                 ("Cannot find event bogus", "-e", "bogus", "touch", "ran"),
+                ("takes no COUNT", "-e", "CPU_CLK_UNHALTED:100000", "touch", "ran"),
                 ("cannot write no/file", "-f", "no/file", "touch", "ran"),
                 ("give milliseconds", "-s", "-i", "1s"), ("no process or thread id", "-p", "1,x"),
                 ("no process with the id", "-p", 2**30), ("CPU 4000 is offline", "-C", 4000),

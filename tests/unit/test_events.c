@@ -203,7 +203,7 @@ static void a_stand_in_is_announced(void **state)
 	(void)state;
 	struct event event = sampled("L2D_CACHE_REFILL");
 	assert_code(event.codes, PERF_TYPE_HW_CACHE, 0x10002);
-	assert_non_null(strstr(event.remark, "counted as LLC-load-misses"));
+	assert_non_null(strstr(event.remark ? event.remark : "", "counted as LLC-load-misses"));
 }
 
 static void each_type_of_core_gets_its_own_code(void **state)
@@ -256,7 +256,7 @@ static void libpfm_adds_names_and_masks(void **state)
 	assert_refused("BACLEARS:1000:0x81", "Invalid unit mask 0x81");
 	struct event event = sampled_on("hybrid", "BACLEARS");
 	assert_null(event_code_on(&event, 4));
-	assert_non_null(strstr(event.remark, "only some"));
+	assert_non_null(strstr(event.remark ? event.remark : "", "only some"));
 }
 
 static void only_refusals_of_the_event_are_blamed_on_it(void **state)
