@@ -54,7 +54,7 @@ static bool is_idle(const struct pipeline *pipeline, const struct perf_record *r
 	const struct pipeline_settings *settings = &pipeline->settings;
 	if (!settings->is_by_cpu || record->pid != IDLE_PID || !record->sample.in_kernel ||
 	    record->sample.register_count ||
-	    strcmp(settings->recording->events[record->event].weight_unit, OPA_TIME_UNIT) != 0)
+	    !opa_event_is_time(&settings->recording->events[record->event]))
 		return false;
 	array_for_each(frame, frames)
 		if (strstr((*frame)->function->name, "softirq") ||

@@ -89,11 +89,6 @@ static void describe_rings(struct sampler *sampler, const struct sampler_request
 	samples->sample_regs_user = request->register_mask;
 }
 
-static bool measures_time(const struct opa_event *event)
-{
-	return strcmp(event->weight_unit, OPA_TIME_UNIT) == 0;
-}
-
 static void describe_events(struct sampler *sampler)
 {
 	for (size_t i = 0; i < sampler->events.count; i++) {
@@ -102,7 +97,7 @@ static void describe_events(struct sampler *sampler)
 		stored->counts_kernel &= !sampler->samples.exclude_kernel;
 		if (!stored->period)
 			stored->frequency_hz = sampler->frequency_hz;
-		if (!stored->period && measures_time(stored))
+		if (!stored->period && opa_event_is_time(stored))
 			stored->period = 1000000000 / sampler->frequency_hz;
 	}
 }
@@ -126,7 +121,8 @@ static struct perf_event_attr attr_of(const struct sampler *sampler, size_t numb
 	if (attr.freq)
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	/* Without stacks, nothing tells an idle CPU from one that is handling an interrupt. */
-	attr.exclude_idle = measures_time(stored) && !(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	attr.exclude_idle =
+		opa_event_is_time(stored) && !(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 	return attr;
 }
 
@@ -213,7 +209,7 @@ static uint64_t expected_rate(const struct sampler *sampler)
 	for (size_t i = 0; i < sampler->events.count; i++) {
 		const struct opa_event *event = &sampler->stored[i];
 		uint64_t rate = event->frequency_hz ? event->frequency_hz : DEFAULT_FREQUENCY_HZ;
-		if (!event->frequency_hz && measures_time(event))
+		if (!event->frequency_hz && opa_event_is_time(event))
 			rate = 1000000000 / event->period;
 		else if (!event->frequency_hz &&
 			 sampler->events.items[i].codes[0].type != PERF_TYPE_SOFTWARE)
@@ -344,12 +340,19 @@ static void note_choices(const struct sampler *sampler, struct notes *notes)
 		if (event->frequency_hz)
 			notes_add(notes, "sampling %s at %" PRIu64 " Hz%s", event->name,
 				  event->frequency_hz,
-				  sampler->has_default_event && measures_time(event)
+				  sampler->has_default_event && opa_event_is_time(event)
 					  ? " (no hardware cycle counter is available)"
 					  : "");
 		else
 			notes_add(notes, "sampling %s once in %" PRIu64, event->name,
 				  event->period);
+		const struct event *asked = &sampler->events.items[i];
+		if (asked->remark)
+			notes_add(notes, "%s", asked->remark);
+		if (!event->counts_kernel && event_happens_only_in_kernel(asked))
+			notes_add(notes,
+				  "warning: %s happens only in the kernel, so it gets no samples",
+				  event->name);
 	}
 	if (sampler->samples.exclude_kernel)
 		notes_add(notes,

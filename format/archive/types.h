@@ -2,6 +2,8 @@
 #ifndef OPKIT_ARCHIVE_TYPES_H
 #define OPKIT_ARCHIVE_TYPES_H
 
+#include <string.h>
+
 #include "format/base/identity.h"
 
 enum {
@@ -94,6 +96,11 @@ struct opa_event {
 	uint64_t counts_kernel;
 	uint64_t counts_user;
 };
+
+static inline bool opa_event_is_time(const struct opa_event *event)
+{
+	return strcmp(event->weight_unit, OPA_TIME_UNIT) == 0;
+}
 
 struct opa_recording {
 	const char *recorder;

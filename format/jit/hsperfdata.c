@@ -41,7 +41,8 @@ static struct cursor from_offset(struct cursor c, uint64_t offset)
 	return c;
 }
 
-static bool parse_entry(struct cursor entry, struct jvm_counters *ret, uint64_t *tick_hz_ret)
+static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct jvm_counters *ret,
+			uint64_t *tick_hz_ret)
 {
 	struct cursor c = from_offset(entry, 4);
 	struct cursor name_field = from_offset(entry, cursor_u32(&c));
@@ -50,11 +51,14 @@ static bool parse_entry(struct cursor entry, struct jvm_counters *ret, uint64_t 
 		return true;
 	struct cursor value_field = from_offset(entry, cursor_u32(&c));
 	const char *name = cursor_string(&name_field);
+	uint64_t value_at = (uint64_t)(value_field.next - file_start);
 	uint64_t value = cursor_u64(&value_field);
 	if (name_field.overrun || value_field.overrun)
 		return false;
 	if (strcmp(name, "sun.os.hrt.frequency") == 0)
 		*tick_hz_ret = value;
+	if (strcmp(name, "java.cls.unloadedClasses") == 0)
+		ret->unloaded_classes_at = value_at;
 	for (size_t i = 0; i < JVM_COUNTER_COUNT; i++) {
 		/* The prefix spares nearly all of the calls. */
 		if (strncmp(name, counters[i].sources, 14) != 0 ||
@@ -83,7 +87,8 @@ bool hsperfdata_parse(struct cursor bytes, struct jvm_counters *ret)
 	for (; is_sound && count > 0; count--) {
 		struct cursor peek = entries;
 		struct cursor entry = cursor_slice(&entries, cursor_u32(&peek));
-		is_sound = entry.left >= ENTRY_START_SIZE && parse_entry(entry, ret, &tick_hz);
+		is_sound = entry.left >= ENTRY_START_SIZE &&
+			   parse_entry(entry, bytes.next, ret, &tick_hz);
 	}
 	for (size_t i = 0; i < JVM_COUNTER_COUNT; i++) {
 		bool is_time = strcmp(counters[i].unit, OPA_TIME_UNIT) == 0;

@@ -17,7 +17,8 @@ struct opa_counter jvm_counter(size_t number);
 
 struct jvm_counters {
 	uint64_t values[JVM_COUNTER_COUNT];
-	uint64_t present; /* a bit for each */
+	uint64_t present;             /* a bit for each */
+	uint64_t unloaded_classes_at; /* the offset of that count, or 0 */
 };
 
 /* False if the bytes are garbled or cut short. The result then has the counters that are sound. */

@@ -197,6 +197,8 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t addr, const struct hotsp
 	const struct blob *forerunner = map_get(&jvm->cache.blob_by_addr, addr).pointer;
 	if (forerunner && forerunner->method != blob->method)
 		blob->certain_from_ns = jvm_certain_from(jvm, forerunner->checked_ns);
+	if (is_method)
+		blob->certain_from_ns = MAX(blob->certain_from_ns, blob->method->certain_from_ns);
 	map_put_pointer(&jvm->cache.blob_by_addr, addr, blob);
 	return blob;
 }

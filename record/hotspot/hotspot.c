@@ -88,17 +88,19 @@ void hotspot_destroy(struct hotspot *hotspot)
 	free(hotspot);
 }
 
-void hotspot_note_agent(struct hotspot *hotspot)
+void hotspot_note_agent(struct hotspot *hotspot, bool is_new)
 {
-	hotspot->jvm.has_exact_leaves |= hotspot->readiness == STARTING;
+	hotspot->jvm.has_exact_leaves |= hotspot->readiness == STARTING || !is_new;
 }
 
 void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns)
 {
 	struct jvm *jvm = &hotspot->jvm;
 	jvm->sample_ns = time_ns;
-	if (time_ns > jvm->looked_ns)
-		jvm->looked_ns = MAX(host_time_ns(CLOCK_MONOTONIC), time_ns);
+	if (time_ns <= jvm->looked_ns)
+		return;
+	methods_check_unloading(jvm);
+	jvm->looked_ns = MAX(host_time_ns(CLOCK_MONOTONIC), time_ns);
 }
 
 void hotspot_trim(struct hotspot *hotspot)
@@ -147,6 +149,19 @@ static void read_heaps(struct jvm *jvm)
 	}
 }
 
+static void find_unloads(struct hotspot *hotspot)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	AUTO(buffer_deinit) struct buffer bytes = {0};
+	struct jvm_counters counters = {0};
+	if (hotspot_read_counters(hotspot, &bytes))
+		hsperfdata_parse(cursor_over(bytes.items, bytes.count), &counters);
+	if (counters.unloaded_classes_at)
+		jvm->unloads_addr =
+			jvm_fetch(jvm, 0, COUNTERS_START) + counters.unloaded_classes_at;
+	methods_check_unloading(jvm);
+}
+
 static void get_ready(struct hotspot *hotspot)
 {
 	struct jvm *jvm = &hotspot->jvm;
@@ -163,6 +178,7 @@ static void get_ready(struct hotspot *hotspot)
 	if (hotspot->readiness == STARTING && jvm->call_stub_return) {
 		jvm->has_exact_leaves |= flag_is_on(jvm, "DebugNonSafepoints");
 		read_heaps(jvm);
+		find_unloads(hotspot);
 		hotspot->readiness = READY;
 	}
 	if (jvm->memory.is_gone) {
@@ -172,6 +188,12 @@ static void get_ready(struct hotspot *hotspot)
 			  "the JVM in process %u ended before it could be read: " FALLBACK,
 			  hotspot->pid);
 	}
+}
+
+void hotspot_prepare(struct hotspot *hotspot)
+{
+	if (hotspot->readiness == STARTING)
+		get_ready(hotspot);
 }
 
 bool hotspot_owns(struct hotspot *hotspot, uint64_t addr)

@@ -19,7 +19,10 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 void hotspot_destroy(struct hotspot *hotspot);
 
 /* Code that is compiled from the JVM's start on has a position for every instruction. */
-void hotspot_note_agent(struct hotspot *hotspot);
+void hotspot_note_agent(struct hotspot *hotspot, bool is_new);
+
+/* For a JVM that is already running: reads its layout now, and not at its first sample. */
+void hotspot_prepare(struct hotspot *hotspot);
 
 /* Keeps memory bounded. It ends the life of the frames that walks have given. */
 void hotspot_trim(struct hotspot *hotspot);

@@ -51,6 +51,8 @@ struct jvm {
 	 * after its sample was taken, which then serves all the samples that are waiting.
 	 */
 	uint64_t sample_ns, looked_ns;
+	/* Where it counts unloaded classes, and when we last saw that change. */
+	uint64_t unloads_addr, unloads, unloads_seen_ns;
 };
 
 static inline bool jvm_is_fresh(const struct jvm *jvm, uint64_t checked_ns)

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "record/host.h"
+
 enum {
 	USUAL_SYMBOL = 256,
 	MAX_BODY_SIZE = 1 << 20,
@@ -176,6 +178,16 @@ static struct method *read_method(struct jvm *jvm, uint64_t addr, struct method 
 	return holder ? add_method(jvm, holder, body_addr, &body) : NULL;
 }
 
+void methods_check_unloading(struct jvm *jvm)
+{
+	uint64_t unloads;
+	if (remote_read(&jvm->memory, jvm->unloads_addr, &unloads, sizeof(unloads)) &&
+	    unloads != jvm->unloads) {
+		jvm->unloads = unloads;
+		jvm->unloads_seen_ns = host_time_ns(CLOCK_MONOTONIC);
+	}
+}
+
 struct method *method_at(struct jvm *jvm, uint64_t addr)
 {
 	struct method *known = map_get(&jvm->cache.method_by_addr, addr).pointer;
@@ -184,8 +196,13 @@ struct method *method_at(struct jvm *jvm, uint64_t addr)
 	struct method *method = addr % sizeof(uint64_t) ? NULL : read_method(jvm, addr, known);
 	if (!method)
 		return known && jvm_was_recent(jvm, known->checked_ns) ? known : NULL;
-	if (known && known != method)
-		method->certain_from_ns = jvm_certain_from(jvm, known->checked_ns);
+	if (method != known) {
+		/* An earlier sample may have been in a class that has since made room for this one.
+		 */
+		methods_check_unloading(jvm);
+		method->certain_from_ns = MAX(jvm->unloads_seen_ns,
+					      known ? jvm_certain_from(jvm, known->checked_ns) : 0);
+	}
 	method->checked_ns = jvm->looked_ns;
 	map_put_pointer(&jvm->cache.method_by_addr, addr, method);
 	return method;

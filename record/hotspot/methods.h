@@ -21,6 +21,9 @@ struct method {
 	size_t line_count;
 };
 
+/* Notes whether classes have been unloaded since it was last called. */
+void methods_check_unloading(struct jvm *jvm);
+
 /* NULL unless a Method is at the address, or was when the sample was taken. */
 struct method *method_at(struct jvm *jvm, uint64_t addr);
 

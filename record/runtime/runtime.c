@@ -156,11 +156,13 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 			hotspot_create(record, image->binary ? image->binary->file : NULL,
 				       &runtime->image, &runtime->context->remarks);
 		runtime->readings.jvm_start_ns = is_new ? record->time_ns : 0;
+		if (!is_new)
+			hotspot_prepare(runtime->hotspot);
 	}
 	if (error)
 		remark_unused(runtime, error);
 	if (runtime->hotspot && runtime->has_agent)
-		hotspot_note_agent(runtime->hotspot);
+		hotspot_note_agent(runtime->hotspot, is_new);
 	/* A JVM makes its counter file before its code cache, and may end before the next poll. */
 	if (runtime->hotspot && image->is_generated && runtime->readings.counters_fd < 0 && is_new)
 		runtime_read_counters(runtime);

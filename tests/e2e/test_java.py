@@ -138,8 +138,8 @@ class Stacks(Case):
                     callers[int(guest[1])][stack[-3]] += n
             right = sum(seen["Subject.odd" if number % 2 else "Subject.even"]
                         for number, seen in callers.items())
-            self.assertGreater(right, 0.95 * sum(seen.total() for seen in callers.values()))
-            self.assertGreaterEqual(len(callers), 8)
+            self.assertEqual(right, sum(seen.total() for seen in callers.values()), callers)
+            self.assertGreaterEqual(len(callers), 4)
 
     def test_a_virtual_thread_is_marked_where_frames_are_missing(self):
         jdk = all_jdks()[-1]

@@ -96,7 +96,7 @@ static double ns_per_call(const struct profile *profile, struct cost cost, uint6
 {
 	const struct opa_event *event =
 		cost.samples && calls ? &profile->events.items[0]->stored : NULL;
-	if (event && strcmp(event->weight_unit, OPA_TIME_UNIT) == 0)
+	if (event && opa_event_is_time(event))
 		return (double)cost.weight / (double)calls;
 	if (event && event->frequency_hz)
 		return (double)cost.samples * 1e9 / (double)event->frequency_hz / (double)calls;
