@@ -2,6 +2,10 @@
 #ifndef OPKIT_RECORD_CREW_H
 #define OPKIT_RECORD_CREW_H
 
+enum {
+	CREW_MAX_SIZE = 64
+};
+
 struct crew;
 
 /* `size` counts the caller. The crew is smaller if threads cannot be had. */

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "record/crew.h"
 #include "record/runtime/target.h"
 
 enum {
@@ -23,7 +24,9 @@ enum {
 struct drain {
 	struct sampler *sampler;
 	struct sorter sorter;
-	struct pollfd *polled; /* one for each ring, then `wake_fd` */
+	struct crew *crew;
+	struct sorter *gathered; /* by each of its members, never sorted */
+	struct pollfd *polled;   /* one for each ring, then `wake_fd` */
 	int wake_fd, ready_fd;
 	pthread_t thread;
 	bool is_running;
@@ -36,10 +39,19 @@ struct drain {
 	struct record_list ready;
 };
 
+static void read_share(void *context, unsigned member)
+{
+	struct drain *drain = context;
+	array_for_each(ring, &drain->sampler->rings)
+		if ((unsigned)ring->cpu % crew_size(drain->crew) == member)
+			ring_drain(ring, &drain->gathered[member]);
+}
+
 static void read_all_rings(struct drain *drain)
 {
-	array_for_each(ring, &drain->sampler->rings)
-		ring_drain(ring, &drain->sorter);
+	crew_run(drain->crew, read_share, drain);
+	for (unsigned member = 0; member < crew_size(drain->crew); member++)
+		sorter_move(&drain->sorter, &drain->gathered[member]);
 }
 
 /* A test program can be run and deleted while the other thread reads some large symbol table. */
@@ -127,10 +139,12 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct error *drain_create(struct sampler *sampler, struct drain **ret)
+struct error *drain_create(struct sampler *sampler, unsigned thread_count, struct drain **ret)
 {
 	struct drain *drain = mem_zeroed(1, sizeof(*drain));
 	drain->sampler = sampler;
+	drain->crew = crew_create(thread_count);
+	drain->gathered = mem_zeroed(thread_count, sizeof(*drain->gathered));
 	pthread_mutex_init(&drain->lock, NULL);
 	drain->wake_fd = eventfd(0, EFD_CLOEXEC);
 	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -209,6 +223,10 @@ void drain_destroy(struct drain *drain)
 		drain_release(drain, *record);
 	array_deinit(&drain->ready);
 	sorter_deinit(&drain->sorter);
+	for (unsigned member = 0; member < crew_size(drain->crew); member++)
+		sorter_deinit(&drain->gathered[member]);
+	free(drain->gathered);
+	crew_destroy(drain->crew);
 	pthread_mutex_destroy(&drain->lock);
 	fd_close_at(&drain->wake_fd);
 	fd_close_at(&drain->ready_fd);

@@ -1,6 +1,6 @@
 /*
- * A thread that does nothing but empty the rings, so that reading symbols or a slow disk does
- * not make them overflow. It hands the records over in time order.
+ * Threads that do nothing but empty the rings, so that reading symbols or a slow disk does not
+ * make them overflow. The records are handed over in time order.
  */
 #ifndef OPKIT_RECORD_DRAIN_H
 #define OPKIT_RECORD_DRAIN_H
@@ -9,8 +9,8 @@
 
 struct drain;
 
-/* The sampler belongs to the thread until drain_stop(). */
-struct error *drain_create(struct sampler *sampler, struct drain **ret);
+/* The sampler belongs to the threads until drain_stop(). */
+struct error *drain_create(struct sampler *sampler, unsigned thread_count, struct drain **ret);
 void drain_destroy(struct drain *drain);
 
 /* Samples then wait less, since walking them needs memory that their process may free. */

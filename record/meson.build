@@ -54,5 +54,12 @@ record = declare_dependency(
 
 executable('operf', 'operf/main.c', 'operf/options.c', dependencies: record, install: true)
 
+configure_file(
+  input: 'operf/opkit.service.in',
+  output: 'opkit.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
+
 subdir('ocount')
 subdir('ophelp')

@@ -1,12 +1,9 @@
 #include "record/pipeline.h"
 
-#include <sys/param.h>
-
 #include "record/proc_scan.h"
 
 enum {
 	MAX_EARLY_SAMPLES = 1024,
-	CPUS_FOR_A_THREAD = 16,
 	/* A smaller batch is not worth waking threads for. */
 	LEAST_SHARED_BATCH = 64,
 	MAX_REMEMBERED_REMARKS = 1000,
@@ -32,11 +29,10 @@ void pipeline_deinit(struct pipeline *pipeline)
 	array_deinit(&pipeline->stack);
 }
 
-void pipeline_use_threads(struct pipeline *pipeline, unsigned count, size_t cpu_count)
+void pipeline_use_threads(struct pipeline *pipeline, unsigned count)
 {
-	size_t size = MIN(count ? count : cpu_count / CPUS_FOR_A_THREAD, PIPELINE_MAX_THREADS);
-	if (size > 1)
-		pipeline->ahead.crew = crew_create((unsigned)size);
+	if (count > 1)
+		pipeline->ahead.crew = crew_create(count);
 }
 
 static bool has_anonymous_frame(const struct frame_list *frames)

@@ -5,8 +5,7 @@
 #include "record/walk_ahead.h"
 
 enum {
-	PIPELINE_BATCH = 1024,
-	PIPELINE_MAX_THREADS = 64,
+	PIPELINE_BATCH = 1024
 };
 
 struct pipeline_totals {
@@ -41,8 +40,7 @@ void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct 
 		   const struct sampled_cpu *sampled_cpu);
 void pipeline_deinit(struct pipeline *pipeline);
 
-/* A count of 0 chooses by the number of CPUs. */
-void pipeline_use_threads(struct pipeline *pipeline, unsigned count, size_t cpu_count);
+void pipeline_use_threads(struct pipeline *pipeline, unsigned count);
 
 /* For a process that was running before the recording. */
 void pipeline_add_running(struct pipeline *pipeline, uint32_t pid);

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 
@@ -14,6 +15,7 @@ enum {
 	FLUSH_INTERVAL_NS = 880 * 1000 * 1000,
 	READING_INTERVAL_NS = 50 * 1000 * 1000,
 	FLUSHES_BETWEEN_SWEEPS = 10,
+	CPUS_FOR_A_THREAD = 16,
 	TICK_NS = 1000,
 	FIRST_PROCESS_POLLED = 2,
 };
@@ -24,6 +26,11 @@ void recorder_request_deinit(struct recorder_request *request)
 	array_deinit(&request->events);
 	array_deinit(&request->images);
 	arena_deinit(&request->arena);
+}
+
+void recorder_tune_allocator(unsigned thread_count)
+{
+	mallopt(M_TRIM_THRESHOLD, thread_count > 1 ? 64 << 20 : 4 << 20);
 }
 
 static uint64_t now_ns(void)
@@ -125,9 +132,14 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.notes = notes,
 		.is_by_cpu = scope_is_by_cpu(&request->scope),
 	};
-	pipeline_use_threads(&recorder->pipeline, request->thread_count,
-			     recorder->sampler.cpu_count);
-	TRY(drain_create(&recorder->sampler, &recorder->drain));
+	unsigned thread_count =
+		request->thread_count
+			? request->thread_count
+			: (unsigned)MIN(MAX(recorder->sampler.cpu_count / CPUS_FOR_A_THREAD, 1),
+					CREW_MAX_SIZE);
+	recorder_tune_allocator(thread_count);
+	pipeline_use_threads(&recorder->pipeline, thread_count);
+	TRY(drain_create(&recorder->sampler, thread_count, &recorder->drain));
 	watch_processes(recorder);
 	return NULL;
 }

@@ -50,6 +50,9 @@ struct recorder {
 	struct arena arena;
 };
 
+/* Stack copies come and go in bursts; giving their pages back costs more than unwinding. */
+void recorder_tune_allocator(unsigned thread_count);
+
 /* The request and the notes are borrowed. Deinitialise the recorder whatever the result. */
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
 			    struct notes *notes);

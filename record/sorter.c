@@ -24,6 +24,13 @@ void *sorter_take(struct sorter *sorter, uint64_t horizon)
 	return sorter->entries.items[--sorter->entries.count].item;
 }
 
+void sorter_move(struct sorter *sorter, struct sorter *from)
+{
+	array_for_each(entry, &from->entries)
+		sorter_add(sorter, entry->time, entry->item);
+	from->entries.count = 0;
+}
+
 void sorter_deinit(struct sorter *sorter)
 {
 	array_deinit(&sorter->entries);

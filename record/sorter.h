@@ -21,6 +21,8 @@ struct sorter {
 };
 
 void sorter_add(struct sorter *sorter, uint64_t time, void *item);
+/* Leaves `from` empty. */
+void sorter_move(struct sorter *sorter, struct sorter *from);
 /* Removes the earliest item, or returns NULL if there is none as early as `horizon`. */
 void *sorter_take(struct sorter *sorter, uint64_t horizon);
 void sorter_deinit(struct sorter *sorter);

@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka')
 support = static_library('support', 'unit/support.c', dependencies: [cmocka, format])
 
-foreach name : ['archive', 'base', 'damage', 'names', 'pipeline', 'rules', 'unwind']
+foreach name : ['archive', 'base', 'damage', 'jit', 'names', 'pipeline', 'rules', 'unwind']
   program = executable(
     'test_' + name,
     'unit/test_' + name + '.c',
@@ -25,6 +25,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/opagent_client.c',
     'workloads/plugin.c',
     'workloads/processes.c',
+    'workloads/server.c',
     'workloads/shares.c',
     'workloads/stacks.c',
     'workloads/toy_jit.c',
@@ -56,3 +57,5 @@ program = executable(
   dependencies: [cmocka, events, record],
 )
 test('events', program, timeout: 300)
+
+executable('replay', 'bench/replay.c', dependencies: record)

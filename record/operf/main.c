@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -153,9 +152,6 @@ static int record_until_stopped(struct recorder *recorder, int signal_fd)
 
 static int record(struct recorder_request *request, struct launcher *launcher, int signal_fd)
 {
-	/* Stack copies come and go in bursts; giving their pages back each time costs more than
-	 * unwinding. */
-	mallopt(M_TRIM_THRESHOLD, 4 << 20);
 	AUTO(notes_deinit) struct notes notes = {0};
 	AUTO(recorder_deinit) struct recorder recorder;
 	struct error *error = recorder_init(&recorder, request, &notes);

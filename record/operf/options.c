@@ -43,7 +43,7 @@ static const struct option_spec specs[] = {
 	{"separate-thread", 't', NULL, "have reports show threads side by side by default"},
 	{"separate-cpu", 'c', NULL, "have reports show CPUs side by side by default"},
 	{"vmlinux", 'k', "FILE", "tell reports where the kernel's lines and code are"},
-	{"unwinders", OPTION_THREADS, "N", "threads that walk stacks (one for every 16 CPUs)"},
+	{"threads", OPTION_THREADS, "N", "threads to copy and walk stacks (one for every 16 CPUs)"},
 	{"lazy-conversion", 'l', NULL, "accepted for OProfile's sake; it has no effect"},
 	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
 	{0},
@@ -118,9 +118,9 @@ static struct error *apply_scope(struct operf_options *options, int key, const c
 	case OPTION_KEEP:
 		return parse_size(value, &request->kept_size);
 	case OPTION_THREADS:
-		if (!text_parse_number(value, &count) || !count || count > PIPELINE_MAX_THREADS)
-			return error_create("--unwinders=%s: give a number from 1 to %d", value,
-					    PIPELINE_MAX_THREADS);
+		if (!text_parse_number(value, &count) || !count || count > CREW_MAX_SIZE)
+			return error_create("--threads=%s: give a number from 1 to %d", value,
+					    CREW_MAX_SIZE);
 		request->thread_count = (unsigned)count;
 		return NULL;
 	default:

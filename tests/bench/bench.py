@@ -1,5 +1,6 @@
 """Runs opkit and perf side by side, and prints each figure with its target."""
 
+import collections
 import json
 import os
 import pathlib
@@ -12,6 +13,7 @@ import time
 HERE = pathlib.Path(__file__).resolve().parent
 WORKLOADS = HERE.parent / "workloads"
 ROUNDS = 3
+Usage = collections.namedtuple("Usage", "cpu resident seconds")
 PYTHON = ["/usr/bin/python3", WORKLOADS / "mixed.py", "5"]
 WORK = {
     "g++, big.cc": (["g++", "-O2", "-c", HERE / "big.cc"], "cc1plus"),
@@ -25,7 +27,8 @@ def output(*argv):
 
 
 def own_usage(*argv):
-    """CPU seconds and peak resident megabytes of the recorder itself, without its command."""
+    """CPU seconds and peak resident MB of the recorder without its command, and wall time."""
+    started = time.monotonic()
     process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     status, peak_kb = pathlib.Path(f"/proc/{process.pid}/status"), 0
     while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
@@ -36,7 +39,8 @@ def own_usage(*argv):
     fields = status.with_name("stat").read_text().rsplit(")", 1)[1].split()
     if process.wait():
         sys.exit(f"{argv[0]} failed")
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), peak_kb / 1024
+    return Usage((int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), peak_kb / 1024,
+                 time.monotonic() - started)
 
 
 def seconds(*argv):
@@ -58,9 +62,9 @@ def show(name, values, at_most=None, at_least=None):
 
 
 def record_once(command, process):
-    cpu, resident = own_usage("operf", "-o", "run.opa", *command)
-    perf_cpu, perf_resident = own_usage("perf", "record", "-F", "1000", "--call-graph", "dwarf",
-                                        "-z", "-o", "perf.data", *command)
+    cpu, resident, _ = own_usage("operf", "-o", "run.opa", *command)
+    perf_cpu, perf_resident, _ = own_usage("perf", "record", "-F", "1000", "--call-graph", "dwarf",
+                                           "-z", "-o", "perf.data", *command)
     lines = output("oparchive", "--info", "run.opa").splitlines()
     facts = dict(line.split(": ", 1) for line in lines)
     perf_samples = len(output("perf", "script", "-F", "tid", "-G", "-i", "perf.data").split())
@@ -126,7 +130,12 @@ def bench_gate(runs=12):
 
 
 def main(names):
-    benchmarks = {"record": bench_record, "annotate": bench_annotate, "gate": bench_gate}
+    import calls
+    import java
+    import production
+    benchmarks = {"record": bench_record, "annotate": bench_annotate, "gate": bench_gate,
+                  "java": java.main, "calls": calls.main, "overhead": production.overhead,
+                  "soak": production.soak, "replay": production.replay}
     if not set(names) <= set(benchmarks):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:

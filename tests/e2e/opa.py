@@ -183,6 +183,11 @@ def columns_of(payload, streams):
     return columns
 
 
+def start_ns(data):
+    records = columns_of(next(chunks(data))[2], collections.defaultdict(Stream))[0]
+    return Fields(Fields(records.getvalue())[1]).number(10)
+
+
 def namings(data):
     """Yields each naming's runtime, address, time, frame or None, and its function's code."""
     for payload in (payload for _, kind, payload in chunks(data) if kind == NAMINGS):

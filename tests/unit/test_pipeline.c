@@ -204,6 +204,153 @@ static void mappings_are_read_again_after_records_were_lost(void **state)
 	assert_samples(&rig, expected, COUNT_OF(expected));
 }
 
+static void a_thread_with_two_events_for_one_job_is_counted_once(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	for (uint64_t i = 0; i < 6; i++)
+		feed(&rig, PARENT,
+		     (struct perf_record){.kind = RECORDED_SAMPLE,
+					  .cpu = i >= 4,
+					  .sample = {.ip = i, .source = 70 + (i + (i >= 4)) % 2}});
+	static const char *const expected[] = {"[unknown]+0<", "[unknown]+2<", "[unknown]+4<"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void a_process_is_known_while_the_kernel_takes_it_down(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	rig.pipeline.settings.is_by_cpu = true;
+	feed_name(&rig, PARENT, "a", true);
+	feed_mapping(&rig, PARENT, 0x10000, 0x2000, "/none/a");
+	feed(&rig, PARENT, (struct perf_record){.kind = RECORDED_EXIT});
+	feed_sample(&rig, PARENT, 0xffffffff81000010);
+	rig.time_ns += 1000000000;
+	feed_sample(&rig, CHILD, 0xffffffff81000010);
+	assert_null(tasks_find_process(&rig.pipeline.tasks, PARENT));
+	/* The second was never announced, and does not exist. */
+	for (size_t sweeps = 0; sweeps < 2; sweeps++) {
+		assert_non_null(tasks_find_process(&rig.pipeline.tasks, CHILD));
+		tasks_sweep(&rig.pipeline.tasks);
+	}
+	assert_null(tasks_find_process(&rig.pipeline.tasks, CHILD));
+	static const char *const expected[] = {"a/a app=/none/a", "app=[unknown]"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void without_an_unwinder_the_kernels_chain_is_used(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_name(&rig, PARENT, "a", true);
+	feed_mapping(&rig, PARENT, 0x10000, 0x1000, "/none/a");
+	feed_mapping(&rig, PARENT, 0x20000, 0x1000, "/none/libc.so.6");
+	static const uint64_t chains[][5] = {
+		{PERF_CONTEXT_USER, 0x10010, 0x10021, 0x20031, 0},
+		{PERF_CONTEXT_USER, 0x10010, 0x10021, 0x77777, 0x20031}};
+	for (size_t i = 0; i < COUNT_OF(chains); i++)
+		feed(&rig, PARENT,
+		     (struct perf_record){
+			     .kind = RECORDED_SAMPLE,
+			     .sample = {.ip = 0x10010, .chain = chains[i], .chain_length = 5}});
+	static const char *const expected[] = {"end=2 /none/a+1010<", "end=9 /none/a+1010<"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+	assert_non_null(strstr(rig.read.lines.items[0], "/none/libc.so.6+1030<"));
+	assert_non_null(strstr(rig.read.lines.items[1], "/none/a+1020<"));
+	assert_null(strstr(rig.read.lines.items[1], "libc"));
+}
+
+static void modules_and_bpf_programs_may_come_and_go(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	rig.kernel.hears_of_new_code = true;
+	struct scratch modules = scratch_create("mod 1 0 - Live 0xc0001000\n", 26);
+	kernel_check_modules(&rig.kernel, modules.path);
+	feed_sample(&rig, PARENT, 0xffffffffc0001010);
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	struct perf_record change = {.kind = RECORDED_KERNEL_CODE,
+				     .kernel_code = {"bpf_prog_1", 0xffffffffc0009000, 64, true}};
+	feed(&rig, PARENT, change);
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	change.kernel_code.name = "bpf_prog_2";
+	change.kernel_code.is_gone = false;
+	feed(&rig, PARENT, change);
+	assert_int_equal(pwrite(modules.fd, "new", 3, 0), 3);
+	assert_int_equal(pwrite(rig.symbols.fd, "new", 3, strstr(kallsyms, "mod_work") - kallsyms),
+			 3);
+	kernel_check_modules(&rig.kernel, modules.path);
+	feed_sample(&rig, PARENT, 0xffffffffc0001010);
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	static const char *const expected[] = {"<mod_work ", "<bpf_prog_1 ", "/no-vmlinux+0< ",
+					       "<new_work ", "<bpf_prog_2 "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+	scratch_destroy(&modules);
+}
+
+static struct perf_record random_record(uint64_t *random, uint64_t time_ns, uint64_t chain[4])
+{
+	static const char *const paths[] = {"/none/a", "/none/b", "/none/c"};
+	uint32_t pid = PARENT + (uint32_t)random_below(random, 8);
+	struct perf_record record = {.pid = pid, .tid = pid, .time_ns = time_ns};
+	uint64_t choice = random_below(random, 200);
+	if (choice < 4) {
+		record.kind = RECORDED_MAPPING;
+		record.mapping = (struct perf_mapping){
+			.start = 0x10000, .size = 0x1000, .path = paths[random_below(random, 3)]};
+	} else if (choice < 5) {
+		record.kind = RECORDED_FORK;
+		record.parent.pid = record.parent.tid = pid ^ 1;
+	} else if (choice < 6) {
+		record.kind = RECORDED_EXIT;
+	} else {
+		chain[0] = PERF_CONTEXT_USER;
+		for (size_t i = 1; i < 4; i++)
+			chain[i] = 0x10001 + random_below(random, 20);
+		record.sample =
+			(struct perf_sample){.ip = chain[1], .chain = chain, .chain_length = 4};
+	}
+	return record;
+}
+
+static void threads_change_no_result(void **state)
+{
+	(void)state;
+	struct rig rigs[2];
+	size_t walked_ahead = 0;
+	for (unsigned i = 0; i < COUNT_OF(rigs); i++) {
+		struct rig *rig = &rigs[i];
+		rig_init(rig, kallsyms);
+		pipeline_use_threads(&rig->pipeline, 1 + 3 * i);
+		uint64_t random = 1;
+		for (int round = 0; round < 50; round++) {
+			struct perf_record *batch[100];
+			for (size_t j = 0; j < COUNT_OF(batch); j++) {
+				uint64_t chain[4];
+				struct perf_record record =
+					random_record(&random, ++rig->time_ns, chain);
+				batch[j] = perf_record_copy(&record);
+			}
+			pipeline_apply_all(&rig->pipeline, batch, COUNT_OF(batch));
+			array_for_each(stack, &rig->pipeline.ahead.stacks)
+				walked_ahead += stack->process != NULL;
+			for (size_t j = 0; j < COUNT_OF(batch); j++)
+				free(batch[j]);
+		}
+	}
+	assert_no_error(opa_writer_finish(rigs[0].writer, 0, false));
+	transcript_read(&rigs[0].read, rigs[0].archive.path);
+	assert_samples(&rigs[1], rigs[0].read.lines.items, rigs[0].read.lines.count);
+	assert_true(walked_ahead > 2000);
+	for (size_t i = 0; i < COUNT_OF(rigs); i++)
+		rig_deinit(&rigs[i]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -213,6 +360,11 @@ int main(void)
 		cmocka_unit_test(hidden_kernel_addresses_give_no_names),
 		cmocka_unit_test(the_kernels_loss_and_throttle_records_are_stored),
 		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
+		cmocka_unit_test(a_thread_with_two_events_for_one_job_is_counted_once),
+		cmocka_unit_test(a_process_is_known_while_the_kernel_takes_it_down),
+		cmocka_unit_test(without_an_unwinder_the_kernels_chain_is_used),
+		cmocka_unit_test(modules_and_bpf_programs_may_come_and_go),
+		cmocka_unit_test(threads_change_no_result),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

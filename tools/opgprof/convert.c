@@ -83,7 +83,7 @@ static uint64_t bin_of(const struct target *target, const struct location *locat
 
 static uint32_t counts_per_second(const struct event *event)
 {
-	if (event_is_time(event) && event_period(event))
+	if (opa_event_is_time(&event->stored) && event_period(event))
 		return (uint32_t)MAX(llround(1e9 / (double)event_period(event)), 1);
 	/* The kernel has spaced such samples evenly in CPU time. */
 	return strcmp(event->stored.name, "cycles") == 0 ? (uint32_t)event->stored.frequency_hz : 0;
@@ -123,7 +123,7 @@ static void fill_bins(struct converter *converter, double threshold, struct gmon
 			  "has no symbol for that code, and would charge it to a neighbour",
 			  left_out, most, symbol_name(profile, dearest_left_out));
 	const struct event *event = profile->classes.items->event;
-	double weight_per_count = event_is_time(event) && gmon->counts_per_second
+	double weight_per_count = opa_event_is_time(&event->stored) && gmon->counts_per_second
 					  ? 1e9 / gmon->counts_per_second
 					  : (double)MAX(event_period(event), 1);
 	for (size_t i = 0; i < bins.keys.count; i++) {

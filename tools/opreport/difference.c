@@ -103,7 +103,7 @@ static void print_shares(struct table *table, const struct sides *sides, const s
 
 static bool is_time(const struct report *report, size_t column)
 {
-	return event_is_time(report->profile->classes.items[column].event);
+	return opa_event_is_time(&report->profile->classes.items[column].event->stored);
 }
 
 static void print_costs(struct table *table, const struct sides *sides, const struct row *row)

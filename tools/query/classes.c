@@ -105,11 +105,6 @@ struct error *classes_check_one_event(const struct profile *profile)
 		first->stored.name, last->stored.name);
 }
 
-bool event_is_time(const struct event *event)
-{
-	return strcmp(event->stored.weight_unit, OPA_TIME_UNIT) == 0;
-}
-
 uint64_t event_period(const struct event *event)
 {
 	return event->total.weight / event->total.samples;

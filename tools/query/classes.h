@@ -21,7 +21,6 @@ struct error *classes_check_one_axis(const struct profile *profile);
 /* For output that has no columns. */
 struct error *classes_check_one_event(const struct profile *profile);
 
-bool event_is_time(const struct event *event);
 /* The mean number of events between samples. */
 uint64_t event_period(const struct event *event);
 

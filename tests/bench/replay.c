@@ -1,0 +1,185 @@
+/*
+ * Usage: replay COMMAND...
+ * Samples the command, keeps its records in memory, and replays its samples through the pipeline as
+ * fast as that goes. Prints lines of a name and a number of samples a second.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "record/host.h"
+#include "record/launcher.h"
+#include "record/recorder.h"
+
+enum {
+	REPLAYED_SAMPLES = 1000000
+};
+
+struct capture {
+	struct scope scope;
+	struct sampler sampler;
+	const struct sampled_cpu *cpu;
+	struct opa_recording recording;
+	struct record_list all, samples;
+	struct arena arena;
+};
+
+static void check(struct error *error)
+{
+	if (error) {
+		fprintf(stderr, "replay: %s\n", error->message);
+		exit(1);
+	}
+}
+
+/* Exits are left out, so that the processes are still known in later rounds. */
+static void keep_ready_records(struct capture *capture, struct drain *drain)
+{
+	struct record_list batch = {0};
+	drain_take(drain, &batch);
+	array_for_each(record, &batch) {
+		if ((*record)->kind != RECORDED_EXIT)
+			array_push(&capture->all, perf_record_copy(*record));
+		if ((*record)->kind == RECORDED_MAPPING)
+			(*array_last(&capture->all))->mapping.pinned_fd = 0;
+		if ((*record)->kind == RECORDED_SAMPLE)
+			array_push(&capture->samples, *array_last(&capture->all));
+		drain_release(drain, *record);
+	}
+	array_deinit(&batch);
+}
+
+static void capture_command(struct capture *capture, char **command)
+{
+	AUTO(launcher_deinit) struct launcher launcher;
+	check(launcher_init(&launcher, command));
+	array_push(&capture->scope.pids, (uint32_t)launcher.pid);
+	host_describe(&capture->arena, &capture->recording);
+	capture->cpu = sampled_cpu_of(capture->recording.machine);
+	const struct sampler_request request = {
+		.scope = &capture->scope,
+		.has_call_graphs = true,
+		.register_mask = capture->cpu ? capture->cpu->register_mask : 0};
+	check(sampler_init(&capture->sampler, &request, NULL));
+	capture->recording.tick_ns = 1000;
+	capture->recording.events = capture->sampler.stored;
+	capture->recording.event_count = 1;
+	struct drain *drain = NULL;
+	check(drain_create(&capture->sampler, 1, &drain));
+	check(launcher_release(&launcher));
+	while (!launcher.has_ended) {
+		if (poll(&(struct pollfd){launcher.signal_fd, POLLIN, 0}, 1, 20) > 0)
+			launcher_handle_signal(&launcher);
+		keep_ready_records(capture, drain);
+	}
+	drain_destroy(drain);
+}
+
+static void report(const char *name, unsigned threads, size_t samples, uint64_t start_ns)
+{
+	printf("%s%.0u %.0f\n", name, threads,
+	       (double)samples * 1e9 / (double)(host_time_ns(CLOCK_MONOTONIC) - start_ns));
+}
+
+struct copier {
+	const struct capture *capture;
+	unsigned threads;
+	size_t done;
+	struct sorter gathered[CREW_MAX_SIZE];
+};
+
+static void copy_share(void *context, unsigned member)
+{
+	struct copier *copier = context;
+	const struct record_list *samples = &copier->capture->samples;
+	for (size_t i = member; i < PIPELINE_BATCH; i += copier->threads) {
+		const struct perf_record *record =
+			samples->items[(copier->done + i) % samples->count];
+		sorter_add(&copier->gathered[member], record->time_ns, perf_record_copy(record));
+	}
+}
+
+/* What the drain does with each sample. */
+static void replay_copying(const struct capture *capture, unsigned threads)
+{
+	struct crew *crew = crew_create(threads);
+	struct copier copier = {.capture = capture, .threads = crew_size(crew)};
+	AUTO(sorter_deinit) struct sorter sorter = {0};
+	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
+	for (; copier.done < REPLAYED_SAMPLES; copier.done += PIPELINE_BATCH) {
+		crew_run(crew, copy_share, &copier);
+		for (unsigned member = 0; member < threads; member++)
+			sorter_move(&sorter, &copier.gathered[member]);
+		for (void *item; (item = sorter_take(&sorter, UINT64_MAX));)
+			free(item);
+	}
+	report("copying", threads, copier.done, start_ns);
+	for (unsigned member = 0; member < threads; member++)
+		sorter_deinit(&copier.gathered[member]);
+	crew_destroy(crew);
+}
+
+/* The part that threads share, alone. */
+static void replay_walking(const struct capture *capture, struct pipeline *pipeline)
+{
+	AUTO(walk_ahead_deinit) struct walk_ahead ahead = {.crew = crew_create(1)};
+	const struct stack_sources sources = {capture->cpu, pipeline->kernel, NULL,
+					      &pipeline->unmapped, NULL};
+	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
+	size_t done = 0;
+	while (done < REPLAYED_SAMPLES) {
+		size_t first = done % capture->samples.count;
+		size_t count = MIN(capture->samples.count - first, PIPELINE_BATCH);
+		walk_ahead_run(&ahead, &pipeline->tasks, &sources, capture->samples.items + first,
+			       count);
+		done += count;
+	}
+	report("walking", 0, done, start_ns);
+}
+
+static void replay(const struct capture *capture, unsigned threads)
+{
+	AUTO_CLOSE int fd = memfd_create("archive", MFD_CLOEXEC);
+	struct opa_writer *writer = NULL;
+	check(opa_writer_create(fd, "the archive", &capture->recording, &writer));
+	AUTO(kernel_deinit) struct kernel kernel;
+	kernel_init(&kernel, "/proc/kallsyms", host_kernel_build_id());
+	struct pipeline pipeline;
+	pipeline_init(&pipeline, writer, &kernel, capture->cpu);
+	pipeline_use_threads(&pipeline, threads);
+	array_for_each(record, &capture->all)
+		pipeline_apply(&pipeline, *record);
+	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
+	size_t done = 0;
+	while (done < REPLAYED_SAMPLES) {
+		size_t first = done % capture->samples.count;
+		size_t count = MIN(capture->samples.count - first, PIPELINE_BATCH);
+		pipeline_apply_all(&pipeline, capture->samples.items + first, count);
+		done += count;
+	}
+	check(opa_writer_flush(writer));
+	report("threads", threads, done, start_ns);
+	if (threads == 1)
+		replay_walking(capture, &pipeline);
+	pipeline_deinit(&pipeline);
+	opa_writer_destroy(writer);
+}
+
+int main(int argc, char **argv)
+{
+	static struct capture capture;
+	if (argc < 2)
+		return 2;
+	capture_command(&capture, argv + 1);
+	if (!capture.samples.count)
+		return 1;
+	recorder_tune_allocator(CREW_MAX_SIZE);
+	for (unsigned threads = 1; threads <= MIN(capture.sampler.cpu_count, CREW_MAX_SIZE);
+	     threads *= 2) {
+		replay_copying(&capture, threads);
+		replay(&capture, threads);
+	}
+	return 0;
+}

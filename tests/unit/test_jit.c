@@ -1,0 +1,374 @@
+/* The readers of JIT side files, and JIT code in archives, on invented input. */
+#include "format/jit/call_file.h"
+#include "format/jit/code_file.h"
+#include "format/jit/hsperfdata.h"
+#include "format/jit/java_name.h"
+#include "format/jit/protocol.h"
+#include "record/hotspot/x86_decode.h"
+#include "record/runtime/late_names.h"
+#include "tests/unit/support.h"
+
+#define SECOND UINT64_C(1000000000)
+
+static void assert_java(const char *raw, const char *declaration, const char *plain)
+{
+	AUTO_FREE char *full = java_name(raw, JAVA_DECLARATION);
+	AUTO_FREE char *brief = java_name(raw, JAVA_PLAIN);
+	assert_string_equal(full ? full : "none", declaration);
+	assert_string_equal(brief ? brief : "none", plain);
+}
+
+static void java_names_read_as_in_the_source(void **state)
+{
+	(void)state;
+	assert_java("LHot;churn(JI)J", "long Hot.churn(long, int)", "Hot.churn");
+	assert_java("La/B$C;<init>([[Ljava/lang/String;Z)V",
+		    "void a.B$C.<init>(java.lang.String[][], boolean)", "a.B$C.<init>");
+	assert_java("LA$$Lambda.0x01;get()[B", "byte[] A$$Lambda/0x01.get()", "A$$Lambda/0x01.get");
+	const char *const others[] = {
+		"",         "L",        "LA;",    "LA;f(",     "LA;f()",
+		"LA;f(Q)V", "LA;f()VV", "LA;()V", "LA;f(LB)V", "LazyCompile:*f a.js:1"};
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		assert_java(others[i], "none", "none");
+}
+
+/* The bytes are as objdump reads them. */
+static void instructions_have_their_length_and_effect(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *bytes;
+		size_t size;
+		struct x86_effect effect;
+	} cases[] = {
+		{"\x41\x5a", 2, {X86_GOES_ON, 8}},                        /* pop r10 */
+		{"\x6a\x00", 2, {X86_GOES_ON, -8}},                       /* push 0 */
+		{"\x48\x83\xc4\x10", 4, {X86_GOES_ON, 16}},               /* add rsp, 16 */
+		{"\x48\x81\xec\x00\x01\x00\x00", 7, {X86_GOES_ON, -256}}, /* sub rsp, 256 */
+		{"\x49\x83\xc4\x10", 4, {X86_GOES_ON, 0}},                /* add r12, 16 */
+		{"\x49\xba\x01\x02\x03\x04\x05\x06\x07\x08", 10, {X86_GOES_ON, 0}}, /* movabs r10 */
+		{"\xc5\xfa\x6f\x44\x24\x10", 6, {X86_GOES_ON, 0}},     /* vmovdqu xmm0, [rsp+16] */
+		{"\x62\xf1\xfe\x48\x6f\x04\x24", 7, {X86_GOES_ON, 0}}, /* vmovdqu64 zmm0, [rsp] */
+		{"\x66\xf7\x00\x01\x00", 5, {X86_GOES_ON, 0}},         /* test word [rax], 1 */
+		{"\x41\xff\xd2", 3, {X86_CALLS, 0}},                   /* call r10 */
+		{"\x48\x89\xec", 3, {X86_LEAVES, 0}},                  /* mov rsp, rbp */
+		{"\x48\x83\xe4\xf0", 4, {X86_LEAVES, 0}},              /* and rsp, -16 */
+		{"\xff\xe1", 2, {X86_LEAVES, 0}},                      /* jmp rcx */
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct cursor whole = cursor_over(cases[i].bytes, cases[i].size);
+		struct cursor cut = cursor_over(cases[i].bytes, cases[i].size - 1);
+		struct x86_effect effect = x86_decode(&whole);
+		assert_int_equal(effect.flow, cases[i].effect.flow);
+		assert_int_equal(effect.sp_change, cases[i].effect.sp_change);
+		assert_true(!whole.left && !whole.overrun);
+		assert_int_equal(x86_decode(&cut).flow, X86_LEAVES);
+	}
+}
+
+static void put_words(struct buffer *out, size_t size, const uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		buffer_put_uint(out, words[i], size);
+}
+
+#define PUT(out, size, ...)                                   \
+	put_words(out, size, (const uint64_t[]){__VA_ARGS__}, \
+		  COUNT_OF(((const uint64_t[]){__VA_ARGS__})))
+
+static void put_dump_header(struct buffer *out, uint64_t flags)
+{
+	PUT(out, 4, JITDUMP_MAGIC, 1, JITDUMP_HEADER_SIZE, 62, 0, 1);
+	PUT(out, 8, 0, flags);
+}
+
+struct made_code {
+	uint64_t addr, size, from_ns, until_ns;
+};
+
+static void put_load(struct buffer *out, const struct made_code *code, size_t number)
+{
+	AUTO_FREE char *name = mem_printf("%zu", number);
+	PUT(out, 4, JITDUMP_LOAD, 56 + strlen(name) + 1);
+	PUT(out, 8, code->from_ns, 0, code->addr, code->addr, code->size, number);
+	buffer_put_string(out, name);
+	PUT(out, 4, JITDUMP_SCOPES, 24 + 10);
+	PUT(out, 8, code->from_ns, code->addr);
+	buffer_put_bytes(out, "\1f\0s\0\0\1\0", 8);
+	PUT(out, 1, 0x80 | number % 100, 1);
+}
+
+struct naming_rig {
+	struct scratch archive, dump;
+	struct runtime_context context;
+	struct jit_image image;
+	struct late_names names;
+	struct opa_image anonymous;
+	struct opa_function nameless;
+	struct opa_task task;
+	struct arena arena;
+};
+
+enum {
+	AREA_START = 0x10000,
+	AREA_SIZE = 4096
+};
+
+static void rig_init(struct naming_rig *rig)
+{
+	static const struct code_range area = {0, AREA_SIZE, AREA_START};
+	*rig = (struct naming_rig){.archive = scratch_create(NULL, 0),
+				   .dump = scratch_create(NULL, 0)};
+	assert_no_error(opa_writer_create(rig->archive.fd, "scratch", &two_event_recording,
+					  &rig->context.writer));
+	jit_image_init(&rig->image, "1.jo", 0);
+	rig->names =
+		(struct late_names){.context = &rig->context, .image = &rig->image, .runtime = 1};
+	late_names_add_file(&rig->names,
+			    code_file_create(&jitdump_format, dup(rig->dump.fd), "dump", NULL));
+	rig->anonymous = (struct opa_image){
+		.kind = OPA_IMAGE_ANONYMOUS, .path = "anon", .layout = {&area, 1}};
+	rig->nameless = (struct opa_function){.image = &rig->anonymous, .name = ""};
+	rig->task = (struct opa_task){.pid = 1, .runtime = 1, .application = &rig->anonymous};
+}
+
+static void rig_sample(struct naming_rig *rig, uint64_t addr, uint64_t time_ns)
+{
+	struct opa_frame *frame = arena_zeroed(&rig->arena, sizeof(*frame));
+	*frame = (struct opa_frame){.function = &rig->nameless, .offset = addr - AREA_START};
+	const struct opa_sample sample = {.time_ns = time_ns, .task = &rig->task};
+	opa_writer_add_sample(rig->context.writer, &sample, OPA_ENDING_WHOLE, &frame, 1);
+	late_names_note(&rig->names, addr, time_ns, true);
+}
+
+/* Hands some of the bytes that are waiting to the file. */
+static void rig_write_dump(struct naming_rig *rig, struct buffer *waiting, size_t size)
+{
+	assert_int_equal(write(rig->dump.fd, waiting->items, size), size);
+	memmove(waiting->items, waiting->items + size, waiting->count -= size);
+}
+
+static struct opa_reader *rig_finish(struct naming_rig *rig)
+{
+	late_names_settle(&rig->names, true);
+	assert_no_error(opa_writer_finish(rig->context.writer, 0, false));
+	struct opa_reader *reader = NULL;
+	assert_no_error(opa_reader_create(rig->archive.path, &reader));
+	opa_writer_destroy(rig->context.writer);
+	late_names_deinit(&rig->names);
+	scratch_destroy(&rig->archive);
+	scratch_destroy(&rig->dump);
+	arena_deinit(&rig->arena);
+	return reader;
+}
+
+static const struct opa_frame *next_name(struct opa_reader *reader, struct opa_read_sample *read)
+{
+	assert_true(opa_reader_next(reader, read));
+	return opa_reader_rename(reader, read->segment->frames.items[read->leaf], &read->sample);
+}
+
+static void assert_named_as_it_was(struct opa_reader *reader, const struct made_code *made,
+				   size_t count)
+{
+	struct opa_read_sample read;
+	const struct opa_frame *named = next_name(reader, &read);
+	uint64_t addr = AREA_START + read.segment->frames.items[read.leaf]->offset;
+	uint64_t time_ns = read.sample.time_ns;
+	while (count && (addr - made[count - 1].addr >= made[count - 1].size ||
+			 time_ns < made[count - 1].from_ns || time_ns >= made[count - 1].until_ns))
+		count--;
+	assert_int_equal(named ? strtoul(named->function->name, NULL, 10) + 1 : 0, count);
+	if (!named || !count)
+		return;
+	assert_int_equal(named->function->run_addr + named->offset - named->function->start, addr);
+	assert_int_equal(named->scopes->items[0].line, 128 + (count - 1) % 100);
+}
+
+/* The dump arrives in pieces of any size, however long after the samples, which span segments. */
+static void each_sample_gets_the_code_that_was_there(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 1; seed <= 30; seed++) {
+		uint64_t random = seed;
+		struct naming_rig rig;
+		rig_init(&rig);
+		AUTO(buffer_deinit) struct buffer waiting = {0};
+		put_dump_header(&waiting, 0);
+		struct made_code made[600];
+		size_t count = 0, samples = 0;
+		for (uint64_t time_ns = 1000000; time_ns <= 600000000; time_ns += 1000000) {
+			uint64_t choice = random_below(&random, 100);
+			uint64_t addr = AREA_START + 64 * random_below(&random, 16);
+			if (choice < 15) {
+				made[count] = (struct made_code){
+					addr, 1 + random_below(&random, 400), time_ns, UINT64_MAX};
+				put_load(&waiting, &made[count], count);
+				count++;
+			} else if (choice < 20 && count && made[count - 1].until_ns == UINT64_MAX) {
+				made[count - 1].until_ns = time_ns;
+				PUT(&waiting, 4, JITDUMP_UNLOAD, 24);
+				PUT(&waiting, 8, time_ns, made[count - 1].addr);
+			} else if (choice < 26) {
+				rig_write_dump(&rig, &waiting,
+					       random_below(&random, waiting.count + 1));
+				late_names_settle(&rig.names, false);
+			} else if (choice < 27) {
+				opa_writer_end_segment(rig.context.writer);
+			} else {
+				rig_sample(&rig, addr + 8, time_ns);
+				samples++;
+			}
+		}
+		rig_write_dump(&rig, &waiting, waiting.count);
+		struct opa_reader *reader = rig_finish(&rig);
+		while (samples--)
+			assert_named_as_it_was(reader, made, count);
+		assert_false(opa_reader_next(reader, &(struct opa_read_sample){0}));
+		assert_no_error(opa_reader_check(reader));
+		opa_reader_destroy(reader);
+	}
+}
+
+static void only_an_agents_code_is_taken_to_be_announced_late(void **state)
+{
+	(void)state;
+	for (int is_late = 0; is_late <= 1; is_late++) {
+		struct naming_rig rig;
+		rig_init(&rig);
+		AUTO(buffer_deinit) struct buffer dump = {0};
+		put_dump_header(&dump, is_late ? JITDUMP_FLAG_ANNOUNCED_LATE : 0);
+		put_load(&dump, &(struct made_code){AREA_START, 16, 3 * SECOND, 0}, 0);
+		rig_sample(&rig, AREA_START, SECOND);
+		rig_sample(&rig, AREA_START, 3 * SECOND - 5000000);
+		rig_write_dump(&rig, &dump, dump.count);
+		struct opa_reader *reader = rig_finish(&rig);
+		struct opa_read_sample read;
+		assert_null(next_name(reader, &read));
+		assert_int_equal(next_name(reader, &read) != NULL, is_late);
+		opa_reader_destroy(reader);
+	}
+}
+
+static void put_counter(struct buffer *out, const char *name, uint64_t value)
+{
+	size_t size = strlen(name) + 1;
+	PUT(out, 4, 20 + size + 8, 20, 0, 'J', 20 + size);
+	buffer_put_string(out, name);
+	PUT(out, 8, value);
+}
+
+static void put_counter_file(struct buffer *out)
+{
+	PUT(out, 4, 0xc0c0feca, 0x01000201, 0, 0, 0, 0, 32, 5);
+	put_counter(out, "sun.os.hrt.frequency", 1000);
+	put_counter(out, "sun.rt._sync_ContendedLockAttempts", 323);
+	put_counter(out, "sun.gc.collector.0.time", 2);
+	put_counter(out, "sun.gc.collector.1.time", 3);
+	put_counter(out, "sun.gc.collector.1.lastEntryTime", 9);
+}
+
+static void a_cut_counter_file_gives_only_what_is_sound(void **state)
+{
+	(void)state;
+	AUTO(buffer_deinit) struct buffer file = {0};
+	put_counter_file(&file);
+	struct jvm_counters read;
+	assert_true(hsperfdata_parse(cursor_over(file.items, file.count), &read));
+	assert_int_equal(__builtin_popcountll(read.present), 2);
+	for (size_t i = 0; i < JVM_COUNTER_COUNT; i++)
+		if (strcmp(jvm_counter(i).name, "gc.time") == 0)
+			assert_int_equal(read.values[i], 5000000);
+	for (size_t size = 0; size < file.count; size++) {
+		assert_false(hsperfdata_parse(cursor_over(file.items, size), &read));
+		assert_int_equal(read.present & ~(1U << JVM_CONTENDED_LOCKS), 0);
+		assert_int_equal(read.values[JVM_CONTENDED_LOCKS], read.present ? 323 : 0);
+	}
+	assert_int_equal(read.present, 1U << JVM_CONTENDED_LOCKS);
+}
+
+static void a_cut_call_file_gives_only_what_is_sound(void **state)
+{
+	(void)state;
+	AUTO(buffer_deinit) struct buffer bytes = {0};
+	PUT(&bytes, 4, CALLS_MAGIC, 2);
+	PUT(&bytes, 8, UINT64_C(1) << 40, 7);
+	struct scratch file = scratch_create(bytes.items, 8);
+	assert_int_equal(pwrite(file.fd, bytes.items + 8, 16, CALLS_COUNTS_AT), 16);
+	assert_int_equal(pwrite(file.fd, "\1LA;f()V\0\0LA;", 13, CALLS_NAMES_AT), 13);
+	AUTO(call_counts_deinit) struct call_counts counts = {0};
+	assert_false(call_file_read(file.fd, &counts));
+	assert_int_equal(counts.count, 1);
+	assert_string_equal(counts.items[0].function, "LA;f()V");
+	assert_true(counts.items[0].calls == UINT64_C(1) << 40 && counts.items[0].returns == 7 &&
+		    counts.items[0].may_be_low);
+	scratch_destroy(&file);
+}
+
+/* Returns how many pieces could be described. */
+static size_t read_code_file(const struct code_format *format, const struct buffer *bytes)
+{
+	struct scratch scratch = scratch_create(bytes->items, bytes->count);
+	struct code_file *file = code_file_create(format, dup(scratch.fd), "file", NULL);
+	code_file_update(file, SECOND, true);
+	AUTO(arena_deinit) struct arena arena = {0};
+	size_t described = 0;
+	array_for_each(piece, &file->index.pieces) {
+		struct code_description description;
+		if (!format->describe(file, piece, &arena, &description))
+			continue;
+		assert_true(*description.name);
+		const struct opa_scopes *scopes = code_description_scopes(&description, 0);
+		assert_true(!scopes || (scopes->count && scopes->items[scopes->count - 1].source));
+		described++;
+	}
+	code_file_destroy(file);
+	scratch_destroy(&scratch);
+	return described;
+}
+
+static void garbled_side_files_are_survived(void **state)
+{
+	(void)state;
+	uint64_t random = 7;
+	size_t described = 0;
+	for (int round = 0; round < 2000; round++) {
+		struct buffer files[3] = {{0}};
+		put_dump_header(&files[0], 0);
+		for (size_t i = 0; i < 4; i++) {
+			put_load(&files[0], &(struct made_code){AREA_START, 16, 5, 0}, i);
+			buffer_put_bytes(&files[1], "10000 10 name\n", 14);
+		}
+		put_counter_file(&files[2]);
+		for (size_t i = 0; i < COUNT_OF(files); i++) {
+			for (uint64_t flips = random_below(&random, 4); flips > 0; flips--)
+				files[i].items[random_below(&random, files[i].count)] =
+					(uint8_t)random_next(&random);
+			files[i].count -= random_below(&random, 4)
+						  ? 0
+						  : random_below(&random, files[i].count);
+		}
+		described += read_code_file(&jitdump_format, &files[0]) +
+			     read_code_file(&perf_map_format, &files[1]);
+		hsperfdata_parse(cursor_over(files[2].items, files[2].count),
+				 &(struct jvm_counters){0});
+		for (size_t i = 0; i < COUNT_OF(files); i++)
+			array_deinit(&files[i]);
+	}
+	/* Most of what is sound is still used. */
+	assert_in_range(described, 2000 * 4, 2000 * 8 - 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(java_names_read_as_in_the_source),
+		cmocka_unit_test(instructions_have_their_length_and_effect),
+		cmocka_unit_test(each_sample_gets_the_code_that_was_there),
+		cmocka_unit_test(only_an_agents_code_is_taken_to_be_announced_late),
+		cmocka_unit_test(a_cut_counter_file_gives_only_what_is_sound),
+		cmocka_unit_test(a_cut_call_file_gives_only_what_is_sound),
+		cmocka_unit_test(garbled_side_files_are_survived),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
