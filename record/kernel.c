@@ -106,8 +106,10 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 		*last = symbol;
 }
 
-static void load(struct kernel *kernel)
+void kernel_load(struct kernel *kernel)
 {
+	if (kernel->is_loaded)
+		return;
 	kernel->is_loaded = true;
 	add_part(kernel, OPA_IMAGE_KERNEL, "/proc/kallsyms")->image.stored.identity =
 		kernel->build_id;
@@ -164,8 +166,7 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 	struct opa_frame *frame = kernel_known_frame(kernel, addr, is_return_address);
 	if (frame)
 		return frame;
-	if (!kernel->is_loaded)
-		load(kernel);
+	kernel_load(kernel);
 	frame = resolve(kernel, addr, is_return_address);
 	if (frame)
 		map_put_pointer(&kernel->frame_by_addr, addr << 1 | is_return_address, frame);
@@ -182,8 +183,7 @@ struct opa_image *kernel_core_image(struct kernel *kernel)
 
 void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 {
-	if (!kernel->is_loaded)
-		load(kernel);
+	kernel_load(kernel);
 	if (record->kernel_code.is_gone)
 		kernel_code_remove(&kernel->generated, record->kernel_code.addr);
 	else

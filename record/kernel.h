@@ -41,6 +41,9 @@ struct kernel {
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id);
 void kernel_deinit(struct kernel *kernel);
 
+/* Reads the symbols now, if that has not been done. */
+void kernel_load(struct kernel *kernel);
+
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address);
 /* Changes nothing. NULL if the frame would have to be made. */
 struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,

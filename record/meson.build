@@ -47,6 +47,7 @@ record = declare_dependency(
     'unwind.c',
     'unwind_step.c',
     'walk_ahead.c',
+    'warm_up.c',
     dependencies: record_libraries,
   ),
   dependencies: record_libraries,

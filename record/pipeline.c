@@ -155,7 +155,8 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 	struct process *process = thread->process;
 	if (thread_has_other_source(thread, record))
 		return;
-	if (walked && walked->process == process && !process->is_stale && !process->has_ended) {
+	if (walked && walked->process && walked->process_serial == process->serial &&
+	    !process->is_stale && !process->has_ended) {
 		write_stack(pipeline, thread, record, walked->ending, &walked->frames);
 		return;
 	}

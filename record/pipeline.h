@@ -54,7 +54,7 @@ bool pipeline_read_counters(struct pipeline *pipeline);
 /* Call this before each flush: it writes the names of JIT code, and the remarks. */
 void pipeline_settle(struct pipeline *pipeline);
 
-/* Without the first call, times count from the first record. A NULL writer is for none. */
+/* With a start of 0, times count from the first record. A NULL writer is for no archive. */
 void pipeline_begin_archive(struct pipeline *pipeline, struct opa_writer *writer,
 			    uint64_t start_ns);
 /* Writes all that is still held back. Another archive may then begin. */

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "record/host.h"
+#include "record/warm_up.h"
 
 #define MODULES_PATH "/proc/modules"
 
@@ -120,12 +121,11 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	describe(recorder);
 	if (request->rotation_ns)
 		TRY(rotation_init(&recorder->rotation, &request->output));
-	TRY(open_archive(recorder, now_ns()));
 	kernel_init(&recorder->kernel, "/proc/kallsyms", host_kernel_build_id());
 	kernel_check_modules(&recorder->kernel, MODULES_PATH);
 	recorder->kernel.hears_of_new_code =
 		request->scope.kind == SCOPE_SYSTEM && recorder->sampler.changes.ksymbol;
-	pipeline_init(&recorder->pipeline, recorder->writer, &recorder->kernel, cpu);
+	pipeline_init(&recorder->pipeline, NULL, &recorder->kernel, cpu);
 	recorder->pipeline.settings = (struct pipeline_settings){
 		.recording = &recorder->recording,
 		.kept_images = request->images,
@@ -139,6 +139,13 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 					CREW_MAX_SIZE);
 	recorder_tune_allocator(thread_count);
 	pipeline_use_threads(&recorder->pipeline, thread_count);
+	if (request->program)
+		warm_up_for(&recorder->pipeline, request->program,
+			    !recorder->sampler.samples.exclude_kernel);
+	TRY(open_archive(recorder, now_ns()));
+	/* A command's times count from its exec. */
+	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
+			       request->program ? 0 : recorder->start_ns);
 	TRY(drain_create(&recorder->sampler, thread_count, &recorder->drain));
 	watch_processes(recorder);
 	return NULL;
@@ -172,7 +179,8 @@ void recorder_start(struct recorder *recorder)
 		return;
 	/* Whatever changes from now on is reported, so the scan misses nothing. */
 	sampler_start(&recorder->sampler);
-	pipeline_begin_archive(&recorder->pipeline, recorder->writer, recorder->start_ns);
+	if (recorder->kernel.hears_of_new_code)
+		kernel_load(&recorder->kernel);
 	AUTO(id_list_deinit) struct id_list running = {0};
 	scope_list_running(&request->scope, &running);
 	array_for_each(pid, &running)

@@ -19,6 +19,7 @@ struct recorder_request {
 	uint64_t default_split;
 	char vmlinux[PATH_MAX];    /* empty if not given */
 	struct string_list images; /* unless empty, only samples of these files are kept */
+	const char *program;       /* a command's first word, else NULL */
 	const char *description;   /* stored as the command line */
 	/* Each is 0 if not given. */
 	uint64_t duration_ns, rotation_ns, kept_size;

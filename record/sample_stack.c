@@ -171,6 +171,9 @@ static enum opa_ending join_thread_root(const struct stack_sources *sources,
 		array_push(frames, image->thread_root);
 		return OPA_ENDING_WHOLE;
 	}
+	if (ending == OPA_ENDING_COPY_ENDED && strcmp(last->function->name, "start_thread") == 0 &&
+	    is_in_libc(last))
+		return OPA_ENDING_WHOLE;
 	if (ending == OPA_ENDING_WHOLE && !image->thread_start && frames->count > 2 &&
 	    array_last(frames)[-1]->function->image == &image->stored &&
 	    array_last(frames)[-2]->function->image != &image->stored && is_in_libc(last) &&

@@ -65,6 +65,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid, const char
 	if (previous)
 		remove_process(tasks, previous);
 	struct process *process = mem_zeroed(1, sizeof(*process));
+	process->serial = ++tasks->processes_made;
 	process->pid = pid;
 	process->runtime_context = &tasks->runtime_context;
 	process_rename(process, name);

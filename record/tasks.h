@@ -10,6 +10,7 @@ enum {
 };
 
 struct process {
+	uint64_t serial; /* unlike its pid and its address, never reused; from 1 */
 	uint32_t pid;
 	char name[TASK_NAME_SIZE];
 	struct image *application; /* NULL from an exec until the first mapping */
@@ -44,6 +45,7 @@ struct tasks {
 	struct map process_by_pid, thread_by_tid;
 	LIST_HEAD(, process) processes;
 	TAILQ_HEAD(, thread) leaving; /* set up when first needed */
+	uint64_t processes_made;
 	struct runtime_context runtime_context;
 };
 

@@ -46,6 +46,7 @@ static void assign(const struct batch *batch, const struct tasks *tasks, unsigne
 		if (!process || process->is_stale || process->is_in_exec)
 			continue;
 		stack->process = process;
+		stack->process_serial = process->serial;
 		/* What has been read from a JVM changes with each walk, so one thread has all of
 		 * them. */
 		bool is_jvm = process->runtime && process->runtime->hotspot;

@@ -10,6 +10,7 @@
 
 struct walked_stack {
 	struct process *process; /* NULL if the stack has not been walked */
+	uint64_t process_serial;
 	unsigned member;
 	enum opa_ending ending;
 	struct frame_list frames;

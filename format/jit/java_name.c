@@ -24,12 +24,42 @@ static const char *put_type(struct buffer *out, const char *type)
 		return NULL;
 	if (letter)
 		put_text(out, primitives[letter - letters]);
-	/* A hidden class has a dot before its suffix, where Class.getName() has a slash. */
 	for (const char *c = type + 1; last && c < last; c++)
-		buffer_put_u8(out, (uint8_t)(*c == '/' ? '.' : *c == '.' ? '/' : *c));
+		buffer_put_u8(out, (uint8_t)(*c == '/' ? '.' : *c));
 	while (dimensions--)
 		put_text(out, "[]");
 	return (last ? last : type) + 1;
+}
+
+static bool is_surrogate(const char *text, unsigned kind)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+	return bytes[0] == 0xed && (bytes[1] & 0xf0) == kind && (bytes[2] & 0xc0) == 0x80;
+}
+
+static uint32_t surrogate_bits(const char *text)
+{
+	return ((uint8_t)text[1] & 0xfU) << 6 | ((uint8_t)text[2] & 0x3fU);
+}
+
+void java_name_tidy(char *name)
+{
+	char *class_end = name[0] == 'L' ? strchr(name, ';') : NULL;
+	char *suffix = class_end ? memmem(name, (size_t)(class_end - name), ".0x", 3) : NULL;
+	if (suffix && suffix + 3 + strspn(suffix + 3, "0123456789abcdef") == class_end)
+		memmove(suffix, class_end, strlen(class_end) + 1);
+	char *out = name;
+	for (const char *in = name; *in;) {
+		if (!is_surrogate(in, 0xa0) || !is_surrogate(in + 3, 0xb0)) {
+			*out++ = *in++;
+			continue;
+		}
+		uint32_t point = 0x10000 + (surrogate_bits(in) << 10 | surrogate_bits(in + 3));
+		for (int shift = 18; shift >= 0; shift -= 6)
+			*out++ = (char)((shift == 18 ? 0xf0 : 0x80) | (point >> shift & 0x3f));
+		in += 6;
+	}
+	*out = 0;
 }
 
 char *java_name(const char *raw, enum java_style style)

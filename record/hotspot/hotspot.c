@@ -88,9 +88,9 @@ void hotspot_destroy(struct hotspot *hotspot)
 	free(hotspot);
 }
 
-void hotspot_note_agent(struct hotspot *hotspot, bool is_new)
+void hotspot_note_agent(struct hotspot *hotspot)
 {
-	hotspot->jvm.has_exact_leaves |= hotspot->readiness == STARTING || !is_new;
+	hotspot->jvm.has_exact_leaves = true;
 }
 
 void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns)
@@ -211,7 +211,7 @@ struct opa_frame *hotspot_leaf(struct hotspot *hotspot, uint64_t addr)
 	if (!site)
 		return NULL;
 	bool is_prologue = addr - site->blob->function.run_addr < site->blob->prologue_size;
-	return site_frame(&hotspot->jvm, site, is_prologue ? PART_PROLOGUE : PART_BODY);
+	return site_frame(&hotspot->jvm, site, !is_prologue);
 }
 
 bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret)

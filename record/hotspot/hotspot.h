@@ -19,7 +19,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 void hotspot_destroy(struct hotspot *hotspot);
 
 /* Code that is compiled from the JVM's start on has a position for every instruction. */
-void hotspot_note_agent(struct hotspot *hotspot, bool is_new);
+void hotspot_note_agent(struct hotspot *hotspot);
 
 /* For a JVM that is already running: reads its layout now, and not at its first sample. */
 void hotspot_prepare(struct hotspot *hotspot);

@@ -67,7 +67,7 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 	struct java_class *holder = arena_zeroed(arena, sizeof(*holder));
 	holder->pool_length = jvm_get(jvm, header, POOL_LENGTH);
 	holder->raw_name = arena_strdup(arena, raw_name);
-	/* JVMTI has a dot before a hidden class's suffix, and names must agree with the agent's. */
+	/* As in JVMTI's names, which have a dot before a hidden class's address. */
 	char *name = arena_strdup(arena, raw_name);
 	char *suffix = strstr(name, "+0x");
 	if (suffix)

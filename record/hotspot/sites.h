@@ -15,14 +15,10 @@ struct java_site {
 /* NULL if no blob is there. It lives in the cache. */
 struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address);
 
-/* Code that builds or takes down a method's frame belongs to nothing that was inlined. */
-enum frame_part {
-	PART_BODY,
-	PART_PROLOGUE,
-	PART_EPILOGUE,
-};
-
-/* NULL if the methods can no longer be read. */
-struct opa_frame *site_frame(struct jvm *jvm, struct java_site *site, enum frame_part part);
+/*
+ * Code that builds or takes down a method's frame belongs to nothing that was inlined, and gets the
+ * method's first line. NULL if the methods can no longer be read.
+ */
+struct opa_frame *site_frame(struct jvm *jvm, struct java_site *site, bool is_in_body);
 
 #endif

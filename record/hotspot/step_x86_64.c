@@ -179,19 +179,18 @@ static bool step_method(struct stepper *s)
 	const struct blob *blob = s->site->blob;
 	uint64_t pc = s->at.pc, sp = s->at.sp, word;
 	bool is_interrupted = s->at.arrival == INTERRUPTED;
-	enum frame_part part = PART_BODY;
+	bool has_frame = true;
 	uint64_t extra = s->at.arrival == FROM_JAVA || !blob->frame_size ? 0 : extra_size(s);
 	if (s->at.arrival == FROM_JAVA || extra) {
 		offer_whole_frame(s, sp + extra, FROM_JAVA);
 	} else if (sp % 16 || !blob->frame_size) {
 		offer_slot(s, sp, FROM_JAVA);
-		if (s->step->caller_count)
-			part = PART_EPILOGUE;
+		has_frame = !s->step->caller_count;
 		if (blob->frame_size)
 			offer_whole_frame(s, sp + WORD, FROM_JAVA);
 	} else if (is_interrupted && (has_code(s, pc, POP_RBP) || has_just_pushed_rbp(s))) {
 		offer_link(s, sp, FROM_JAVA);
-		part = PART_EPILOGUE;
+		has_frame = false;
 	} else if (is_interrupted && pc - blob->function.run_addr < blob->prologue_size &&
 		   (has_code(s, pc, SAVE_RBP_8) || has_code(s, pc, SAVE_RBP_32))) {
 		offer_slot(s, sp + blob->frame_size - WORD, FROM_JAVA);
@@ -199,12 +198,12 @@ static bool step_method(struct stepper *s)
 		offer_whole_frame(s, sp, FROM_JAVA);
 	}
 	/* A call goes through a stub of its own method, which is no second frame of it. */
-	if (part == PART_EPILOGUE && blob->kind == BLOB_METHOD && pc >= blob->stubs &&
+	if (!has_frame && blob->kind == BLOB_METHOD && pc >= blob->stubs &&
 	    read_word(s, sp, &word) && word - blob->function.run_addr < blob->function.size)
 		return true;
 	if (!s->site->is_described && pc - blob->function.run_addr < blob->prologue_size)
-		part = PART_PROLOGUE;
-	s->step->frame = site_frame(s->jvm, s->site, part);
+		has_frame = false;
+	s->step->frame = site_frame(s->jvm, s->site, has_frame);
 	return s->step->frame;
 }
 

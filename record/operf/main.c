@@ -96,6 +96,7 @@ static void say_command_outcome(const struct recorder *recorder, int wait_status
 
 static int record_command(struct recorder *recorder, struct launcher *launcher)
 {
+
 	struct error *error = launcher_release(launcher);
 	if (error)
 		return fail(error, EXIT_USAGE);

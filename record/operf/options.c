@@ -200,6 +200,7 @@ struct error *operf_options_parse(char **argv, struct operf_options *ret)
 	if (!words)
 		return NULL;
 	ret->command = words[0] ? words : NULL;
+	request->program = words[0];
 	ret->scopes_given |= ret->command ? 1U << SCOPE_COMMAND : 0;
 	AUTO(string_list_deinit) struct string_list described = {0};
 	if (!ret->command)

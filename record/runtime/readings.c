@@ -36,9 +36,10 @@ static bool keep_first(int *kept, int fd)
 	return *kept == fd;
 }
 
-void readings_add_locks(struct readings *readings, int fd)
+void readings_add_locks(struct readings *readings, int fd, uint64_t start_ns)
 {
-	keep_first(&readings->locks_fd, fd);
+	if (keep_first(&readings->locks_fd, fd))
+		readings->locks_start_ns = start_ns;
 }
 
 void readings_add_calls(struct readings *readings, int fd, bool is_new)
@@ -116,16 +117,20 @@ static void take_reading(struct readings *readings, struct target *target, struc
 			  "counters are missing, or end early",
 			  target->pid);
 	}
+	/* Counters appear one by one. Each was 0 when the JVM started. */
+	struct jvm_counters zeros = {.present = now.present & ~readings->last.present};
+	if (zeros.present && readings->jvm_start_ns)
+		write_counters(readings, &zeros, readings->jvm_start_ns);
 	uint64_t locks;
 	if (!(now.present >> JVM_INFLATIONS & 1) &&
 	    file_read_at(readings->locks_fd, 0, &locks, sizeof(locks))) {
 		now.values[JVM_CONTENDED_LOCKS] = le64toh(locks);
-		now.present |= 1U << JVM_CONTENDED_LOCKS;
+		zeros.present = 1U << JVM_CONTENDED_LOCKS;
+		now.present |= zeros.present;
+		if (readings->locks_start_ns)
+			write_counters(readings, &zeros, readings->locks_start_ns);
+		readings->locks_start_ns = 0;
 	}
-	/* Counters appear one by one. Each was 0 when the JVM started. */
-	const struct jvm_counters zeros = {.present = now.present & ~readings->last.present};
-	if (zeros.present && readings->jvm_start_ns)
-		write_counters(readings, &zeros, readings->jvm_start_ns);
 	if (is_last || memcmp(&now, &readings->last, sizeof(now)) != 0)
 		write_counters(readings, &now, host_time_ns(CLOCK_MONOTONIC));
 	readings->last = now;

@@ -12,6 +12,7 @@ struct readings {
 	struct runtime_context *context;
 	struct opa_reading heading; /* says whose they are */
 	uint64_t jvm_start_ns;      /* 0 unless the JVM started during the archive */
+	uint64_t locks_start_ns;    /* likewise for the agent's counting of locks */
 	bool is_continued;          /* from an archive that has ended */
 	int counters_fd, locks_fd, calls_fd;
 	unsigned searches;
@@ -25,7 +26,7 @@ void readings_init(struct readings *readings, struct runtime_context *context);
 void readings_deinit(struct readings *readings);
 
 /* Both take over the descriptor. `is_new` says that the file was made during the recording. */
-void readings_add_locks(struct readings *readings, int fd);
+void readings_add_locks(struct readings *readings, int fd, uint64_t start_ns);
 void readings_add_calls(struct readings *readings, int fd, bool is_new);
 
 /* Writes the counters if they have changed. */

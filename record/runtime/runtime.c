@@ -111,18 +111,20 @@ static bool is_first_sight(struct runtime *runtime, uint64_t inode, bool is_new)
 }
 
 static struct error *open_announced(struct runtime *runtime,
-				    const struct announcement *announcement, int pinned_fd,
-				    bool is_new)
+				    const struct announcement *announcement,
+				    const struct perf_record *record, bool is_new)
 {
 	int fd;
-	TRY(target_open_announced(&runtime->target, announcement, pinned_fd, &fd));
+	TRY(target_open_announced(&runtime->target, announcement, record->mapping.pinned_fd, &fd));
 	if (strcmp(announcement->kind, SIDE_FILE_CODE) == 0) {
 		AUTO_FREE char *name =
 			mem_printf("the agent's file in process %u", runtime->target.pid);
 		add_code_file(runtime, &jitdump_format, fd, name);
 		runtime->has_agent = true;
 	} else if (strcmp(announcement->kind, SIDE_FILE_LOCKS) == 0) {
-		readings_add_locks(&runtime->readings, fd);
+		uint64_t start_ns =
+			runtime->has_code_area ? record->time_ns : runtime->readings.jvm_start_ns;
+		readings_add_locks(&runtime->readings, fd, is_new ? start_ns : 0);
 	} else if (strcmp(announcement->kind, SIDE_FILE_CALLS) == 0) {
 		readings_add_calls(&runtime->readings, fd, is_new);
 	} else {
@@ -147,7 +149,7 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 	struct error *error = NULL;
 	if (announcement_parse(mapping->path, &announcement)) {
 		if (is_first_sight(runtime, announcement.inode, is_new))
-			error = open_announced(runtime, &announcement, mapping->pinned_fd, is_new);
+			error = open_announced(runtime, &announcement, record, is_new);
 	} else if (is_jitdump(image)) {
 		if (is_first_sight(runtime, mapping->inode, is_new))
 			error = open_jitdump(runtime, mapping);
@@ -161,8 +163,10 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 	}
 	if (error)
 		remark_unused(runtime, error);
-	if (runtime->hotspot && runtime->has_agent)
-		hotspot_note_agent(runtime->hotspot, is_new);
+	runtime->has_code_area |= runtime->hotspot && image->is_generated;
+	/* An agent that is named at the JVM's start is loaded before its code cache is made. */
+	if (runtime->hotspot && runtime->has_agent && (!runtime->has_code_area || !is_new))
+		hotspot_note_agent(runtime->hotspot);
 	/* A JVM makes its counter file before its code cache, and may end before the next poll. */
 	if (runtime->hotspot && image->is_generated && runtime->readings.counters_fd < 0 && is_new)
 		runtime_read_counters(runtime);

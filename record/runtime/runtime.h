@@ -14,7 +14,7 @@ struct runtime {
 	struct hotspot *hotspot; /* NULL unless it is a JVM */
 	struct late_names names;
 	struct readings readings;
-	bool has_perf_map, has_agent, has_ended;
+	bool has_perf_map, has_agent, has_code_area, has_ended;
 	ARRAY(uint64_t) known_files; /* inodes */
 };
 

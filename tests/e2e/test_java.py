@@ -93,7 +93,8 @@ class Stacks(Case):
         archive = shares_of(jdk, "-XX:+UseG1GC")
         source = run("opannotate", "--source", "--root=.", f"--search-dirs={JAVA_WORKLOADS}",
                      archive, "lib-image:*.jo").stdout
-        self.assertGreater(int(re.search(r"^ *(\d+) .*/\* line: stir \*/", source, re.M)[1]), 450)
+        self.assertGreater(int(re.search(r"^ *(\d+) .*/\* line: stir \*/", source, re.M)[1]),
+                           0.95 * count(folded(archive, GENERATED), "Subject.stir"))
         assembly = run("opannotate", "--assembly", "--root=.", "-i", "Subject.s*", archive).stdout
         self.assertIn("<LSubject;stir(J)J>:", assembly)
         self.assertIn("$0x5851f42d4c957f2d", assembly)
@@ -153,6 +154,8 @@ class Stacks(Case):
             99)
         self.assertGreater(share_of(after, lambda stack: CUT in stack), 50)
         self.assertEqual([s for s in after if CUT not in s and s.count("Subject.descend") < 21], [])
+        self.assertEqual(folded(archive, "focus:[truncated]"),
+                         {stack: n for stack, n in folded(archive).items() if CUT in stack})
         self.assertIn("parked on the heap", run("opreport", "-c", archive).stderr)
 
     @on_each_jdk
@@ -187,6 +190,11 @@ class Stacks(Case):
         self.assert_known_shares("run.opa")
         self.assertRegex(run("opreport", "--counters", "run.opa").stdout, r"rt.safepoints +\d+ ")
 
+    def test_a_jvm_that_ends_at_once_is_still_read(self):
+        # On a busy machine the recorder may not get a CPU in time.
+        command = (all_jdks()[0].java, "-Xint", *subject("briefly"))
+        self.assertTrue(any(count(folded(record(*command)), "Subject.stir") for _ in range(5)))
+
     def test_without_call_graphs_methods_are_still_named(self):
         archive = record(all_jdks()[0].java, *subject("spin"), options=["--no-callgraph"])
         self.assertGreater(count(folded(archive), "Subject.stir"), 200)
@@ -196,6 +204,11 @@ class Stacks(Case):
         lines = run("opreport", "-l", "--inlines", "{", old, "}", "{", new, "}").stdout.splitlines()
         (line,) = (line for line in lines if line.endswith(STIR))
         self.assertNotRegex(line, r"\+\+\+|---")
+        merged = [row for row in rows("-l", "--inlines", "-m", "tgid", old, new)
+                  if row["symbol"] == STIR]
+        self.assertEqual([(row["image"], row["samples"]) for row in merged],
+                         [("all.jo", sum(n for s, n in folded(old, new).items()
+                                         if s[-1] == "Subject.stir"))])
 
 
 def invoked_names(jdk, class_names):
@@ -331,6 +344,18 @@ class Counters(Case):
         first = next(row for row in steps if row["value"])
         self.assertEqual(first["value"], 1)
         self.assertEqual(counters(archive, f"time:{first['to']}-")["gc.count"], 2)
+
+    def test_locks_that_are_counted_from_a_late_attach_say_so(self):
+        jdk = all_jdks()[-1]
+        operf = self.start_operf("-o", "run.opa", *java_for_agents(jdk), *self.QUIET,
+                                 *subject("contend", "pause", "contend", "contend"))
+        run(jdk.jcmd, int(operf.stdout.readline()), "JVMTI.agent_load",
+            agent_file("libjvmti_oprofile.so"))
+        self.finish(operf)
+        is_agents = jdk.version > 17
+        self.assertEqual(counters("run.opa")["rt.sync.contendedLockAttempts"], 3 - is_agents)
+        self.assertEqual("counted only from" in run("opreport", "--counters", "run.opa").stderr,
+                         is_agents)
 
     def test_what_cannot_be_answered_is_refused(self):
         native = record("true")

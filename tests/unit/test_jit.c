@@ -12,8 +12,10 @@
 
 static void assert_java(const char *raw, const char *declaration, const char *plain)
 {
-	AUTO_FREE char *full = java_name(raw, JAVA_DECLARATION);
-	AUTO_FREE char *brief = java_name(raw, JAVA_PLAIN);
+	AUTO_FREE char *tidy = mem_strdup(raw);
+	java_name_tidy(tidy);
+	AUTO_FREE char *full = java_name(tidy, JAVA_DECLARATION);
+	AUTO_FREE char *brief = java_name(tidy, JAVA_PLAIN);
 	assert_string_equal(full ? full : "none", declaration);
 	assert_string_equal(brief ? brief : "none", plain);
 }
@@ -24,7 +26,9 @@ static void java_names_read_as_in_the_source(void **state)
 	assert_java("LHot;churn(JI)J", "long Hot.churn(long, int)", "Hot.churn");
 	assert_java("La/B$C;<init>([[Ljava/lang/String;Z)V",
 		    "void a.B$C.<init>(java.lang.String[][], boolean)", "a.B$C.<init>");
-	assert_java("LA$$Lambda.0x01;get()[B", "byte[] A$$Lambda/0x01.get()", "A$$Lambda/0x01.get");
+	assert_java("LA$$Lambda.0x01;get()[B", "byte[] A$$Lambda.get()", "A$$Lambda.get");
+	assert_java("LA;\xc3\xa9\xed\xa0\xb5\xed\xb2\xb3()V", "void A.\u00e9\U0001d4b3()",
+		    "A.\u00e9\U0001d4b3");
 	const char *const others[] = {
 		"",         "L",        "LA;",    "LA;f(",     "LA;f()",
 		"LA;f(Q)V", "LA;f()VV", "LA;()V", "LA;f(LB)V", "LazyCompile:*f a.js:1"};

@@ -135,8 +135,8 @@ static void add_compilations(struct image_listing *listing, const struct symbol 
 		else
 			notes_add(listing->annotator->profile->search.notes,
 				  "note: some samples in %s are not listed: the archive has no "
-				  "machine code for interpreted methods, the JVM's stubs, or what "
-				  "a perf map names",
+				  "machine code for interpreted methods, the JVM's stubs, or code "
+				  "whose runtime gave only a name",
 				  listing->image->stored.path);
 	}
 }

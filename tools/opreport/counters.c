@@ -128,8 +128,25 @@ static void print_heading(const struct report *report, const struct stretch *str
 	fprintf(report->out, " to %.3f s\n", (double)stretch->to_ns / 1e9);
 }
 
+static void note_gaps(const struct runtime *runtime, struct notes *notes)
+{
+	if (!runtime->series.count)
+		notes_add(notes,
+			  "note: JVM %" PRIu64 " has no counters: it ran with -XX:-UsePerfData, or "
+			  "could not be read in time",
+			  runtime->pid);
+	array_for_each(series, &runtime->series)
+		if (series->points.items[0].time_ns > runtime->first_ns)
+			notes_add(notes,
+				  "note: in JVM %" PRIu64 ", %s is counted only from %.3f s on",
+				  runtime->pid, series->counter.name,
+				  (double)series->points.items[0].time_ns / 1e9);
+}
+
 void counters_print(const struct report *report)
 {
+	array_for_each(runtime, &report->profile->runtimes)
+		note_gaps(runtime, &report->options->query->notes);
 	AUTO(stretch_list_deinit) struct stretch_list stretches = {0};
 	list_stretches(report, &stretches);
 	bool is_text = report->options->format == FORMAT_TEXT;

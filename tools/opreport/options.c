@@ -238,6 +238,9 @@ struct error *report_options_parse(struct report_options *options, struct query 
 			WITH_SYMBOL_OPTIONS, argv));
 	if (query->is_answered)
 		return NULL;
+	/* Call counts are always added up, but need each JVM's time apart. */
+	if (options->calls)
+		query->merged &= ~(unsigned)BY_TGID;
 	options->addresses |= options->details;
 	options->symbols |= options->details || options->call_graph || options->tree ||
 			    options->inlines || options->compare;

@@ -3,6 +3,10 @@
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 
+enum {
+	MERGED_JIT_SHIFT = 44
+};
+
 void builder_init(struct builder *builder, struct profile *profile, unsigned needs)
 {
 	*builder =
@@ -18,6 +22,7 @@ void builder_deinit(struct builder *builder)
 	interner_deinit(&builder->class_keys);
 	interner_deinit(&builder->context_keys);
 	interner_deinit(&builder->process_names);
+	interner_deinit(&builder->merged_jit_keys);
 	map_deinit(&builder->node_by_parent_and_location);
 	map_deinit(&builder->cell_by_context_and_node);
 	jit_builder_deinit(&builder->jit);
@@ -68,8 +73,8 @@ static struct image *add_image(struct profile *profile, const struct opa_image *
 	return image;
 }
 
-struct image *builder_image(struct builder *builder, const struct opa_recording *recording,
-			    const struct opa_image *stored)
+static struct image *find_image(struct builder *builder, const struct opa_recording *recording,
+				const struct opa_image *stored)
 {
 	AUTO(buffer_deinit) struct buffer key = {0};
 	buffer_put_string(&key, stored->path);
@@ -87,19 +92,36 @@ struct image *builder_image(struct builder *builder, const struct opa_recording 
 					      : add_image(profile, stored);
 }
 
-struct location *builder_location(struct builder *builder, struct image *image,
+struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
+				  const struct opa_image *stored)
+{
+	if (stored->kind != OPA_IMAGE_JIT || !(builder->profile->query->merged & BY_TGID) ||
+	    !text_ends_with(stored->path, ".jo"))
+		return (struct placed_image){find_image(builder, recording, stored), 0};
+	struct opa_image merged = *stored;
+	merged.path = "all.jo";
+	merged.identity = (struct identity){0};
+	uint64_t number =
+		intern(&builder->merged_jit_keys, &stored->identity, sizeof(stored->identity));
+	return (struct placed_image){find_image(builder, recording, &merged),
+				     number << MERGED_JIT_SHIFT};
+}
+
+struct location *builder_location(struct builder *builder, struct placed_image placed,
 				  const struct opa_frame *frame)
 {
+	struct image *image = placed.image;
+	uint64_t offset = placed.base + frame->offset;
 	struct profile *profile = builder->profile;
-	struct location *location = map_get(&image->location_by_offset, frame->offset).pointer;
+	struct location *location = map_get(&image->location_by_offset, offset).pointer;
 	if (!location) {
 		location = arena_zeroed(&profile->arena, sizeof(*location));
 		*location = (struct location){.number = (uint32_t)profile->locations.count,
 					      .image = image,
-					      .offset = frame->offset,
+					      .offset = offset,
 					      .symbol = image->unknown_code};
 		array_push(&profile->locations, location);
-		map_put_pointer(&image->location_by_offset, frame->offset, location);
+		map_put_pointer(&image->location_by_offset, offset, location);
 	}
 	const struct opa_function *function = frame->function;
 	if (image->stored.kind == OPA_IMAGE_JIT) {

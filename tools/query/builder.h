@@ -6,7 +6,8 @@
 
 struct builder {
 	struct profile *profile;
-	struct interner event_keys, image_keys, class_keys, context_keys, process_names;
+	struct interner event_keys, image_keys, class_keys, context_keys, process_names,
+		merged_jit_keys;
 	struct map node_by_parent_and_location, cell_by_context_and_node;
 	struct jit_builder jit;
 };
@@ -15,9 +16,16 @@ void builder_init(struct builder *builder, struct profile *profile, unsigned nee
 void builder_deinit(struct builder *builder);
 
 struct event *builder_event(struct builder *builder, const struct opa_event *stored);
-struct image *builder_image(struct builder *builder, const struct opa_recording *recording,
-			    const struct opa_image *stored);
-struct location *builder_location(struct builder *builder, struct image *image,
+
+/* Where processes are merged, their JIT code shares one image, each from a base of its own. */
+struct placed_image {
+	struct image *image;
+	uint64_t base;
+};
+
+struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
+				  const struct opa_image *stored);
+struct location *builder_location(struct builder *builder, struct placed_image placed,
 				  const struct opa_frame *frame);
 uint32_t builder_node(struct builder *builder, uint32_t parent, struct location *location);
 /* The application and the name may be NULL. */

@@ -40,6 +40,14 @@ struct error *filter_by_frames(struct profile *profile, const struct selection *
 {
 	AUTO_FREE uint8_t *of_symbol = mem_zeroed(profile->symbols.count, 1);
 	AUTO_FREE uint8_t *of_node = mem_zeroed(profile->nodes.count, 1);
+	for (size_t i = OPA_ENDING_FIRST_CUT; i < OPA_ENDING_COUNT; i++)
+		of_node[i] =
+			(uint8_t)((patterns_match(&selection->texts[TAG_FOCUS], TRUNCATED_NAME)
+					   ? HAS_FOCUS
+					   : 0) |
+				  (patterns_match(&selection->texts[TAG_IGNORE], TRUNCATED_NAME)
+					   ? HAS_IGNORED
+					   : 0));
 	for (size_t i = OPA_ENDING_COUNT; i < profile->nodes.count; i++) {
 		const struct stack_node *node = &profile->nodes.items[i];
 		of_node[i] = of_node[node->parent];

@@ -1,5 +1,7 @@
 #include "tools/query/jit_builder.h"
 
+#include "format/jit/java_name.h"
+
 void jit_builder_deinit(struct jit_builder *builder)
 {
 	interner_deinit(&builder->symbol_keys);
@@ -10,8 +12,10 @@ void jit_builder_deinit(struct jit_builder *builder)
 }
 
 static struct symbol *symbol_named(struct jit_builder *builder, struct image *image,
-				   const char *name)
+				   const char *stored_name)
 {
+	AUTO_FREE char *name = mem_strdup(stored_name);
+	java_name_tidy(name);
 	builder->key.count = 0;
 	buffer_put_varint(&builder->key, image->number);
 	buffer_put_string(&builder->key, name);
@@ -29,21 +33,23 @@ static const char *file_named(struct jit_builder *builder, const char *path)
 	if (!*path)
 		return NULL;
 	uint32_t number = intern(&builder->file_keys, path, strlen(path));
-	if (number == builder->files.count)
-		array_push(&builder->files, arena_strdup(&builder->profile->arena, path));
+	if (number == builder->files.count) {
+		char *copy = arena_strdup(&builder->profile->arena, path);
+		java_name_tidy(copy);
+		array_push(&builder->files, copy);
+	}
 	return builder->files.items[number];
 }
 
 static struct compilation *compilation_of(struct jit_builder *builder, struct image *image,
-					  const struct opa_function *function)
+					  const struct opa_function *function, uint64_t start)
 {
-	struct compilation *compilation =
-		map_get(&image->compilation_by_start, function->start).pointer;
+	struct compilation *compilation = map_get(&image->compilation_by_start, start).pointer;
 	if (compilation && compilation->size == function->size)
 		return compilation;
 	struct symbol *symbol = symbol_named(builder, image, function->name);
 	compilation = arena_zeroed(&builder->profile->arena, sizeof(*compilation));
-	*compilation = (struct compilation){.start = function->start,
+	*compilation = (struct compilation){.start = start,
 					    .size = function->size,
 					    .run_addr = function->run_addr,
 					    .kind = function->code_kind,
@@ -51,18 +57,20 @@ static struct compilation *compilation_of(struct jit_builder *builder, struct im
 	symbol->compilations = compilation;
 	if (symbol->is_inlined) {
 		symbol->is_inlined = false;
-		symbol->start = function->start;
+		symbol->start = start;
 		symbol->size = function->size;
 	}
 	compilation->symbol = symbol;
-	map_put_pointer(&image->compilation_by_start, function->start, compilation);
+	map_put_pointer(&image->compilation_by_start, start, compilation);
 	return compilation;
 }
 
 void jit_builder_fill(struct jit_builder *builder, struct location *location,
 		      const struct opa_frame *frame)
 {
-	location->compilation = compilation_of(builder, location->image, frame->function);
+	location->compilation =
+		compilation_of(builder, location->image, frame->function,
+			       location->offset - (frame->offset - frame->function->start));
 	location->symbol = location->compilation->symbol;
 	const struct opa_scopes *scopes = frame->scopes;
 	if (!scopes || !(builder->needs & NEED_SOURCES))

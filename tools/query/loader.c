@@ -9,7 +9,7 @@
 /* Each thing in a segment is judged and translated once, when the first sample needs it. */
 
 struct image_view {
-	struct image *image;
+	struct placed_image placed;
 	bool is_named_bare;
 	bool suits_as_application, suits_as_leaf;
 };
@@ -107,7 +107,7 @@ static void judge_image(struct loader *loader, const struct opa_image *stored,
 {
 	const struct string_list *texts = loader->selection->texts;
 	bool is_excluded = patterns_match_path(&texts[TAG_IMAGE_EXCLUDE], stored->path);
-	view->image = builder_image(&loader->builder, loader->recording, stored);
+	view->placed = builder_image(&loader->builder, loader->recording, stored);
 	view->is_named_bare =
 		!texts[TAG_NONE].count || patterns_match_path(&texts[TAG_NONE], stored->path);
 	view->suits_as_application =
@@ -117,13 +117,13 @@ static void judge_image(struct loader *loader, const struct opa_image *stored,
 			      !patterns_match_path(&texts[TAG_LIB_IMAGE_EXCLUDE], stored->path) &&
 			      (!texts[TAG_LIB_IMAGE].count ||
 			       patterns_match_path(&texts[TAG_LIB_IMAGE], stored->path));
-	view->image->is_selected |= view->suits_as_leaf;
+	view->placed.image->is_selected |= view->suits_as_leaf;
 }
 
 static struct image_view view_image(struct loader *loader, const struct opa_image *stored)
 {
 	struct image_view *view = array_slot(&loader->images, stored->slot.number);
-	if (!view->image)
+	if (!view->placed.image)
 		judge_image(loader, stored, view);
 	return *view;
 }
@@ -170,13 +170,13 @@ static struct location *translate_frame(struct loader *loader, const struct opa_
 	const struct opa_frame *frame = late_name(loader, read, number);
 	if (frame)
 		return builder_location(&loader->builder,
-					view_renamed_image(loader, frame->function->image).image,
+					view_renamed_image(loader, frame->function->image).placed,
 					frame);
 	struct location **location = array_slot(&loader->locations, number);
 	if (!*location) {
 		frame = read->segment->frames.items[number];
 		*location = builder_location(
-			&loader->builder, view_image(loader, frame->function->image).image, frame);
+			&loader->builder, view_image(loader, frame->function->image).placed, frame);
 	}
 	return *location;
 }
@@ -222,7 +222,7 @@ static uint32_t context_of(struct loader *loader, struct task_view *view,
 		loader->profile->query->merged & BY_APPLICATION ||
 				loader->recording->default_split & OPA_MERGE_APPLICATIONS
 			? NULL
-			: view->application.image,
+			: view->application.placed.image,
 		loader->needs & NEED_PROCESS_NAMES ? sample->task->process_name : NULL);
 	return view->context;
 }
@@ -266,7 +266,8 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 		renamed ? view_renamed_image(loader, renamed->function->image)
 			: view_image(loader, segment->frames.items[read->leaf]->function->image);
 	if (!leaf.suits_as_leaf || (!leaf.is_named_bare && !task->application.is_named_bare) ||
-	    (loader->profile->query->exclude_dependent && leaf.image != task->application.image))
+	    (loader->profile->query->exclude_dependent &&
+	     leaf.placed.image != task->application.placed.image))
 		return;
 	uint32_t callers = loader->needs & NEED_STACKS ? translate_callers(loader, read)
 						       : segment->nodes.items[read->callers].ending;

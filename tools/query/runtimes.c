@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "format/base/text.h"
+#include "format/jit/java_name.h"
 
 void runtime_list_deinit(struct runtime_list *runtimes)
 {
@@ -44,7 +45,9 @@ void runtime_add_reading(struct runtime *runtime, struct arena *arena,
 		add_point(runtime, arena, &reading->counters[i], reading->time_ns);
 	for (size_t i = 0; i < reading->call_count; i++) {
 		struct opa_call_count method = reading->calls[i];
-		method.function = arena_strdup(arena, method.function);
+		char *name = arena_strdup(arena, method.function);
+		java_name_tidy(name);
+		method.function = name;
 		array_push(&runtime->calls, method);
 	}
 }
