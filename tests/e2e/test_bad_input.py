@@ -54,6 +54,14 @@ class Archives(Case):
             self.assertEqual(run("opexport", "--format=folded", "--root=empty", "--no-inlines",
                                  archive).stdout, archive.with_suffix(".folded").read_text())
 
+    def test_the_jit_code_and_readings_of_format_1_1_stay_readable(self):
+        archive = TOP / "tests" / "archives" / "format-1.1.opa"
+        self.assertRegex(run("opreport", "--calls", archive).stdout, r"\n1 +1 .*Subject.spin")
+        self.assertRegex(run("opreport", "--counters", archive).stdout, r"gc.count +1 counts")
+        self.assertRegex(run("opreport", "-l", "-g", archive).stdout, r"Subject.java:22 .*stir")
+        self.assertIn("dec    %rdi", run("opannotate", "-a", "-i", "first", archive).stdout)
+        self.assertIn("several names", run("opreport", archive).stderr)
+
 
 class Binaries(Case):
     def test_a_damaged_binary_gives_one_warning_and_the_stored_names(self):
