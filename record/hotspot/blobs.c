@@ -10,6 +10,7 @@ enum {
 	MAX_BLOB_SIZE = 32 << 20,
 	MAX_COPY_SIZE = 8 << 20,
 	MAX_FRAME_WORDS = 1 << 20,
+	MAX_CODELETS = 4096,
 	NAME_SIZE = 128,
 };
 
@@ -82,7 +83,7 @@ static enum blob_kind kind_of(const char *name)
 /* It has `overrun` set if the bytes cannot be had. */
 static struct cursor copy(struct jvm *jvm, uint64_t start, uint64_t end)
 {
-	if (end - start > MAX_COPY_SIZE)
+	if (end - start > MAX_COPY_SIZE || jvm->cache.arena.size > (size_t)2 * MAX_CACHE_SIZE)
 		return (struct cursor){.overrun = true};
 	void *bytes = arena_zeroed(&jvm->cache.arena, end - start);
 	if (!remote_read(&jvm->memory, start, bytes, end - start))
@@ -131,7 +132,8 @@ static void read_codelets(struct jvm *jvm)
 	uint64_t start = jvm_fetch(jvm, queue, CODELETS);
 	uint64_t end = start + MIN(jvm_fetch(jvm, queue, CODELETS_SIZE), MAX_COPY_SIZE);
 	jvm->cache.codelets.count = 0;
-	for (uint64_t size; start < end && (size = jvm_fetch(jvm, start, CODELET_SIZE));
+	for (uint64_t size; start < end && jvm->cache.codelets.count < MAX_CODELETS &&
+			    (size = jvm_fetch(jvm, start, CODELET_SIZE));
 	     start += MAX(size, 16)) {
 		char name[NAME_SIZE];
 		remote_string(&jvm->memory, jvm_fetch(jvm, start, CODELET_NAME), name,

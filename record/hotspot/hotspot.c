@@ -11,7 +11,6 @@
 #define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
 
 enum {
-	MAX_CACHE_SIZE = 40 << 20,
 	MAX_FLAGS = 8192,
 	/* How many wrong callers one walk may try. */
 	MAX_RETRIES = 16,

@@ -7,7 +7,9 @@
 #include "record/runtime/jit_image.h"
 
 enum {
-	MAX_CODE_HEAPS = 8
+	MAX_CODE_HEAPS = 8,
+	/* Past this the cache is soon dropped; past twice this, nothing more is copied into it. */
+	MAX_CACHE_SIZE = 40 << 20,
 };
 
 struct code_heap {

@@ -160,16 +160,16 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 		runtime->readings.jvm_start_ns = is_new ? record->time_ns : 0;
 		if (!is_new)
 			hotspot_prepare(runtime->hotspot);
+	} else if (runtime->hotspot && image->is_generated && !runtime->has_code_area) {
+		runtime->has_code_area = true;
+		/* Its counter file has been made by now, and it may end before the next poll. */
+		runtime_read_counters(runtime);
 	}
 	if (error)
 		remark_unused(runtime, error);
-	runtime->has_code_area |= runtime->hotspot && image->is_generated;
 	/* An agent that is named at the JVM's start is loaded before its code cache is made. */
 	if (runtime->hotspot && runtime->has_agent && (!runtime->has_code_area || !is_new))
 		hotspot_note_agent(runtime->hotspot);
-	/* A JVM makes its counter file before its code cache, and may end before the next poll. */
-	if (runtime->hotspot && image->is_generated && runtime->readings.counters_fd < 0 && is_new)
-		runtime_read_counters(runtime);
 }
 
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns)

@@ -2,6 +2,7 @@
 
 import atexit
 import collections
+import fcntl
 import functools
 import itertools
 import json
@@ -31,6 +32,7 @@ os.environ.update(PATH=f"{BIN}:{os.environ['PATH']}", LC_ALL="C.UTF-8",
 for variable in ("NO_COLOR", "DEBUGINFOD_URLS"):
     os.environ.pop(variable, None)
 serial = itertools.count()
+TURN = os.open(__file__, os.O_RDONLY)
 
 
 def run(*argv, status=0, **options):
@@ -55,6 +57,8 @@ def need(*programs):
 def need_root():
     if os.geteuid() != 0:
         raise unittest.SkipTest("only root can start a process as another user")
+    # A user's locked memory is shared with any other run of these tests, so they take turns.
+    fcntl.flock(TURN, fcntl.LOCK_EX)
 
 
 def ask(process, *words):
@@ -165,6 +169,7 @@ class Case(unittest.TestCase):
         self.here = SCRATCH / f"test{next(serial)}"
         self.here.mkdir(0o755)
         os.chdir(self.here)
+        self.addCleanup(fcntl.flock, TURN, fcntl.LOCK_UN)
 
     def assert_shares(self, actual, expected, points=3):
         for name, share in expected.items():

@@ -8,7 +8,7 @@ import signal
 import time
 import unittest
 
-from harness import BIN, Case, built, info, need_sampling, record, run, shares
+from harness import BIN, NOBODY, Case, built, info, need_root, need_sampling, record, run, shares
 
 CURRENT = pathlib.Path("oprofile_data/samples/current.opa")
 PREVIOUS = CURRENT.with_name("previous.opa")
@@ -190,7 +190,8 @@ class Permissions(Recording):
         self.here.chmod(0o777)
         limit = min(locked_kb * 1024, resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] % 2**63)
         if os.getuid() == 0:
-            options.update(user=65534, group=65534, extra_groups=[])
+            need_root()
+            options.update(NOBODY)
         return run(shutil.copy(BIN / "operf", self.here), *argv, **options,
                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit)))
 
