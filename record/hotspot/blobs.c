@@ -18,7 +18,7 @@ enum {
 static uint64_t find_block(struct jvm *jvm, const struct code_heap *heap, uint64_t pc)
 {
 	uint64_t own = (pc - heap->start) >> heap->segment_log;
-	uint8_t window[SEGMENT_WINDOW];
+	uint8_t window[SEGMENT_WINDOW] = {0};
 	uint64_t window_start = UINT64_MAX;
 	for (uint64_t segment = own; (own - segment) << heap->segment_log < MAX_BLOB_SIZE;) {
 		if (segment < window_start) {

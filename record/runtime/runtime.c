@@ -160,7 +160,9 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 		runtime->readings.jvm_start_ns = is_new ? record->time_ns : 0;
 		if (!is_new)
 			hotspot_prepare(runtime->hotspot);
-	} else if (runtime->hotspot && image->is_generated && !runtime->has_code_area) {
+	} else if (runtime->hotspot && image->is_generated && !runtime->has_code_area &&
+		   mapping->size > (uint64_t)getpagesize()) {
+		/* Before its code cache, a JVM tries out a single executable page. */
 		runtime->has_code_area = true;
 		/* Its counter file has been made by now, and it may end before the next poll. */
 		runtime_read_counters(runtime);

@@ -16,9 +16,11 @@ class Load:
     """Keeps every CPU busy with a shell command, over and over."""
 
     def __init__(self, *commands):
-        self.loops = [subprocess.Popen(["sh", "-c", f"while :; do {commands[i % len(commands)]}; done"],
-                                       stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-                                       start_new_session=True) for i in range(os.cpu_count())]
+        scripts = [f"while :; do {commands[i % len(commands)]}; done"
+                   for i in range(os.cpu_count())]
+        self.loops = [subprocess.Popen(["sh", "-c", script], stdin=subprocess.DEVNULL,
+                                       stdout=subprocess.DEVNULL, start_new_session=True)
+                      for script in scripts]
 
     def __enter__(self):
         return self
@@ -55,8 +57,8 @@ def overhead():
     with Load(" ".join(map(str, PYTHON)), f"g++ -O2 -c {HERE / 'big.cc'}"):
         first, last = states_at((10, 70), "-F", "99", "--rotate", "600")
     show("first 10 s, % of a core for each CPU", [100 * first[0] / 10 / os.cpu_count()])
-    show("next minute, % of a core for each CPU", [100 * (last[0] - first[0]) / 60 / os.cpu_count()],
-         at_most=0.5)
+    show("next minute, % of a core for each CPU",
+         [100 * (last[0] - first[0]) / 60 / os.cpu_count()], at_most=0.5)
     show("peak resident MB", [last[2]], at_most=100)
 
 
@@ -71,8 +73,8 @@ def soak():
     for seconds, (_, resident, _, descriptors) in zip((SOAK_SECONDS, 10 * SOAK_SECONDS), states):
         show(f"after {seconds} s: resident MB", [resident])
         show(f"after {seconds} s: descriptors", [descriptors])
-    show("MB on disk", [sum(path.stat().st_size for path in pathlib.Path().glob("always-*")) / 2**20],
-         at_most=2)
+    kept = sum(path.stat().st_size for path in pathlib.Path().glob("always-*"))
+    show("MB on disk", [kept / 2**20], at_most=2)
 
 
 def replay():

@@ -8,7 +8,6 @@ import re
 import resource
 import shutil
 import time
-import unittest
 
 import jitdump
 from harness import (BIN, NOBODY, SCRATCH, TIMEOUT, TOP, Case, ask, built, compile_to, line_of,

@@ -116,8 +116,8 @@ class ByTime(JitCase):
                     stacks[tuple(names)] += n
             self.assertGreater(stacks.total(), 500)
             self.assertAlmostEqual(share_of(stacks, lambda s: s[-1] == "seventy"), 70, delta=6)
-            self.assertGreater(share_of(stacks, lambda s: "outer" in s and "__libc_start_main" in s),
-                               95)
+            self.assertGreater(
+                share_of(stacks, lambda s: "outer" in s and "__libc_start_main" in s), 95)
             if flag == "--perf-prof":
                 lines = collections.Counter()
                 for row in rows("-d", "-g", "-i", "*seventy*", archive):

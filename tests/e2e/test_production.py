@@ -129,7 +129,8 @@ class Events(Case):
     def test_several_events_each_have_their_counts(self):
         archive = record(server_program(), "quick", 20000, 200,
                          options=["-e", "CPU-CLOCK:2000000,page-faults:100:0:0:1"])
-        self.assertAlmostEqual(samples_in("touch_pages", archive, "event:page-faults"), 200, delta=4)
+        self.assertAlmostEqual(samples_in("touch_pages", archive, "event:page-faults"), 200,
+                               delta=4)
         self.assertAlmostEqual(samples_in("steady_work", archive, "event:cpu-clock"), 100, delta=15)
 
     def test_an_event_is_never_swapped(self):
@@ -214,8 +215,8 @@ class Machine(ServerCase):
         need_root()
         need_sampling()
         run("operf", "-o", "run.opa", "-s", "--duration=0.3")
-        idle = run("opexport", "--format=folded", "run.opa", "tgid:0", "ignore:*softirq*,*irq_event*",
-                   status=1)
+        idle = run("opexport", "--format=folded", "run.opa", "tgid:0",
+                   "ignore:*softirq*,*irq_event*", status=1)
         self.assertIn("no sample", idle.stderr)
 
 

@@ -114,7 +114,7 @@ static bool has_own_samples(const struct image_listing *listing, const struct co
 {
 	size_t first = code->start ? array_count_up_to(&listing->addresses, code->start - 1) : 0;
 	size_t end = array_count_up_to(&listing->addresses, code->start + code->size - 1);
-	for (size_t i = first; i < end; i++)
+	for (size_t i = first; i < end && listing->addresses.items; i++)
 		if (costs_have_samples(
 			    tally_costs(&listing->places->self, listing->addresses.items[i].row),
 			    listing->annotator->width))
