@@ -31,6 +31,7 @@ format = declare_dependency(
     'base/text.c',
     'elf/binary.c',
     'elf/cfi.c',
+    'elf/cpu_aarch64.c',
     'elf/cpu_x86.c',
     'elf/demangle.c',
     'elf/dwarf_file.c',

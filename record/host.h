@@ -21,7 +21,7 @@ struct error *host_online_cpus(struct id_list *ret);
 /* Fills in the fields that describe the machine, with strings from the arena. */
 void host_describe(struct arena *arena, struct opa_recording *recording);
 
-/* The image that this kernel maps into 64-bit processes, or NULL. */
+/* The image that this kernel maps into 64-bit processes; NULL if the recorder is not one. */
 const void *host_vdso(size_t *size_ret);
 struct identity host_kernel_build_id(void);
 

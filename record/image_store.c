@@ -1,8 +1,11 @@
 #include "record/image_store.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <search.h>
+#include <sys/param.h>
 
+#include "format/base/file.h"
 #include "format/base/text.h"
 #include "record/host.h"
 #include "record/mapped_file.h"
@@ -10,7 +13,8 @@
 #define DELETED_SUFFIX " (deleted)"
 
 enum {
-	MAX_IDLE_IMAGES = 64
+	MAX_IDLE_IMAGES = 64,
+	MAX_VDSO_SIZE = 1 << 20
 };
 
 struct shared_image {
@@ -105,23 +109,49 @@ static struct image *add(struct image_store *store, const char *key, enum opa_im
 	return &shared->image;
 }
 
-static struct image *acquire_vdso(struct image_store *store, const struct perf_mapping *mapping)
+/* The caller frees it. NULL if the process has ended or run another program since. */
+static void *read_32_bit_vdso(const struct perf_record *record, size_t *size_ret)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	Elf32_Ehdr header;
+	if (fd < 0 || !file_read_at(fd, record->mapping.start, &header, sizeof(header)) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS32)
+		return NULL;
+	uint64_t size = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
+	if (size > MIN(record->mapping.size, MAX_VDSO_SIZE))
+		return NULL;
+	*size_ret = (size_t)size;
+	void *bytes = mem_zeroed(*size_ret, 1);
+	if (file_read_at(fd, record->mapping.start, bytes, *size_ret))
+		return bytes;
+	free(bytes);
+	return NULL;
+}
+
+static struct image *acquire_vdso(struct image_store *store, const struct perf_record *record)
 {
 	/* A 32-bit process has another vdso than ours. */
-	bool is_ours = mapping->start > UINT32_MAX;
+	bool is_ours = record->mapping.start > UINT32_MAX;
 	const char *key = is_ours ? "vdso" : "vdso32";
 	struct shared_image *shared = find(store, key);
-	if (shared)
+	if (shared && (is_ours || shared->image.binary))
 		return held(shared);
-	struct image *image = add(store, key, OPA_IMAGE_VDSO, mapping->path);
-	struct opa_image *stored = &image->stored;
+	size_t size = 0;
+	AUTO_FREE void *copy = is_ours ? NULL : read_32_bit_vdso(record, &size);
+	const void *contents = is_ours ? host_vdso(&size) : copy;
+	/* One process may have ended too soon; the next gets an image of its own. */
+	if (shared && !contents)
+		return held(shared);
+	struct image *image = add(store, key, OPA_IMAGE_VDSO, record->mapping.path);
 	struct elf_file *file = NULL;
-	stored->contents = is_ours ? host_vdso(&stored->contents_size) : NULL;
-	if (stored->contents)
-		error_destroy(elf_file_from_memory(stored->path, stored->contents,
-						   stored->contents_size, &file));
-	if (file)
+	if (contents)
+		error_destroy(elf_file_from_memory(image->stored.path, contents, size, &file));
+	if (file) {
+		image->stored.contents = arena_copy(&image->arena, contents, size);
+		image->stored.contents_size = size;
 		image_attach_file(image, file, &store->search);
+	}
 	return image;
 }
 
@@ -187,7 +217,7 @@ static bool is_anonymous(const char *path)
 struct image *image_store_acquire(struct image_store *store, const struct perf_record *record)
 {
 	if (strcmp(record->mapping.path, "[vdso]") == 0)
-		return acquire_vdso(store, &record->mapping);
+		return acquire_vdso(store, record);
 	if (is_anonymous(record->mapping.path))
 		return acquire_anonymous(store, record);
 	return acquire_file(store, record);

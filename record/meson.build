@@ -7,6 +7,7 @@ record = declare_dependency(
     'record',
     'address_space.c',
     'attach.c',
+    'cpu_aarch64.c',
     'cpu_x86_64.c',
     'crew.c',
     'drain.c',

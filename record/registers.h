@@ -45,11 +45,13 @@ struct sampled_cpu {
 					    struct registers *ret);
 };
 
-extern const struct sampled_cpu sampled_x86_64;
+extern const struct sampled_cpu sampled_x86_64, sampled_aarch64;
 
 /* NULL for a machine whose stacks we cannot walk. */
 static inline const struct sampled_cpu *sampled_cpu_of(const char *machine)
 {
+	if (strcmp(machine, sampled_aarch64.machine) == 0)
+		return &sampled_aarch64;
 	return strcmp(machine, sampled_x86_64.machine) == 0 ? &sampled_x86_64 : NULL;
 }
 

@@ -5,10 +5,23 @@
 static bool uses_frame_pointer(const struct cpu *cpu, const struct unwind_rule *rule)
 {
 	const struct unwind_rule *standard = &cpu->frame_pointer_rule;
+	if (cpu->has_link_register)
+		return rule_saves_frame_record(rule);
 	return rule->kind == RULE_SIMPLE && rule->cfa_register == standard->cfa_register &&
 	       rule->cfa_offset == standard->cfa_offset &&
 	       rule->saved_at[0] == standard->saved_at[0] &&
 	       rule->saved_at[1] == standard->saved_at[1];
+}
+
+/* A signature makes an address too large to be mapped, so the first width that fits is right. */
+static uint64_t without_signature(const struct walk *walk, uint64_t return_address)
+{
+	for (const uint8_t *width = walk->cpu->signed_address_widths; *width; width++) {
+		uint64_t addr = return_address & ((1ULL << *width) - 1);
+		if (walk->find_site(walk->context, addr - 1, true))
+			return addr;
+	}
+	return return_address;
 }
 
 /*
@@ -23,7 +36,9 @@ static size_t find_in_chain(const struct walk *walk, uint64_t frame_pointer)
 			return i;
 		uint64_t return_address;
 		if (!stack_copy_read(&walk->stack, link + walk->cpu->word_size, &return_address) ||
-		    return_address != walk->chain[i] || !stack_copy_read(&walk->stack, link, &link))
+		    without_signature(walk, return_address) !=
+			    without_signature(walk, walk->chain[i]) ||
+		    !stack_copy_read(&walk->stack, link, &link))
 			break;
 	}
 	return walk->chain_length;
@@ -41,7 +56,8 @@ static enum opa_ending follow_chain(const struct walk *walk, const struct regist
 	     i < walk->chain_length && uses_frame_pointer(cpu, &site->rule) &&
 	     !site->rule.is_assumed;
 	     i++) {
-		struct site *caller = walk->find_site(walk->context, walk->chain[i] - 1, true);
+		struct site *caller = walk->find_site(
+			walk->context, without_signature(walk, walk->chain[i]) - 1, true);
 		if (!caller)
 			return OPA_ENDING_BAD_FRAME;
 		if (caller == walk->runtime_site)
@@ -56,6 +72,7 @@ static struct site *find_caller(const struct walk *walk, uint64_t pc, bool was_i
 {
 	if (was_interrupted)
 		return walk->find_site(walk->context, pc, false);
+	pc = without_signature(walk, pc);
 	/* The call is the instruction before; after a call that never returns comes another
 	 * function. */
 	struct site *site = walk->find_site(walk->context, pc - 1, true);
@@ -88,6 +105,10 @@ static enum opa_ending walk_from(const struct walk *walk, struct site *site,
 			return OPA_ENDING_TOO_DEEP;
 		uint64_t inner_stack_pointer = *stack_pointer;
 		enum step_result result = unwind_step(walk->cpu, rule, &walk->stack, &registers);
+		/* With a link register, no rule tells whether a prologue has set the frame pointer
+		 * yet. */
+		if (result == STEP_OUTSIDE_COPY && was_interrupted && walk->cpu->has_link_register)
+			return OPA_ENDING_COPY_ENDED;
 		if (result == STEP_OUTSIDE_COPY && !rule->is_assumed)
 			return follow_chain(walk, &registers, site, frames);
 		if (result != STEP_DONE)
@@ -95,10 +116,11 @@ static enum opa_ending walk_from(const struct walk *walk, struct site *site,
 		/* Runtimes that make their own stacks end them with a null return address. */
 		if (!registers.pc && !rule->is_assumed && !rule->is_signal_frame)
 			return OPA_ENDING_WHOLE;
-		/* Only a general rule can keep the stack pointer (vfork) or switch stacks
-		 * (signals). */
-		bool has_advanced =
-			rule->kind == RULE_GENERAL || *stack_pointer > inner_stack_pointer;
+		/* Only a general rule can switch stacks (signals). It can also keep the stack
+		 * pointer (vfork), as can a leaf that returns through a link register. */
+		bool has_advanced = rule->kind == RULE_GENERAL ||
+				    *stack_pointer > inner_stack_pointer ||
+				    (!rule->saved_at[0] && *stack_pointer == inner_stack_pointer);
 		struct site *caller =
 			has_advanced ? find_caller(walk, registers.pc, rule->is_signal_frame)
 				     : NULL;

@@ -20,16 +20,35 @@ static bool was_popped(const struct stack_copy *stack, uint64_t slot)
 	return slot < stack->addr;
 }
 
+/* Elsewhere that register is the program counter. A caller's link register is never known. */
+static bool is_in_link_register(const struct cpu *cpu, const struct registers *registers)
+{
+	return cpu->has_link_register && is_known(registers, cpu->return_address);
+}
+
+static bool find_cfa(const struct cpu *cpu, const struct unwind_rule *rule,
+		     const struct registers *registers, uint64_t *ret)
+{
+	*ret = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+	if (is_known(registers, rule->cfa_register))
+		return true;
+	/* The step before lost the stack pointer, but led to this function's frame record. */
+	*ret = registers->values[cpu->frame_pointer] -
+	       (uint64_t)(rule->saved_at[1] * cpu->word_size);
+	return rule->cfa_register == cpu->stack_pointer && rule_saves_frame_record(rule) &&
+	       is_known(registers, cpu->frame_pointer);
+}
+
 static enum step_result step_simple(const struct cpu *cpu, const struct unwind_rule *rule,
 				    const struct stack_copy *stack, struct registers *registers)
 {
-	if (!is_known(registers, rule->cfa_register))
+	uint64_t cfa;
+	uint64_t return_address = registers->values[cpu->return_address];
+	if (!find_cfa(cpu, rule, registers, &cfa) ||
+	    (!rule->saved_at[0] && !is_in_link_register(cpu, registers)))
 		return STEP_IMPOSSIBLE;
-	uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-	uint64_t return_address;
-	if (!rule->saved_at[0])
-		return STEP_IMPOSSIBLE;
-	if (!stack_copy_read(stack, cfa + (uint64_t)(rule->saved_at[0] * cpu->word_size),
+	if (rule->saved_at[0] &&
+	    !stack_copy_read(stack, cfa + (uint64_t)(rule->saved_at[0] * cpu->word_size),
 			     &return_address))
 		return STEP_OUTSIDE_COPY;
 	uint32_t known = registers->known & cpu->saved_mask;
@@ -45,6 +64,9 @@ static enum step_result step_simple(const struct cpu *cpu, const struct unwind_r
 	registers->pc = registers->values[cpu->return_address] = return_address;
 	registers->values[cpu->stack_pointer] = cfa;
 	registers->known = known | 1U << cpu->stack_pointer | 1U << cpu->return_address;
+	/* A frame record does not tell where its frame ends. */
+	if (cpu->has_link_register && rule->is_assumed)
+		registers->known &= ~(1U << cpu->stack_pointer);
 	return STEP_DONE;
 }
 
@@ -167,7 +189,9 @@ static enum step_result recover_register(struct machine *machine, const struct c
 					 const struct general_rule *rule, unsigned number,
 					 uint64_t *ret)
 {
-	bool may_be_kept = number != cpu->return_address && is_known(machine->registers, number);
+	bool may_be_kept = number == cpu->return_address
+				   ? is_in_link_register(cpu, machine->registers)
+				   : is_known(machine->registers, number);
 	if (!rule->registers[number].count) {
 		*ret = number == cpu->stack_pointer ? machine->cfa
 						    : machine->registers->values[number];
@@ -180,7 +204,7 @@ static enum step_result recover_register(struct machine *machine, const struct c
 		return result;
 	if (machine->is_value)
 		*ret = location;
-	else if (may_be_kept && cpu->saved_mask >> number & 1 &&
+	else if (may_be_kept && number != cpu->return_address && cpu->saved_mask >> number & 1 &&
 		 was_popped(machine->stack, location))
 		*ret = machine->registers->values[number];
 	else if (!stack_copy_read(machine->stack, location, ret))
@@ -203,6 +227,12 @@ static enum step_result step_general(const struct cpu *cpu, const struct general
 			result = recovered;
 	}
 	caller.pc = caller.values[cpu->return_address];
+	uint64_t slot;
+	if (result == STEP_DONE && rule->pc.count) {
+		result = evaluate(&machine, rule->pc, &slot);
+		if (result == STEP_DONE && !stack_copy_read(stack, slot, &caller.pc))
+			result = STEP_OUTSIDE_COPY;
+	}
 	if (result == STEP_DONE)
 		*registers = caller;
 	return result;
@@ -211,9 +241,13 @@ static enum step_result step_general(const struct cpu *cpu, const struct general
 enum step_result unwind_step(const struct cpu *cpu, const struct unwind_rule *rule,
 			     const struct stack_copy *stack, struct registers *registers)
 {
+	enum step_result result = STEP_IMPOSSIBLE;
 	if (rule->kind == RULE_SIMPLE)
-		return step_simple(cpu, rule, stack, registers);
+		result = step_simple(cpu, rule, stack, registers);
 	if (rule->kind == RULE_GENERAL)
-		return step_general(cpu, rule->general, stack, registers);
-	return STEP_IMPOSSIBLE;
+		result = step_general(cpu, rule->general, stack, registers);
+	/* The call overwrote the caller's link register; a signal did not. */
+	if (result == STEP_DONE && cpu->has_link_register && !rule->is_signal_frame)
+		registers->known &= ~(1U << cpu->return_address);
+	return result;
 }

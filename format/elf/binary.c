@@ -146,6 +146,25 @@ static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
 	       symbol.function.elf_addr == entry || symbol.is_unsized;
 }
 
+static bool read_around(const struct elf_file *file, uint64_t elf_addr,
+			uint8_t room[2 * BARE_CODE_REACH], struct bare_code *code)
+{
+	for (size_t i = 0; i < file->layout.count; i++) {
+		const struct code_range *range = &file->layout.ranges[i];
+		uint64_t distance = elf_addr - range->elf_addr;
+		if (distance >= range->size)
+			continue;
+		/* It starts on an instruction, where those have a fixed size. */
+		uint64_t start =
+			distance < BARE_CODE_REACH ? 0 : (distance - BARE_CODE_REACH) & ~3ULL;
+		code->around = room;
+		code->around_size = (size_t)MIN(range->size - start, 2 * BARE_CODE_REACH);
+		code->at = (size_t)(distance - start);
+		return elf_file_read(file, range->file_offset + start, room, code->around_size);
+	}
+	return false;
+}
+
 static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf_addr,
 					     bool is_return_address)
 {
@@ -162,9 +181,9 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 		code.in_function = elf_file_read_code(binary->file, function.elf_addr, code.start,
 						      sizeof(code.start));
 	}
-	if (binary->cpu->bare_code_rule &&
-	    elf_file_read_code(binary->file, elf_addr, code.at_address, sizeof(code.at_address)))
-		rule = binary->cpu->bare_code_rule(&code);
+	uint8_t room[2 * BARE_CODE_REACH];
+	if (read_around(binary->file, elf_addr, room, &code))
+		rule = binary->cpu->bare_code_rule(binary->cpu, &code);
 	return rule;
 }
 
@@ -172,14 +191,13 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
 	struct go_frame frame;
-	if (!binary->cpu->frame_size_rule ||
-	    !go_table_find_frame(&binary->go_table, elf_addr, &frame))
+	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
 		return false;
 	if (frame.is_outermost || frame.switches_stacks)
 		*ret = (struct unwind_rule){.kind = frame.is_outermost ? RULE_OUTERMOST
 								       : RULE_NONE};
 	else
-		*ret = binary->cpu->frame_size_rule(frame.size);
+		*ret = binary->cpu->frame_size_rule(binary->cpu, frame.size);
 	return true;
 }
 

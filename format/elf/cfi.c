@@ -70,7 +70,7 @@ static bool read_register(Dwarf_Frame *frame, int number, struct register_rule *
 	return dwarf_frame_register(frame, number, ret->room, &ret->ops, &ret->count) == 0;
 }
 
-static bool simplify_saved(const struct cpu *cpu, const struct register_rule *rule, int8_t *ret)
+static bool simplify_saved(const struct cpu *cpu, const struct register_rule *rule, int16_t *ret)
 {
 	/* libdw 0.188 has rbx undefined where the table is silent, though the ABI preserves it. */
 	*ret = 0;
@@ -81,7 +81,7 @@ static bool simplify_saved(const struct cpu *cpu, const struct register_rule *ru
 		return false;
 	int64_t offset = (int64_t)rule->ops[1].number;
 	int64_t words = offset / cpu->word_size;
-	*ret = (int8_t)words;
+	*ret = (int16_t)words;
 	return offset % cpu->word_size == 0 && words == *ret && words != 0;
 }
 
@@ -159,5 +159,5 @@ struct unwind_rule cfi_table_find(struct cfi_table *table, uint64_t elf_addr)
 		return (struct unwind_rule){.kind = RULE_NONE};
 	struct unwind_rule rule = boil_down(table, frame);
 	free(frame);
-	return rule;
+	return table->cpu->mend_table_rule ? table->cpu->mend_table_rule(rule) : rule;
 }

@@ -7,7 +7,10 @@
 #include "format/elf/rule.h"
 
 enum {
-	CPU_CODE_WINDOW = 16
+	CPU_CODE_WINDOW = 16,
+	BARE_CODE_REACH = 4096,
+	PLT_START_SIZE = 64,
+	PLT_MAX_STUB_SIZE = 32
 };
 
 /* Code that has no unwind table entry. */
@@ -16,13 +19,32 @@ struct bare_code {
 	bool is_return_address;
 	uint8_t start[CPU_CODE_WINDOW];
 	uint64_t distance; /* from the start */
-	uint8_t at_address[4];
+	/* Up to BARE_CODE_REACH bytes on each side of the address, which is at index `at`. */
+	const uint8_t *around;
+	size_t around_size, at;
+};
+
+struct plt_shape {
+	size_t header_size; /* 0 if the first entry is as long as the others */
+	size_t entry_size;
+};
+
+struct plt_stub {
+	uint64_t elf_addr;
+	uint64_t got_addr; /* what position-independent code counts its slots from */
+	size_t size;
+	uint8_t code[PLT_MAX_STUB_SIZE];
 };
 
 struct cpu {
 	uint8_t word_size;
 	uint8_t register_count;
 	uint8_t stack_pointer, frame_pointer, return_address;
+	/* A call puts the return address in that register, and frame records can lie anywhere in
+	 * their frames. */
+	bool has_link_register;
+	/* A return address may be signed in the bits above one of these. A 0 ends the list. */
+	uint8_t signed_address_widths[8];
 	/* The registers that a call preserves, of which the first two are the return address and
 	 * the frame pointer. */
 	uint8_t saved[RULE_MAX_SAVED];
@@ -31,23 +53,27 @@ struct cpu {
 	struct unwind_rule frame_pointer_rule;
 	uint32_t irelative_relocation;
 
-	/* A CPU may lack these; then only code with unwind tables is walked. */
-	size_t (*plt_entry_size)(const GElf_Shdr *section, const uint8_t code[CPU_CODE_WINDOW]);
-	/* The address of the GOT slot that the entry jumps through, or 0. */
-	uint64_t (*plt_slot)(const uint8_t *entry, size_t size, uint64_t elf_addr);
-	struct unwind_rule (*plt_rule)(const uint8_t *entry, size_t size, size_t distance);
-	/* For a function that has moved the stack pointer this far since its entry. */
-	struct unwind_rule (*frame_size_rule)(uint32_t size);
-	struct unwind_rule (*bare_code_rule)(const struct bare_code *code);
+	/* Corrects the known faults of unwind tables. May be NULL. */
+	struct unwind_rule (*mend_table_rule)(struct unwind_rule rule);
+	struct plt_shape (*plt_shape)(const GElf_Shdr *section, const uint8_t code[PLT_START_SIZE]);
+	/* The address of the GOT slot that the stub jumps through, or 0. */
+	uint64_t (*plt_slot)(const struct cpu *cpu, const struct plt_stub *stub);
+	struct unwind_rule (*plt_rule)(const struct cpu *cpu, const struct plt_stub *stub,
+				       size_t distance);
+	/* For a Go function that has moved the stack pointer this far since its entry. */
+	struct unwind_rule (*frame_size_rule)(const struct cpu *cpu, uint32_t size);
+	struct unwind_rule (*bare_code_rule)(const struct cpu *cpu, const struct bare_code *code);
 };
 
-extern const struct cpu cpu_x86_64, cpu_i386;
+extern const struct cpu cpu_x86_64, cpu_i386, cpu_aarch64;
 
 /* NULL if opkit cannot unwind code for this kind of file. */
 static inline const struct cpu *cpu_of_elf(const GElf_Ehdr *header)
 {
 	if (header->e_ident[EI_CLASS] == ELFCLASS32)
 		return header->e_machine == EM_386 ? &cpu_i386 : NULL;
+	if (header->e_machine == EM_AARCH64)
+		return header->e_ident[EI_DATA] == ELFDATA2LSB ? &cpu_aarch64 : NULL;
 	return header->e_machine == EM_X86_64 ? &cpu_x86_64 : NULL;
 }
 

@@ -14,29 +14,38 @@ enum {
 };
 
 enum {
-	OP_PUSH_RBP = 0x55,
-	OP_RET = 0xc3
+	EBX = 3,
+	ESP,
+	EBP,
+	ESI,
+	EDI,
+	EIP
 };
 
-static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+enum {
+	OP_PUSH_RBP = 0x55,
+	OP_RET = 0xc3,
+	ENDBR_SIZE = 4
+};
 
-static struct unwind_rule frame_size_rule(uint32_t size)
+static struct unwind_rule rule_with_frame(const struct cpu *cpu, uint32_t size)
 {
 	return (struct unwind_rule){.kind = RULE_SIMPLE,
-				    .cfa_register = RSP,
-				    .cfa_offset = 8 + (int32_t)size,
+				    .cfa_register = cpu->stack_pointer,
+				    .cfa_offset = cpu->word_size + (int32_t)size,
 				    .saved_at = {-1}};
 }
 
-static struct unwind_rule rule_after_pushes(uint32_t pushes)
+static struct unwind_rule rule_after_pushes(const struct cpu *cpu, uint32_t pushes)
 {
-	return frame_size_rule(8 * pushes);
+	return rule_with_frame(cpu, cpu->word_size * pushes);
 }
 
 enum stub_effect {
 	STUB_NOTHING,
 	STUB_PUSH,
-	STUB_JUMP_THROUGH_GOT
+	STUB_JUMP_THROUGH_GOT,
+	STUB_JUMP_FROM_GOT_BASE
 };
 
 /* All that the PLTs of bfd, gold, lld and mold are made of. */
@@ -44,75 +53,103 @@ static const struct stub_instruction {
 	uint8_t opcode[2], opcode_size, size;
 	enum stub_effect effect;
 } stub_instructions[] = {
-	{{0xf3, 0x0f}, 2, 4, STUB_NOTHING},          /* endbr64 */
-	{{0xf2}, 1, 1, STUB_NOTHING},                /* the bnd prefix */
-	{{0x41, 0xbb}, 2, 6, STUB_NOTHING},          /* mov $index, %r11d */
-	{{0x41, 0x53}, 2, 2, STUB_PUSH},             /* push %r11 */
-	{{0x68}, 1, 5, STUB_PUSH},                   /* push $index */
-	{{0xff, 0x35}, 2, 6, STUB_PUSH},             /* push slot(%rip) */
-	{{0xff, 0x25}, 2, 6, STUB_JUMP_THROUGH_GOT}, /* jmp *slot(%rip) */
+	{{0xf3, 0x0f}, 2, 4, STUB_NOTHING},            /* endbr64, endbr32 */
+	{{0xf2}, 1, 1, STUB_NOTHING},                  /* the bnd prefix */
+	{{0x41, 0xbb}, 2, 6, STUB_NOTHING},            /* mov $index, %r11d */
+	{{0xb9}, 1, 5, STUB_NOTHING},                  /* mov $index, %ecx */
+	{{0x41, 0x53}, 2, 2, STUB_PUSH},               /* push %r11 */
+	{{0x51}, 1, 1, STUB_PUSH},                     /* push %ecx */
+	{{0x68}, 1, 5, STUB_PUSH},                     /* push $index */
+	{{0xff, 0x35}, 2, 6, STUB_PUSH},               /* push slot */
+	{{0xff, 0xb3}, 2, 6, STUB_PUSH},               /* push slot(%ebx) */
+	{{0xff, 0x25}, 2, 6, STUB_JUMP_THROUGH_GOT},   /* jmp *slot */
+	{{0xff, 0xa3}, 2, 6, STUB_JUMP_FROM_GOT_BASE}, /* jmp *slot(%ebx) */
 };
 
-static const struct stub_instruction *decode_stub(const uint8_t *code, size_t size)
+static const struct stub_instruction *decode_stub(const struct plt_stub *stub, size_t at)
 {
 	for (size_t i = 0; i < COUNT_OF(stub_instructions); i++) {
 		const struct stub_instruction *known = &stub_instructions[i];
-		if (known->size <= size && memcmp(code, known->opcode, known->opcode_size) == 0)
+		if (at + known->size <= stub->size &&
+		    memcmp(stub->code + at, known->opcode, known->opcode_size) == 0)
 			return known;
 	}
 	return NULL;
 }
 
-static size_t plt_entry_size(const GElf_Shdr *section, const uint8_t code[CPU_CODE_WINDOW])
+static struct plt_shape plt_shape(const GElf_Shdr *section, const uint8_t code[PLT_START_SIZE])
 {
 	/* Static programs do not state the size; their short entries end in a two-byte nop. */
-	bool is_short = code[0] == 0xff && code[1] == 0x25 && code[6] == 0x66 && code[7] == 0x90;
-	return section->sh_entsize == 8 || is_short ? 8 : 16;
+	bool is_short = code[0] == 0xff && (code[1] == 0x25 || code[1] == 0xa3) &&
+			code[6] == 0x66 && code[7] == 0x90;
+	return (struct plt_shape){.entry_size = section->sh_entsize == 8 || is_short ? 8 : 16};
 }
 
-static uint64_t plt_slot(const uint8_t *entry, size_t size, uint64_t elf_addr)
+static uint64_t plt_slot(const struct cpu *cpu, const struct plt_stub *stub)
 {
 	const struct stub_instruction *instruction;
-	for (size_t at = 0; (instruction = decode_stub(entry + at, size - at));
-	     at += instruction->size) {
-		if (instruction->effect == STUB_JUMP_THROUGH_GOT) {
-			struct cursor operand = cursor_over(entry + at + 2, 4);
-			return elf_addr + at + instruction->size +
-			       (uint64_t)(int32_t)cursor_u32(&operand);
-		}
+	for (size_t at = 0; (instruction = decode_stub(stub, at)); at += instruction->size) {
+		if (instruction->effect == STUB_NOTHING || instruction->effect == STUB_PUSH)
+			continue;
+		struct cursor c = cursor_over(stub->code + at + 2, 4);
+		uint32_t operand = cursor_u32(&c);
+		if (instruction->effect == STUB_JUMP_FROM_GOT_BASE)
+			return stub->got_addr ? (uint32_t)(stub->got_addr + operand) : 0;
+		/* The encoding of an absolute address came to mean one relative to %rip. */
+		return cpu == &cpu_i386 ? operand
+					: stub->elf_addr + at + instruction->size +
+						  (uint64_t)(int32_t)operand;
 	}
 	return 0;
 }
 
-static struct unwind_rule plt_rule(const uint8_t *entry, size_t size, size_t distance)
+static struct unwind_rule plt_rule(const struct cpu *cpu, const struct plt_stub *stub,
+				   size_t distance)
 {
 	/* The classic first entry is reached with the symbol's index already pushed. */
-	uint32_t pushes = entry[0] == 0xff && entry[1] == 0x35;
+	uint32_t pushes = stub->code[0] == 0xff && (stub->code[1] == 0x35 || stub->code[1] == 0xb3);
 	for (size_t at = 0; at < distance;) {
-		const struct stub_instruction *instruction = decode_stub(entry + at, size - at);
+		const struct stub_instruction *instruction = decode_stub(stub, at);
 		if (!instruction)
 			return (struct unwind_rule){.kind = RULE_NONE};
 		pushes += instruction->effect == STUB_PUSH;
 		at += instruction->size;
 	}
-	return rule_after_pushes(pushes);
+	return rule_after_pushes(cpu, pushes);
 }
 
-static struct unwind_rule bare_code_rule(const struct bare_code *code)
+/* `ret`, or before it the `mov (%esp), REGISTER` by which 32-bit code learns its own address. */
+static bool is_about_to_return(const struct bare_code *code)
 {
-	static const uint8_t prologues[][4] = {{OP_PUSH_RBP, 0x48, 0x89, 0xe5},
-					       {OP_PUSH_RBP, 0x48, 0x8b, 0xec}};
-	struct unwind_rule rule = cpu_x86_64.frame_pointer_rule;
-	if (!code->is_return_address && code->at_address[0] == OP_RET)
-		return rule_after_pushes(0);
+	const uint8_t *next = code->around + code->at;
+	size_t left = code->around_size - code->at;
+	return (left >= 1 && next[0] == OP_RET) ||
+	       (left >= 4 && next[0] == 0x8b && (next[1] & 0xc7) == 0x04 && next[2] == 0x24 &&
+		next[3] == OP_RET);
+}
+
+/* push %rbp; mov %rsp, %rbp, which has two encodings. */
+static bool sets_up_frame_pointer(const struct cpu *cpu, const uint8_t *code)
+{
+	bool is_wide = cpu == &cpu_x86_64;
+	const uint8_t *move = code + 1 + is_wide;
+	return code[0] == OP_PUSH_RBP && (!is_wide || code[1] == 0x48) &&
+	       ((move[0] == 0x89 && move[1] == 0xe5) || (move[0] == 0x8b && move[1] == 0xec));
+}
+
+static struct unwind_rule bare_code_rule(const struct cpu *cpu, const struct bare_code *code)
+{
+	struct unwind_rule rule = cpu->frame_pointer_rule;
+	if (!code->is_return_address && is_about_to_return(code))
+		return rule_after_pushes(cpu, 0);
 	if (code->in_function) {
-		size_t entry =
-			memcmp(code->start, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
+		bool has_endbr = memcmp(code->start, "\xf3\x0f\x1e", 3) == 0 &&
+				 (code->start[3] & 0xfe) == 0xfa;
+		size_t entry = has_endbr ? ENDBR_SIZE : 0;
 		if (code->distance <= entry)
-			return rule_after_pushes(0);
-		for (size_t i = 0; i < COUNT_OF(prologues); i++)
-			if (memcmp(code->start + entry, prologues[i], sizeof(prologues[i])) == 0)
-				return code->distance == entry + 1 ? rule_after_pushes(1) : rule;
+			return rule_after_pushes(cpu, 0);
+		if (sets_up_frame_pointer(cpu, code->start + entry))
+			return code->distance == entry + 1 ? rule_after_pushes(cpu, 1) : rule;
 		/* Here the frame pointer would be the caller's, and following it would skip the
 		 * caller. */
 		if (!code->is_return_address)
@@ -136,20 +173,11 @@ const struct cpu cpu_x86_64 = {
 			       .cfa_offset = 16,
 			       .saved_at = {-1, -2}},
 	.irelative_relocation = R_X86_64_IRELATIVE,
-	.plt_entry_size = plt_entry_size,
+	.plt_shape = plt_shape,
 	.plt_slot = plt_slot,
 	.plt_rule = plt_rule,
-	.frame_size_rule = frame_size_rule,
+	.frame_size_rule = rule_with_frame,
 	.bare_code_rule = bare_code_rule,
-};
-
-enum {
-	EBX = 3,
-	ESP,
-	EBP,
-	ESI,
-	EDI,
-	EIP
 };
 
 const struct cpu cpu_i386 = {
@@ -165,4 +193,10 @@ const struct cpu cpu_i386 = {
 			       .cfa_register = EBP,
 			       .cfa_offset = 8,
 			       .saved_at = {-1, -2}},
+	.irelative_relocation = R_386_IRELATIVE,
+	.plt_shape = plt_shape,
+	.plt_slot = plt_slot,
+	.plt_rule = plt_rule,
+	.frame_size_rule = rule_with_frame,
+	.bare_code_rule = bare_code_rule,
 };

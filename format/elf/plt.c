@@ -1,15 +1,10 @@
 #include "format/elf/plt.h"
 
+#include <endian.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "format/base/text.h"
-
-struct stub {
-	uint64_t elf_addr;
-	size_t size;
-	uint8_t code[CPU_CODE_WINDOW];
-};
 
 void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cpu)
 {
@@ -17,14 +12,17 @@ void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cp
 	GElf_Shdr header;
 	const char *name;
 	for (Elf_Scn *section = NULL;
-	     cpu && cpu->plt_slot && plt->section_count < PLT_MAX_SECTIONS &&
+	     cpu && plt->section_count < PLT_MAX_SECTIONS &&
 	     (section = elf_next_section(file->elf, section, &header, &name));) {
-		uint8_t code[CPU_CODE_WINDOW] = {0};
+		uint8_t code[PLT_START_SIZE] = {0};
 		if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
 		    elf_file_read_code(file, header.sh_addr, code,
 				       MIN(sizeof(code), header.sh_size)))
 			plt->sections[plt->section_count++] = (struct plt_section){
-				header.sh_addr, header.sh_size, cpu->plt_entry_size(&header, code)};
+				header.sh_addr, header.sh_size, cpu->plt_shape(&header, code)};
+		/* Where all is bound at once, GNU ld merges the two. */
+		if (strcmp(name, ".got.plt") == 0 || (strcmp(name, ".got") == 0 && !plt->got_addr))
+			plt->got_addr = header.sh_addr;
 	}
 }
 
@@ -34,18 +32,48 @@ void plt_deinit(struct plt *plt)
 	arena_deinit(&plt->arena);
 }
 
-static bool read_stub(const struct plt *plt, uint64_t elf_addr, struct stub *ret)
+static bool read_stub(const struct plt *plt, uint64_t elf_addr, struct plt_stub *ret)
 {
 	for (size_t i = 0; i < plt->section_count; i++) {
 		const struct plt_section *section = &plt->sections[i];
+		const struct plt_shape *shape = &section->shape;
 		uint64_t distance = elf_addr - section->elf_addr;
 		if (distance >= section->size)
 			continue;
-		*ret = (struct stub){.elf_addr = elf_addr - distance % section->entry_size,
-				     .size = section->entry_size};
+		*ret = (struct plt_stub){section->elf_addr, plt->got_addr, shape->header_size, {0}};
+		if (distance >= shape->header_size) {
+			ret->elf_addr =
+				elf_addr - (distance - shape->header_size) % shape->entry_size;
+			ret->size = shape->entry_size;
+		}
 		return elf_file_read_code(plt->file, ret->elf_addr, ret->code, ret->size);
 	}
 	return false;
+}
+
+/* 32-bit x86 keeps a relocation's addend in the word that it applies to. */
+static uint32_t addend_at(const struct elf_file *file, uint64_t elf_addr)
+{
+	uint32_t word = 0;
+	GElf_Phdr segment;
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && elf_addr - segment.p_vaddr < segment.p_filesz)
+			elf_file_read(file, segment.p_offset + elf_addr - segment.p_vaddr, &word,
+				      sizeof(word));
+	return le32toh(word);
+}
+
+static bool read_relocation(const struct plt *plt, Elf_Data *data, int index, GElf_Rela *ret)
+{
+	GElf_Rel plain;
+	if (data->d_type != ELF_T_REL)
+		return gelf_getrela(data, index, ret);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*ret = (GElf_Rela){.r_offset = plain.r_offset, .r_info = plain.r_info};
+	if (GELF_R_TYPE(plain.r_info) == plt->cpu->irelative_relocation)
+		ret->r_addend = addend_at(plt->file, plain.r_offset);
+	return true;
 }
 
 static void read_relocations(struct plt *plt, struct symtab *symtab, Elf_Scn *section,
@@ -59,7 +87,7 @@ static void read_relocations(struct plt *plt, struct symtab *symtab, Elf_Scn *se
 				    : NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Rela relocation;
-	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+	for (int i = 0; data && read_relocation(plt, data, i, &relocation); i++) {
 		const char *name = NULL;
 		GElf_Sym symbol;
 		int index = (int)GELF_R_SYM(relocation.r_info);
@@ -78,7 +106,8 @@ static void read_names(struct plt *plt, struct symtab *symtab)
 	const char *name;
 	for (Elf_Scn *section = NULL;
 	     (section = elf_next_section(plt->file->elf, section, &header, &name));)
-		if (header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
+		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
+		    header.sh_flags & SHF_ALLOC)
 			read_relocations(plt, symtab, section, &header);
 	plt->names_are_read = true;
 }
@@ -86,14 +115,13 @@ static void read_names(struct plt *plt, struct symtab *symtab)
 bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr,
 		       struct elf_function *ret)
 {
-	struct stub stub;
+	struct plt_stub stub;
 	if (!read_stub(plt, elf_addr, &stub))
 		return false;
 	if (!plt->names_are_read)
 		read_names(plt, symtab);
 	const char *target =
-		map_get(&plt->name_by_slot, plt->cpu->plt_slot(stub.code, stub.size, stub.elf_addr))
-			.pointer;
+		map_get(&plt->name_by_slot, plt->cpu->plt_slot(plt->cpu, &stub)).pointer;
 	*ret = (struct elf_function){stub.elf_addr, stub.size,
 				     target ? arena_take(&plt->arena, mem_printf("%s@plt", target))
 					    : ""};
@@ -102,9 +130,9 @@ bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr
 
 bool plt_find_rule(const struct plt *plt, uint64_t elf_addr, struct unwind_rule *ret)
 {
-	struct stub stub;
+	struct plt_stub stub;
 	if (!read_stub(plt, elf_addr, &stub))
 		return false;
-	*ret = plt->cpu->plt_rule(stub.code, stub.size, elf_addr - stub.elf_addr);
+	*ret = plt->cpu->plt_rule(plt->cpu, &stub, elf_addr - stub.elf_addr);
 	return true;
 }

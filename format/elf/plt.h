@@ -12,7 +12,7 @@ enum {
 
 struct plt_section {
 	uint64_t elf_addr, size;
-	size_t entry_size;
+	struct plt_shape shape;
 };
 
 struct plt {
@@ -20,6 +20,7 @@ struct plt {
 	const struct cpu *cpu;
 	struct plt_section sections[PLT_MAX_SECTIONS];
 	size_t section_count;
+	uint64_t got_addr;
 	bool names_are_read;
 	struct map name_by_slot;
 	struct arena arena;

@@ -29,6 +29,8 @@ struct general_rule {
 	/* Where each register of the caller is; if it has no operations, see `unchanged`. */
 	struct rule_expression registers[RULE_MAX_REGISTERS];
 	uint32_t unchanged; /* a bit for each register */
+	/* Only where that is not the return address register, as in a signal frame on aarch64. */
+	struct rule_expression pc;
 };
 
 struct unwind_rule {
@@ -43,9 +45,16 @@ struct unwind_rule {
 	union {
 		/* For each of the CPU's `saved` registers: words from the CFA, or 0 if unchanged.
 		 */
-		int8_t saved_at[RULE_MAX_SAVED];
+		int16_t saved_at[RULE_MAX_SAVED];
 		const struct general_rule *general;
 	};
 };
+
+/* The caller's frame pointer lies right below the return address. */
+static inline bool rule_saves_frame_record(const struct unwind_rule *rule)
+{
+	return rule->kind == RULE_SIMPLE && rule->saved_at[0] &&
+	       rule->saved_at[1] == rule->saved_at[0] - 1;
+}
 
 #endif

@@ -1,6 +1,7 @@
 """Stacks equal the workloads' known call chains, or are marked as cut."""
 
 import sys
+import unittest
 
 from harness import (WORKLOADS, Case, built, folded, has_run, info, need, record, rows, run,
                      share_of, shares, shares_archive)
@@ -10,6 +11,11 @@ STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-function
 
 def stacks_of(case, *flags):
     return folded("--no-inlines", record(built(*STACKS, *flags), case))
+
+
+def need_32_bit():
+    if run("gcc", "-m32", "-D_GNU_SOURCE", WORKLOADS / "shares.c", status=None).returncode:
+        raise unittest.SkipTest("gcc cannot link 32-bit programs")
 
 
 def is_cut(stack):
@@ -70,6 +76,23 @@ class Stacks(Case):
                 self.assert_whole(folded("--no-inlines", archive), "main", "call_library",
                                   "strlen@plt", leaf="strlen@plt", least=0)
                 self.assertLess(shares(archive)["_init"], 0.5)
+
+    def test_a_32_bit_program_through_its_vdso(self):
+        need_32_bit()
+        for case, *chain in (("syscall", "make_system_calls", "getppid", "__kernel_vsyscall"),
+                             ("signal", "interrupted", "__kernel_sigreturn", "handler", "hot")):
+            self.assert_whole(stacks_of(case, "-m32"), *chain, leaf=chain[-1])
+
+    def test_through_the_32_bit_plt_of_every_linker(self):
+        need_32_bit()
+        need("ld.lld", "mold")
+        for flags in ([], ["-no-pie", "-fno-pie"], ["-Wl,-z,now,-z,ibtplt"], ["-fuse-ld=lld"],
+                      ["-fuse-ld=mold"], ["-static"]):
+            with self.subTest(flags):
+                program = built(*STACKS, "-m32", *flags)
+                archive = record(program, "plt", 200, options=["-F", "8000"])
+                self.assert_whole(folded("--no-inlines", archive), "main", "call_library",
+                                  "strlen@plt", leaf="strlen@plt", least=0)
 
     def test_recursion_counts_once(self):
         archive = record(built(*STACKS), "recursion")

@@ -1,4 +1,4 @@
-/* Stacks that are hard to walk. The argument names one. */
+/* Stacks that are hard to walk. The argument names one; "plt" also takes milliseconds. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,11 +49,11 @@ KEPT static void read_clock(void)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-KEPT static void call_library(void)
+KEPT static void call_library(long ms)
 {
 	static char text[] = "x";
 	/* Few samples fall on a stub's one instruction. */
-	for (int64_t end = thread_time_us() + 4000 * MS; thread_time_us() < end;) {
+	for (int64_t end = thread_time_us() + 1000 * ms; thread_time_us() < end;) {
 		for (int i = 0; i < 100000; i++) {
 			const char *volatile unknown = text;
 			__asm__ volatile("" : : "r"(strlen(unknown)));
@@ -115,15 +115,22 @@ KEPT static void make_system_calls(void)
 /* With no frame of its own and no tables, it cannot be walked out of. */
 KEPT static void run_generated_code(void)
 {
+#ifdef __aarch64__
+	/* mov x9, x29; mov x29, #0; 1: subs x0, x0, #1; b.ne 1b; mov x29, x9; ret */
+	static const uint32_t code[] = {0xaa1d03e9, 0xd280001d, 0xf1000400,
+					0x54ffffe1, 0xaa0903fd, 0xd65f03c0};
+#else
 	/* xor %eax,%eax; xchg %rax,%rbp; 1: dec %rdi; jnz 1b; xchg %rax,%rbp; ret */
 	static const unsigned char code[] = {0x31, 0xc0, 0x48, 0x95, 0x48, 0xff,
 					     0xcf, 0x75, 0xfb, 0x48, 0x95, 0xc3};
+#endif
 	union {
 		void *memory;
 		void (*run)(long rounds);
 	} page = {mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
 		       -1, 0)};
 	memcpy(page.memory, code, sizeof(code));
+	__builtin___clear_cache(page.memory, (char *)page.memory + sizeof(code));
 	for (int64_t end = thread_time_us() + 1000 * MS; thread_time_us() < end;)
 		page.run(1000000);
 }
@@ -138,7 +145,7 @@ int main(int argc, char **argv)
 	if (strcmp(which, "vdso") == 0)
 		read_clock();
 	if (strcmp(which, "plt") == 0)
-		call_library();
+		call_library(argc > 2 ? strtol(argv[2], NULL, 10) : 4 * MS);
 	if (strcmp(which, "recursion") == 0)
 		recurse(300);
 	if (strcmp(which, "huge") == 0)
