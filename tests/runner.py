@@ -50,15 +50,20 @@ def run_end_to_end(test):
         tell("passed", test.id(), f"({time.monotonic() - started:.1f} s)")
 
 
-def main(patterns):
+def main(arguments):
+    in_guests = arguments[:1] == ["--guests"]
+    patterns = arguments[1:] if in_guests else arguments
+
     def is_wanted(name):
         return not patterns or any(pattern in name for pattern in patterns)
 
     build = pathlib.Path(os.environ["OPKIT_BUILD"])
     for source in sorted(TESTS.glob("unit/test_*.c")):
-        if is_wanted(source.stem):
+        if is_wanted(source.stem) and not in_guests:
             run_unit_program(build / "tests" / source.stem)
-    for test in each_test(unittest.defaultTestLoader.discover(TESTS / "e2e")):
+    sys.path.append(str(TESTS / "e2e"))
+    directory = TESTS / ("guests" if in_guests else "e2e")
+    for test in each_test(unittest.defaultTestLoader.discover(directory)):
         if is_wanted(test.id()):
             run_end_to_end(test)
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")

@@ -27,6 +27,7 @@ struct bare_code {
 struct plt_shape {
 	size_t header_size; /* 0 if the first entry is as long as the others */
 	size_t entry_size;
+	bool counts_from_got; /* rather than from .got.plt */
 };
 
 struct plt_stub {

@@ -82,7 +82,8 @@ static struct plt_shape plt_shape(const GElf_Shdr *section, const uint8_t code[P
 	bool is_long = instruction_at(code, PLT_START_SIZE, first) == OP_BTI_C ||
 		       instruction_at(code, PLT_START_SIZE, first + 3) == OP_AUTIA1716 ||
 		       instruction_at(code, PLT_START_SIZE, first + 4) == OP_NOP;
-	return (struct plt_shape){first * INSTRUCTION_SIZE, is_long ? 24 : 16};
+	return (struct plt_shape){.header_size = first * INSTRUCTION_SIZE,
+				  .entry_size = is_long ? 24 : 16};
 }
 
 /* adrp x16, page; ldr x17, [x16, #offset] */

@@ -82,7 +82,9 @@ static struct plt_shape plt_shape(const GElf_Shdr *section, const uint8_t code[P
 	/* Static programs do not state the size; their short entries end in a two-byte nop. */
 	bool is_short = code[0] == 0xff && (code[1] == 0x25 || code[1] == 0xa3) &&
 			code[6] == 0x66 && code[7] == 0x90;
-	return (struct plt_shape){.entry_size = section->sh_entsize == 8 || is_short ? 8 : 16};
+	bool is_by_mold = memcmp(code, "\xf3\x0f\x1e\xfb\x51", 5) == 0; /* endbr32; push %ecx */
+	return (struct plt_shape){.entry_size = section->sh_entsize == 8 || is_short ? 8 : 16,
+				  .counts_from_got = is_by_mold};
 }
 
 static uint64_t plt_slot(const struct cpu *cpu, const struct plt_stub *stub)

@@ -6,6 +6,18 @@
 
 #include "format/base/text.h"
 
+static uint64_t find_got(const struct plt *plt)
+{
+	bool counts_from_got = false;
+	for (size_t i = 0; i < plt->section_count; i++)
+		counts_from_got |= plt->sections[i].shape.counts_from_got;
+	/* Where all is bound at once, GNU ld merges the two. */
+	GElf_Shdr header;
+	bool has_got = (!counts_from_got && elf_file_section(plt->file, ".got.plt", &header)) ||
+		       elf_file_section(plt->file, ".got", &header);
+	return has_got ? header.sh_addr : 0;
+}
+
 void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cpu)
 {
 	*plt = (struct plt){.file = file, .cpu = cpu};
@@ -20,10 +32,8 @@ void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cp
 				       MIN(sizeof(code), header.sh_size)))
 			plt->sections[plt->section_count++] = (struct plt_section){
 				header.sh_addr, header.sh_size, cpu->plt_shape(&header, code)};
-		/* Where all is bound at once, GNU ld merges the two. */
-		if (strcmp(name, ".got.plt") == 0 || (strcmp(name, ".got") == 0 && !plt->got_addr))
-			plt->got_addr = header.sh_addr;
 	}
+	plt->got_addr = find_got(plt);
 }
 
 void plt_deinit(struct plt *plt)

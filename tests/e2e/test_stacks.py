@@ -3,10 +3,9 @@
 import sys
 import unittest
 
-from harness import (WORKLOADS, Case, built, folded, has_run, info, need, record, rows, run,
+from harness import (WORKLOADS, built, folded, has_run, info, need, record, rows, run,
                      share_of, shares, shares_archive)
-
-STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-functions=1")
+from stacks import STACKS, StackCase, is_cut
 
 
 def stacks_of(case, *flags):
@@ -18,19 +17,7 @@ def need_32_bit():
         raise unittest.SkipTest("gcc cannot link 32-bit programs")
 
 
-def is_cut(stack):
-    return stack[1] == "[truncated]"
-
-
-class Stacks(Case):
-    def assert_whole(self, stacks, *chain, leaf="hot", least=20):
-        """Every stack through the leaf starts at the entry and has the chain."""
-        through = {stack: count for stack, count in stacks.items() if leaf in stack}
-        self.assertGreater(sum(through.values()), least)
-        for stack in through:
-            self.assertTrue(stack[1] == "_start" and has_run(stack, *chain), stack)
-        return list(through)
-
+class Stacks(StackCase):
     def test_the_known_chain(self):
         stacks = folded("--no-inlines", shares_archive())
         for leaf in ("sixty", "thirty", "ten"):
@@ -87,7 +74,7 @@ class Stacks(Case):
         need_32_bit()
         need("ld.lld", "mold")
         for flags in ([], ["-no-pie", "-fno-pie"], ["-Wl,-z,now,-z,ibtplt"], ["-fuse-ld=lld"],
-                      ["-fuse-ld=mold"], ["-static"]):
+                      ["-fuse-ld=mold"]):
             with self.subTest(flags):
                 program = built(*STACKS, "-m32", *flags)
                 archive = record(program, "plt", 200, options=["-F", "8000"])

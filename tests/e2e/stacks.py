@@ -1,0 +1,19 @@
+"""Judges stacks, whichever CPU they were walked on."""
+
+from harness import Case, has_run
+
+STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-functions=1")
+
+
+def is_cut(stack):
+    return stack[1] == "[truncated]"
+
+
+class StackCase(Case):
+    def assert_whole(self, stacks, *chain, leaf="hot", least=20):
+        """Every stack through the leaf starts at the entry and has the chain."""
+        through = {stack: count for stack, count in stacks.items() if leaf in stack}
+        self.assertGreater(sum(through.values()), least)
+        for stack in through:
+            self.assertTrue(stack[1] == "_start" and has_run(stack, *chain), stack)
+        return list(through)
