@@ -33,12 +33,13 @@ static bool inflate_if_zstd(struct dwarf_file *dwarf, Elf_Scn *section, GElf_Shd
 	size_t skipped = gelf_fsize(dwarf->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	if (!data || data->d_size < skipped || compression.ch_size / MAX_EXPANSION > data->d_size)
 		return false;
-	void *inflated = arena_zeroed(&dwarf->inflated, compression.ch_size);
-	if (ZSTD_decompress(inflated, compression.ch_size, (char *)data->d_buf + skipped,
+	size_t size = (size_t)compression.ch_size;
+	void *inflated = arena_zeroed(&dwarf->inflated, size);
+	if (ZSTD_decompress(inflated, size, (char *)data->d_buf + skipped,
 			    data->d_size - skipped) != compression.ch_size)
 		return false;
 	data->d_buf = inflated;
-	data->d_size = compression.ch_size;
+	data->d_size = size;
 	data->d_type = ELF_T_BYTE;
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	return true;

@@ -39,7 +39,7 @@ static bool checksum_contents(const struct elf_file *file, checksum_step *step, 
 	uint8_t block[65536];
 	*ret = 0;
 	for (uint64_t offset = 0; offset < file->size; offset += sizeof(block)) {
-		size_t size = MIN(sizeof(block), file->size - offset);
+		size_t size = (size_t)MIN(sizeof(block), file->size - offset);
 		if (!elf_file_read(file, offset, block, size))
 			return false;
 		*ret = step(block, size, *ret);
@@ -238,7 +238,7 @@ bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *by
 static bool needs_libraries(const struct elf_file *file, const GElf_Phdr *dynamic)
 {
 	Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)dynamic->p_offset,
-					      dynamic->p_filesz, ELF_T_DYN);
+					      (size_t)dynamic->p_filesz, ELF_T_DYN);
 	GElf_Dyn entry;
 	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
 		if (entry.d_tag == DT_NEEDED)

@@ -26,7 +26,7 @@ struct error *mini_debuginfo_open(const struct elf_file *file, struct elf_file *
 		stream.next_out = contents.items + contents.count;
 		stream.avail_out = contents.capacity - contents.count;
 		status = lzma_code(&stream, LZMA_FINISH);
-		contents.count = stream.total_out;
+		contents.count = (size_t)stream.total_out;
 	}
 	AUTO_FREE char *name = mem_printf("section .gnu_debugdata of %s", file->path);
 	if (status != LZMA_STREAM_END)

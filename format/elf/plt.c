@@ -29,7 +29,7 @@ void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cp
 		uint8_t code[PLT_START_SIZE] = {0};
 		if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
 		    elf_file_read_code(file, header.sh_addr, code,
-				       MIN(sizeof(code), header.sh_size)))
+				       (size_t)MIN(sizeof(code), header.sh_size)))
 			plt->sections[plt->section_count++] = (struct plt_section){
 				header.sh_addr, header.sh_size, cpu->plt_shape(&header, code)};
 	}
@@ -143,6 +143,6 @@ bool plt_find_rule(const struct plt *plt, uint64_t elf_addr, struct unwind_rule 
 	struct plt_stub stub;
 	if (!read_stub(plt, elf_addr, &stub))
 		return false;
-	*ret = plt->cpu->plt_rule(plt->cpu, &stub, elf_addr - stub.elf_addr);
+	*ret = plt->cpu->plt_rule(plt->cpu, &stub, (size_t)(elf_addr - stub.elf_addr));
 	return true;
 }

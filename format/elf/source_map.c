@@ -152,7 +152,7 @@ static const char *file_of(struct source_map *map, struct unit *unit, Dwarf_Die 
 		return NULL;
 	if (dwarf_getsrcfiles(&owner, &files, NULL) != 0)
 		return NULL;
-	return full_path(map, unit, dwarf_filesrc(files, index, NULL, NULL));
+	return full_path(map, unit, dwarf_filesrc(files, (size_t)index, NULL, NULL));
 }
 
 static const char *function_name(Dwarf_Die *die)

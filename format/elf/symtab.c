@@ -51,7 +51,7 @@ static void read_name(const struct string_table *table, uint64_t offset, struct 
 {
 	for (; offset < table->size && ret->count < MAX_NAME; offset += NAME_BLOCK) {
 		char block[NAME_BLOCK];
-		size_t size = MIN(sizeof(block), table->size - offset);
+		size_t size = (size_t)MIN(sizeof(block), table->size - offset);
 		if (!elf_file_read(table->file, table->file_offset + offset, block, size))
 			break;
 		buffer_put_bytes(ret, block, size);
@@ -130,8 +130,12 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, Elf *e
 		elf_strptr(file->elf, header.sh_link, 0);
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		/* On 32-bit Arm the lowest bit only says that the code is Thumb. */
+		if (file->header.e_machine == EM_ARM)
+			symbol.st_value &= ~1ULL;
 		add_symbol(symtab, elf, &symbol);
+	}
 }
 
 void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
@@ -260,9 +264,10 @@ bool symtab_has_alias(struct symtab *symtab, uint64_t elf_addr, const char *name
 
 const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr)
 {
+	const char *name = NULL;
 	for (const struct symtab_entry *alias = first_alias(symtab, elf_addr); alias;
 	     alias = next_alias(symtab, alias))
-		if (alias->is_indirect)
-			return name_of(symtab, alias);
-	return NULL;
+		if (alias->is_indirect && (!name || is_plainer(name_of(symtab, alias), name)))
+			name = name_of(symtab, alias);
+	return name;
 }
