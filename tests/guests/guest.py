@@ -16,23 +16,26 @@ SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
 PLAIN_CPU = "cortex-a57"
 # The emulator's own signing algorithm is many times faster than the architecture's.
 SIGNING_CPU = "max,pauth-impdef=on,sve=off"
-LIBRARIES = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libelf.so.1",
+LIBRARIES = ("libc.so.6", "libm.so.6", "libgcc_s.so.1", "libelf.so.1",
              "libdw.so.1", "libzstd.so.1", "liblzma.so.5", "libz.so.1", "libbz2.so.1.0")
 BOOT_TIMEOUT = 600
 
 
 @functools.cache
-def workload(source, *flags):
+def workload(source, *flags, target=ARM64):
     output = SCRATCH / f"arm{next(serial)}" / pathlib.Path(source).stem
     output.parent.mkdir()
     # The second prefix holds lld and mold.
-    debian.call(*ARM64.compiler, "-B/usr/bin/", "-O2", "-D_GNU_SOURCE", "-o", output,
+    debian.call(*target.compiler, "-B/usr/bin/", "-O2", "-D_GNU_SOURCE", "-o", output,
                 WORKLOADS / source, *flags)
     return output
 
 
-def library(name):
-    return next(ARM64.sysroot.glob(f"**/lib/{ARM64.triplet}/{name}"))
+def libraries(target):
+    """The dynamic loader is among them."""
+    found = [next(target.sysroot.glob(f"**/lib/{target.triplet}/{name}"))
+             for name in ("ld-linux-*", *LIBRARIES)]
+    return {f"lib/{path.name}": path for path in found}
 
 
 def module(name):
@@ -48,12 +51,12 @@ def cpio_entry(number, name, mode, contents=b""):
     return padded(f"{header}{name}\0".encode()) + padded(contents)
 
 
-def initramfs(script, programs):
+def initramfs(script, programs, target):
     busybox = debian.with_dependencies("busybox", SUITE, "arm64", "busybox-static")
     files = {"init": pathlib.Path(__file__).with_name("init"),
              "bin/busybox": busybox / "bin" / "busybox",
-             "bin/operf": ARM64.tools / "operf",
-             **{f"lib/{name}": library(name) for name in LIBRARIES},
+             "bin/operf": target.tools / "operf",
+             **libraries(target),
              **{f"bin/{name}": path for name, path in programs.items()}}
     contents = {name: path.read_bytes() for name, path in files.items()}
     contents["script"] = script.encode()
@@ -65,15 +68,16 @@ def initramfs(script, programs):
     return b"".join(cpio_entry(number, *entry) for number, entry in enumerate(entries, 1))
 
 
-def boot(script, programs, linux="6.1", cpu=PLAIN_CPU, cpus=1):
+def boot(script, programs, linux="6.1", cpu=PLAIN_CPU, cpus=1, target=ARM64):
     """
-    `programs` are files by the names that they get in /bin. What the script leaves in its working
-    directory arrives in ours, and its output is returned. It must succeed.
+    `programs` are files by the names that they get in /bin, beside the `target`'s operf. What the
+    script leaves in its working directory arrives in ours, and its output is returned. It must
+    succeed.
     """
     need("qemu-system-aarch64")
     kernel = next(debian.arm64_kernel(SUITES[linux]).glob("boot/vmlinuz-*"))
     image = pathlib.Path("initramfs")
-    image.write_bytes(initramfs(script, programs))
+    image.write_bytes(initramfs(script, programs, target))
     # The guest's clock counts instructions, so the load on this machine cannot change a profile.
     console = debian.call(
         "qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", cpus, "-m", 1024, "-nic", "none",

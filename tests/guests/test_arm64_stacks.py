@@ -29,7 +29,7 @@ class Arm64Stacks(StackCase):
         self.assert_shares(shares("run.opa"), {"sixty": 60, "thirty": 30, "ten": 10}, points=1)
         self.assert_known_chain("run")
         code = run("opannotate", "-a", "-i", "sixty", "-p", program.parent, "run.opa").stdout
-        self.assertRegex(code, r"\d+ +\d+\.\d+ :.*\smadd\s")
+        self.assertRegex(code, r"\d+ +\d+\.\d+ :.*\smul\s")
 
     def test_no_stack_is_cut_from_exec_to_exit(self):
         boot("operf -F 10000 -o run.opa threads 10", {"threads": workload("threads.c")})
