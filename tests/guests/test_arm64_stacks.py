@@ -1,5 +1,7 @@
 """Stacks that were walked on aarch64 equal the workloads' known call chains."""
 
+import debian
+from cross import SUITE
 from guest import SIGNING_CPU, boot, workload
 from harness import WORKLOADS, folded, has_run, info, need, run, share_of, shares
 from stacks import STACKS, StackCase, is_cut
@@ -106,10 +108,21 @@ class Arm64Stacks(StackCase):
         # libc's thread entry and its start routine have no public names.
         self.assertEqual({(is_cut(s), s.index("in_thread")) for s in in_thread}, {(False, 3)})
 
+    def test_debians_perl_reaches_its_entry(self):
+        root = debian.with_dependencies("perl", SUITE, "arm64", "perl-base")
+        program = ("for (1..10000) { $h{$_ x 3} = join q(,), sort map { sprintf q(%g), sqrt } "
+                   "$_..$_ + 5; $h{$_ x 3} =~ s/(\\d+)/<$1>/g; time }")
+        boot(f"LD_LIBRARY_PATH=/bin operf -F 4000 -o run.opa perl -e '{program}'",
+             {name: next(root.rglob(f"*/{directory}/{name}")) for directory, name in
+              (("bin", "perl"), ("aarch64-linux-gnu", "libcrypt.so.1"))})
+        stacks = stacks_in("run")
+        self.assertLess(share_of(stacks, is_cut), 0.5, [s for s in stacks if is_cut(s)])
+        self.assertGreater(share_of(stacks, lambda s: has_run(s, "main", "perl_run")), 80)
+
     def test_go(self):
         need("go")
-        run("env", "GOARCH=arm64", "CGO_ENABLED=0", "go", "build", "-o", "spin",
-            WORKLOADS / "spin.go")
-        boot("operf -o run.opa spin", {"spin": self.here / "spin"})
+        run("env", "GOARCH=arm64", "GOFLAGS=", "GOPROXY=off", f"GOCACHE={self.here}/cache",
+            "go", "build", "-ldflags=-s -w", "-o", "spin", WORKLOADS / "spin.go")
+        boot("operf -F 100 -o run.opa spin", {"spin": self.here / "spin"})
         self.assertGreater(share_of(stacks_in("run"), lambda s: s[1:] == (
             "runtime.goexit", "runtime.main", "main.main", "main.cook", "main.stir")), 80)

@@ -83,7 +83,7 @@ class Kernels(StackCase):
 
     def test_an_offline_cpu(self):
         boot("echo 0 >/sys/devices/system/cpu/cpu1/online\n"
-             "taskset 1 operf -o run.opa taskset 4 shares 300", programs(), cpus=3)
+             "taskset 1 operf -o run.opa taskset 4 shares 1500", programs(), cpus=3)
         self.assertEqual(info("run.opa")["cpus"], "2")
         self.assert_known_profile("run.opa", "cpu:2")
 
