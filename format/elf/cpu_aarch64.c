@@ -270,8 +270,10 @@ static void run_plain(struct path *path, uint32_t op)
 static bool find_saved(struct value value, uint32_t number, struct value cfa, int16_t *ret)
 {
 	int64_t offset = value.offset - cfa.offset;
-	bool is_saved = value.origin == LOADED && value.base == cfa.base && offset < 0 &&
-			offset % WORD == 0 && offset / WORD >= INT16_MIN;
+	/* A path that ran on after a call that never returns can load from anywhere. */
+	bool is_in_frame = value.base == cfa.base && value.offset >= 0 && offset < 0;
+	bool is_saved = value.origin == LOADED && is_in_frame && offset % WORD == 0 &&
+			offset / WORD >= INT16_MIN;
 	*ret = (int16_t)(is_saved ? offset / WORD : 0);
 	return is_saved || is_sum(value, number, 0);
 }
