@@ -3,7 +3,7 @@
 import sys
 import unittest
 
-from harness import (WORKLOADS, built, folded, has_run, info, need, record, rows, run,
+from harness import (TOP, WORKLOADS, built, folded, has_run, info, need, record, rows, run,
                      share_of, shares, shares_archive)
 from stacks import STACKS, StackCase, is_cut
 
@@ -22,6 +22,12 @@ class Stacks(StackCase):
         stacks = folded("--no-inlines", shares_archive())
         for leaf in ("sixty", "thirty", "ten"):
             self.assert_whole(stacks, "main", "outer", "middle", leaf, leaf=leaf)
+
+    def test_an_archive_from_arm64(self):
+        archive = TOP / "tests" / "archives" / "arm64.opa"
+        self.assertEqual(info(archive)["machine"], "aarch64")
+        self.assert_shares(shares(archive), {"sixty": 60, "thirty": 30, "ten": 10})
+        self.assert_whole(folded(archive), "main", "outer", "middle", "sixty", leaf="sixty")
 
     def test_other_ways_of_compiling(self):
         for compiler, *flags in (["gcc", "-O0"], ["clang"],

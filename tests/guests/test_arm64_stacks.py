@@ -34,7 +34,7 @@ class Arm64Stacks(StackCase):
         self.assertRegex(code, r"\d+ +\d+\.\d+ :.*\smul\s")
 
     def test_no_stack_is_cut_from_exec_to_exit(self):
-        boot("operf -F 10000 -o run.opa threads 10", {"threads": workload("threads.c")})
+        boot("operf -F 10000 -o run.opa shares 10", {"shares": workload("shares.c")})
         self.assertEqual([stack for stack in stacks_in("run") if is_cut(stack)], [])
 
     def test_signed_return_addresses(self):

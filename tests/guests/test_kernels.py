@@ -83,12 +83,15 @@ class Kernels(StackCase):
 
     def test_an_offline_cpu(self):
         boot("echo 0 >/sys/devices/system/cpu/cpu1/online\n"
-             "taskset 1 operf -o run.opa taskset 4 shares 1500", programs(), cpus=3)
+             "taskset 1 operf -o run.opa taskset 4 shares 500", programs(), cpus=3)
         self.assertEqual(info("run.opa")["cpus"], "2")
-        self.assert_known_profile("run.opa", "cpu:2")
+        # The emulator runs its CPUs in turns, which distorts shares.
+        for leaf in SHARES:
+            self.assert_whole(folded("--no-inlines", "run.opa", "cpu:2"), "main", "outer", "middle",
+                              leaf, leaf=leaf, least=10)
 
     def test_the_whole_system(self):
-        boot("shares 5000 &\nusleep 100000\n"
+        boot("shares 600000 &\nusleep 100000\n"
              "operf -s -o run.opa --duration 0.3\nkill $!", programs(), cpus=2)
         self.assert_whole(folded("--no-inlines", "run.opa", "comm:shares"), "main", "outer",
                           "middle", "sixty", leaf="sixty", least=100)
