@@ -187,6 +187,25 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 	return rule;
 }
 
+/* For aarch64, clang before 15 leaves the body's rule in place through the epilogue. */
+static bool may_be_silent_on_epilogue(const struct cpu *cpu, const struct unwind_rule *rule)
+{
+	return cpu->has_link_register && rule->kind == RULE_SIMPLE &&
+	       rule->cfa_register == cpu->frame_pointer;
+}
+
+/* The code overrules the table where it returns through the link register as that is now. */
+static struct unwind_rule rule_for_leaf(struct binary *binary, uint64_t elf_addr,
+					struct unwind_rule from_table)
+{
+	uint8_t room[2 * BARE_CODE_REACH];
+	struct bare_code code = {0};
+	if (!read_around(binary->file, elf_addr, room, &code))
+		return from_table;
+	struct unwind_rule from_code = binary->cpu->bare_code_rule(binary->cpu, &code);
+	return from_code.kind == RULE_SIMPLE && !from_code.saved_at[0] ? from_code : from_table;
+}
+
 /* Go's own table comes first: its .debug_frame does not mark where stacks begin or are switched. */
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
@@ -217,8 +236,11 @@ struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 	if (find_go_rule(binary, elf_addr, &rule))
 		return rule;
 	rule = cfi_table_find(binary->cfi, elf_addr);
-	if (rule.kind != RULE_NONE)
+	if (rule.kind == RULE_NONE)
+		rule = rule_without_table(binary, elf_addr, is_return_address);
+	else if (!is_return_address && may_be_silent_on_epilogue(binary->cpu, &rule))
+		rule = rule_for_leaf(binary, elf_addr, rule);
+	else
 		return rule;
-	rule = rule_without_table(binary, elf_addr, is_return_address);
 	return is_still_sound(binary) ? rule : none;
 }

@@ -165,7 +165,7 @@ struct path {
 
 static struct value get(const struct path *path, uint32_t number)
 {
-	return number >= FP ? path->registers[number - FP] : (struct value){UNKNOWN};
+	return number >= FP ? path->registers[number - FP] : (struct value){.origin = UNKNOWN};
 }
 
 static void set(struct path *path, uint32_t number, struct value value)
@@ -177,7 +177,7 @@ static void set(struct path *path, uint32_t number, struct value value)
 static struct value plus(struct value value, int64_t offset)
 {
 	return value.origin == SUM ? (struct value){SUM, value.base, value.offset + offset}
-				   : (struct value){UNKNOWN};
+				   : (struct value){.origin = UNKNOWN};
 }
 
 static bool is_sum(struct value value, uint32_t base, int64_t offset)
@@ -263,7 +263,7 @@ static void run_plain(struct path *path, uint32_t op)
 	} else if ((op & 0x3b000000) == 0x39000000 || (op & 0x3b200000) == 0x38000000) {
 		run_single(path, op);
 	} else if (target != SP || may_write_stack_pointer(op)) {
-		set(path, target, (struct value){UNKNOWN});
+		set(path, target, (struct value){.origin = UNKNOWN});
 	}
 }
 
@@ -318,7 +318,7 @@ static bool follow(struct scan *scan, struct path *path)
 		}
 		if ((op & 0xfc000000) == 0x94000000 ||
 		    (op & 0xfeff0000) == 0xd63f0000) /* bl, blr */
-			set(path, LR, (struct value){UNKNOWN});
+			set(path, LR, (struct value){.origin = UNKNOWN});
 		else if ((op & 0xff000000) == 0x54000000 || (op & 0x7e000000) == 0x34000000)
 			add_branch(scan, *path, signed_field(op, 5, 19)); /* b.cond, cbz, cbnz */
 		else if ((op & 0x7e000000) == 0x36000000)

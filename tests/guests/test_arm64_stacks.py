@@ -1,7 +1,7 @@
 """Stacks that were walked on aarch64 equal the workloads' known call chains."""
 
 import debian
-from cross import SUITE
+from cross import ARM64, SUITE
 from guest import SIGNING_CPU, boot, workload
 from harness import WORKLOADS, folded, has_run, info, need, run, share_of, shares
 from stacks import STACKS, StackCase, is_cut
@@ -58,6 +58,17 @@ class Arm64Stacks(StackCase):
         for name in ways:
             with self.subTest(name):
                 self.assert_known_chain(name)
+
+    def test_prologues_and_epilogues(self):
+        need("clang")
+        run("clang", f"--target={ARM64.triplet}", f"--sysroot={ARM64.sysroot}", "-O2", "-c",
+            WORKLOADS / "short_calls.c")
+        programs = {"gcc": workload("short_calls.c", SIGNED),
+                    "clang": workload(self.here / "short_calls.o")}
+        record_each({name: name for name in programs}, programs, cpu=SIGNING_CPU)
+        for name in programs:
+            with self.subTest(name):
+                self.assert_whole(stacks_in(name), "main", "outer", "middle", leaf="middle")
 
     def test_hard_stacks(self):
         chains = {
