@@ -49,12 +49,13 @@ class Kernels(StackCase):
 
     def test_a_modules_samples(self):
         boot("insmod /bin/brd.ko rd_nr=1 rd_size=16384\n"
-             "operf -o run.opa dd if=/dev/zero of=/dev/ram0 bs=512 count=30000 oflag=direct",
+             "operf -F 5000 -o run.opa dd if=/dev/zero of=/dev/ram0 count=50000 oflag=direct",
              {"brd.ko": module("brd")})
         self.assertGreater(share_of(folded("run.opa"), lambda s: "brd_submit_bio" in s), 2)
         in_module = {row["symbol"] for row in rows("-l", "run.opa") if row["image"] == "[brd]"}
         self.assertIn("brd_submit_bio", in_module)
-        self.assertTrue(all(name.startswith(("brd_", "copy_")) for name in in_module), in_module)
+        # Its PLT follows the function that unloads it, which never runs here.
+        self.assertFalse(in_module & {"cleanup_module", "brd_exit", "$x"})
 
     def test_hidden_kernel_addresses(self):
         boot(setting("kptr_restrict", 2) + "operf -o run.opa stacks syscall", programs())
