@@ -48,7 +48,7 @@ class Kernels(StackCase):
             s, "make_system_calls", "getppid", "el0t_64_sync", "el0t_64_sync_handler")), 40)
 
     def test_a_modules_samples(self):
-        boot("insmod /bin/brd.ko rd_nr=1 rd_size=16384\n"
+        boot("insmod /bin/brd.ko rd_nr=1 rd_size=32768\n"
              "operf -F 5000 -o run.opa dd if=/dev/zero of=/dev/ram0 count=50000 oflag=direct",
              {"brd.ko": module("brd")})
         self.assertGreater(share_of(folded("run.opa"), lambda s: "brd_submit_bio" in s), 2)
