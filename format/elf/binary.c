@@ -146,6 +146,25 @@ static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
 	       symbol.function.elf_addr == entry || symbol.is_unsized;
 }
 
+static bool read_around(const struct elf_file *file, uint64_t elf_addr,
+			uint8_t room[2 * BARE_CODE_REACH], struct bare_code *code)
+{
+	for (size_t i = 0; i < file->layout.count; i++) {
+		const struct code_range *range = &file->layout.ranges[i];
+		uint64_t distance = elf_addr - range->elf_addr;
+		if (distance >= range->size)
+			continue;
+		/* It starts on an instruction, where those have a fixed size. */
+		uint64_t start =
+			distance < BARE_CODE_REACH ? 0 : (distance - BARE_CODE_REACH) & ~3ULL;
+		code->around = room;
+		code->around_size = (size_t)MIN(range->size - start, 2 * BARE_CODE_REACH);
+		code->at = (size_t)(distance - start);
+		return elf_file_read(file, range->file_offset + start, room, code->around_size);
+	}
+	return false;
+}
+
 static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf_addr,
 					     bool is_return_address)
 {
@@ -162,24 +181,42 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 		code.in_function = elf_file_read_code(binary->file, function.elf_addr, code.start,
 						      sizeof(code.start));
 	}
-	if (binary->cpu->bare_code_rule &&
-	    elf_file_read_code(binary->file, elf_addr, code.at_address, sizeof(code.at_address)))
-		rule = binary->cpu->bare_code_rule(&code);
+	uint8_t room[2 * BARE_CODE_REACH];
+	if (read_around(binary->file, elf_addr, room, &code))
+		rule = binary->cpu->bare_code_rule(binary->cpu, &code);
 	return rule;
+}
+
+/* For aarch64, clang before 15 leaves the body's rule in place through the epilogue. */
+static bool may_be_silent_on_epilogue(const struct cpu *cpu, const struct unwind_rule *rule)
+{
+	return cpu->has_link_register && rule->kind == RULE_SIMPLE &&
+	       rule->cfa_register == cpu->frame_pointer;
+}
+
+/* The code overrules the table where it returns through the link register as that is now. */
+static struct unwind_rule rule_for_leaf(struct binary *binary, uint64_t elf_addr,
+					struct unwind_rule from_table)
+{
+	uint8_t room[2 * BARE_CODE_REACH];
+	struct bare_code code = {0};
+	if (!read_around(binary->file, elf_addr, room, &code))
+		return from_table;
+	struct unwind_rule from_code = binary->cpu->bare_code_rule(binary->cpu, &code);
+	return from_code.kind == RULE_SIMPLE && !from_code.saved_at[0] ? from_code : from_table;
 }
 
 /* Go's own table comes first: its .debug_frame does not mark where stacks begin or are switched. */
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
 	struct go_frame frame;
-	if (!binary->cpu->frame_size_rule ||
-	    !go_table_find_frame(&binary->go_table, elf_addr, &frame))
+	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
 		return false;
 	if (frame.is_outermost || frame.switches_stacks)
 		*ret = (struct unwind_rule){.kind = frame.is_outermost ? RULE_OUTERMOST
 								       : RULE_NONE};
 	else
-		*ret = binary->cpu->frame_size_rule(frame.size);
+		*ret = binary->cpu->frame_size_rule(binary->cpu, frame.size);
 	return true;
 }
 
@@ -199,8 +236,11 @@ struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 	if (find_go_rule(binary, elf_addr, &rule))
 		return rule;
 	rule = cfi_table_find(binary->cfi, elf_addr);
-	if (rule.kind != RULE_NONE)
+	if (rule.kind == RULE_NONE)
+		rule = rule_without_table(binary, elf_addr, is_return_address);
+	else if (!is_return_address && may_be_silent_on_epilogue(binary->cpu, &rule))
+		rule = rule_for_leaf(binary, elf_addr, rule);
+	else
 		return rule;
-	rule = rule_without_table(binary, elf_addr, is_return_address);
 	return is_still_sound(binary) ? rule : none;
 }

@@ -1,34 +1,35 @@
 """Stacks equal the workloads' known call chains, or are marked as cut."""
 
+import re
 import sys
+import unittest
 
-from harness import (WORKLOADS, Case, built, folded, has_run, info, need, record, rows, run,
-                     share_of, shares, shares_archive)
-
-STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-functions=1")
+import opa
+from harness import (TOP, WORKLOADS, built, folded, has_run, image_of, info, nameless_frame, need,
+                     record, rows, run, share_of, shares, shares_archive)
+from stacks import STACKS, StackCase, is_cut
 
 
 def stacks_of(case, *flags):
     return folded("--no-inlines", record(built(*STACKS, *flags), case))
 
 
-def is_cut(stack):
-    return stack[1] == "[truncated]"
+def need_32_bit():
+    if run("gcc", "-m32", "-D_GNU_SOURCE", WORKLOADS / "shares.c", status=None).returncode:
+        raise unittest.SkipTest("gcc cannot link 32-bit programs")
 
 
-class Stacks(Case):
-    def assert_whole(self, stacks, *chain, leaf="hot", least=20):
-        """Every stack through the leaf starts at the entry and has the chain."""
-        through = {stack: count for stack, count in stacks.items() if leaf in stack}
-        self.assertGreater(sum(through.values()), least)
-        for stack in through:
-            self.assertTrue(stack[1] == "_start" and has_run(stack, *chain), stack)
-        return list(through)
-
+class Stacks(StackCase):
     def test_the_known_chain(self):
         stacks = folded("--no-inlines", shares_archive())
         for leaf in ("sixty", "thirty", "ten"):
             self.assert_whole(stacks, "main", "outer", "middle", leaf, leaf=leaf)
+
+    def test_an_archive_from_arm64(self):
+        archive = TOP / "tests" / "archives" / "arm64.opa"
+        self.assertEqual(info(archive)["machine"], "aarch64")
+        self.assert_shares(shares(archive), {"sixty": 60, "thirty": 30, "ten": 10})
+        self.assert_whole(folded(archive), "main", "outer", "middle", "sixty", leaf="sixty")
 
     def test_other_ways_of_compiling(self):
         for compiler, *flags in (["gcc", "-O0"], ["clang"],
@@ -70,6 +71,29 @@ class Stacks(Case):
                 self.assert_whole(folded("--no-inlines", archive), "main", "call_library",
                                   "strlen@plt", leaf="strlen@plt", least=0)
                 self.assertLess(shares(archive)["_init"], 0.5)
+
+    def test_a_32_bit_program_through_its_vdso(self):
+        need_32_bit()
+        self.assert_whole(stacks_of("syscall", "-m32"), "main", "make_system_calls",
+                          leaf="__kernel_vsyscall")
+        self.assert_whole(stacks_of("signal", "-m32"), "main", "wait_for_signal", "interrupted",
+                          "__kernel_sigreturn", "handler", "hot")
+
+    def test_the_32_bit_plt_of_every_linker_is_named(self):
+        """Samples fall on a stub too seldom, so one is invented where the program's call leads."""
+        need_32_bit()
+        need("ld.lld", "mold")
+        for flags in ([], ["-no-pie", "-fno-pie"], ["-Wl,-z,now,-z,ibtplt"], ["-fuse-ld=lld"],
+                      ["-fuse-ld=mold"]):
+            with self.subTest(flags):
+                program = built(*STACKS, "-m32", *flags)
+                code = run("objdump", "--disassemble=make_system_calls", program).stdout
+                stubs = set(re.findall(r"call +(\w+) <(?!__x86\.get_pc)", code))
+                opa.write(self.here / "run.opa", [
+                    opa.Sample((nameless_frame(image_of(program), int(stub, 16)),))
+                    for stub in stubs])
+                self.assertEqual({stack[-1] for stack in folded("run.opa")},
+                                 {"clock_gettime@plt", "getppid@plt"})
 
     def test_recursion_counts_once(self):
         archive = record(built(*STACKS), "recursion")
