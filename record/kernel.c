@@ -194,7 +194,7 @@ void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 /* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS", of which the users change all the time. */
 static uint64_t hash_modules(char *text)
 {
-	uint64_t hash = 1;
+	uLong hash = 1;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		const char *addr = strstr(line, " 0x");
 		hash = crc32_z(hash, (const uint8_t *)line, strcspn(line, " "));

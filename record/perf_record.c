@@ -53,7 +53,7 @@ static void decode_sample(const struct perf_event_attr *attr, struct cursor *c,
 		take_u32(c);
 	}
 	sample->weight = fields & PERF_SAMPLE_PERIOD ? take_u64(c) : attr->sample_period;
-	sample->chain_length = take_if(c, fields & PERF_SAMPLE_CALLCHAIN);
+	sample->chain_length = (size_t)take_if(c, fields & PERF_SAMPLE_CALLCHAIN);
 	sample->chain = take_words(c, sample->chain_length);
 	sample->register_abi = take_if(c, fields & PERF_SAMPLE_REGS_USER);
 	if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE)
@@ -63,7 +63,7 @@ static void decode_sample(const struct perf_event_attr *attr, struct cursor *c,
 	uint64_t room = take_if(c, fields & PERF_SAMPLE_STACK_USER);
 	sample->stack = cursor_bytes(c, room);
 	uint64_t filled = take_if(c, room);
-	sample->stack_size = MIN(filled, room);
+	sample->stack_size = (size_t)MIN(filled, room);
 }
 
 static void decode_mapping(struct cursor *c, uint16_t misc, struct perf_record *ret)

@@ -88,7 +88,7 @@ void ring_drain(struct ring *ring, struct sorter *sorter)
 	const char *data = (const char *)ring->control + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	for (uint64_t tail = ring->control->data_tail; tail < head;) {
-		size_t at = tail & (ring->size - 1);
+		size_t at = (size_t)tail & (ring->size - 1);
 		const struct perf_event_header *header = (const void *)(data + at);
 		size_t size = header->size;
 		if (size <= ring->size - at) {

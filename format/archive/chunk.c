@@ -92,9 +92,10 @@ struct error *chunk_scanner_init(struct chunk_scanner *scanner, const char *path
 		return error_create("%s is empty", path);
 
 	uint8_t start[FILE_HEADER_SIZE + CHUNK_HEADER_SIZE] = {0};
-	if (!file_read_at(scanner->fd, 0, start, MIN(sizeof(start), scanner->size)))
+	if (!file_read_at(scanner->fd, 0, start, (size_t)MIN(sizeof(start), scanner->size)))
 		return error_from_errno("cannot read %s", path);
-	bool has_magic = memcmp(start, file_magic, MIN(sizeof(file_magic), scanner->size)) == 0;
+	bool has_magic =
+		memcmp(start, file_magic, (size_t)MIN(sizeof(file_magic), scanner->size)) == 0;
 	struct chunk first;
 	uint32_t unused;
 	if (!has_magic && !parse_chunk_header(start + FILE_HEADER_SIZE, &first, &unused))
@@ -175,7 +176,7 @@ static uint64_t find_chunk_header(struct chunk_scanner *scanner, uint64_t offset
 	uint8_t block[4096];
 	for (; offset + CHUNK_HEADER_SIZE <= scanner->size;
 	     offset += sizeof(block) - CHUNK_HEADER_SIZE) {
-		size_t size = MIN(sizeof(block), scanner->size - offset);
+		size_t size = (size_t)MIN(sizeof(block), scanner->size - offset);
 		if (!read_at(scanner, offset, block, size))
 			continue;
 		struct chunk chunk;

@@ -103,7 +103,7 @@ bool column_decoder_load(struct column_decoder *decoder, struct cursor payload)
 		struct cursor stored = cursor_slice(&payload, cursor_varint(&payload));
 		if (payload.overrun || id < lowest_id || id > UINT16_MAX || size > room)
 			return false;
-		if (id < COLUMN_COUNT && !decompress(decoder, id, stored, size))
+		if (id < COLUMN_COUNT && !decompress(decoder, (size_t)id, stored, (size_t)size))
 			return false;
 		room -= size;
 		lowest_id = id + 1;

@@ -18,7 +18,7 @@ void predictor_encode(struct predictor *predictor, const struct opa_recording *r
 	*previous_cpu = cpu;
 
 	uint64_t tick = sample->time_ns / recording->tick_ns;
-	uint64_t *previous_tick = array_slot(&predictor->tick_of_cpu, cpu);
+	uint64_t *previous_tick = array_slot(&predictor->tick_of_cpu, (size_t)cpu);
 	buffer_put_difference(&columns[COLUMN_TIME],
 			      tick - *previous_tick -
 				      ticks_between_samples(recording, sample->event));
@@ -41,7 +41,7 @@ bool predictor_decode(struct predictor *predictor, const struct opa_recording *r
 	ret->event = (uint32_t)event;
 	ret->cpu = (int32_t)cpu - 1;
 
-	uint64_t *tick = array_slot(&predictor->tick_of_cpu, cpu);
+	uint64_t *tick = array_slot(&predictor->tick_of_cpu, (size_t)cpu);
 	*tick += ticks_between_samples(recording, ret->event) +
 		 cursor_difference(&columns[COLUMN_TIME]);
 	ret->time_ns = *tick * recording->tick_ns;

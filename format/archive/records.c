@@ -299,7 +299,7 @@ bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_
 
 static bool parse_layout(struct cursor c, struct arena *arena, struct code_layout *ret)
 {
-	struct code_range ranges[CODE_RANGES_MAX];
+	struct code_range ranges[CODE_RANGES_MAX] = {0};
 	for (ret->count = 0; c.left && ret->count < CODE_RANGES_MAX; ret->count++) {
 		ranges[ret->count].file_offset = cursor_varint(&c);
 		ranges[ret->count].size = cursor_varint(&c);

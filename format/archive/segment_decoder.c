@@ -124,12 +124,12 @@ static bool take_scopes(struct segment_decoder *decoder, struct cursor *columns,
 			struct opa_frame *frame)
 {
 	uint64_t count = cursor_varint(&columns[COLUMN_SCOPES]);
-	decoder->scope_count += count;
+	decoder->scope_count += (size_t)count;
 	if (count > OPA_MAX_SCOPES || decoder->scope_count > SEGMENT_MAX_SCOPES)
 		return false;
 	if (!count)
 		return true;
-	struct opa_scopes *scopes = arena_zeroed(&decoder->arena, opa_scopes_size(count));
+	struct opa_scopes *scopes = arena_zeroed(&decoder->arena, opa_scopes_size((size_t)count));
 	for (; scopes->count < count; scopes->count++) {
 		struct opa_source *source = take_source(decoder, columns);
 		if (!source)
@@ -148,7 +148,7 @@ static void take_code(struct segment_decoder *decoder, struct cursor *columns,
 				   ? cursor_bytes(&columns[COLUMN_CODE], function->size)
 				   : NULL;
 	if (code)
-		function->code = arena_copy(&decoder->arena, code, function->size);
+		function->code = arena_copy(&decoder->arena, code, (size_t)function->size);
 }
 
 /* A frame number, or 0 if malformed. */

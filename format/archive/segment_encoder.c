@@ -132,7 +132,8 @@ static void put_code(struct segment_encoder *encoder, const struct opa_function 
 	bool follows = function->code && !*has_code && function->size <= OPA_MAX_CONTENTS;
 	buffer_put_u8(&encoder->columns[COLUMN_CODE_FACTS], follows);
 	if (follows)
-		buffer_put_bytes(&encoder->columns[COLUMN_CODE], function->code, function->size);
+		buffer_put_bytes(&encoder->columns[COLUMN_CODE], function->code,
+				 (size_t)function->size);
 	*has_code |= follows;
 }
 

@@ -33,7 +33,7 @@ static inline const void *cursor_bytes(struct cursor *c, uint64_t size)
 	const void *bytes = c->next;
 	if (size) {
 		c->next += size;
-		c->left -= size;
+		c->left -= (size_t)size;
 	}
 	return bytes;
 }
@@ -41,7 +41,7 @@ static inline const void *cursor_bytes(struct cursor *c, uint64_t size)
 static inline struct cursor cursor_slice(struct cursor *c, uint64_t size)
 {
 	const void *bytes = cursor_bytes(c, size);
-	return (struct cursor){bytes, bytes ? size : 0, c->overrun};
+	return (struct cursor){bytes, bytes ? (size_t)size : 0, c->overrun};
 }
 
 /* An unsigned number of 1 to 8 bytes. */

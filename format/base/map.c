@@ -44,7 +44,7 @@ void map_remove(struct map *map, uint64_t key)
 	/* Later entries move up, so that no probe stops early at the hole. */
 	for (size_t i = (hole + 1) & map->mask; map->entries[i].value.number;
 	     i = (i + 1) & map->mask) {
-		size_t home = map_hash(map->entries[i].key) & map->mask;
+		size_t home = (size_t)map_hash(map->entries[i].key) & map->mask;
 		if (((i - home) & map->mask) >= ((i - hole) & map->mask)) {
 			map->entries[hole] = map->entries[i];
 			hole = i;

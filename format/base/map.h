@@ -41,7 +41,7 @@ static inline uint64_t map_hash(uint64_t key)
 
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
-	size_t i = map_hash(key) & map->mask;
+	size_t i = (size_t)map_hash(key) & map->mask;
 	while (map->entries[i].value.number && map->entries[i].key != key)
 		i = (i + 1) & map->mask;
 	return &map->entries[i];

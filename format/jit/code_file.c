@@ -37,7 +37,7 @@ void code_file_destroy(struct code_file *file)
 struct cursor code_file_bytes(struct code_file *file, uint64_t offset, size_t size)
 {
 	struct buffer *window = &file->window;
-	size_t left = offset < file->size ? file->size - offset : 0;
+	size_t left = offset < file->size ? (size_t)(file->size - offset) : 0;
 	size = MIN(size, left);
 	if (offset < file->window_at || offset + size > file->window_at + window->count) {
 		size_t wanted = MIN(MAX(size, LEAST_READ), left);

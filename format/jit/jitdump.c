@@ -260,9 +260,10 @@ static void parse_scopes(struct cursor c, struct arena *arena, struct range_list
 	for (uint64_t start = 0; c.left && !c.overrun;) {
 		start += cursor_varint(&c);
 		uint64_t depth = cursor_varint(&c);
-		struct opa_scopes *scopes = depth && depth <= OPA_MAX_SCOPES
-						    ? arena_zeroed(arena, opa_scopes_size(depth))
-						    : NULL;
+		struct opa_scopes *scopes =
+			depth && depth <= OPA_MAX_SCOPES
+				? arena_zeroed(arena, opa_scopes_size((size_t)depth))
+				: NULL;
 		for (uint64_t i = 0; i < depth && !c.overrun; i++) {
 			uint64_t source = cursor_varint(&c), line = cursor_varint(&c);
 			c.overrun |= source >= sources.count;
@@ -288,7 +289,7 @@ static bool describe(struct code_file *file, const struct code_piece *piece, str
 	if (!*ret->name)
 		return false;
 	if (record.body.left >= load.size && load.size <= OPA_MAX_CONTENTS)
-		ret->code = arena_copy(arena, record.body.next, load.size);
+		ret->code = arena_copy(arena, record.body.next, (size_t)load.size);
 
 	struct range_list ranges = {0};
 	if (piece->lines_at && read_record(file, piece->lines_at, MAX_LINES_SIZE, &record) &&

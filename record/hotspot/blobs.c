@@ -24,7 +24,7 @@ static uint64_t find_block(struct jvm *jvm, const struct code_heap *heap, uint64
 		if (segment < window_start) {
 			window_start = segment - MIN(segment, sizeof(window) - 1);
 			if (!remote_read(&jvm->memory, heap->segment_map + window_start, window,
-					 segment - window_start + 1))
+					 (size_t)(segment - window_start + 1)))
 				return 0;
 		}
 		uint8_t step = window[segment - window_start];
@@ -41,7 +41,8 @@ static uint64_t find_block(struct jvm *jvm, const struct code_heap *heap, uint64
 static bool read_header(struct jvm *jvm, uint64_t addr, struct hotspot_object *ret)
 {
 	uint8_t bytes[2 * HOTSPOT_MAX_OBJECT + 1] = {0};
-	uint64_t before = jvm->layout.at[SIZEOF_BLOCK], size = jvm->layout.at[SIZEOF_NMETHOD];
+	size_t before = (size_t)jvm->layout.at[SIZEOF_BLOCK];
+	size_t size = (size_t)jvm->layout.at[SIZEOF_NMETHOD];
 	remote_read_some(&jvm->memory, addr - before, bytes, before + size);
 	memcpy(ret->bytes, bytes + before, size);
 	return bytes[jvm->layout.at[BLOCK_IS_USED]];
@@ -85,10 +86,11 @@ static struct cursor copy(struct jvm *jvm, uint64_t start, uint64_t end)
 {
 	if (end - start > MAX_COPY_SIZE || jvm->cache.arena.size > (size_t)2 * MAX_CACHE_SIZE)
 		return (struct cursor){.overrun = true};
-	void *bytes = arena_zeroed(&jvm->cache.arena, end - start);
-	if (!remote_read(&jvm->memory, start, bytes, end - start))
+	size_t size = (size_t)(end - start);
+	void *bytes = arena_zeroed(&jvm->cache.arena, size);
+	if (!remote_read(&jvm->memory, start, bytes, size))
 		return (struct cursor){.overrun = true};
-	return cursor_over(bytes, end - start);
+	return cursor_over(bytes, size);
 }
 
 /* Everything is copied now, since the JVM may have gone when the next sample is walked. */

@@ -221,9 +221,9 @@ bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret)
 	if (!start || size > HSPERFDATA_MAX_SIZE)
 		return false;
 	ret->count = 0;
-	array_reserve(ret, size);
-	ret->count = size;
-	return remote_read(&jvm->memory, start, ret->items, size);
+	array_reserve(ret, (size_t)size);
+	ret->count = (size_t)size;
+	return remote_read(&jvm->memory, start, ret->items, ret->count);
 }
 
 /* A caller that has not been tried, and how many frames came before it. */

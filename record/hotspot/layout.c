@@ -92,7 +92,7 @@ static bool is_wanted_type(const char *type)
 static void read_table(struct remote *memory, const uint64_t *facts, enum export table,
 		       struct hotspot_layout *ret)
 {
-	uint64_t stride = facts[table + 1];
+	size_t stride = (size_t)facts[table + 1];
 	uint8_t entry[MAX_STRIDE];
 	for (size_t i = 0; i < MAX_ENTRIES && stride <= MAX_STRIDE; i++) {
 		char type[NAME_SIZE], member[NAME_SIZE];

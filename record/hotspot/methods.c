@@ -40,7 +40,7 @@ static char *read_symbol(struct jvm *jvm, uint64_t addr)
 	uint64_t text_at = jvm->layout.at[SYMBOL_TEXT];
 	if (got <= MAX(text_at, jvm->layout.at[SYMBOL_LENGTH] + 1))
 		return NULL;
-	size_t length = jvm_get(jvm, &symbol, SYMBOL_LENGTH);
+	size_t length = (size_t)jvm_get(jvm, &symbol, SYMBOL_LENGTH);
 	char *text = mem_zeroed(length + 1, 1);
 	if (text_at + length <= got)
 		memcpy(text, symbol.bytes + text_at, length);
@@ -65,7 +65,7 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 {
 	struct arena *arena = &jvm->cache.arena;
 	struct java_class *holder = arena_zeroed(arena, sizeof(*holder));
-	holder->pool_length = jvm_get(jvm, header, POOL_LENGTH);
+	holder->pool_length = (size_t)jvm_get(jvm, header, POOL_LENGTH);
 	holder->raw_name = arena_strdup(arena, raw_name);
 	/* As in JVMTI's names, which have a dot before a hidden class's address. */
 	char *name = arena_strdup(arena, raw_name);
@@ -89,7 +89,7 @@ static const struct java_class *class_of_pool(struct jvm *jvm, uint64_t pool)
 	if (known && jvm_is_fresh(jvm, known->checked_ns))
 		return known;
 	struct hotspot_object header;
-	if (!remote_read(&jvm->memory, pool, header.bytes, jvm->layout.at[SIZEOF_POOL]))
+	if (!remote_read(&jvm->memory, pool, header.bytes, (size_t)jvm->layout.at[SIZEOF_POOL]))
 		return NULL;
 	AUTO_FREE char *name =
 		read_symbol(jvm, jvm_fetch(jvm, jvm_get(jvm, &header, POOL_CLASS), CLASS_NAME));
@@ -116,9 +116,9 @@ static void read_lines(struct jvm *jvm, struct method *method, const struct hots
 	if (!(jvm_get(jvm, body, BODY_FLAGS) & BODY_HAS_LINES) || end <= start ||
 	    end > MAX_BODY_SIZE)
 		return;
-	AUTO_FREE uint8_t *table = mem_zeroed(end - start, 1);
-	struct cursor c = cursor_over(
-		table, remote_read_some(&jvm->memory, method->body + start, table, end - start));
+	AUTO_FREE uint8_t *table = mem_zeroed((size_t)(end - start), 1);
+	struct cursor c = cursor_over(table, remote_read_some(&jvm->memory, method->body + start,
+							      table, (size_t)(end - start)));
 	ARRAY(struct line_start) lines = {0};
 	struct line_start at = {0};
 	for (uint8_t step; (step = cursor_u8(&c));) {
@@ -169,7 +169,7 @@ static struct method *read_method(struct jvm *jvm, uint64_t addr, struct method 
 {
 	struct hotspot_object body;
 	uint64_t body_addr = jvm_fetch(jvm, addr, METHOD_BODY);
-	if (!remote_read(&jvm->memory, body_addr, body.bytes, jvm->layout.at[SIZEOF_BODY]))
+	if (!remote_read(&jvm->memory, body_addr, body.bytes, (size_t)jvm->layout.at[SIZEOF_BODY]))
 		return NULL;
 	const struct java_class *holder = class_of_pool(jvm, jvm_get(jvm, &body, BODY_POOL));
 	if (known && known->holder == holder && known->body == body_addr &&

@@ -251,8 +251,9 @@ static bool step_method_entry(const struct stepper *s, const struct codelet *cod
 {
 	static const char start[] = PUSH_RBP MOV_RBP_RSP PUSH_R13;
 	struct cursor code = blob_code_at(s->site->blob, codelet->start);
-	size_t size = code.left < codelet->end - codelet->start ? code.left
-								: codelet->end - codelet->start;
+	size_t size = code.left < codelet->end - codelet->start
+			      ? code.left
+			      : (size_t)(codelet->end - codelet->start);
 	const uint8_t *found = size ? memmem(code.next, size, start, strlen(start)) : NULL;
 	uint64_t push = found ? codelet->start + (uint64_t)(found - code.next) : UINT64_MAX;
 	uint64_t depth = s->at.fp - s->at.sp, method = s->registers[RBX], sp = s->registers[R13];

@@ -19,7 +19,8 @@ void tally_add(struct tally *tally, struct reading reading)
 	/* Each at its own rate: a busy CPU says nothing of an idle one. */
 	if (reading.running_ns)
 		tally->missed += (long double)reading.count *
-				 (reading.enabled_ns - reading.running_ns) / reading.running_ns;
+				 (long double)(reading.enabled_ns - reading.running_ns) /
+				 (long double)reading.running_ns;
 	else
 		tally->unseen_ns += reading.enabled_ns;
 }
@@ -39,8 +40,9 @@ double tally_percent_counted(const struct tally *tally)
 uint64_t tally_estimate(const struct tally *tally)
 {
 	const struct reading *sum = &tally->sum;
-	long double estimate = sum->count + tally->missed;
+	long double estimate = (long double)sum->count + tally->missed;
 	if (sum->running_ns)
-		estimate += estimate * tally->unseen_ns / (sum->enabled_ns - tally->unseen_ns);
+		estimate += estimate * (long double)tally->unseen_ns /
+			    (long double)(sum->enabled_ns - tally->unseen_ns);
 	return estimate < UINT64_MAX ? (uint64_t)(estimate + 0.5L) : UINT64_MAX;
 }

@@ -144,7 +144,7 @@ static struct error *do_job(struct disassembly *disassembly, const struct job *j
 	disassembly->lines.count = 0;
 	disassembly->file_format = NULL;
 	AUTO_CLOSE int image = job->memory ? memfd_create("image", MFD_CLOEXEC) : -1;
-	if (job->memory && !file_write_all(image, job->memory, job->size))
+	if (job->memory && !file_write_all(image, job->memory, (size_t)job->size))
 		return error_from_errno("cannot pass %s to objdump", job->path);
 	const char *target = cross_target(job->elf_machine);
 	AUTO_FREE char *program = target ? mem_printf("%s-objdump", target) : mem_strdup("objdump");

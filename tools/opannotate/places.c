@@ -32,7 +32,7 @@ static const uint32_t *rows_of(struct charger *charger, const struct location *l
 
 static void charge(struct charger *charger, const struct profile *profile, const struct cell *cell)
 {
-	size_t column = cell_context(profile, cell)->class_number;
+	size_t column = (size_t)cell_context(profile, cell)->class_number;
 	for (uint32_t node = cell->node; node >= OPA_ENDING_COUNT;
 	     node = profile->nodes.items[node].parent) {
 		const struct location *location = profile->nodes.items[node].location;

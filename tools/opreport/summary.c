@@ -45,7 +45,8 @@ static void add_up(const struct report *report, struct summary *summary)
 	report_list_rows(report, &summary->images, &summary->inner);
 	for (size_t i = summary->inner.count; i-- > 0;) {
 		struct row *row = &summary->inner.items[i];
-		row->index = map_get(&summary->first_inner, row->application->number).number;
+		row->index =
+			(size_t)map_get(&summary->first_inner, row->application->number).number;
 		map_put_number(&summary->first_inner, row->application->number, i + 1);
 	}
 }

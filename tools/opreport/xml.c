@@ -66,7 +66,7 @@ static void find_classes(struct document *document)
 			array_push(&document->classes, *column);
 			map_put_number(&numbers, key, document->classes.count);
 		}
-		document->class_of_column[i] = map_get(&numbers, key).number - 1;
+		document->class_of_column[i] = (size_t)map_get(&numbers, key).number - 1;
 	}
 }
 
@@ -117,7 +117,7 @@ static size_t symbol_id(struct document *document, struct symbol *symbol)
 		array_push(&document->symbols, (struct listed_symbol){.symbol = symbol});
 		map_put_number(&document->id_by_symbol, symbol->number, document->symbols.count);
 	}
-	return map_get(&document->id_by_symbol, symbol->number).number - 1;
+	return (size_t)map_get(&document->id_by_symbol, symbol->number).number - 1;
 }
 
 static void open_named(const struct document *document, const char *element,
@@ -329,8 +329,9 @@ static void write_bytes_table(struct document *document)
 					  &elf_addr) ||
 		    symbol->size > symbol->image->binary->file->size)
 			continue;
-		AUTO_FREE uint8_t *code = mem_zeroed(symbol->size, 1);
-		if (!elf_file_read_code(symbol->image->binary->file, elf_addr, code, symbol->size))
+		AUTO_FREE uint8_t *code = mem_zeroed((size_t)symbol->size, 1);
+		if (!elf_file_read_code(symbol->image->binary->file, elf_addr, code,
+					(size_t)symbol->size))
 			continue;
 		fprintf(document->out, "<bytes  id=\"%zu\">\n", id);
 		for (size_t i = 0; i < symbol->size; i++)

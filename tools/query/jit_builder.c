@@ -103,6 +103,6 @@ void jit_builder_take_code(struct jit_builder *builder, const struct location *l
 	struct compilation *compilation = location->compilation;
 	if (builder->needs & NEED_CODE && function->code && compilation && !compilation->code &&
 	    compilation->size == function->size)
-		compilation->code =
-			arena_copy(&builder->profile->arena, function->code, function->size);
+		compilation->code = arena_copy(&builder->profile->arena, function->code,
+					       (size_t)function->size);
 }
