@@ -72,7 +72,13 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 {
 	char *rest;
 	uint64_t addr = strtoull(line, &rest, 16);
-	if (!addr || strnlen(rest, 4) < 4 || !strchr("tTwW", rest[1]))
+	if (!addr || strnlen(rest, 4) < 4)
+		return;
+	struct kernel_part *core = kernel->parts.items[CORE_PART];
+	/* On arm64 it is listed as data. */
+	if (strcmp(rest + 3, "_etext\n") == 0)
+		core->end = addr;
+	if (!strchr("tTwW", rest[1]))
 		return;
 	char *name = rest + 3;
 	name[strcspn(name, "\n")] = 0;
@@ -87,11 +93,8 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 	}
 	if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
 		return;
-	struct kernel_part *core = kernel->parts.items[CORE_PART];
 	if (!module && strcmp(name, "_stext") == 0)
 		core->start = addr;
-	if (!module && strcmp(name, "_etext") == 0)
-		core->end = addr;
 	const struct kernel_symbol symbol = {
 		.addr = addr,
 		.name = arena_strdup(&kernel->arena, name),

@@ -203,6 +203,10 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 		walk.chain = chain.addrs + 1;
 		walk.chain_length = chain.length - 1;
 	}
+	/* Exec replaces the memory some time before the record that says so. */
+	if (sample->in_kernel && !sample->stack_size &&
+	    !address_space_find(&sources->process->space, walk.registers.pc))
+		return OPA_ENDING_KERNEL_ONLY;
 	size_t kernel_depth = frames->count;
 	enum opa_ending ending = unwind(&walk, frames);
 	if (frames->count == kernel_depth)
