@@ -91,10 +91,13 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 		array_push(generated, program);
 		return;
 	}
-	if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
+	if (name[0] == '$' || text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
 		return;
 	if (!module && strcmp(name, "_stext") == 0)
 		core->start = addr;
+	/* On arm64 a module's PLT follows this function, with no symbol to part the two. */
+	if (module && strcmp(name, "cleanup_module") == 0)
+		name[0] = 0;
 	const struct kernel_symbol symbol = {
 		.addr = addr,
 		.name = arena_strdup(&kernel->arena, name),
