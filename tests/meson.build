@@ -27,7 +27,9 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/processes.c',
     'workloads/server.c',
     'workloads/shares.c',
+    'workloads/short_calls.c',
     'workloads/stacks.c',
+    'workloads/threads.c',
     'workloads/toy_jit.c',
   )
 endif
