@@ -255,7 +255,8 @@ static bool shrink(struct ring_sizes *sizes)
 
 static void fit_samples_to_ring(struct sampler *sampler, size_t ring_size)
 {
-	uint64_t held = MAX(LEAST_SAMPLES_IN_RING, expected_rate(sampler) * LEAST_SLACK_MS / 1000);
+	uint64_t in_slack = expected_rate(sampler) * LEAST_SLACK_MS / 1000;
+	uint64_t held = MAX(LEAST_SAMPLES_IN_RING, in_slack);
 	uint64_t copy = MAX(SMALLEST_STACK_COPY, MIN(ring_size / held, LARGEST_STACK_COPY));
 	if (sampler->samples.sample_regs_user)
 		sampler->samples.sample_stack_user = (uint32_t)copy & ~7U;
