@@ -34,7 +34,7 @@ def main():
     for jdk in jdks.all_jdks():
         print(f"Recording javac {jdk.version} on Xerces at 1 kHz, beside perf record "
               "--call-graph dwarf,65528")
-        command = [jdk.javac, *jdks.real_sources(f"jdk{jdk.version}", "xerces")]
+        command = [jdk.javac, *jdks.real_sources(jdk, f"jdk{jdk.version}", "xerces")]
         rounds = [measure(command) for _ in range(ROUNDS)]
         for name, key, target in (
                 ("time under operf, as a multiple", "slowdown", {}),

@@ -53,9 +53,9 @@ def classes():
     return directory
 
 
-def real_sources(directory, *packages):
-    """Unpacks packages of java.xml from a JDK's src.zip. Returns javac's arguments for them."""
-    archives = [jdk.home / "lib" / "src.zip" for jdk in all_jdks()]
+def real_sources(own, directory, *packages):
+    """Unpacks packages of java.xml, the JDK's own if it has them. Returns javac's arguments."""
+    archives = [jdk.home / "lib" / "src.zip" for jdk in (own, *all_jdks())]
     if not any(archive.exists() for archive in archives):
         raise unittest.SkipTest("no JDK has its src.zip")
     prefixes = tuple(f"java.xml/com/sun/org/apache/{package}/" for package in packages)

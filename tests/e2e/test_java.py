@@ -230,7 +230,7 @@ def invoked_names(jdk, class_names):
 class Javac(Case):
     @on_each_jdk
     def test_stacks_are_whole_and_each_call_is_in_the_bytecode(self, jdk):
-        sources = real_sources(f"jdk{jdk.version}", "xerces/internal/impl/xpath/regex")
+        sources = real_sources(jdk, f"jdk{jdk.version}", "xerces/internal/impl/xpath/regex")
         archive = record(jdk.javac, "-J-XX:+UseZGC", "-J-Xmx64m", "-J-XX:ReservedCodeCacheSize=6m",
                          "-J-XX:TieredStopAtLevel=1", *sources)
         self.assertGreater(whole(folded("--no-inlines", archive, GENERATED)), 95)
