@@ -8,13 +8,21 @@
 #include "format/base/text.h"
 
 enum {
-	HELP_COLUMN = 32
+	HELP_COLUMN = 32,
+	/* Added to the key of a standard option whose letter the command has taken. */
+	LETTER_TAKEN = 1 << 20,
+};
+
+enum {
+	STANDARD_HELP,
+	STANDARD_USAGE,
+	STANDARD_VERSION,
 };
 
 static const struct option_spec standard_specs[] = {
-	{"help", 'h', NULL, "show this help"},
-	{"usage", 'u', NULL, "show the usage line"},
-	{"version", 'v', NULL, "show the version"},
+	[STANDARD_HELP] = {"help", 'h', NULL, "show this help"},
+	[STANDARD_USAGE] = {"usage", 'u', NULL, "show the usage line"},
+	[STANDARD_VERSION] = {"version", 'v', NULL, "show the version"},
 	{0},
 };
 
@@ -24,6 +32,7 @@ struct parser {
 	ARRAY(const struct option_group *) groups; /* of each spec; NULL for a standard one */
 	ARRAY(struct option) long_options;
 	struct buffer short_options;
+	struct option_spec standard[COUNT_OF(standard_specs)];
 };
 
 static void parser_deinit(struct parser *parser)
@@ -34,11 +43,18 @@ static void parser_deinit(struct parser *parser)
 	array_deinit(&parser->short_options);
 }
 
+static bool has_optional_value(const struct option_spec *spec)
+{
+	return spec->value_name && text_starts_with(spec->value_name, "[=");
+}
+
 static void add_specs(struct parser *parser, const struct option_spec *specs,
 		      const struct option_group *group)
 {
 	for (const struct option_spec *spec = specs; spec->name; spec++) {
 		int has_value = spec->value_name ? required_argument : no_argument;
+		if (has_optional_value(spec))
+			has_value = optional_argument;
 		array_push(&parser->specs, spec);
 		array_push(&parser->groups, group);
 		array_push(&parser->long_options,
@@ -48,33 +64,48 @@ static void add_specs(struct parser *parser, const struct option_spec *specs,
 		buffer_put_u8(&parser->short_options, (uint8_t)spec->key);
 		if (spec->value_name)
 			buffer_put_u8(&parser->short_options, ':');
+		if (has_optional_value(spec))
+			buffer_put_u8(&parser->short_options, ':');
 	}
 }
 
-static void print_help(const struct parser *parser)
+static void add_standard_specs(struct parser *parser)
 {
-	printf("\n%s\n\nOptions:\n", parser->command->summary);
+	memcpy(parser->standard, standard_specs, sizeof(standard_specs));
+	for (struct option_spec *spec = parser->standard; spec->name; spec++)
+		array_for_each(own, &parser->specs)
+			if ((*own)->key == spec->key)
+				spec->key += LETTER_TAKEN;
+	add_specs(parser, parser->standard, NULL);
+}
+
+static void print_help(const struct parser *parser, FILE *stream)
+{
+	fprintf(stream, "\n%s\n\nOptions:\n", parser->command->summary);
 	array_for_each(item, &parser->specs) {
 		const struct option_spec *spec = *item;
-		int width = spec->key < OPTION_LONG_ONLY ? printf("  -%c, ", spec->key)
-							 : printf("      ");
-		width += printf("--%s", spec->name);
+		int width = spec->key < OPTION_LONG_ONLY ? fprintf(stream, "  -%c, ", spec->key)
+							 : fprintf(stream, "      ");
+		width += fprintf(stream, "--%s", spec->name);
 		if (spec->value_name)
-			width += printf("=%s", spec->value_name);
-		printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", spec->help);
+			width += fprintf(stream, "%s%s", has_optional_value(spec) ? "" : "=",
+					 spec->value_name);
+		fprintf(stream, "%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "",
+			spec->help);
 	}
-	printf("\nExamples:\n%s", parser->command->examples);
+	fprintf(stream, "\nExamples:\n%s", parser->command->examples);
 }
 
 static void answer_standard_option(const struct parser *parser, int key)
 {
+	FILE *stream = parser->command->helps_on_stderr ? stderr : stdout;
 	/* Scripts take the version from the third word. */
-	if (key == 'v')
+	if (key == parser->standard[STANDARD_VERSION].key)
 		printf("%s: opkit %s\n", parser->command->name, OPKIT_VERSION);
 	else
-		printf("Usage: %s %s\n", parser->command->name, parser->command->usage);
-	if (key == 'h')
-		print_help(parser);
+		fprintf(stream, "Usage: %s %s\n", parser->command->name, parser->command->usage);
+	if (key == parser->standard[STANDARD_HELP].key)
+		print_help(parser, stream);
 }
 
 static struct error *bad_option(const struct parser *parser, const char *word, const char *problem)
@@ -109,7 +140,7 @@ static struct error *apply_options(struct parser *parser, char **argv, char ***w
 		if (key == -1)
 			break;
 		if (key == '?' && optopt == '?')
-			key = 'h';
+			key = parser->standard[STANDARD_HELP].key;
 		if (key == '?' || key == ':')
 			return rejected_option(parser, argv[optind - 1], key);
 		/* An abbreviation that works today would break when another option is added. */
@@ -141,7 +172,7 @@ struct error *command_parse(const struct command *command, const struct option_g
 	buffer_put_u8(&parser.short_options, ':');
 	for (size_t i = 0; i < group_count; i++)
 		add_specs(&parser, groups[i].specs, &groups[i]);
-	add_specs(&parser, standard_specs, NULL);
+	add_standard_specs(&parser);
 	buffer_put_u8(&parser.short_options, 0);
 	array_push(&parser.long_options, (struct option){0});
 	*words_ret = NULL;

@@ -16,7 +16,7 @@ enum {
 struct option_spec {
 	const char *name;
 	int key;
-	const char *value_name; /* NULL for a switch */
+	const char *value_name; /* NULL for a switch; "[=NAME]" if the value may be left out */
 	const char *help;
 };
 
@@ -33,11 +33,13 @@ struct command {
 	const char *examples;
 	/* Options end at the first other word, and may be abbreviated, as in OProfile's operf. */
 	bool wraps_command;
+	bool helps_on_stderr; /* as OProfile's opcontrol does */
 };
 
 /*
  * Applies the options and leaves the other words in *words_ret, which ends with NULL. Answers
- * --help, --usage and --version itself, and then sets *words_ret to NULL.
+ * --help, --usage and --version itself, and then sets *words_ret to NULL. Their letters go to
+ * the command's own options, if it has any with the same.
  */
 struct error *command_parse(const struct command *command, const struct option_group *groups,
 			    size_t group_count, char **argv, char ***words_ret);

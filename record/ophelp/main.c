@@ -7,8 +7,7 @@
 #include "record/ophelp/listing.h"
 
 enum {
-	OPTION_CALLGRAPH = OPTION_LONG_ONLY,
-	OPTION_USAGE
+	OPTION_CALLGRAPH = OPTION_LONG_ONLY
 };
 
 static const struct command ophelp_command = {
@@ -29,8 +28,6 @@ static const struct option_spec specs[] = {
 	{"extra-mask", 'E', NULL, "print the edge, any, invert and threshold bits of EVENT"},
 	{"cpu-type", 'c', "TYPE", "answer for another CPU, such as i386/skylake"},
 	{"xml", 'X', NULL, "list the events as XML"},
-	/* The standard one shares its letter with --unit-mask. */
-	{"usage", OPTION_USAGE, NULL, "show the usage line"},
 	{0},
 };
 
@@ -158,9 +155,6 @@ static struct error *answer(struct query *query, char **words)
 	TRY(check_word_count(query->action, words));
 	TRY(catalog_choose_cpu(&query->catalog, query->cpu_type));
 	switch (query->action) {
-	case OPTION_USAGE:
-		printf("Usage: %s %s\n", ophelp_command.name, ophelp_command.usage);
-		return NULL;
 	case 'r':
 		puts(query->catalog.cpu_type);
 		return NULL;

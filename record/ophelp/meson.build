@@ -1,8 +1,6 @@
-executable(
-  'ophelp',
-  'catalog.c',
-  'listing.c',
-  'main.c',
-  dependencies: [events, record],
-  install: true,
+event_listing = declare_dependency(
+  link_with: static_library('event_listing', 'catalog.c', 'listing.c', dependencies: record),
+  dependencies: record,
 )
+
+executable('ophelp', 'main.c', dependencies: event_listing, install: true)
