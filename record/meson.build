@@ -56,3 +56,4 @@ executable('operf', 'operf/main.c', 'operf/options.c', dependencies: record, ins
 
 subdir('ocount')
 subdir('ophelp')
+subdir('opcontrol')

@@ -1,0 +1,16 @@
+executable(
+  'opcontrol',
+  'actions.c',
+  'channel.c',
+  'collector.c',
+  'daemon.c',
+  'daemonrc.c',
+  'lock.c',
+  'main.c',
+  'options.c',
+  'plan.c',
+  'sessions.c',
+  'settings.c',
+  dependencies: event_listing,
+  install: true,
+)
