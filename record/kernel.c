@@ -117,7 +117,7 @@ void kernel_load(struct kernel *kernel)
 	if (kernel->is_loaded)
 		return;
 	kernel->is_loaded = true;
-	add_part(kernel, OPA_IMAGE_KERNEL, "/proc/kallsyms")->image.stored.identity =
+	add_part(kernel, OPA_IMAGE_KERNEL, KERNEL_IMAGE_PATH)->image.stored.identity =
 		kernel->build_id;
 	struct function_list generated = {0};
 	FILE *file = fopen(kernel->kallsyms_path, "re");

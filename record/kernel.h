@@ -5,6 +5,8 @@
 #include "record/image.h"
 #include "record/kernel_code.h"
 
+#define KERNEL_IMAGE_PATH "/proc/kallsyms"
+
 struct kernel_symbol {
 	uint64_t addr;
 	const char *name;

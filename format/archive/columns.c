@@ -5,6 +5,7 @@
 /* Level 19 would save 3% for ten times the work. Small tables keep twenty streams cheap. */
 enum {
 	COMPRESSION_LEVEL = 9,
+	CODE_COMPRESSION_LEVEL = 3, /* machine code outweighs all the rest */
 	WINDOW_LOG = 18,
 	TABLE_LOG = 15,
 	READER_WINDOW_LOG = 22
@@ -18,10 +19,10 @@ size_t column_encoder_pending(const struct column_encoder *encoder)
 	return size;
 }
 
-static ZSTD_CCtx *stream_create(void)
+static ZSTD_CCtx *stream_create(int level)
 {
 	ZSTD_CCtx *stream = mem_check(ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(stream, ZSTD_c_windowLog, WINDOW_LOG);
 	ZSTD_CCtx_setParameter(stream, ZSTD_c_hashLog, TABLE_LOG);
 	ZSTD_CCtx_setParameter(stream, ZSTD_c_chainLog, TABLE_LOG);
@@ -49,7 +50,8 @@ void column_encoder_flush(struct column_encoder *encoder, struct buffer *payload
 		if (!column->count)
 			continue;
 		if (!encoder->streams[i])
-			encoder->streams[i] = stream_create();
+			encoder->streams[i] = stream_create(
+				i == COLUMN_CODE ? CODE_COMPRESSION_LEVEL : COMPRESSION_LEVEL);
 		compress(encoder->streams[i], column, &encoder->compressed);
 		buffer_put_varint(payload, i);
 		buffer_put_varint(payload, column->count);

@@ -83,10 +83,18 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 	return holder;
 }
 
+/* Without unloading, only redefinition frees methods, and that is caught by a look each second. */
+static bool is_still_loaded(const struct jvm *jvm, uint64_t checked_ns)
+{
+	return jvm_is_fresh(jvm, checked_ns) ||
+	       (jvm->unloads_addr && jvm->unloads_seen_ns < checked_ns &&
+		jvm_was_recent(jvm, checked_ns));
+}
+
 static const struct java_class *class_of_pool(struct jvm *jvm, uint64_t pool)
 {
 	struct java_class *known = map_get(&jvm->cache.class_by_pool, pool).pointer;
-	if (known && jvm_is_fresh(jvm, known->checked_ns))
+	if (known && is_still_loaded(jvm, known->checked_ns))
 		return known;
 	struct hotspot_object header;
 	if (!remote_read(&jvm->memory, pool, header.bytes, (size_t)jvm->layout.at[SIZEOF_POOL]))
@@ -191,7 +199,7 @@ void methods_check_unloading(struct jvm *jvm)
 struct method *method_at(struct jvm *jvm, uint64_t addr)
 {
 	struct method *known = map_get(&jvm->cache.method_by_addr, addr).pointer;
-	if (known && jvm_is_fresh(jvm, known->checked_ns))
+	if (known && is_still_loaded(jvm, known->checked_ns))
 		return known;
 	struct method *method = addr % sizeof(uint64_t) ? NULL : read_method(jvm, addr, known);
 	if (!method)

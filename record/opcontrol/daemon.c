@@ -176,8 +176,6 @@ static struct error *serve(struct daemon *daemon)
 	if (daemon->epoll_fd < 0 || !watch(daemon, daemon->listener) ||
 	    !watch(daemon, daemon->signal_fd))
 		return error_from_errno("cannot wait for requests");
-	/* As in operf: stack copies come and go in bursts, so their pages are worth keeping. */
-	mallopt(M_TRIM_THRESHOLD, 4 << 20);
 	log_line("", "daemon started");
 	while (!daemon->is_ending) {
 		report(daemon, collector_run_until(&daemon->collector, daemon->epoll_fd), NULL);

@@ -4,9 +4,6 @@
 
 #include "record/events/probe.h"
 
-/* The path that the recorder gives the kernel's image. */
-#define KERNEL_IMAGE_PATH "/proc/kallsyms"
-
 static char *five_fields(const struct opa_event *event)
 {
 	return mem_printf("%s:%" PRIu64 ":%" PRIu64 ":%" PRIu64 ":%" PRIu64, event->name,
