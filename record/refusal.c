@@ -54,7 +54,7 @@ struct error *refusal_to_open(int refusal, size_t event_count)
 	case ENOENT:
 		return error_create(
 			"cannot record: perf_event_open: %s; this kernel lacks a feature that "
-			"opkit needs, so use Linux 4.1 or later, not an emulation of it",
+			"opkit needs, so use Linux 5.10 or later, not an emulation of it",
 			strerror(refusal));
 	default:
 		return error_create("cannot record: perf_event_open: %s", strerror(refusal));

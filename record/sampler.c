@@ -24,6 +24,8 @@ enum {
 	LARGEST_CHANGES_RING = 512 << 10,
 	/* How long the recorder may be kept off the CPU: what we ask for, and what we insist on. */
 	WANTED_SLACK_MS = 100,
+	/* Each wake-up empties all rings. Room for this many keeps wake-ups rare. */
+	WANTED_SAMPLES_IN_RINGS = 128,
 	LEAST_SLACK_MS = 12,
 	LEAST_SAMPLES_IN_RING = 16,
 };
@@ -234,7 +236,8 @@ static struct ring_sizes wanted_sizes(const struct sampler *sampler)
 {
 	uint64_t sample_size =
 		sampler->samples.sample_regs_user ? LARGEST_STACK_COPY : FLAT_SAMPLE_SIZE;
-	uint64_t wanted = sample_size * expected_rate(sampler) * WANTED_SLACK_MS / 1000;
+	uint64_t in_slack = expected_rate(sampler) * WANTED_SLACK_MS / 1000;
+	uint64_t wanted = sample_size * MAX(in_slack, WANTED_SAMPLES_IN_RINGS / sampler->cpu_count);
 	size_t size = PREFERRED_LEAST_RING;
 	while (size < wanted && size < LARGEST_RING &&
 	       2 * size * sampler->cpu_count * sampler->events.count <= ALL_RINGS)
