@@ -22,6 +22,7 @@ struct shared_image {
 	struct image_store *store;
 	char *key; /* NULL once it has left the tree */
 	size_t holders;
+	bool was_idle; /* at the last sweep, and ever since */
 	TAILQ_ENTRY(shared_image) idle_link;
 };
 
@@ -61,12 +62,23 @@ void image_store_deinit(struct image_store *store)
 		destroy_oldest_idle(store);
 }
 
+void image_store_sweep(struct image_store *store)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the queue before it is freed */
+	while (store->idle_count && TAILQ_FIRST(&store->idle)->was_idle)
+		destroy_oldest_idle(store);
+	struct shared_image *shared;
+	TAILQ_FOREACH(shared, &store->idle, idle_link)
+		shared->was_idle = true;
+}
+
 void image_hold(struct image *image)
 {
 	struct shared_image *shared = (struct shared_image *)image;
 	if (shared->holders++ == 0) {
 		TAILQ_REMOVE(&shared->store->idle, shared, idle_link);
 		shared->store->idle_count--;
+		shared->was_idle = false;
 	}
 }
 

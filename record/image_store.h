@@ -21,6 +21,9 @@ struct image_store {
 void image_store_init(struct image_store *store);
 void image_store_deinit(struct image_store *store);
 
+/* Closes the images that have been idle since the last call, which may hold a disk or a mount. */
+void image_store_sweep(struct image_store *store);
+
 /* The image that a mapping record refers to, held once. Its file is opened now. */
 struct image *image_store_acquire(struct image_store *store, const struct perf_record *record);
 

@@ -266,8 +266,10 @@ static struct error *flush(struct recorder *recorder)
 {
 	pipeline_settle(&recorder->pipeline);
 	kernel_check_modules(&recorder->kernel, MODULES_PATH);
-	if (++recorder->flushes % FLUSHES_BETWEEN_SWEEPS == 0)
+	if (++recorder->flushes % FLUSHES_BETWEEN_SWEEPS == 0) {
 		tasks_sweep(&recorder->pipeline.tasks);
+		image_store_sweep(&recorder->pipeline.images);
+	}
 	TRY(opa_writer_flush(recorder->writer));
 	keep_within_size(recorder);
 	return NULL;

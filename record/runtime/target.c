@@ -51,6 +51,7 @@ void target_init(struct target *target, uint32_t pid, uint64_t seen_ns)
 				  .start_unix_ns = start_time(pid, seen_ns)};
 	if (target->root_fd < 0)
 		target->root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	target->tmp_fd = openat(target->root_fd, "tmp", O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	read_status(target);
 	target->first_uid = target->uid;
 }
@@ -58,6 +59,7 @@ void target_init(struct target *target, uint32_t pid, uint64_t seen_ns)
 void target_deinit(struct target *target)
 {
 	fd_close_at(&target->root_fd);
+	fd_close_at(&target->tmp_fd);
 }
 
 /* An O_PATH descriptor, or -1 with errno set. A link is opened itself, and leads nowhere. */
@@ -100,7 +102,9 @@ static struct error *open_found(int found, const char *name, int *fd_ret)
 
 struct error *target_open_perf_map(struct target *target, const char *path, int *fd_ret)
 {
-	AUTO_CLOSE int found = find_below(target->root_fd, path);
+	errno = ENOENT;
+	AUTO_CLOSE int found =
+		target->tmp_fd < 0 ? -1 : find_below(target->tmp_fd, path_base_name(path));
 	struct stat status = {0};
 	TRY(inspect(found, path, &status));
 	if (status.st_nlink > 1)

@@ -13,7 +13,7 @@
 struct target {
 	uint32_t pid, inner_pid; /* the second as it sees itself */
 	uid_t first_uid, uid;
-	int root_fd; /* its root directory, which outlasts it */
+	int root_fd, tmp_fd; /* its directories, which outlast it and its container */
 	uint64_t start_unix_ns;
 };
 

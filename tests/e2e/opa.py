@@ -240,14 +240,33 @@ def tagged(tag, value):
     return varint(tag) + varint(len(value)) + value
 
 
-def chunk(kind, sequence, columns):
+def chunk(kind, sequence, columns, recording=1):
     payload = b""
     for number, raw in sorted(columns.items()):
         room = ctypes.create_string_buffer(len(raw) + 1000)
         size = zstd.ZSTD_compress(room, len(room), bytes(raw), len(raw), 1)
         payload += varint(number) + varint(len(raw)) + varint(size) + room.raw[:size]
-    header = struct.pack("<4sHHQII", MARKER, kind, 0, 1, sequence, len(payload)) + crc(payload)
+    header = struct.pack("<4sHHQII", MARKER, kind, kind == NAMINGS, recording, sequence,
+                         len(payload)) + crc(payload)
     return header + crc(header) + payload
+
+
+def garbled(data, random):
+    """Changes a few bytes inside the columns, and makes the checksums hold again."""
+    parts = []
+    for at, kind, payload in chunks(data):
+        if kind in (SEGMENT, END):
+            streams = collections.defaultdict(Stream)
+        own = collections.defaultdict(Stream)
+        columns = columns_of(payload, own if kind == NAMINGS else streams)
+        recording, sequence = struct.unpack_from("<QI", data, at + 8)
+        parts.append((kind, sequence, {number: bytearray(column.getvalue())
+                                       for number, column in columns.items()}, recording))
+    targets = [raw for kind, _, columns, _ in parts for number, raw in columns.items()
+               if kind == NAMINGS or (kind == SAMPLES and (number == 0 or number >= 20))]
+    for raw in random.sample(targets, 2):
+        raw[random.randrange(len(raw))] = random.choice((0, 1, 127, 128, 255))
+    return data[:16] + b"".join(chunk(*part) for part in parts)
 
 
 def file_header(major=1):

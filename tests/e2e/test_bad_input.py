@@ -54,6 +54,18 @@ class Archives(Case):
             self.assertEqual(run("opexport", "--format=folded", "--root=empty", "--no-inlines",
                                  archive).stdout, archive.with_suffix(".folded").read_text())
 
+    def test_garbled_jit_code_and_readings_are_survived(self):
+        data = (TOP / "tests" / "archives" / "format-1.1.opa").read_bytes()
+        verdicts = set()
+        for seed in range(25):
+            pathlib.Path("bad.opa").write_bytes(opa.garbled(data, random.Random(seed)))
+            verdicts.add(run("oparchive", "--verify", "bad.opa", status=None).returncode)
+            for command in (["opreport", "-c", "-g", "-m", "all"], ["opreport", "--calls"],
+                            ["opreport", "--interval=0.1"],
+                            ["opannotate", "-a", "-s", "-i", "first,Subject.*"]):
+                run(*command, "--root=.", "bad.opa", status=None)
+        self.assertEqual(verdicts, {0, 1})
+
     def test_the_jit_code_and_readings_of_format_1_1_stay_readable(self):
         archive = TOP / "tests" / "archives" / "format-1.1.opa"
         self.assertRegex(run("opreport", "--calls", archive).stdout, r"\n1 +1 .*Subject.spin")

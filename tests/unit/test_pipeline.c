@@ -241,6 +241,22 @@ static void a_process_is_known_while_the_kernel_takes_it_down(void **state)
 	assert_samples(&rig, expected, COUNT_OF(expected));
 }
 
+static void an_image_that_nothing_maps_is_closed_in_time(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_mapping(&rig, PARENT, 0x10000, 0x1000, "/none/a");
+	feed_mapping(&rig, PARENT, 0x10000, 0x1000, "/none/b");
+	image_store_sweep(&rig.pipeline.images);
+	feed_mapping(&rig, PARENT, 0x10000, 0x1000, "/none/c");
+	for (size_t left = 2; left > 0; left--) {
+		assert_int_equal(rig.pipeline.images.idle_count, left);
+		image_store_sweep(&rig.pipeline.images);
+	}
+	assert_int_equal(rig.pipeline.images.idle_count, 0);
+}
+
 static void without_an_unwinder_the_kernels_chain_is_used(void **state)
 {
 	(void)state;
@@ -362,6 +378,7 @@ int main(void)
 		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
 		cmocka_unit_test(a_thread_with_two_events_for_one_job_is_counted_once),
 		cmocka_unit_test(a_process_is_known_while_the_kernel_takes_it_down),
+		cmocka_unit_test(an_image_that_nothing_maps_is_closed_in_time),
 		cmocka_unit_test(without_an_unwinder_the_kernels_chain_is_used),
 		cmocka_unit_test(modules_and_bpf_programs_may_come_and_go),
 		cmocka_unit_test(threads_change_no_result),
