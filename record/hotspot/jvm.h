@@ -7,6 +7,7 @@
 #include "record/runtime/jit_image.h"
 
 enum {
+	JVM_RECENT_NS = 1000 * 1000 * 1000,
 	MAX_CODE_HEAPS = 8,
 	/* Past this the cache is soon dropped; past twice this, nothing more is copied into it. */
 	MAX_CACHE_SIZE = 40 << 20,
@@ -65,7 +66,7 @@ static inline bool jvm_is_fresh(const struct jvm *jvm, uint64_t checked_ns)
 /* For what can no longer be looked at: whether it was still there shortly before the sample. */
 static inline bool jvm_was_recent(const struct jvm *jvm, uint64_t checked_ns)
 {
-	return checked_ns + 1000000000 >= jvm->sample_ns;
+	return checked_ns + JVM_RECENT_NS >= jvm->sample_ns;
 }
 
 /*

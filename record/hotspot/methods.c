@@ -83,11 +83,15 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 	return holder;
 }
 
-/* Without unloading, only redefinition frees methods, and that is caught by a look each second. */
+/*
+ * Without unloading, only redefinition frees methods, and that is caught by a look each second. A
+ * look just after unloading proves nothing for later: freed memory keeps its contents until it is
+ * reused.
+ */
 static bool is_still_loaded(const struct jvm *jvm, uint64_t checked_ns)
 {
 	return jvm_is_fresh(jvm, checked_ns) ||
-	       (jvm->unloads_addr && jvm->unloads_seen_ns < checked_ns &&
+	       (jvm->unloads_addr && jvm->unloads_seen_ns + JVM_RECENT_NS < checked_ns &&
 		jvm_was_recent(jvm, checked_ns));
 }
 
