@@ -149,7 +149,7 @@ class Machine(ServerCase):
     def test_a_storm_of_short_processes_lands_on_the_right_images(self):
         other = compile_to("opkit-other", "server.c", "-pthread", "-Dsteady_work=other_work")
         parent = shutil.copy(server_program(), self.here / "opkit-storm")
-        self.record_while(["-s"], self.serve("storm", 1000, 1, other, program=parent))
+        self.record_while(["-s"], self.serve("storm", 2000, 1, other, program=parent))
         for name, function in (("opkit-storm", "steady_work"), ("opkit-other", "other_work")):
             found = rows("-l", "run.opa", f"comm:{name}")
             total = sum(row["samples"] for row in found)

@@ -241,6 +241,30 @@ static void a_process_is_known_while_the_kernel_takes_it_down(void **state)
 	assert_samples(&rig, expected, COUNT_OF(expected));
 }
 
+static void of_an_idle_cpu_only_its_interrupts_count(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, "ffffffff81000000 T _stext\nffffffff81000100 T default_idle\n"
+		       "ffffffff81000200 T handle_softirqs\nffffffff81000300 T net_rx_action\n"
+		       "ffffffff81000400 T _etext\n");
+	const struct opa_event clock = {.weight_unit = OPA_TIME_UNIT};
+	const struct opa_recording recording = {.events = &clock, .event_count = 1};
+	rig.pipeline.settings =
+		(struct pipeline_settings){.is_by_cpu = true, .recording = &recording};
+	static const uint64_t chain[] = {PERF_CONTEXT_KERNEL, 0xffffffff81000310,
+					 0xffffffff81000210, 0xffffffff81000110};
+	feed_sample(&rig, 0, chain[3]);
+	feed(&rig, 0,
+	     (struct perf_record){.sample = {.ip = chain[1],
+					     .in_kernel = true,
+					     .chain = chain,
+					     .chain_length = 4}});
+	static const char *const expected[] = {
+		"swapper/swapper app=/proc/kallsyms end=1 /proc/kallsyms+310<net_rx_action"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
 static void an_image_that_nothing_maps_is_closed_in_time(void **state)
 {
 	(void)state;
@@ -378,6 +402,7 @@ int main(void)
 		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
 		cmocka_unit_test(a_thread_with_two_events_for_one_job_is_counted_once),
 		cmocka_unit_test(a_process_is_known_while_the_kernel_takes_it_down),
+		cmocka_unit_test(of_an_idle_cpu_only_its_interrupts_count),
 		cmocka_unit_test(an_image_that_nothing_maps_is_closed_in_time),
 		cmocka_unit_test(without_an_unwinder_the_kernels_chain_is_used),
 		cmocka_unit_test(modules_and_bpf_programs_may_come_and_go),
