@@ -35,7 +35,9 @@ class Arm64Stacks(StackCase):
 
     def test_no_stack_is_cut_from_exec_to_exit(self):
         boot("operf -F 10000 -o run.opa shares 10", {"shares": workload("shares.c")})
-        self.assertEqual([stack for stack in stacks_in("run") if is_cut(stack)], [])
+        # While the kernel brings in a new page of the stack, it has none of that stack to copy.
+        self.assertEqual([stack for stack in stacks_in("run")
+                          if is_cut(stack) and "el0_da" not in stack], [])
 
     def test_signed_return_addresses(self):
         ways = {"key_a": [SIGNED], "key_b": ["-mbranch-protection=pac-ret+leaf+b-key"],
