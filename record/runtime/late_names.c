@@ -99,7 +99,7 @@ void late_names_note(struct late_names *names, uint64_t addr, uint64_t time_ns, 
 		number = sightings->all.count;
 		map_put_number(&sightings->number_by_addr, addr, number);
 	}
-	struct sighting *sighting = array_slot(&sightings->all, number - 1);
+	struct sighting *sighting = array_slot(&sightings->all, (size_t)number - 1);
 	sighting->first_ns = MIN(sighting->first_ns, time_ns);
 	sighting->unsettled_ns = MIN(sighting->unsettled_ns, time_ns);
 	sighting->last_ns = MAX(sighting->last_ns, time_ns);
