@@ -64,12 +64,14 @@ void image_store_deinit(struct image_store *store)
 
 void image_store_sweep(struct image_store *store)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the queue before it is freed */
-	while (store->idle_count && TAILQ_FIRST(&store->idle)->was_idle)
-		destroy_oldest_idle(store);
+	size_t recent = 0;
 	struct shared_image *shared;
-	TAILQ_FOREACH(shared, &store->idle, idle_link)
+	TAILQ_FOREACH(shared, &store->idle, idle_link) {
+		recent += !shared->was_idle;
 		shared->was_idle = true;
+	}
+	while (store->idle_count > recent)
+		destroy_oldest_idle(store);
 }
 
 void image_hold(struct image *image)
