@@ -28,6 +28,7 @@ format = declare_dependency(
     'base/map.c',
     'base/memory.c',
     'base/notes.c',
+    'base/progress.c',
     'base/text.c',
     'elf/binary.c',
     'elf/cfi.c',

@@ -69,6 +69,16 @@ void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener)
 	reader->listener = listener;
 }
 
+void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size)
+{
+	reader->scanner.size = MIN(reader->scanner.size, file_size);
+}
+
+uint64_t opa_reader_position(const struct opa_reader *reader)
+{
+	return reader->scanner.next_offset;
+}
+
 const struct opa_summary *opa_reader_summary(const struct opa_reader *reader)
 {
 	return &reader->summary;
@@ -125,6 +135,8 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 		array_push(&reader->summary.recordings, recording);
 		reader->recording = recording;
 		reader->more_follow = false;
+		if (reader->listener.on_recording)
+			reader->listener.on_recording(reader->listener.context, recording);
 	}
 	segment_decoder_deinit(&reader->segment);
 	segment_decoder_init(&reader->segment, &reader->recording->recording,
@@ -158,8 +170,7 @@ static bool pass_on_reading(const struct opa_reader *reader, struct cursor body)
 	if (!record_parse_reading(body, &arena, &reading))
 		return false;
 	if (reader->listener.on_reading)
-		reader->listener.on_reading(reader->listener.context, &reader->recording->recording,
-					    &reading);
+		reader->listener.on_reading(reader->listener.context, &reading);
 	return true;
 }
 
@@ -169,13 +180,26 @@ static bool pass_on_remark(const struct opa_reader *reader, struct cursor body)
 	const char *text;
 	if (!record_parse_remark(body, &arena, &text))
 		return false;
-	notes_add(reader->listener.remarks, "warning: when recording: %s", text);
+	if (reader->listener.on_remark)
+		reader->listener.on_remark(reader->listener.context, text);
+	return true;
+}
+
+static bool count_loss(const struct opa_reader *reader, struct cursor body)
+{
+	struct opa_loss_report loss;
+	if (!record_parse_loss(body, &loss))
+		return false;
+	if (loss.kind >= OPA_LOSS_COUNT)
+		return true;
+	reader->recording->losses[loss.kind] += loss.count;
+	if (reader->listener.on_loss)
+		reader->listener.on_loss(reader->listener.context, &loss);
 	return true;
 }
 
 static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor body)
 {
-	struct loss_record loss;
 	switch (kind) {
 	case RECORD_IMAGE:
 		return segment_decoder_add_image(&reader->segment, body);
@@ -186,11 +210,7 @@ static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor
 	case RECORD_REMARK:
 		return pass_on_remark(reader, body);
 	case RECORD_LOSS:
-		if (!record_parse_loss(body, &loss))
-			return false;
-		if (loss.kind < OPA_LOSS_COUNT)
-			reader->recording->losses[loss.kind] += loss.count;
-		return true;
+		return count_loss(reader, body);
 	default:
 		return true;
 	}

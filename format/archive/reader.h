@@ -49,12 +49,13 @@ struct opa_summary {
 	ARRAY(struct opa_recording_summary *) recordings;
 };
 
-/* Where records other than samples go. Each member may be NULL. */
+/* Where all but samples goes. Each member may be NULL. The last three belong to the last recording,
+ * and are valid during the call. */
 struct opa_listener {
-	struct notes *remarks;
-	/* The reading is valid during the call. */
-	void (*on_reading)(void *context, const struct opa_recording *recording,
-			   const struct opa_reading *reading);
+	void (*on_recording)(void *context, const struct opa_recording_summary *recording);
+	void (*on_reading)(void *context, const struct opa_reading *reading);
+	void (*on_loss)(void *context, const struct opa_loss_report *loss);
+	void (*on_remark)(void *context, const char *text);
 	void *context;
 };
 
@@ -68,6 +69,11 @@ void opa_reader_destroy(struct opa_reader *reader);
 bool opa_read_first_recording(const char *path, struct arena *arena, struct opa_recording *ret);
 
 void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener);
+
+/* Before the first sample: takes the file to end where an earlier reader saw it end. */
+void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size);
+/* How many of the file's bytes lie behind. */
+uint64_t opa_reader_position(const struct opa_reader *reader);
 
 bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);
 

@@ -69,10 +69,10 @@ static const struct field task_fields[] = {
 };
 
 static const struct field loss_fields[] = {
-	NUMBER(1, loss_record, kind),
-	NUMBER(2, loss_record, count),
-	NUMBER(3, loss_record, time_ns),
-	NUMBER(4, loss_record, event),
+	NUMBER(1, opa_loss_report, kind),
+	NUMBER(2, opa_loss_report, count),
+	NUMBER(3, opa_loss_report, time_ns),
+	NUMBER(4, opa_loss_report, event),
 	{0},
 };
 
@@ -201,7 +201,7 @@ void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t a
 	put_body(out, RECORD_TASK, &body);
 }
 
-void record_put_loss(struct buffer *out, const struct loss_record *loss)
+void record_put_loss(struct buffer *out, const struct opa_loss_report *loss)
 {
 	put_plain(out, RECORD_LOSS, loss_fields, loss);
 }
@@ -335,7 +335,7 @@ bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task 
 	return parse_fields(body, task_fields, arena, ret);
 }
 
-bool record_parse_loss(struct cursor body, struct loss_record *ret)
+bool record_parse_loss(struct cursor body, struct opa_loss_report *ret)
 {
 	return parse_fields(body, loss_fields, NULL, ret);
 }

@@ -23,20 +23,13 @@ enum {
 	RECORD_MAX_LIST = 4096 /* counters, or call counts, in one reading */
 };
 
-struct loss_record {
-	uint64_t kind;
-	uint64_t count;
-	uint64_t time_ns;
-	uint64_t event;
-};
-
 /* Takes one record, or one field of a record, from `c`. False at the end and on an overrun. */
 bool record_next(struct cursor *c, uint64_t *tag_ret, struct cursor *body_ret);
 
 void record_put_recording(struct buffer *out, const struct opa_recording *recording);
 void record_put_image(struct buffer *out, const struct opa_image *image);
 void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t application);
-void record_put_loss(struct buffer *out, const struct loss_record *loss);
+void record_put_loss(struct buffer *out, const struct opa_loss_report *loss);
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome);
 void record_put_reading(struct buffer *out, const struct opa_reading *reading);
 void record_put_remark(struct buffer *out, const char *text);
@@ -47,7 +40,7 @@ bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_
 bool record_parse_image(struct cursor body, struct arena *arena, struct opa_image *ret);
 bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task *ret,
 		       uint64_t *application_ret);
-bool record_parse_loss(struct cursor body, struct loss_record *ret);
+bool record_parse_loss(struct cursor body, struct opa_loss_report *ret);
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret);
 bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_reading *ret);
 bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret);

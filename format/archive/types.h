@@ -230,6 +230,13 @@ struct opa_reading {
 	size_t call_count;
 };
 
+struct opa_loss_report {
+	uint64_t kind; /* an opa_loss, or one that a later version adds */
+	uint64_t count;
+	uint64_t time_ns;
+	uint64_t event;
+};
+
 /* How a recording ended. */
 struct opa_outcome {
 	uint64_t samples;

@@ -181,7 +181,7 @@ void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t
 			 uint64_t time_ns, uint64_t count)
 {
 	keep_within_limits(writer, time_ns);
-	record_put_loss(records(writer), &(struct loss_record){kind, count, time_ns, event});
+	record_put_loss(records(writer), &(struct opa_loss_report){kind, count, time_ns, event});
 }
 
 void opa_writer_add_reading(struct opa_writer *writer, const struct opa_reading *reading)

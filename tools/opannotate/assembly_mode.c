@@ -4,12 +4,13 @@
 #include <sys/param.h>
 
 #include "format/base/text.h"
-#include "tools/opannotate/objdump.h"
-#include "tools/opannotate/output_tree.h"
 #include "tools/opannotate/places.h"
+#include "tools/query/code.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
+#include "tools/query/objdump.h"
+#include "tools/query/output_tree.h"
 
 enum {
 	/* As in OProfile: more functions than this are listed by address, in few runs of objdump.
@@ -28,6 +29,7 @@ struct piece {
 	uint64_t offset;     /* of `start` in the image */
 	uint32_t symbol_row;
 	const struct compilation *compilation;
+	const struct elf_file *file; /* that holds it, unless it is JIT code */
 };
 
 struct sampled_address {
@@ -43,6 +45,7 @@ struct image_listing {
 	ARRAY(struct sampled_address) addresses;
 	ARRAY(struct piece) pieces;
 	struct disassembly disassembly;
+	const struct elf_file *disassembled_file;
 	uint64_t disassembled_end;
 	const char *section_heading;
 	struct source_frame_list frames;
@@ -105,7 +108,7 @@ static void add_loose_pieces(struct image_listing *listing, uint32_t symbol_row)
 		    address->elf_addr > array_last(&listing->pieces)->end)
 			array_push(&listing->pieces,
 				   (struct piece){address->elf_addr, 0, address->location->offset,
-						  symbol_row, NULL});
+						  symbol_row, NULL, NULL});
 		array_last(&listing->pieces)->end = address->elf_addr + LOOSE_CODE_TAIL;
 	}
 }
@@ -131,7 +134,7 @@ static void add_compilations(struct image_listing *listing, const struct symbol 
 		if (code->code)
 			array_push(&listing->pieces,
 				   (struct piece){code->start, code->start + code->size,
-						  code->start, symbol_row, code});
+						  code->start, symbol_row, code, NULL});
 		else
 			notes_add(listing->annotator->profile->search.notes,
 				  "note: some samples in %s are not listed: the archive has no "
@@ -152,6 +155,23 @@ static int hottest_first(const void *left, const void *right, void *context)
 	return order ? order : COMPARE(a->start, b->start);
 }
 
+static void keep_pieces_with_code(struct image_listing *listing)
+{
+	struct profile *profile = listing->annotator->profile;
+	size_t kept = 0;
+	array_for_each(piece, &listing->pieces) {
+		piece->file = image_code(profile, listing->image, piece->start, piece->end);
+		if (piece->file)
+			listing->pieces.items[kept++] = *piece;
+		else
+			notes_add(profile->search.notes,
+				  "note: some samples in %s are not listed: their code is not in "
+				  "the archive or on this machine",
+				  listing->image->stored.path);
+	}
+	listing->pieces.count = kept;
+}
+
 static void collect_pieces(struct image_listing *listing)
 {
 	struct annotator *annotator = listing->annotator;
@@ -162,14 +182,18 @@ static void collect_pieces(struct image_listing *listing)
 			continue;
 		if (symbol->compilations)
 			add_compilations(listing, symbol, row);
-		else if (!symbol->size && listing->image->binary)
+		else if (!symbol->size && listing->image->stored.kind != OPA_IMAGE_JIT)
 			add_loose_pieces(listing, row);
 		else if (image_binary_address(annotator->profile, listing->image, symbol->start,
 					      &start))
-			array_push(&listing->pieces, (struct piece){start, start + symbol->size,
-								    symbol->start, row, NULL});
+			array_push(&listing->pieces,
+				   (struct piece){start, start + symbol->size, symbol->start, row,
+						  NULL, NULL});
 	}
-	if (listing->pieces.count > MAX_LISTED_BY_COST && listing->image->binary)
+	bool is_jit = listing->image->stored.kind == OPA_IMAGE_JIT;
+	if (!is_jit)
+		keep_pieces_with_code(listing);
+	if (listing->pieces.count > MAX_LISTED_BY_COST && !is_jit)
 		array_sort(&listing->pieces, compare_leading_u64);
 	else
 		array_sort_with(&listing->pieces, hottest_first, &annotator->symbols);
@@ -194,19 +218,20 @@ static struct error *ensure_disassembled(struct image_listing *listing, const st
 					arguments);
 	const struct disassembly *known = &listing->disassembly;
 	size_t first = first_line_at(known, piece->start);
-	if (piece->end <= listing->disassembled_end && first < known->lines.count &&
-	    known->lines.items[first].elf_addr == piece->start)
+	if (piece->file == listing->disassembled_file && piece->end <= listing->disassembled_end &&
+	    first < known->lines.count && known->lines.items[first].elf_addr == piece->start)
 		return NULL;
 	uint64_t end = piece->end;
 	for (const struct piece *next = piece + 1; next <= array_last(&listing->pieces); next++) {
-		if (next->start < piece->start || next->start > end + MAX_RUN_GAP ||
-		    next->end - piece->start > MAX_RUN_SIZE)
+		if (next->file != piece->file || next->start < piece->start ||
+		    next->start > end + MAX_RUN_GAP || next->end - piece->start > MAX_RUN_SIZE)
 			break;
 		end = MAX(end, next->end);
 	}
 	listing->disassembled_end = end;
-	return disassemble(&listing->disassembly, listing->image->binary->file, piece->start, end,
-			   arguments);
+	listing->disassembled_file = piece->file;
+	return image_disassemble(listing->image, piece->file, piece->start, end, arguments,
+				 &listing->disassembly);
 }
 
 static const char *keep(const struct image_listing *listing, char *text)
@@ -225,7 +250,7 @@ static void add_source_line(struct image_listing *listing, uint64_t offset, stru
 		return;
 	listing->last_position = at;
 	struct source *source = sources_get(&annotator->sources, listing->image, at.file);
-	bool has_text = source_read(&annotator->sources, source) && at.line <= source->lines.count;
+	bool has_text = annotator_read_source(annotator, source) && at.line <= source->lines.count;
 	if (at.file != last.file || !has_text) {
 		AUTO_FREE char *path = text_printable(source->path);
 		array_push(lines,
@@ -317,9 +342,7 @@ static struct error *print_piece(struct image_listing *listing, const struct pie
 	AUTO_FREE char *name = text_printable(
 		*symbol->raw_name ? symbol->raw_name : symbol_name(annotator->profile, symbol));
 	const struct compilation *jit = piece->compilation;
-	int digits = jit || listing->image->binary->file->header.e_ident[EI_CLASS] == ELFCLASS64
-			     ? 16
-			     : 8;
+	int digits = jit || piece->file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 16 : 8;
 	struct listed_line label =
 		listed_text(keep(listing, mem_printf("%0*" PRIx64 " <%s>:", digits,
 						     jit ? jit->run_addr : piece->start, name)));

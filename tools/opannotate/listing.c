@@ -29,7 +29,7 @@ void annotator_init(struct annotator *annotator, const struct annotate_options *
 	*annotator = (struct annotator){
 		.options = options,
 		.profile = profile,
-		.sources = {.options = options, .profile = profile},
+		.sources = {.profile = profile},
 		.width = profile->classes.count,
 		.totals = profile_totals(profile),
 		.symbols.width = profile->classes.count,
@@ -48,6 +48,18 @@ void annotator_deinit(struct annotator *annotator)
 {
 	sources_deinit(&annotator->sources);
 	tally_deinit(&annotator->symbols);
+}
+
+bool annotator_read_source(struct annotator *annotator, struct source *source)
+{
+	bool is_new = !source->has_been_read;
+	if (source_read(&annotator->sources, source))
+		return true;
+	/* In OProfile's words, which scripts filter on. */
+	AUTO_FREE char *path = text_printable(source->path);
+	if (is_new)
+		fprintf(stderr, "opannotate (warning): unable to open for reading: %s\n", path);
+	return false;
 }
 
 static void put_text(struct buffer *buffer, const char *text)

@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#include "tools/opannotate/sources.h"
+#include "tools/opannotate/options.h"
+#include "tools/query/sources.h"
 #include "tools/query/tally.h"
 
 struct annotator {
@@ -21,6 +22,9 @@ struct annotator {
 void annotator_init(struct annotator *annotator, const struct annotate_options *options,
 		    struct profile *profile);
 void annotator_deinit(struct annotator *annotator);
+
+/* As source_read(), but it also says at once which file is missing. */
+bool annotator_read_source(struct annotator *annotator, struct source *source);
 
 struct listed_line {
 	struct text_line text;

@@ -1,8 +1,8 @@
 #include "tools/opannotate/assembly_mode.h"
-#include "tools/opannotate/output_tree.h"
 #include "tools/opannotate/source_mode.h"
 #include "tools/query/classes.h"
 #include "tools/query/filters.h"
+#include "tools/query/output_tree.h"
 
 static struct error *run(const struct annotate_options *options)
 {

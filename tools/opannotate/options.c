@@ -25,8 +25,6 @@ static const struct option_spec specs[] = {
 	{"assembly", 'a', NULL, "annotate instructions; with -s, among their source lines"},
 	{"context", OPTION_CONTEXT, "N", "show only lines with a cost, and N lines around them"},
 	{"output-dir", 'o', "DIR", "write a file under DIR for each source or image"},
-	{"search-dirs", 'd', "LIST", "look for sources under these directories first"},
-	{"base-dirs", 'b', "LIST", "take these prefixes off source paths before that search"},
 	{"include-file", OPTION_INCLUDE_FILE, "LIST",
 	 "only sources with a name or directory like these"},
 	{"exclude-file", OPTION_EXCLUDE_FILE, "LIST",
@@ -37,20 +35,6 @@ static const struct option_spec specs[] = {
 	 "auto (on a terminal, unless NO_COLOR is set), always or never"},
 	{0},
 };
-
-static struct string_list *list_of(struct annotate_options *options, int key)
-{
-	switch (key) {
-	case 'd':
-		return &options->search_directories;
-	case 'b':
-		return &options->base_directories;
-	case OPTION_INCLUDE_FILE:
-		return &options->included_files;
-	default:
-		return &options->excluded_files;
-	}
-}
 
 static struct error *apply(void *settings, int key, const char *value)
 {
@@ -86,7 +70,9 @@ static struct error *apply(void *settings, int key, const char *value)
 			array_push(&options->objdump_arguments, word);
 		break;
 	default:
-		list_split(value, arena, list_of(options, key));
+		list_split(value, arena,
+			   key == OPTION_INCLUDE_FILE ? &options->included_files
+						      : &options->excluded_files);
 		break;
 	}
 	return NULL;
@@ -99,14 +85,11 @@ struct error *annotate_options_parse(struct annotate_options *options, struct qu
 	options->command_line = query_command_line(query, command.name, argv);
 	query->directory_announcement = "/samples/ for session-dir";
 	TRY(query_parse(query, &command, (struct option_group){specs, apply, options},
-			WITH_SYMBOL_OPTIONS, argv));
+			WITH_SYMBOL_OPTIONS | WITH_SOURCE_OPTIONS, argv));
 	if (query->is_answered)
 		return NULL;
 	if (!options->source && !options->assembly)
 		return error_create("give --source, --assembly or both (see opannotate --help)");
-	if (options->base_directories.count && !options->search_directories.count)
-		return error_create("--base-dirs says what to take off a path; add --search-dirs "
-				    "to say what to put there");
 	if (options->objdump_arguments.count && !options->assembly)
 		return error_create("--objdump-params needs --assembly");
 	if ((options->included_files.count || options->excluded_files.count) && options->assembly)
@@ -121,8 +104,6 @@ struct error *annotate_options_parse(struct annotate_options *options, struct qu
 
 void annotate_options_deinit(struct annotate_options *options)
 {
-	array_deinit(&options->search_directories);
-	array_deinit(&options->base_directories);
 	array_deinit(&options->included_files);
 	array_deinit(&options->excluded_files);
 	array_deinit(&options->objdump_arguments);

@@ -13,7 +13,6 @@ struct annotate_options {
 	struct query *query;
 	bool source, assembly;
 	const char *output_directory;
-	struct string_list search_directories, base_directories;
 	struct string_list included_files, excluded_files;
 	struct string_list objdump_arguments;
 	double threshold;

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "format/base/text.h"
-#include "tools/opannotate/output_tree.h"
 #include "tools/opannotate/places.h"
 #include "tools/query/layout.h"
 #include "tools/query/naming.h"
+#include "tools/query/output_tree.h"
 
 /* Something to show at a line: a row of the places, or of the annotator's symbols. */
 struct mark {
@@ -202,7 +202,7 @@ static void print_to_stream(const struct source_mode *mode, uint32_t file_row)
 	struct annotator *annotator = mode->annotator;
 	struct source *source = source_of(mode, file_row);
 	print_file_total(mode, file_row);
-	if (source_read(&annotator->sources, source)) {
+	if (annotator_read_source(annotator, source)) {
 		print_lines(mode, source);
 		return;
 	}
@@ -215,7 +215,7 @@ static struct error *print_to_tree(const struct source_mode *mode, uint32_t file
 {
 	struct annotator *annotator = mode->annotator;
 	struct source *source = source_of(mode, file_row);
-	if (!source_read(&annotator->sources, source))
+	if (!annotator_read_source(annotator, source))
 		return NULL;
 	TRY(output_tree_create(annotator->options->output_directory, source->path,
 			       &annotator->out));

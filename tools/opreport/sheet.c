@@ -4,23 +4,13 @@
 #include <math.h>
 
 #include "format/base/text.h"
+#include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
 
 static bool is_json(const struct sheet *sheet)
 {
 	return sheet->report->options->format == FORMAT_JSON;
-}
-
-static void write_json_string(FILE *out, const char *printable)
-{
-	putc('"', out);
-	for (const char *c = printable; *c; c++) {
-		if (*c == '"' || *c == '\\')
-			putc('\\', out);
-		putc(*c, out);
-	}
-	putc('"', out);
 }
 
 static void write_csv_string(FILE *out, const char *printable)
@@ -116,7 +106,7 @@ void sheet_text(struct sheet *sheet, const char *printable)
 		return;
 	}
 	begin_field(sheet);
-	(is_json(sheet) ? write_json_string : write_csv_string)(sheet->report->out, printable);
+	(is_json(sheet) ? layout_json_string : write_csv_string)(sheet->report->out, printable);
 	end_field(sheet);
 }
 

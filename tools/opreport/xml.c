@@ -5,6 +5,7 @@
 #include "tools/opreport/call_graph.h"
 #include "tools/opreport/details.h"
 #include "tools/opreport/xml_writer.h"
+#include "tools/query/code.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
 
@@ -324,14 +325,15 @@ static void write_bytes_table(struct document *document)
 	for (size_t id = 0; id < document->symbols.count; id++) {
 		const struct symbol *symbol = document->symbols.items[id].symbol;
 		uint64_t elf_addr;
-		if (!symbol->size ||
-		    !image_binary_address(document->report->profile, symbol->image, symbol->start,
-					  &elf_addr) ||
-		    symbol->size > symbol->image->binary->file->size)
+		if (!symbol->size || !image_binary_address(document->report->profile, symbol->image,
+							   symbol->start, &elf_addr))
+			continue;
+		const struct elf_file *file = image_code(document->report->profile, symbol->image,
+							 elf_addr, elf_addr + symbol->size);
+		if (!file)
 			continue;
 		AUTO_FREE uint8_t *code = mem_zeroed((size_t)symbol->size, 1);
-		if (!elf_file_read_code(symbol->image->binary->file, elf_addr, code,
-					(size_t)symbol->size))
+		if (!elf_file_read_code(file, elf_addr, code, (size_t)symbol->size))
 			continue;
 		fprintf(document->out, "<bytes  id=\"%zu\">\n", id);
 		for (size_t i = 0; i < symbol->size; i++)

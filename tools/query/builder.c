@@ -114,6 +114,8 @@ struct location *builder_location(struct builder *builder, struct placed_image p
 	uint64_t offset = placed.base + frame->offset;
 	struct profile *profile = builder->profile;
 	struct location *location = map_get(&image->location_by_offset, offset).pointer;
+	if (location && builder->is_finished)
+		return location;
 	if (!location) {
 		location = arena_zeroed(&profile->arena, sizeof(*location));
 		*location = (struct location){.number = (uint32_t)profile->locations.count,

@@ -10,6 +10,7 @@ struct builder {
 		merged_jit_keys;
 	struct map node_by_parent_and_location, cell_by_context_and_node;
 	struct jit_builder jit;
+	bool is_finished; /* known locations stay as they have been named */
 };
 
 void builder_init(struct builder *builder, struct profile *profile, unsigned needs);

@@ -49,6 +49,17 @@ void layout_preamble(FILE *out, const struct profile *profile, const char *prefi
 	}
 }
 
+void layout_json_string(FILE *out, const char *printable)
+{
+	putc('"', out);
+	for (const char *c = printable; *c; c++) {
+		if (*c == '"' || *c == '\\')
+			putc('\\', out);
+		putc(*c, out);
+	}
+	putc('"', out);
+}
+
 struct error *output_open(const char *path, FILE **ret)
 {
 	/* With operf, -o names the archive, so this slip is an easy one. */

@@ -16,6 +16,9 @@ struct percent_text layout_percent(double percent);
 /* The CPU, the events and the classes, each line after `prefix`. */
 void layout_preamble(FILE *out, const struct profile *profile, const char *prefix);
 
+/* The text is from text_printable(). */
+void layout_json_string(FILE *out, const char *printable);
+
 /* A NULL path means stdout. Tools open it late, so that a failed run leaves an old file alone. */
 struct error *output_open(const char *path, FILE **ret);
 /* Passes on `earlier`, the error that writing has led to, if there is one. */

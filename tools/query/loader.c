@@ -1,10 +1,22 @@
 #include "tools/query/loader.h"
 
+#include <sys/param.h>
+
 #include "format/archive/losses.h"
-#include "format/archive/reader.h"
+#include "format/base/progress.h"
 #include "format/base/text.h"
 #include "tools/query/builder.h"
 #include "tools/query/holdings.h"
+#include "tools/query/replay.h"
+
+enum {
+	SAMPLES_PER_PROGRESS = 4096
+};
+
+struct input {
+	const char *path;
+	uint64_t size; /* when first read: it may be growing */
+};
 
 /* Each thing in a segment is judged and translated once, when the first sample needs it. */
 
@@ -34,9 +46,15 @@ struct loader {
 	unsigned needs;
 	struct builder builder;
 
+	ARRAY(struct input) inputs;
 	struct opa_reader *reader;
 	struct interner runtime_keys; /* numbered as the profile's runtimes */
-	uint64_t archives_read;
+	uint64_t recordings_heard, segments_entered;
+	bool is_host_allowed;
+
+	struct replay replay;
+	ARRAY(bool) kept_nodes;
+	uint64_t replayed;
 
 	const struct opa_recording *recording;
 	unsigned separated;
@@ -53,8 +71,12 @@ struct loader {
 	struct arena renamed_arena;
 };
 
-static void loader_deinit(struct loader *loader)
+void loader_destroy(struct loader *loader)
 {
+	if (!loader)
+		return;
+	array_deinit(&loader->inputs);
+	array_deinit(&loader->kept_nodes);
 	builder_deinit(&loader->builder);
 	array_deinit(&loader->images);
 	array_deinit(&loader->tasks);
@@ -64,6 +86,7 @@ static void loader_deinit(struct loader *loader)
 	map_deinit(&loader->renamed_views);
 	arena_deinit(&loader->renamed_arena);
 	interner_deinit(&loader->runtime_keys);
+	free(loader);
 }
 
 static void enter_recording(struct loader *loader, const struct opa_recording *recording)
@@ -82,8 +105,7 @@ static void enter_recording(struct loader *loader, const struct opa_recording *r
 	for (size_t i = 0; i < recording->event_count; i++) {
 		const struct opa_event *event = &recording->events[i];
 		bool is_allowed =
-			selection_allows_text(selection, TAG_HOST, recording->host) &&
-			selection_allows_event(selection, event->name) &&
+			loader->is_host_allowed && selection_allows_event(selection, event->name) &&
 			selection_allows_number(selection, TAG_COUNT, event->period) &&
 			selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
 		loader->events[i] = (struct event_view){
@@ -96,6 +118,7 @@ static void enter_segment(struct loader *loader, const struct opa_segment *segme
 	if (segment->recording != loader->recording)
 		enter_recording(loader, segment->recording);
 	loader->segment_serial = segment->serial;
+	loader->segments_entered++;
 	map_deinit(&loader->renamed_views);
 	arena_deinit(&loader->renamed_arena);
 	loader->images.count = loader->tasks.count = loader->locations.count = loader->nodes.count =
@@ -273,46 +296,104 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 						       : segment->nodes.items[read->callers].ending;
 	uint32_t node =
 		builder_node(&loader->builder, callers, translate_frame(loader, read, read->leaf));
-	builder_count(&loader->builder, context_of(loader, task, sample), node, sample->weight);
-	count_for_event(loader, sample);
+	if (!loader->builder.is_finished) {
+		builder_count(&loader->builder, context_of(loader, task, sample), node,
+			      sample->weight);
+		count_for_event(loader, sample);
+	} else if (*array_slot(&loader->kept_nodes, node)) {
+		loader->replayed++;
+		loader->replay.on_sample(
+			loader->replay.listener.context,
+			&(struct replayed_sample){loader->recording, sample,
+						  loader->segments_entered,
+						  loader->events[sample->event].event,
+						  task->application.placed.image, node});
+	}
 }
 
-static void load_reading(void *context, const struct opa_recording *recording,
-			 const struct opa_reading *reading)
+static void hear_recording(void *context, const struct opa_recording_summary *recording)
 {
 	struct loader *loader = context;
-	const struct selection *selection = loader->selection;
-	if (!selection_allows_text(selection, TAG_HOST, recording->host) ||
-	    !selection_allows_number(selection, TAG_TGID, reading->pid) ||
-	    !selection_allows_text(selection, TAG_COMM, reading->process_name))
+	const struct opa_listener *listener = &loader->replay.listener;
+	loader->recordings_heard++;
+	loader->is_host_allowed =
+		selection_allows_text(loader->selection, TAG_HOST, recording->recording.host);
+	if (loader->is_host_allowed && listener->on_recording)
+		listener->on_recording(listener->context, recording);
+}
+
+static void hear_reading(void *context, const struct opa_reading *reading)
+{
+	struct loader *loader = context;
+	const struct opa_listener *listener = &loader->replay.listener;
+	if (!loader->is_host_allowed ||
+	    !selection_allows_number(loader->selection, TAG_TGID, reading->pid) ||
+	    !selection_allows_text(loader->selection, TAG_COMM, reading->process_name))
 		return;
-	const uint64_t key[] = {loader->archives_read, (uintptr_t)recording, reading->runtime};
+	if (listener->on_reading)
+		listener->on_reading(listener->context, reading);
+	if (loader->builder.is_finished || !(loader->needs & NEED_RUNTIMES))
+		return;
+	const uint64_t key[] = {loader->recordings_heard, reading->runtime};
 	uint32_t number = intern(&loader->runtime_keys, key, sizeof(key));
 	runtime_add_reading(array_slot(&loader->profile->runtimes, number), &loader->profile->arena,
 			    reading);
 }
 
-static struct error *load_archive(struct loader *loader, const char *path)
+static void hear_loss(void *context, const struct opa_loss_report *loss)
 {
-	struct profile *profile = loader->profile;
-	struct opa_reader *reader;
-	TRY(opa_reader_create(path, &reader));
-	opa_reader_listen(reader,
-			  (struct opa_listener){&profile->query->notes,
-						loader->needs & NEED_RUNTIMES ? load_reading : NULL,
-						loader});
-	loader->reader = reader;
-	loader->archives_read++;
-	loader->recording = NULL;
-	loader->segment_serial = 0;
-	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
-		load_sample(loader, &sample);
+	const struct loader *loader = context;
+	const struct opa_listener *listener = &loader->replay.listener;
+	if (loader->is_host_allowed && listener->on_loss)
+		listener->on_loss(listener->context, loss);
+}
+
+static void hear_remark(void *context, const char *text)
+{
+	const struct loader *loader = context;
+	const struct opa_listener *listener = &loader->replay.listener;
+	notes_add(&loader->profile->query->notes, "warning: when recording: %s", text);
+	if (loader->is_host_allowed && listener->on_remark)
+		listener->on_remark(listener->context, text);
+}
+
+static void take_summary(struct profile *profile, const struct opa_reader *reader)
+{
 	array_for_each(recording, &opa_reader_summary(reader)->recordings) {
 		profile->recorded_samples += (*recording)->samples;
 		for (size_t i = 0; i < OPA_LOSS_COUNT; i++)
 			profile->losses[i] += (*recording)->losses[i];
 	}
+}
+
+static struct error *read_archive(struct loader *loader, struct input *input)
+{
+	struct profile *profile = loader->profile;
+	struct opa_reader *reader;
+	TRY(opa_reader_create(input->path, &reader));
+	opa_reader_stop_at(reader, input->size);
+	input->size = MIN(input->size, opa_reader_summary(reader)->file_size);
+	opa_reader_listen(reader, (struct opa_listener){hear_recording, hear_reading, hear_loss,
+							hear_remark, loader});
+	loader->reader = reader;
+	loader->recording = NULL;
+	loader->segment_serial = 0;
+	double before = (double)(input - loader->inputs.items);
+	uint64_t samples = 0;
+	for (struct opa_read_sample sample; opa_reader_next(reader, &sample); samples++) {
+		load_sample(loader, &sample);
+		if (samples % SAMPLES_PER_PROGRESS == 0)
+			progress_show(
+				loader->builder.is_finished ? "writing" : "reading",
+				(uint64_t)(100 * (before + (double)opa_reader_position(reader) /
+								   (double)input->size)),
+				100 * loader->inputs.count);
+	}
+	if (!loader->builder.is_finished)
+		take_summary(profile, reader);
 	struct error *flaw = opa_reader_check(reader);
+	if (loader->replay.on_archive_end)
+		loader->replay.on_archive_end(loader->replay.listener.context, flaw);
 	if (flaw) {
 		profile->is_complete = false;
 		notes_add_warning(&profile->query->notes, flaw, "only what is sound is counted");
@@ -321,17 +402,50 @@ static struct error *load_archive(struct loader *loader, const char *path)
 	return NULL;
 }
 
+static struct error *read_archives(struct loader *loader)
+{
+	struct error *error = NULL;
+	for (size_t i = 0; i < loader->inputs.count && !error; i++)
+		error = read_archive(loader, &loader->inputs.items[i]);
+	progress_clear();
+	return error;
+}
+
 struct error *loader_read(struct profile *profile, const struct selection *selection,
 			  const struct string_list *paths, unsigned needs)
 {
-	AUTO(loader_deinit)
-	struct loader loader = {.profile = profile, .selection = selection, .needs = needs};
-	builder_init(&loader.builder, profile, needs);
+	struct loader *loader = profile->loader = mem_zeroed(1, sizeof(*loader));
+	loader->profile = profile;
+	loader->selection = selection;
+	loader->needs = needs;
+	builder_init(&loader->builder, profile, needs);
 	profile->is_complete = true;
 	array_for_each(path, paths)
-		TRY(load_archive(&loader, *path));
+		array_push(&loader->inputs, (struct input){*path, UINT64_MAX});
+	TRY(read_archives(loader));
+	loader->builder.is_finished = true;
+	if (!(needs & NEED_REPLAY)) {
+		loader_destroy(loader);
+		profile->loader = NULL;
+	}
 	losses_note(&profile->query->notes, profile->recorded_samples, profile->losses);
 	return profile->cells.count || needs & NEED_RUNTIMES
 		       ? NULL
 		       : holdings_explain(selection, paths, &profile->query->notes);
+}
+
+struct error *profile_replay(struct profile *profile, const struct replay *replay)
+{
+	struct loader *loader = profile->loader;
+	uint64_t expected = 0;
+	loader->replay = *replay;
+	loader->replayed = loader->kept_nodes.count = 0;
+	array_for_each(cell, &profile->cells) {
+		*array_slot(&loader->kept_nodes, cell->node) = true;
+		expected += cell->cost.samples;
+	}
+	TRY(read_archives(loader));
+	return loader->replayed == expected
+		       ? NULL
+		       : error_create("an archive was replaced while it was being read; try again");
 }

@@ -8,4 +8,7 @@
 struct error *loader_read(struct profile *profile, const struct selection *selection,
 			  const struct string_list *paths, unsigned needs);
 
+/* For the one that a profile keeps. */
+void loader_destroy(struct loader *loader);
+
 #endif

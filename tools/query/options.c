@@ -26,6 +26,12 @@ static const struct option_spec symbol_specs[] = {
 	{0},
 };
 
+static const struct option_spec source_specs[] = {
+	{"search-dirs", 'd', "LIST", "look for sources under these directories first"},
+	{"base-dirs", 'b', "LIST", "take these prefixes off source paths before that search"},
+	{0},
+};
+
 struct error *option_parse_percent(const char *option, const char *value, double highest,
 				   double *ret)
 {
@@ -105,6 +111,11 @@ static struct error *apply(void *settings, int key, const char *value)
 		list_split(value, &query->arena,
 			   key == 'i' ? &query->included_symbols : &query->excluded_symbols);
 		break;
+	case 'd':
+	case 'b':
+		list_split(value, &query->arena,
+			   key == 'd' ? &query->source_directories : &query->source_bases);
+		break;
 	case 'x':
 		query->exclude_dependent = true;
 		break;
@@ -123,15 +134,22 @@ static struct error *apply(void *settings, int key, const char *value)
 }
 
 struct error *query_parse(struct query *query, const struct command *command,
-			  struct option_group own, enum shared_options shared, char **argv)
+			  struct option_group own, unsigned shared, char **argv)
 {
 	query->command = command;
 	query->search.notes = &query->notes;
-	const struct option_group groups[] = {
-		own, {place_specs, apply, query}, {symbol_specs, apply, query}};
+	struct option_group groups[4] = {own};
+	size_t count = 1;
+	if (shared & WITH_SOURCE_OPTIONS)
+		groups[count++] = (struct option_group){source_specs, apply, query};
+	groups[count++] = (struct option_group){place_specs, apply, query};
+	if (shared & WITH_SYMBOL_OPTIONS)
+		groups[count++] = (struct option_group){symbol_specs, apply, query};
 	char **words;
-	TRY(command_parse(command, groups, COUNT_OF(groups) - (shared == WITHOUT_SYMBOL_OPTIONS),
-			  argv, &words));
+	TRY(command_parse(command, groups, count, argv, &words));
+	if (words && query->source_bases.count && !query->source_directories.count)
+		return error_create("--base-dirs says what to take off a path; add --search-dirs "
+				    "to say what to put there");
 	query->is_answered = !words;
 	return words ? specification_parse(&query->specification, words) : NULL;
 }
@@ -163,6 +181,8 @@ int query_finish(struct query *query, struct error *error)
 	array_deinit(&query->search.directories);
 	array_deinit(&query->included_symbols);
 	array_deinit(&query->excluded_symbols);
+	array_deinit(&query->source_directories);
+	array_deinit(&query->source_bases);
 	notes_deinit(&query->notes);
 	arena_deinit(&query->arena);
 	return command_finish(query->command, error);

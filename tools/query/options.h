@@ -41,6 +41,7 @@ struct query {
 	unsigned separated; /* dimensions, besides those that the recording asks for */
 	bool exclude_dependent;
 	struct string_list included_symbols, excluded_symbols;
+	struct string_list source_directories, source_bases;
 	struct specification specification;
 	bool is_answered; /* by --help or the like: there is nothing more to do */
 	/* What follows the path when the tool says which session directory it chose; NULL for
@@ -52,11 +53,12 @@ struct query {
 
 enum shared_options {
 	WITHOUT_SYMBOL_OPTIONS,
-	WITH_SYMBOL_OPTIONS
+	WITH_SYMBOL_OPTIONS = 1,
+	WITH_SOURCE_OPTIONS = 2,
 };
 
 struct error *query_parse(struct query *query, const struct command *command,
-			  struct option_group own, enum shared_options shared, char **argv);
+			  struct option_group own, unsigned shared, char **argv);
 /* As OProfile quotes it in its output. Take it before parsing, which reorders the words. */
 const char *query_command_line(struct query *query, const char *name, char *const *argv);
 /* For tools that take no { OLD } { NEW }. */

@@ -46,6 +46,7 @@ void profile_deinit(struct profile *profile)
 		map_deinit(&image->symbol_by_start);
 		map_deinit(&image->compilation_by_start);
 	}
+	loader_destroy(profile->loader);
 	array_deinit(&profile->events);
 	array_deinit(&profile->images);
 	array_deinit(&profile->symbols);

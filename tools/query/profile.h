@@ -135,6 +135,7 @@ struct profile {
 	ARRAY(struct context) contexts;
 	ARRAY(struct cell) cells;
 	struct runtime_list runtimes;
+	struct loader *loader; /* kept for a replay */
 	struct arena arena;
 };
 
@@ -149,6 +150,7 @@ enum profile_needs {
 	NEED_CODE = 32,
 	NEED_JIT_SOURCES_ONLY = 64, /* with NEED_SOURCES */
 	NEED_RUNTIMES = 128,        /* then it is no failure if no sample is selected */
+	NEED_REPLAY = 256,          /* see replay.h */
 };
 
 /* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */

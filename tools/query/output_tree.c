@@ -1,4 +1,4 @@
-#include "tools/opannotate/output_tree.h"
+#include "tools/query/output_tree.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,4 @@
-#include "tools/opannotate/sources.h"
-
-#include <stdio.h>
+#include "tools/query/sources.h"
 
 #include "format/base/file.h"
 #include "format/base/text.h"
@@ -43,12 +41,12 @@ static const char *without_base(const struct string_list *bases, const char *pat
 
 static char *find_locally(const struct sources *sources, const char *recorded_path)
 {
-	const struct annotate_options *options = sources->options;
+	const struct query *query = sources->profile->query;
 	char *found = NULL;
-	array_for_each(directory, &options->search_directories)
+	array_for_each(directory, &query->source_directories)
 		if (!found)
-			found = existing_file(*directory, without_base(&options->base_directories,
-								       recorded_path));
+			found = existing_file(*directory,
+					      without_base(&query->source_bases, recorded_path));
 	if (!found && sources->profile->search.root)
 		found = existing_file(sources->profile->search.root, recorded_path);
 	return found ? found : existing_file("", recorded_path);
@@ -149,9 +147,6 @@ bool source_read(struct sources *sources, struct source *source)
 				 : NULL;
 	source->is_readable = source->is_found && !error;
 	if (!source->is_readable) {
-		/* In OProfile's words, which scripts filter on. */
-		AUTO_FREE char *path = text_printable(source->path);
-		fprintf(stderr, "opannotate (warning): unable to open for reading: %s\n", path);
 		notes_add(sources->profile->search.notes, "note: %s",
 			  error ? error->message
 				: "--search-dirs and --base-dirs say where sources have moved to");

@@ -1,4 +1,4 @@
-#include "tools/opannotate/objdump.h"
+#include "tools/query/objdump.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Files under --output-dir. Whatever a path holds, and whatever links lie there, none lands
  * outside. */
-#ifndef OPKIT_OPANNOTATE_OUTPUT_TREE_H
-#define OPKIT_OPANNOTATE_OUTPUT_TREE_H
+#ifndef OPKIT_QUERY_OUTPUT_TREE_H
+#define OPKIT_QUERY_OUTPUT_TREE_H
 
 #include <stdio.h>
 

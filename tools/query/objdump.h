@@ -1,6 +1,6 @@
 /* Disassembles part of an ELF file, or bare code, by running objdump. */
-#ifndef OPKIT_OPANNOTATE_OBJDUMP_H
-#define OPKIT_OPANNOTATE_OBJDUMP_H
+#ifndef OPKIT_QUERY_OBJDUMP_H
+#define OPKIT_QUERY_OBJDUMP_H
 
 #include "format/base/buffer.h"
 #include "format/elf/elf_file.h"

@@ -1,9 +1,8 @@
 /* Finds the source files that debug information names, and splits them into lines. */
-#ifndef OPKIT_OPANNOTATE_SOURCES_H
-#define OPKIT_OPANNOTATE_SOURCES_H
+#ifndef OPKIT_QUERY_SOURCES_H
+#define OPKIT_QUERY_SOURCES_H
 
 #include "format/base/buffer.h"
-#include "tools/opannotate/options.h"
 #include "tools/query/profile.h"
 
 /* Without its line ending; not terminated. */
@@ -22,9 +21,8 @@ struct source {
 	ARRAY(struct text_line) lines;
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first member, and zero the rest. */
 struct sources {
-	const struct annotate_options *options;
 	struct profile *profile;
 	ARRAY(struct source *) all;
 	struct interner paths;
@@ -38,7 +36,8 @@ void sources_deinit(struct sources *sources);
 struct source *sources_get(struct sources *sources, const struct image *image,
 			   const char *recorded_path);
 
-/* Fills in the lines. Warns, once, if it cannot be read or is newer than what was built from it. */
+/* Fills in the lines. Notes why it cannot be read, or that it is newer than what was built from it.
+ */
 bool source_read(struct sources *sources, struct source *source);
 
 #endif
