@@ -27,6 +27,11 @@ def subject(*steps):
     return ("-cp", classes(), "Subject", *steps)
 
 
+def inlined():
+    """Straight to optimised code: on a busy machine, the profiling tier would run for long."""
+    return ("-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation", *subject("inlined"))
+
+
 def agent(name="libjvmti_oprofile.so"):
     return f"-agentpath:{agent_file(name)}"
 
@@ -46,6 +51,13 @@ def count(stacks, *frames):
 
 def whole(stacks):
     return share_of(stacks, lambda stack: CUT not in stack)
+
+
+def assert_nine_to_one(test, stacks):
+    """The loop's own instructions take a few percent too, and a CPU may blame a neighbour."""
+    nine, one = (count(stacks, "Subject.both", f"Subject.{name}") for name in ("nine", "one"))
+    test.assertGreater(nine + one, 500)
+    test.assertAlmostEqual(100 * one / (nine + one), 10, delta=8)
 
 
 class Stacks(Case):
@@ -104,12 +116,8 @@ class Stacks(Case):
     @on_each_jdk
     def test_inlined_leaves_are_exact_with_the_agent_or_the_flag(self, jdk):
         for command in ((*java_for_agents(jdk), agent()), (jdk.java, *EXACT)):
-            archive = record(*command, "-XX:+UseSerialGC", *subject("inlined"))
-            leaves = collections.Counter()
-            for stack, n in only(folded(archive, GENERATED), "Subject.both").items():
-                leaves[stack[-1]] += n
-            self.assertAlmostEqual(100 * leaves["Subject.nine"] / leaves.total(), 90, delta=6)
-            self.assertAlmostEqual(100 * leaves["Subject.one"] / leaves.total(), 10, delta=6)
+            archive = record(*command, *inlined())
+            assert_nine_to_one(self, folded(archive, GENERATED))
             self.assertNotIn("DebugNonSafepoints", run("opreport", "-c", archive).stderr)
         self.assertIn("DebugNonSafepoints",
                       run("opreport", "-c", shares_of(jdk, "-XX:+UseG1GC")).stderr)
@@ -261,12 +269,10 @@ class Fallbacks(Case):
         before = set(glob.glob("/tmp/opkit-code-*"))
         done = run(shutil.copy(BIN / "operf", self.here), "-o", "run.opa", *environment, "env",
                    "LD_PRELOAD=" + " ".join(map(str, preloaded)), java, f"-agentpath:{library}",
-                   "-XX:+UseSerialGC", *subject("inlined"), **NOBODY)
+                   *inlined(), **NOBODY)
         self.assertIn("may not be read", done.stderr)
         self.assertIn("may not be read", run("opreport", "run.opa").stderr)
-        stacks = only(folded("run.opa"), "Subject.both")
-        self.assertGreater(sum(stacks.values()), 500)
-        self.assertAlmostEqual(share_of(stacks, lambda s: "Subject.nine" in s), 90, delta=6)
+        assert_nine_to_one(self, folded("run.opa"))
         self.assertLessEqual(set(glob.glob("/tmp/opkit-code-*")), before)
 
     def test_an_unknown_layout_is_said_and_jit_names_are_used(self):
