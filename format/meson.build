@@ -10,10 +10,12 @@ format_libraries = [
 format = declare_dependency(
   link_with: static_library(
     'format',
+    'archive/attachments.c',
     'archive/chunk.c',
     'archive/columns.c',
     'archive/losses.c',
     'archive/namings.c',
+    'archive/output.c',
     'archive/predictor.c',
     'archive/reader.c',
     'archive/records.c',
@@ -37,6 +39,8 @@ format = declare_dependency(
     'elf/demangle.c',
     'elf/dwarf_file.c',
     'elf/elf_file.c',
+    'elf/excerpt.c',
+    'elf/excerpt_elf.c',
     'elf/fde_ranges.c',
     'elf/go_table.c',
     'elf/mini_debuginfo.c',

@@ -26,7 +26,6 @@ record = declare_dependency(
     'kernel_code.c',
     'launcher.c',
     'mapped_file.c',
-    'output.c',
     'perf_record.c',
     'pipeline.c',
     'proc_files.c',

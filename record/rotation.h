@@ -2,9 +2,9 @@
 #ifndef OPKIT_RECORD_ROTATION_H
 #define OPKIT_RECORD_ROTATION_H
 
+#include "format/archive/output.h"
 #include "format/base/array.h"
 #include "format/base/notes.h"
-#include "record/output.h"
 
 struct rotated_file {
 	char *path;

@@ -10,6 +10,7 @@ query = declare_dependency(
     'query/classes.c',
     'query/code.c',
     'query/debuginfod.c',
+    'query/excerpts.c',
     'query/filters.c',
     'query/holdings.c',
     'query/jit_builder.c',

@@ -73,7 +73,7 @@ static struct error *foreign_file(const char *path, const uint8_t *start)
 {
 	const char *hint = "";
 	if (memcmp(start, "PERFILE2", 8) == 0)
-		hint = ": it is a perf.data file";
+		hint = ": it is a perf.data file, which opimport converts";
 	else if (memcmp(start + 1, file_magic + 1, 3) == 0)
 		hint = " any more: it was changed as if it were text; copy it again as a binary "
 		       "file";

@@ -12,6 +12,7 @@ enum chunk_type {
 	CHUNK_SAMPLES = 2,
 	CHUNK_END = 3,
 	CHUNK_NAMINGS = 4,
+	CHUNK_ATTACHMENT = 5,
 };
 
 enum {

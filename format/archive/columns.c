@@ -19,10 +19,17 @@ size_t column_encoder_pending(const struct column_encoder *encoder)
 	return size;
 }
 
-static ZSTD_CCtx *stream_create(int level)
+static ZSTD_CCtx *stream_create(const struct column_encoder *encoder, size_t id)
 {
 	ZSTD_CCtx *stream = mem_check(ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, level);
+	if (id == COLUMN_CONTENTS) {
+		ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, encoder->contents_level);
+		ZSTD_CCtx_setParameter(stream, ZSTD_c_windowLog, READER_WINDOW_LOG);
+		ZSTD_CCtx_setPledgedSrcSize(stream, encoder->columns[id].count);
+		return stream;
+	}
+	ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel,
+			       id == COLUMN_CODE ? CODE_COMPRESSION_LEVEL : COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(stream, ZSTD_c_windowLog, WINDOW_LOG);
 	ZSTD_CCtx_setParameter(stream, ZSTD_c_hashLog, TABLE_LOG);
 	ZSTD_CCtx_setParameter(stream, ZSTD_c_chainLog, TABLE_LOG);
@@ -50,8 +57,7 @@ void column_encoder_flush(struct column_encoder *encoder, struct buffer *payload
 		if (!column->count)
 			continue;
 		if (!encoder->streams[i])
-			encoder->streams[i] = stream_create(
-				i == COLUMN_CODE ? CODE_COMPRESSION_LEVEL : COMPRESSION_LEVEL);
+			encoder->streams[i] = stream_create(encoder, i);
 		compress(encoder->streams[i], column, &encoder->compressed);
 		buffer_put_varint(payload, i);
 		buffer_put_varint(payload, column->count);
@@ -95,7 +101,8 @@ static bool decompress(struct column_decoder *decoder, size_t id, struct cursor 
 	return output.pos == size;
 }
 
-bool column_decoder_load(struct column_decoder *decoder, struct cursor payload)
+bool column_decoder_load_below(struct column_decoder *decoder, struct cursor payload,
+			       enum column end)
 {
 	memset(decoder->columns, 0, sizeof(decoder->columns));
 	uint64_t room = CHUNK_MAX_SIZE;
@@ -105,7 +112,7 @@ bool column_decoder_load(struct column_decoder *decoder, struct cursor payload)
 		struct cursor stored = cursor_slice(&payload, cursor_varint(&payload));
 		if (payload.overrun || id < lowest_id || id > UINT16_MAX || size > room)
 			return false;
-		if (id < COLUMN_COUNT && !decompress(decoder, (size_t)id, stored, (size_t)size))
+		if (id < end && !decompress(decoder, (size_t)id, stored, (size_t)size))
 			return false;
 		room -= size;
 		lowest_id = id + 1;

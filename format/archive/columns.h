@@ -34,6 +34,7 @@ enum column {
 	COLUMN_SOURCES,
 	COLUMN_CODE,
 	COLUMN_NAMINGS,
+	COLUMN_CONTENTS,
 	COLUMN_COUNT,
 };
 
@@ -60,6 +61,7 @@ struct column_encoder {
 	struct buffer columns[COLUMN_COUNT];
 	ZSTD_CCtx *streams[COLUMN_COUNT];
 	struct buffer compressed;
+	int contents_level; /* that column is flushed only once */
 };
 
 struct column_decoder {
@@ -81,7 +83,13 @@ void column_encoder_restart(struct column_encoder *encoder);
 void column_encoder_deinit(struct column_encoder *encoder);
 
 /* Points the cursors at the payload's columns. False if it is malformed. */
-bool column_decoder_load(struct column_decoder *decoder, struct cursor payload);
+bool column_decoder_load_below(struct column_decoder *decoder, struct cursor payload,
+			       enum column end);
+/* An attachment's contents wait until they are needed. */
+static inline bool column_decoder_load(struct column_decoder *decoder, struct cursor payload)
+{
+	return column_decoder_load_below(decoder, payload, COLUMN_CONTENTS);
+}
 void column_decoder_restart(struct column_decoder *decoder);
 void column_decoder_deinit(struct column_decoder *decoder);
 

@@ -233,6 +233,27 @@ static bool begin_samples(struct opa_reader *reader, const struct chunk *chunk)
 	return !records->overrun;
 }
 
+static bool pass_on_part(struct opa_reader *reader, const struct chunk *chunk)
+{
+	AUTO(column_decoder_deinit) struct column_decoder decoder = {0};
+	AUTO(arena_deinit) struct arena arena = {0};
+	uint64_t kind;
+	struct cursor body;
+	struct opa_part part;
+	if (reader->recordings_text > MAX_RECORDINGS_TEXT ||
+	    !column_decoder_load(&decoder, cursor_over(chunk->payload, chunk->size)) ||
+	    !record_next(&decoder.columns[COLUMN_RECORDS], &kind, &body) || kind != RECORD_PART ||
+	    !record_parse_part(body, &arena, &part))
+		return false;
+	reader->recordings_text += body.left + part.of.use_count * sizeof(struct opa_use);
+	part.chunk_offset = reader->scanner.chunk_offset;
+	part.stored_size = chunk->size;
+	part.sequence = chunk->sequence;
+	if (reader->listener.on_part)
+		reader->listener.on_part(reader->listener.context, &part);
+	return true;
+}
+
 /* Chunks count from 0 in each recording, which shows any that were dropped, repeated or moved. */
 static bool follows_in_sequence(struct opa_reader *reader, const struct chunk *chunk)
 {
@@ -266,6 +287,8 @@ static bool apply_chunk(struct opa_reader *reader, const struct chunk *chunk)
 		return end_recording(reader, chunk);
 	case CHUNK_NAMINGS:
 		return namings_chunk_is_sound(&reader->namings, chunk);
+	case CHUNK_ATTACHMENT:
+		return pass_on_part(reader, chunk);
 	default:
 		if (chunk->flags & CHUNK_OPTIONAL)
 			return true;

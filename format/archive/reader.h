@@ -49,13 +49,14 @@ struct opa_summary {
 	ARRAY(struct opa_recording_summary *) recordings;
 };
 
-/* Where all but samples goes. Each member may be NULL. The last three belong to the last recording,
- * and are valid during the call. */
+/* Where all but samples goes. Each member may be NULL. What follows a recording belongs to it, and
+ * is valid during the call. */
 struct opa_listener {
 	void (*on_recording)(void *context, const struct opa_recording_summary *recording);
 	void (*on_reading)(void *context, const struct opa_reading *reading);
 	void (*on_loss)(void *context, const struct opa_loss_report *loss);
 	void (*on_remark)(void *context, const char *text);
+	void (*on_part)(void *context, const struct opa_part *part);
 	void *context;
 };
 

@@ -111,6 +111,21 @@ static const struct field call_count_fields[] = {
 	{0},
 };
 
+enum {
+	TAG_PART_USE = 7
+};
+static const struct field part_fields[] = {
+	NUMBER(1, opa_part, of.role),
+	TEXT(2, opa_part, of.path),
+	NUMBER(3, opa_part, of.size),
+	NUMBER(4, opa_part, of.checksum),
+	NUMBER(5, opa_part, of.is_stale),
+	NUMBER(6, opa_part, start),
+	{0},
+};
+
+static const struct field use_fields[] = {TEXT(2, opa_use, path), {0}};
+
 static const struct field lone_text[] = {{1, FIELD_TEXT, 0}, {0}};
 static const struct field lone_number[] = {{1, FIELD_NUMBER, 0}, {0}};
 
@@ -169,16 +184,20 @@ void record_put_recording(struct buffer *out, const struct opa_recording *record
 	put_body(out, RECORD_RECORDING, &body);
 }
 
+static void put_identity(struct buffer *out, const struct identity *identity)
+{
+	if (identity->kind != IDENTITY_NONE)
+		put_tagged(out,
+			   identity->kind == IDENTITY_BUILD_ID ? TAG_IMAGE_BUILD_ID
+							       : TAG_IMAGE_HASH,
+			   identity->bytes, identity->size);
+}
+
 void record_put_image(struct buffer *out, const struct opa_image *image)
 {
 	struct buffer body = {0};
 	put_fields(&body, image_fields, image);
-	const struct identity *identity = &image->identity;
-	if (identity->kind != IDENTITY_NONE)
-		put_tagged(&body,
-			   identity->kind == IDENTITY_BUILD_ID ? TAG_IMAGE_BUILD_ID
-							       : TAG_IMAGE_HASH,
-			   identity->bytes, identity->size);
+	put_identity(&body, &image->identity);
 	if (image->layout.count) {
 		struct buffer layout = {0};
 		for (size_t i = 0; i < image->layout.count; i++) {
@@ -225,6 +244,19 @@ void record_put_reading(struct buffer *out, const struct opa_reading *reading)
 void record_put_remark(struct buffer *out, const char *text)
 {
 	put_plain(out, RECORD_REMARK, lone_text, &text);
+}
+
+void record_put_part(struct buffer *out, const struct opa_part *part)
+{
+	struct buffer body = {0};
+	put_fields(&body, part_fields, part);
+	for (size_t i = 0; i < part->of.use_count && !part->start; i++) {
+		struct buffer use = {0};
+		put_fields(&use, use_fields, &part->of.uses[i]);
+		put_identity(&use, &part->of.uses[i].identity);
+		put_body(&body, TAG_PART_USE, &use);
+	}
+	put_body(out, RECORD_PART, &body);
 }
 
 void record_put_named_segment(struct buffer *out, uint64_t sequence)
@@ -309,17 +341,21 @@ static bool parse_layout(struct cursor c, struct arena *arena, struct code_layou
 	return !c.left && !c.overrun;
 }
 
-bool record_parse_image(struct cursor body, struct arena *arena, struct opa_image *ret)
+static struct identity find_identity(struct cursor body)
 {
 	struct cursor build_id = find_field(body, TAG_IMAGE_BUILD_ID);
 	struct cursor hash = find_field(body, TAG_IMAGE_HASH);
+	return build_id.left ? identity_from(IDENTITY_BUILD_ID, build_id.next, build_id.left)
+			     : identity_from(IDENTITY_CONTENT_HASH, hash.next, hash.left);
+}
+
+bool record_parse_image(struct cursor body, struct arena *arena, struct opa_image *ret)
+{
 	struct cursor contents = find_field(body, TAG_IMAGE_CONTENTS);
 	if (contents.left > OPA_MAX_CONTENTS)
 		return false;
 	*ret = (struct opa_image){
-		.identity = build_id.left
-				    ? identity_from(IDENTITY_BUILD_ID, build_id.next, build_id.left)
-				    : identity_from(IDENTITY_CONTENT_HASH, hash.next, hash.left),
+		.identity = find_identity(body),
 		.contents = contents.left ? arena_copy(arena, contents.next, contents.left) : NULL,
 		.contents_size = contents.left,
 	};
@@ -379,6 +415,25 @@ bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_re
 bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret)
 {
 	return parse_fields(body, lone_text, arena, ret);
+}
+
+bool record_parse_part(struct cursor body, struct arena *arena, struct opa_part *ret)
+{
+	*ret = (struct opa_part){0};
+	ARRAY(struct opa_use) uses = {0};
+	bool is_sound = parse_fields(body, part_fields, arena, ret);
+	struct cursor value;
+	for (uint64_t tag; is_sound && record_next(&body, &tag, &value);) {
+		if (tag != TAG_PART_USE)
+			continue;
+		array_push(&uses, (struct opa_use){.identity = find_identity(value)});
+		is_sound = uses.count <= RECORD_MAX_LIST &&
+			   parse_fields(value, use_fields, arena, array_last(&uses));
+	}
+	ret->of.uses = arena_copy(arena, uses.items, uses.count * sizeof(*uses.items));
+	ret->of.use_count = uses.count;
+	array_deinit(&uses);
+	return is_sound;
 }
 
 bool record_parse_named_segment(struct cursor body, uint64_t *sequence_ret)

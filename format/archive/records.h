@@ -17,10 +17,11 @@ enum record_kind {
 	RECORD_READING,
 	RECORD_REMARK,
 	RECORD_NAMED_SEGMENT,
+	RECORD_PART = 10,
 };
 
 enum {
-	RECORD_MAX_LIST = 4096 /* counters, or call counts, in one reading */
+	RECORD_MAX_LIST = 4096 /* counters or call counts in a reading; uses of an attachment */
 };
 
 /* Takes one record, or one field of a record, from `c`. False at the end and on an overrun. */
@@ -33,6 +34,7 @@ void record_put_loss(struct buffer *out, const struct opa_loss_report *loss);
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome);
 void record_put_reading(struct buffer *out, const struct opa_reading *reading);
 void record_put_remark(struct buffer *out, const char *text);
+void record_put_part(struct buffer *out, const struct opa_part *part);
 void record_put_named_segment(struct buffer *out, uint64_t sequence);
 
 /* False if the record is malformed. Strings, never NULL, and arrays are put in the arena. */
@@ -44,6 +46,7 @@ bool record_parse_loss(struct cursor body, struct opa_loss_report *ret);
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret);
 bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_reading *ret);
 bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret);
+bool record_parse_part(struct cursor body, struct arena *arena, struct opa_part *ret);
 bool record_parse_named_segment(struct cursor body, uint64_t *sequence_ret);
 
 #endif

@@ -8,13 +8,14 @@
 
 enum {
 	OPA_MAJOR = 1,
-	OPA_MINOR = 1
+	OPA_MINOR = 2
 };
 
 enum {
 	OPA_MAX_DEPTH = 16384,
 	OPA_MAX_TEXT = 1 << 20,
 	OPA_MAX_CONTENTS = 1 << 20,
+	OPA_PART_SIZE = 4 << 20,
 	OPA_MAX_SCOPES = 255,
 	OPA_MAX_EVENTS = 256,
 	OPA_MAX_CPUS = 65536,
@@ -235,6 +236,38 @@ struct opa_loss_report {
 	uint64_t count;
 	uint64_t time_ns;
 	uint64_t event;
+};
+
+enum opa_role {
+	OPA_ROLE_SOURCE = 1,
+	OPA_ROLE_EXCERPT,
+	OPA_ROLE_IMAGE,
+	OPA_ROLE_DEBUG_FILE,
+};
+
+/* An image that an attachment serves. For a source, the path is how that image spells it. */
+struct opa_use {
+	struct identity identity;
+	const char *path;
+};
+
+/* A file that a bundle carries. */
+struct opa_attachment {
+	uint64_t role; /* an opa_role, or one that a later version adds */
+	const char *path;
+	uint64_t size;
+	uint64_t checksum; /* of a source: equal ones are the same file */
+	uint64_t is_stale; /* of a source: it was newer than what was built from it */
+	const struct opa_use *uses;
+	size_t use_count;
+};
+
+/* Where a reader has found OPA_PART_SIZE bytes of an attachment, or its last ones. */
+struct opa_part {
+	struct opa_attachment of;
+	uint64_t start;
+	uint64_t chunk_offset, stored_size;
+	uint32_t sequence;
 };
 
 /* How a recording ended. */

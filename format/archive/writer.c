@@ -21,6 +21,12 @@ enum {
 	CALLS_IN_READING = 64,
 };
 
+/* Whole binaries are too large for the slowest level. */
+enum {
+	WHOLE_FILE_LEVEL = 9,
+	EXCERPT_LEVEL = 19
+};
+
 struct opa_writer {
 	int fd;
 	char *path;
@@ -49,14 +55,13 @@ static struct buffer *records(struct opa_writer *writer)
 	return &writer->columns.columns[COLUMN_RECORDS];
 }
 
-static void write_chunk(struct opa_writer *writer, enum chunk_type type)
+static void write_chunk(struct opa_writer *writer, enum chunk_type type,
+			struct column_encoder *columns)
 {
-	bool is_namings = type == CHUNK_NAMINGS;
 	writer->payload.count = 0;
-	column_encoder_flush(is_namings ? &writer->naming_columns : &writer->columns,
-			     &writer->payload);
+	column_encoder_flush(columns, &writer->payload);
 	chunk_put(&writer->output, &(struct chunk){.type = (uint16_t)type,
-						   .flags = is_namings ? CHUNK_OPTIONAL : 0,
+						   .flags = type > CHUNK_END ? CHUNK_OPTIONAL : 0,
 						   .recording_id = writer->recording_id,
 						   .sequence = writer->next_sequence++,
 						   .payload = writer->payload.items,
@@ -74,14 +79,14 @@ static void write_pending(struct opa_writer *writer)
 				columns[COLUMN_FUNCTION_NAME].count + columns[COLUMN_SOURCES].count;
 	writer->segment_code += columns[COLUMN_CODE].count;
 	if (column_encoder_pending(&writer->columns))
-		write_chunk(writer, CHUNK_SAMPLES);
+		write_chunk(writer, CHUNK_SAMPLES, &writer->columns);
 }
 
 static void write_pending_namings(struct opa_writer *writer)
 {
 	if (!column_encoder_pending(&writer->naming_columns))
 		return;
-	write_chunk(writer, CHUNK_NAMINGS);
+	write_chunk(writer, CHUNK_NAMINGS, &writer->naming_columns);
 	column_encoder_restart(&writer->naming_columns);
 	segment_encoder_deinit(&writer->namings);
 }
@@ -96,7 +101,7 @@ static void ensure_segment(struct opa_writer *writer)
 	segment_encoder_init(&writer->segment, writer->recording, writer->columns.columns,
 			     (writer->recording_id + writer->next_sequence) | 1ULL << 63);
 	record_put_recording(records(writer), writer->recording);
-	write_chunk(writer, CHUNK_SEGMENT);
+	write_chunk(writer, CHUNK_SEGMENT, &writer->columns);
 }
 
 void opa_writer_end_segment(struct opa_writer *writer)
@@ -223,12 +228,26 @@ void opa_writer_add_naming(struct opa_writer *writer, uint32_t segment,
 	segment_encoder_add_naming(&writer->namings, naming);
 }
 
+void opa_writer_add_part(struct opa_writer *writer, const struct opa_attachment *attachment,
+			 uint64_t start, const void *bytes)
+{
+	AUTO(column_encoder_deinit)
+	struct column_encoder encoder = {.contents_level = attachment->role >= OPA_ROLE_IMAGE
+								   ? WHOLE_FILE_LEVEL
+								   : EXCERPT_LEVEL};
+	record_put_part(&encoder.columns[COLUMN_RECORDS],
+			&(struct opa_part){.of = *attachment, .start = start});
+	buffer_put_bytes(&encoder.columns[COLUMN_CONTENTS], bytes,
+			 (size_t)MIN(attachment->size - start, OPA_PART_SIZE));
+	write_chunk(writer, CHUNK_ATTACHMENT, &encoder);
+}
+
 struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns, bool more_follow)
 {
 	write_pending_namings(writer);
 	opa_writer_end_segment(writer);
 	record_put_outcome(records(writer),
 			   &(struct opa_outcome){writer->samples, duration_ns, more_follow});
-	write_chunk(writer, CHUNK_END);
+	write_chunk(writer, CHUNK_END, &writer->columns);
 	return opa_writer_flush(writer);
 }

@@ -32,6 +32,10 @@ uint32_t opa_writer_segment(const struct opa_writer *writer);
 void opa_writer_add_naming(struct opa_writer *writer, uint32_t segment,
 			   const struct opa_naming *naming);
 
+/* Call it for each OPA_PART_SIZE bytes in turn, and once for an empty attachment. */
+void opa_writer_add_part(struct opa_writer *writer, const struct opa_attachment *attachment,
+			 uint64_t start, const void *bytes);
+
 /* Segments also end by themselves, when they grow large or long. */
 void opa_writer_end_segment(struct opa_writer *writer);
 

@@ -83,3 +83,10 @@ bool file_is_directory(const char *path)
 	struct stat status;
 	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
+
+bool file_is_at(const struct stat *status, const char *path)
+{
+	struct stat other;
+	return stat(path, &other) == 0 && other.st_dev == status->st_dev &&
+	       other.st_ino == status->st_ino;
+}

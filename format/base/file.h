@@ -23,5 +23,7 @@ struct error *file_read_to_end(int fd, const char *name, size_t max_size, struct
 struct error *file_read_whole(const char *path, size_t max_size, struct buffer *ret);
 
 bool file_is_directory(const char *path);
+/* Whether the path leads to the file that has this status. */
+bool file_is_at(const struct stat *status, const char *path);
 
 #endif

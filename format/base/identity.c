@@ -50,3 +50,13 @@ bool code_layout_to_offset(struct code_layout layout, uint64_t elf_addr, uint64_
 	}
 	return false;
 }
+
+uint64_t code_layout_clip(struct code_layout layout, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; i < layout.count; i++) {
+		const struct code_range *range = &layout.ranges[i];
+		if (start - range->elf_addr < range->size && end - range->elf_addr > range->size)
+			return range->elf_addr + range->size;
+	}
+	return end;
+}

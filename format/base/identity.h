@@ -49,5 +49,7 @@ struct code_layout {
 
 bool code_layout_to_addr(struct code_layout layout, uint64_t file_offset, uint64_t *elf_addr_ret);
 bool code_layout_to_offset(struct code_layout layout, uint64_t elf_addr, uint64_t *file_offset_ret);
+/* `end`, or the end of the range that holds `start` if that comes first. */
+uint64_t code_layout_clip(struct code_layout layout, uint64_t start, uint64_t end);
 
 #endif

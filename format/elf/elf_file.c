@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <endian.h>
+#include <fcntl.h>
 #include <lzma.h>
 #include <sys/param.h>
 
@@ -109,7 +110,8 @@ static struct error *read_headers(struct elf_file *file)
 			file->ranges[file->layout.count++] = (struct code_range){
 				segment.p_offset, segment.p_filesz, segment.p_vaddr};
 	put_search_table_first(file);
-	file->identity = read_identity(file, file->elf);
+	if (!file->is_unnamed)
+		file->identity = read_identity(file, file->elf);
 	return NULL;
 }
 
@@ -131,16 +133,29 @@ static struct error *hand_over(struct elf_file *file, struct error *error, struc
 	return error;
 }
 
+static struct error *begin_reading(struct elf_file *file)
+{
+	file->size = (uint64_t)file->status.st_size;
+	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+	return read_headers(file);
+}
+
 struct error *elf_file_open(const char *path, struct elf_file **ret)
 {
 	struct elf_file *file = file_create(path);
 	struct error *error = file_open_regular(path, &file->status, &file->fd);
-	if (!error) {
-		file->size = (uint64_t)file->status.st_size;
-		file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
-		error = read_headers(file);
-	}
-	return hand_over(file, error, ret);
+	return hand_over(file, error ? error : begin_reading(file), ret);
+}
+
+struct error *elf_file_from_unnamed(const char *name, int fd, struct elf_file **ret)
+{
+	struct elf_file *file = file_create(name);
+	file->is_unnamed = true;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	bool is_open = file->fd >= 0 && fstat(file->fd, &file->status) == 0;
+	return hand_over(file,
+			 is_open ? begin_reading(file) : error_from_errno("cannot open %s", name),
+			 ret);
 }
 
 struct error *elf_file_from_memory(const char *name, const void *bytes, size_t size,

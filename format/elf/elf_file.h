@@ -15,6 +15,7 @@ struct elf_file {
 	char *path;
 	int fd; /* -1 for an image in memory */
 	char *memory;
+	bool is_unnamed; /* `path` is only for messages */
 	uint64_t size;
 	struct stat status;
 	Elf *elf;
@@ -28,6 +29,8 @@ struct elf_file {
 struct error *elf_file_open(const char *path, struct elf_file **ret);
 struct error *elf_file_from_memory(const char *name, const void *bytes, size_t size,
 				   struct elf_file **ret);
+/* For a file that has no path, and gets no identity. The descriptor is duplicated. */
+struct error *elf_file_from_unnamed(const char *name, int fd, struct elf_file **ret);
 void elf_file_destroy(struct elf_file *file);
 
 /* False once the file has been written to. Ask after reading, before trusting what was read. */

@@ -173,6 +173,11 @@ static struct source_position line_at(struct source_map *map, struct unit *unit,
 					(uint32_t)line};
 }
 
+const struct elf_file *source_map_shared_file(const struct source_map *map)
+{
+	return map->dwarf.shared_elf_file;
+}
+
 void source_map_find(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret)
 {
 	ret->count = 0;

@@ -27,6 +27,9 @@ struct source_map;
 struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search);
 void source_map_destroy(struct source_map *map);
 
+/* The dwz file that it draws on, or NULL. */
+const struct elf_file *source_map_shared_file(const struct source_map *map);
+
 /*
  * Replaces the list's contents: the innermost inlined function first, the function that holds the
  * code last. It is empty for an address that no unit covers. Strings live as long as the map.

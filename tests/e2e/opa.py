@@ -13,9 +13,10 @@ import zlib
 
 MAGIC = b"\x89OPA\r\n\x1a\n"
 MARKER = b"\xc4op\x9b"
-SEGMENT, SAMPLES, END, NAMINGS = 1, 2, 3, 4
+SEGMENT, SAMPLES, END, NAMINGS, ATTACHMENT = 1, 2, 3, 4, 5
 ANONYMOUS, JIT = 5, 6
 WHOLE, CUT = 0, 8
+SOURCE, EXCERPT, IMAGE, DEBUG_FILE = 1, 2, 3, 4
 
 Image = collections.namedtuple("Image", "path build_id layout kind", defaults=(b"", (), 1))
 # Scopes are (function, file, line), innermost first.
@@ -203,9 +204,40 @@ def namings(data):
             yield runtime, address, time, frame, frame and segment.code_by_name.get(frame.name)
 
 
+def decompressed(data):
+    """Yields each chunk's type, sequence number, columns and recording."""
+    for at, kind, payload in chunks(data):
+        if kind in (SEGMENT, END):
+            streams = collections.defaultdict(Stream)
+        columns = columns_of(payload, collections.defaultdict(Stream) if kind > END else streams)
+        recording, sequence = struct.unpack_from("<QI", data, at + 8)
+        yield kind, sequence, {number: bytearray(column.getvalue())
+                               for number, column in columns.items()}, recording
+
+
+def attachments(data):
+    """Each one's role, path and contents."""
+    found = []
+    for columns in (part[2] for part in decompressed(data) if part[0] == ATTACHMENT):
+        part = Fields(Fields(bytes(columns[0]))[10])
+        if part.number(6) == 0:
+            found.append((part.number(1), part.text(2), bytearray()))
+        found[-1][2].extend(columns.get(25, b""))
+    return found
+
+
+def attached(data, role, path, contents, build_id, size=None):
+    """The archive, from write(), with one more attachment."""
+    *parts, (_, sequence, outcome, _) = decompressed(data)
+    record = {1: role, 2: path, 3: size or len(contents), 7: {2: path, 6: build_id}}
+    parts += [(ATTACHMENT, sequence, {0: tagged(10, record), 25: contents}),
+              (END, sequence + 1, outcome)]
+    return data[:16] + b"".join(chunk(*part) for part in parts)
+
+
 def read(data):
     """Yields the samples of a complete archive, before any namings."""
-    for kind, payload in (chunk[1:] for chunk in chunks(data) if chunk[1] != NAMINGS):
+    for kind, payload in (chunk[1:] for chunk in chunks(data) if chunk[1] <= END):
         if kind != SAMPLES:
             streams = collections.defaultdict(Stream)
         columns = columns_of(payload, streams)
@@ -246,24 +278,16 @@ def chunk(kind, sequence, columns, recording=1):
         room = ctypes.create_string_buffer(len(raw) + 1000)
         size = zstd.ZSTD_compress(room, len(room), bytes(raw), len(raw), 1)
         payload += varint(number) + varint(len(raw)) + varint(size) + room.raw[:size]
-    header = struct.pack("<4sHHQII", MARKER, kind, kind == NAMINGS, recording, sequence,
+    header = struct.pack("<4sHHQII", MARKER, kind, kind > END, recording, sequence,
                          len(payload)) + crc(payload)
     return header + crc(header) + payload
 
 
 def garbled(data, random):
     """Changes a few bytes inside the columns, and makes the checksums hold again."""
-    parts = []
-    for at, kind, payload in chunks(data):
-        if kind in (SEGMENT, END):
-            streams = collections.defaultdict(Stream)
-        own = collections.defaultdict(Stream)
-        columns = columns_of(payload, own if kind == NAMINGS else streams)
-        recording, sequence = struct.unpack_from("<QI", data, at + 8)
-        parts.append((kind, sequence, {number: bytearray(column.getvalue())
-                                       for number, column in columns.items()}, recording))
+    parts = list(decompressed(data))
     targets = [raw for kind, _, columns, _ in parts for number, raw in columns.items()
-               if kind == NAMINGS or (kind == SAMPLES and (number == 0 or number >= 20))]
+               if kind > END or (kind == SAMPLES and (number == 0 or number >= 20))]
     for raw in random.sample(targets, 2):
         raw[random.randrange(len(raw))] = random.choice((0, 1, 127, 128, 255))
     return data[:16] + b"".join(chunk(*part) for part in parts)

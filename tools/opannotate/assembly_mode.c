@@ -9,27 +9,12 @@
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
-#include "tools/query/objdump.h"
 #include "tools/query/output_tree.h"
 
 enum {
 	/* As in OProfile: more functions than this are listed by address, in few runs of objdump.
 	 */
 	MAX_LISTED_BY_COST = 50,
-	/* Disassembling this much for nothing costs about as much as starting objdump again. */
-	MAX_RUN_GAP = 64 << 10,
-	MAX_RUN_SIZE = 2 << 20,
-	/* How far to list past a sample in code that has no known extent. */
-	LOOSE_CODE_TAIL = 32,
-};
-
-/* A stretch of code to list: a function, or some of the code that is in none. */
-struct piece {
-	uint64_t start, end; /* addresses in the binary; for JIT code, offsets */
-	uint64_t offset;     /* of `start` in the image */
-	uint32_t symbol_row;
-	const struct compilation *compilation;
-	const struct elf_file *file; /* that holds it, unless it is JIT code */
 };
 
 struct sampled_address {
@@ -43,10 +28,8 @@ struct image_listing {
 	const struct places *places;
 	struct image *image;
 	ARRAY(struct sampled_address) addresses;
-	ARRAY(struct piece) pieces;
-	struct disassembly disassembly;
-	const struct elf_file *disassembled_file;
-	uint64_t disassembled_end;
+	struct piece_reader code;
+	size_t first_line; /* of the piece being printed */
 	const char *section_heading;
 	struct source_frame_list frames;
 	struct source_position last_position;
@@ -55,8 +38,7 @@ struct image_listing {
 static void image_listing_deinit(struct image_listing *listing)
 {
 	array_deinit(&listing->addresses);
-	array_deinit(&listing->pieces);
-	disassembly_deinit(&listing->disassembly);
+	piece_reader_deinit(&listing->code);
 	array_deinit(&listing->frames);
 }
 
@@ -98,18 +80,18 @@ static void collect_addresses(struct image_listing *listing)
 /* A sampled address is sure to start an instruction, which no other address in such code is. */
 static void add_loose_pieces(struct image_listing *listing, uint32_t symbol_row)
 {
-	size_t first = listing->pieces.count;
+	size_t first = listing->code.pieces.count;
 	array_for_each(address, &listing->addresses) {
 		if (address->location->symbol != listing->image->unknown_code ||
 		    !costs_have_samples(tally_costs(&listing->places->self, address->row),
 					listing->annotator->width))
 			continue;
-		if (listing->pieces.count == first ||
-		    address->elf_addr > array_last(&listing->pieces)->end)
-			array_push(&listing->pieces,
+		if (listing->code.pieces.count == first ||
+		    address->elf_addr > array_last(&listing->code.pieces)->end)
+			array_push(&listing->code.pieces,
 				   (struct piece){address->elf_addr, 0, address->location->offset,
 						  symbol_row, NULL, NULL});
-		array_last(&listing->pieces)->end = address->elf_addr + LOOSE_CODE_TAIL;
+		array_last(&listing->code.pieces)->end = address->elf_addr + LOOSE_CODE_TAIL;
 	}
 }
 
@@ -132,7 +114,7 @@ static void add_compilations(struct image_listing *listing, const struct symbol 
 		if (!has_own_samples(listing, code))
 			continue;
 		if (code->code)
-			array_push(&listing->pieces,
+			array_push(&listing->code.pieces,
 				   (struct piece){code->start, code->start + code->size,
 						  code->start, symbol_row, code, NULL});
 		else
@@ -155,23 +137,6 @@ static int hottest_first(const void *left, const void *right, void *context)
 	return order ? order : COMPARE(a->start, b->start);
 }
 
-static void keep_pieces_with_code(struct image_listing *listing)
-{
-	struct profile *profile = listing->annotator->profile;
-	size_t kept = 0;
-	array_for_each(piece, &listing->pieces) {
-		piece->file = image_code(profile, listing->image, piece->start, piece->end);
-		if (piece->file)
-			listing->pieces.items[kept++] = *piece;
-		else
-			notes_add(profile->search.notes,
-				  "note: some samples in %s are not listed: their code is not in "
-				  "the archive or on this machine",
-				  listing->image->stored.path);
-	}
-	listing->pieces.count = kept;
-}
-
 static void collect_pieces(struct image_listing *listing)
 {
 	struct annotator *annotator = listing->annotator;
@@ -186,52 +151,20 @@ static void collect_pieces(struct image_listing *listing)
 			add_loose_pieces(listing, row);
 		else if (image_binary_address(annotator->profile, listing->image, symbol->start,
 					      &start))
-			array_push(&listing->pieces,
+			array_push(&listing->code.pieces,
 				   (struct piece){start, start + symbol->size, symbol->start, row,
 						  NULL, NULL});
 	}
 	bool is_jit = listing->image->stored.kind == OPA_IMAGE_JIT;
-	if (!is_jit)
-		keep_pieces_with_code(listing);
-	if (listing->pieces.count > MAX_LISTED_BY_COST && !is_jit)
-		array_sort(&listing->pieces, compare_leading_u64);
+	if (!piece_reader_find_files(&listing->code, annotator->profile))
+		notes_add(annotator->profile->search.notes,
+			  "note: some samples in %s are not listed: their code is not in "
+			  "the archive or on this machine",
+			  listing->image->stored.path);
+	if (listing->code.pieces.count > MAX_LISTED_BY_COST && !is_jit)
+		array_sort(&listing->code.pieces, compare_leading_u64);
 	else
-		array_sort_with(&listing->pieces, hottest_first, &annotator->symbols);
-}
-
-static size_t first_line_at(const struct disassembly *disassembly, uint64_t elf_addr)
-{
-	return elf_addr ? array_count_up_to(&disassembly->lines, elf_addr - 1) : 0;
-}
-
-/* A run that reaches the piece from afar serves only if it has an instruction at its start. */
-static struct error *ensure_disassembled(struct image_listing *listing, const struct piece *piece)
-{
-	const struct string_list *arguments = &listing->annotator->options->objdump_arguments;
-	const struct compilation *jit = piece->compilation;
-	const struct opa_image *stored = &listing->image->stored;
-	if (jit)
-		return disassemble_bare(&listing->disassembly,
-					&(struct bare_bytes){stored->path, stored->elf_machine,
-							     jit->code, jit->size, jit->run_addr,
-							     jit->start},
-					arguments);
-	const struct disassembly *known = &listing->disassembly;
-	size_t first = first_line_at(known, piece->start);
-	if (piece->file == listing->disassembled_file && piece->end <= listing->disassembled_end &&
-	    first < known->lines.count && known->lines.items[first].elf_addr == piece->start)
-		return NULL;
-	uint64_t end = piece->end;
-	for (const struct piece *next = piece + 1; next <= array_last(&listing->pieces); next++) {
-		if (next->file != piece->file || next->start < piece->start ||
-		    next->start > end + MAX_RUN_GAP || next->end - piece->start > MAX_RUN_SIZE)
-			break;
-		end = MAX(end, next->end);
-	}
-	listing->disassembled_end = end;
-	listing->disassembled_file = piece->file;
-	return image_disassemble(listing->image, piece->file, piece->start, end, arguments,
-				 &listing->disassembly);
+		array_sort_with(&listing->code.pieces, hottest_first, &annotator->symbols);
 }
 
 static const char *keep(const struct image_listing *listing, char *text)
@@ -274,10 +207,10 @@ static struct cost *summed(const struct image_listing *listing, const struct tal
 static void add_instructions(struct image_listing *listing, const struct piece *piece,
 			     struct listing *lines)
 {
-	const struct disassembly *code = &listing->disassembly;
+	const struct disassembly *code = &listing->code.disassembly;
 	size_t next_address =
 		piece->start ? array_count_up_to(&listing->addresses, piece->start - 1) : 0;
-	for (size_t i = first_line_at(code, piece->start);
+	for (size_t i = listing->first_line;
 	     i < code->lines.count && code->lines.items[i].elf_addr < piece->end; i++) {
 		const struct assembly_line *from = &code->lines.items[i];
 		struct listed_line line = listed_text(from->text);
@@ -310,10 +243,10 @@ static void print_plain(const struct image_listing *listing, const char *text)
 	listing_print_line(listing->annotator, &line);
 }
 
-static void print_headings(struct image_listing *listing, const struct piece *piece)
+static void print_headings(struct image_listing *listing)
 {
-	const struct disassembly *code = &listing->disassembly;
-	size_t first = first_line_at(code, piece->start);
+	const struct disassembly *code = &listing->code.disassembly;
+	size_t first = listing->first_line;
 	if (first == code->lines.count)
 		return;
 	if (!listing->section_heading) {
@@ -336,8 +269,8 @@ static struct error *print_piece(struct image_listing *listing, const struct pie
 				 bool *has_loose_label)
 {
 	struct annotator *annotator = listing->annotator;
-	TRY(ensure_disassembled(listing, piece));
-	print_headings(listing, piece);
+	TRY(piece_reader_read(&listing->code, piece, &listing->first_line));
+	print_headings(listing);
 	struct symbol *symbol = symbol_in_row(annotator, piece->symbol_row);
 	AUTO_FREE char *name = text_printable(
 		*symbol->raw_name ? symbol->raw_name : symbol_name(annotator->profile, symbol));
@@ -347,8 +280,8 @@ static struct error *print_piece(struct image_listing *listing, const struct pie
 		listed_text(keep(listing, mem_printf("%0*" PRIx64 " <%s>:", digits,
 						     jit ? jit->run_addr : piece->start, name)));
 	label.is_label = true;
-	bool is_continued =
-		jit && piece != listing->pieces.items && piece[-1].symbol_row == piece->symbol_row;
+	bool is_continued = jit && piece != listing->code.pieces.items &&
+			    piece[-1].symbol_row == piece->symbol_row;
 	if ((symbol->size && !is_continued) || (!symbol->size && !*has_loose_label))
 		label.comment = listing_totals_comment(annotator, &piece->symbol_row, 1);
 	*has_loose_label |= !symbol->size;
@@ -364,7 +297,7 @@ static struct error *print_pieces(struct image_listing *listing)
 {
 	bool has_loose_label = false;
 	listing_print_banner(listing->annotator);
-	array_for_each(piece, &listing->pieces)
+	array_for_each(piece, &listing->code.pieces)
 		TRY(print_piece(listing, piece, &has_loose_label));
 	return NULL;
 }
@@ -382,7 +315,11 @@ static struct error *print_image(struct annotator *annotator, const struct place
 		return NULL;
 	}
 	AUTO(image_listing_deinit)
-	struct image_listing listing = {.annotator = annotator, .places = places, .image = image};
+	struct image_listing listing = {
+		.annotator = annotator,
+		.places = places,
+		.image = image,
+		.code = {.image = image, .arguments = &annotator->options->objdump_arguments}};
 	collect_addresses(&listing);
 	collect_pieces(&listing);
 	const char *directory = annotator->options->output_directory;

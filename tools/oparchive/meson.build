@@ -1,7 +1,16 @@
 executable(
   'oparchive',
+  'cutter.c',
+  'extract.c',
   'inspect.c',
   'main.c',
+  'options.c',
+  'pack.c',
+  'packer.c',
+  'redactor.c',
+  'rewriter.c',
+  'stored_frames.c',
+  'whole_files.c',
   dependencies: query,
   install: true,
 )

@@ -56,7 +56,8 @@ static struct target find_target(struct converter *converter, const struct symbo
 	uint64_t start = image_address(symbol->image, symbol->start);
 	bool has_binary =
 		image_binary_address(converter->profile, symbol->image, symbol->start, &start);
-	struct symtab *symtab = has_binary ? binary_symbols(symbol->image->binary) : NULL;
+	struct symtab *symtab =
+		has_binary ? image_symbols(converter->profile, symbol->image, start) : NULL;
 	struct elf_symbol entry;
 	if (gprof_keeps_local(symbol->raw_name) ||
 	    (symtab && symtab_find(symtab, start, &entry) && !entry.is_local))

@@ -68,6 +68,10 @@ static struct image *add_image(struct profile *profile, const struct opa_image *
 	image->long_name = printable(profile, stored->path);
 	image->name =
 		image->long_name[0] == '/' ? path_base_name(image->long_name) : image->long_name;
+	if (profile->tree && stored->kind == OPA_IMAGE_FILE) {
+		AUTO_FREE char *in_tree = mem_printf("%s%s", profile->tree, stored->path);
+		image->long_name = printable(profile, in_tree);
+	}
 	image->unknown_code = profile_add_symbol(profile, image, "");
 	array_push(&profile->images, image);
 	return image;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/base/buffer.h"
+#include "tools/query/excerpts.h"
 
 /* Nearly every recording has a few cut stacks, and reports mark them in any case. */
 enum {
@@ -65,7 +66,8 @@ static void note_images(const struct profile *profile, unsigned needs, struct no
 	const struct image *example = NULL;
 	array_for_each(item, &profile->images) {
 		const struct image *image = *item;
-		if (!image->location_by_offset.count || image->binary)
+		if (!image->location_by_offset.count || image->binary ||
+		    image_is_bundled(profile, image))
 			continue;
 		if (*image->stored.problem) {
 			notes_add(notes, "warning: %s has no names: %s", image->stored.path,

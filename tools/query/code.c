@@ -1,18 +1,125 @@
 #include "tools/query/code.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "tools/query/excerpts.h"
 #include "tools/query/naming.h"
+
+enum {
+	/* Disassembling this much for nothing costs about as much as starting objdump again. */
+	MAX_RUN_GAP = 64 << 10,
+	MAX_RUN_SIZE = 2 << 20,
+};
 
 const struct elf_file *image_code(struct profile *profile, struct image *image, uint64_t start,
 				  uint64_t end)
 {
-	const struct binary *binary = image_binary(profile, image);
+	for (const struct bundled *bundled = image_excerpts(profile, image); bundled;
+	     bundled = bundled->next) {
+		const struct elf_file *file = bundled->binary->file;
+		uint64_t offset;
+		if (code_layout_to_offset(file->layout, start, &offset) &&
+		    excerpt_holds(&bundled->excerpt, offset,
+				  code_layout_clip(file->layout, start, end) - start))
+			return file;
+	}
+	const struct binary *binary = image_local_binary(profile, image);
 	return binary && end - start <= binary->file->size ? binary->file : NULL;
+}
+
+/* With few symbols to go by, objdump would name an address after the wrong one. */
+static void relabel(const struct excerpt *excerpt, struct assembly_line *line, struct arena *arena)
+{
+	struct reference reference;
+	if (!assembly_line_refers(line, &reference))
+		return;
+	const struct excerpt_label *label = excerpt_find_label(excerpt, reference.elf_addr);
+	int before = (int)(reference.start - line->text);
+	uint64_t addr = reference.elf_addr;
+	char distance[24] = "";
+	if (label && addr != label->name_addr)
+		snprintf(distance, sizeof(distance), "%c0x%" PRIx64,
+			 addr > label->name_addr ? '+' : '-',
+			 addr > label->name_addr ? addr - label->name_addr
+						 : label->name_addr - addr);
+	char *text =
+		label ? mem_printf("%.*s%" PRIx64 " <%s%s>%s", before, line->text, addr,
+				   label->name, distance, reference.end)
+		      : mem_printf("%.*s0x%" PRIx64 "%s", before, line->text, addr, reference.end);
+	line->text = arena_take(arena, text);
 }
 
 struct error *image_disassemble(const struct image *image, const struct elf_file *file,
 				uint64_t start, uint64_t end, const struct string_list *arguments,
 				struct disassembly *ret)
 {
-	(void)image;
-	return disassemble(ret, file, start, end, arguments);
+	TRY(disassemble(ret, file, start, end, arguments));
+	for (const struct bundled *bundled = image->excerpts; bundled; bundled = bundled->next)
+		if (bundled->binary->file == file)
+			array_for_each(line, &ret->lines)
+				relabel(&bundled->excerpt, line, &ret->rewritten_lines);
+	return NULL;
+}
+
+void piece_reader_deinit(struct piece_reader *reader)
+{
+	array_deinit(&reader->pieces);
+	disassembly_deinit(&reader->disassembly);
+}
+
+bool piece_reader_find_files(struct piece_reader *reader, struct profile *profile)
+{
+	size_t all = reader->pieces.count, kept = 0;
+	array_for_each(piece, &reader->pieces) {
+		if (!piece->compilation)
+			piece->file = image_code(profile, reader->image, piece->start, piece->end);
+		if (piece->compilation || piece->file)
+			reader->pieces.items[kept++] = *piece;
+	}
+	reader->pieces.count = kept;
+	return kept == all;
+}
+
+static size_t first_line_at(const struct disassembly *disassembly, uint64_t elf_addr)
+{
+	return elf_addr ? array_count_up_to(&disassembly->lines, elf_addr - 1) : 0;
+}
+
+/* A run that reaches the piece from afar serves only if it has an instruction at its start. */
+static struct error *ensure_disassembled(struct piece_reader *reader, const struct piece *piece)
+{
+	const struct compilation *jit = piece->compilation;
+	const struct opa_image *stored = &reader->image->stored;
+	if (jit)
+		return disassemble_bare(&reader->disassembly,
+					&(struct bare_bytes){stored->path, stored->elf_machine,
+							     jit->code, jit->size, jit->run_addr,
+							     jit->start},
+					reader->arguments);
+	const struct disassembly *known = &reader->disassembly;
+	size_t first = first_line_at(known, piece->start);
+	if (piece->file == reader->disassembled_file && piece->end <= reader->disassembled_end &&
+	    first < known->lines.count && known->lines.items[first].elf_addr == piece->start)
+		return NULL;
+	uint64_t end = piece->end;
+	for (const struct piece *next = piece + 1; next <= array_last(&reader->pieces); next++) {
+		if (next->file != piece->file || next->start < piece->start ||
+		    next->start > end + MAX_RUN_GAP || next->end - piece->start > MAX_RUN_SIZE)
+			break;
+		end = MAX(end, next->end);
+	}
+	reader->disassembled_file = piece->file;
+	reader->disassembled_end = end;
+	return image_disassemble(reader->image, piece->file, piece->start, end, reader->arguments,
+				 &reader->disassembly);
+}
+
+struct error *piece_reader_read(struct piece_reader *reader, const struct piece *piece,
+				size_t *first_ret)
+{
+	TRY(ensure_disassembled(reader, piece));
+	*first_ret = first_line_at(&reader->disassembly, piece->start);
+	return NULL;
 }

@@ -1,11 +1,16 @@
-/* The machine code of an image that is no JIT's. Addresses are image_binary_address()'s. */
+/* An image's machine code and its disassembly. Addresses are image_binary_address()'s. */
 #ifndef OPKIT_QUERY_CODE_H
 #define OPKIT_QUERY_CODE_H
 
 #include "tools/query/objdump.h"
 #include "tools/query/profile.h"
 
-/* A file that holds all of these bytes, or NULL. */
+enum {
+	/* How far to list past a sample in code that has no known extent. */
+	LOOSE_CODE_TAIL = 32
+};
+
+/* A file that holds all of these bytes, or NULL. It is not for JIT code. */
 const struct elf_file *image_code(struct profile *profile, struct image *image, uint64_t start,
 				  uint64_t end);
 
@@ -13,5 +18,32 @@ const struct elf_file *image_code(struct profile *profile, struct image *image, 
 struct error *image_disassemble(const struct image *image, const struct elf_file *file,
 				uint64_t start, uint64_t end, const struct string_list *arguments,
 				struct disassembly *ret);
+
+/* A stretch of code: a function, or some of the code that is in none. */
+struct piece {
+	uint64_t start, end; /* addresses in the binary; for JIT code, offsets */
+	uint64_t offset;     /* of `start` in the image */
+	uint32_t symbol_row; /* for the caller's use */
+	const struct compilation *compilation;
+	const struct elf_file *file; /* that holds it, unless it is JIT code */
+};
+
+/* Disassembles pieces in few runs of objdump. Set the first two members, and zero the rest. */
+struct piece_reader {
+	struct image *image;
+	const struct string_list *arguments;
+	ARRAY(struct piece) pieces;
+	struct disassembly disassembly;
+	const struct elf_file *disassembled_file;
+	uint64_t disassembled_end;
+};
+
+void piece_reader_deinit(struct piece_reader *reader);
+
+/* Gives each piece its file, and drops those that have none. False if any was dropped. */
+bool piece_reader_find_files(struct piece_reader *reader, struct profile *profile);
+/* The disassembly then holds the piece, from line *first_ret on. Take the pieces in order. */
+struct error *piece_reader_read(struct piece_reader *reader, const struct piece *piece,
+				size_t *first_ret);
 
 #endif

@@ -48,6 +48,7 @@ struct loader {
 
 	ARRAY(struct input) inputs;
 	struct opa_reader *reader;
+	const char *path;
 	struct interner runtime_keys; /* numbered as the profile's runtimes */
 	uint64_t recordings_heard, segments_entered;
 	bool is_host_allowed;
@@ -316,6 +317,7 @@ static void hear_recording(void *context, const struct opa_recording_summary *re
 	struct loader *loader = context;
 	const struct opa_listener *listener = &loader->replay.listener;
 	loader->recordings_heard++;
+	intern_string(&loader->profile->hosts, recording->recording.host);
 	loader->is_host_allowed =
 		selection_allows_text(loader->selection, TAG_HOST, recording->recording.host);
 	if (loader->is_host_allowed && listener->on_recording)
@@ -357,6 +359,13 @@ static void hear_remark(void *context, const char *text)
 		listener->on_remark(listener->context, text);
 }
 
+static void hear_part(void *context, const struct opa_part *part)
+{
+	const struct loader *loader = context;
+	if (!loader->builder.is_finished)
+		attachments_add_part(&loader->profile->attachments, loader->path, part);
+}
+
 static void take_summary(struct profile *profile, const struct opa_reader *reader)
 {
 	array_for_each(recording, &opa_reader_summary(reader)->recordings) {
@@ -374,8 +383,9 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	opa_reader_stop_at(reader, input->size);
 	input->size = MIN(input->size, opa_reader_summary(reader)->file_size);
 	opa_reader_listen(reader, (struct opa_listener){hear_recording, hear_reading, hear_loss,
-							hear_remark, loader});
+							hear_remark, hear_part, loader});
 	loader->reader = reader;
+	loader->path = input->path;
 	loader->recording = NULL;
 	loader->segment_serial = 0;
 	double before = (double)(input - loader->inputs.items);
@@ -393,7 +403,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 		take_summary(profile, reader);
 	struct error *flaw = opa_reader_check(reader);
 	if (loader->replay.on_archive_end)
-		loader->replay.on_archive_end(loader->replay.listener.context, flaw);
+		loader->replay.on_archive_end(loader->replay.listener.context);
 	if (flaw) {
 		profile->is_complete = false;
 		notes_add_warning(&profile->query->notes, flaw, "only what is sound is counted");

@@ -135,8 +135,9 @@ static bool alias_matches(struct profile *profile, struct symbol *symbol,
 	if (!symbol->size ||
 	    !image_binary_address(profile, symbol->image, symbol->start, &elf_addr))
 		return false;
+	struct symtab *symtab = image_symbols(profile, symbol->image, elf_addr);
 	array_for_each(pattern, patterns)
-		if (symtab_has_alias(binary_symbols(symbol->image->binary), elf_addr, *pattern))
+		if (symtab && symtab_has_alias(symtab, elf_addr, *pattern))
 			return true;
 	return false;
 }

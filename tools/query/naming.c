@@ -2,6 +2,13 @@
 
 #include "format/base/buffer.h"
 #include "format/base/text.h"
+#include "tools/query/excerpts.h"
+
+/* What lies on this machine is no news to the reader of a bundle. */
+static const struct elf_search *search_for(const struct profile *profile, const struct image *image)
+{
+	return image_is_bundled(profile, image) ? &profile->silent_search : &profile->search;
+}
 
 static struct elf_file *open_vmlinux(struct profile *profile, const struct image *image)
 {
@@ -13,7 +20,7 @@ static struct elf_file *open_vmlinux(struct profile *profile, const struct image
 		file = NULL;
 	}
 	if (error)
-		notes_add_warning(profile->search.notes, error, "it is not used");
+		notes_add_warning(search_for(profile, image)->notes, error, "it is not used");
 	return file;
 }
 
@@ -25,14 +32,15 @@ static struct elf_file *open_image(struct profile *profile, const struct image *
 		error_destroy(elf_file_from_memory(stored->path, stored->contents,
 						   stored->contents_size, &file));
 	else if (stored->kind == OPA_IMAGE_FILE)
-		file = elf_search_image(&profile->search, stored->path, &stored->identity);
+		file = elf_search_image(search_for(profile, image), stored->path,
+					&stored->identity);
 	else if (stored->kind == OPA_IMAGE_KERNEL && stored->identity.kind != IDENTITY_NONE &&
 		 profile->vmlinux)
 		file = open_vmlinux(profile, image);
 	return file;
 }
 
-struct binary *image_binary(struct profile *profile, struct image *image)
+struct binary *image_local_binary(struct profile *profile, struct image *image)
 {
 	if (image->has_looked_for_binary)
 		return image->binary;
@@ -42,16 +50,45 @@ struct binary *image_binary(struct profile *profile, struct image *image)
 	image->is_refused = profile->search.notes->added != notes_before;
 	if (!file)
 		return NULL;
-	image->binary = binary_create(file, image->stored.path, &profile->search);
+	image->binary = binary_create(file, image->stored.path, search_for(profile, image));
 	if (!image->stored.layout.count && image->stored.kind == OPA_IMAGE_FILE)
 		image->stored.layout = file->layout;
 	return image->binary;
 }
 
+struct binary *image_binary(struct profile *profile, struct image *image)
+{
+	const struct bundled *bundled = image_excerpts(profile, image);
+	return bundled ? bundled->binary : image_local_binary(profile, image);
+}
+
+struct symtab *image_symbols(struct profile *profile, struct image *image, uint64_t elf_addr)
+{
+	struct elf_symbol symbol;
+	for (struct bundled *bundled = image_excerpts(profile, image); bundled;
+	     bundled = bundled->next)
+		if (symtab_find(binary_symbols(bundled->binary), elf_addr, &symbol))
+			return binary_symbols(bundled->binary);
+	struct binary *binary = image_local_binary(profile, image);
+	return binary ? binary_symbols(binary) : NULL;
+}
+
+struct source_map *image_source_map(struct profile *profile, struct image *image)
+{
+	struct binary *binary = image_local_binary(profile, image);
+	if (binary && !image->has_looked_for_sources) {
+		const struct elf_file *debug_file = binary_debug_file(binary);
+		image->sources = source_map_create(debug_file ? debug_file : binary->file,
+						   search_for(profile, image));
+		image->has_looked_for_sources = true;
+	}
+	return image->sources;
+}
+
 static uint64_t kernel_text_start(struct binary *binary)
 {
 	struct elf_function label;
-	if (symtab_find_name(binary_symbols(binary), "_stext", &label))
+	if (symtab_find_name(binary_symbols(binary), KERNEL_TEXT_SYMBOL, &label))
 		return label.elf_addr;
 	GElf_Shdr text;
 	return elf_file_section(binary->file, ".text", &text) ? text.sh_addr : 0;
@@ -78,9 +115,13 @@ void naming_improve_symbols(struct profile *profile)
 		struct image *image = location->image;
 		uint64_t elf_addr;
 		struct elf_function function;
-		/* The binary is looked for in any case, so that a rebuilt one gets its warning. */
-		if (image_binary_address(profile, image, location->offset, &elf_addr) &&
-		    !*location->symbol->raw_name &&
+		bool is_named = *location->symbol->raw_name;
+		/* Else the binary is looked for in any case, so that a rebuilt one gets its
+		 * warning. */
+		if (is_named && image_is_bundled(profile, image))
+			continue;
+		if (image_local_binary(profile, image) && !is_named &&
+		    image_binary_address(profile, image, location->offset, &elf_addr) &&
 		    binary_find_function(image->binary, elf_addr, &function))
 			location->symbol = profile_function(
 				profile, image, function.elf_addr + location->offset - elf_addr,
@@ -98,15 +139,18 @@ void image_find_sources(struct profile *profile, struct image *image, uint64_t o
 					     : NULL;
 	for (size_t i = 0; jit && i < jit->frame_count; i++)
 		array_push(ret, (struct source_frame){.at = jit->frames[i].at});
-	if (!image_binary_address(profile, image, offset, &elf_addr))
-		return;
-	if (!image->has_looked_for_sources) {
-		const struct elf_file *debug_file = binary_debug_file(image->binary);
-		image->sources = source_map_create(debug_file ? debug_file : image->binary->file,
-						   &profile->search);
-		image->has_looked_for_sources = true;
-	}
-	if (image->sources)
+	if (image_binary_address(profile, image, offset, &elf_addr))
+		image_sources_at(profile, image, elf_addr, ret);
+}
+
+void image_sources_at(struct profile *profile, struct image *image, uint64_t elf_addr,
+		      struct source_frame_list *ret)
+{
+	ret->count = 0;
+	for (const struct bundled *bundled = image_excerpts(profile, image); bundled && !ret->count;
+	     bundled = bundled->next)
+		excerpt_find_sources(&bundled->excerpt, elf_addr, ret);
+	if (!ret->count && image_source_map(profile, image))
 		source_map_find(image->sources, elf_addr, ret);
 }
 

@@ -1,11 +1,21 @@
-/* Adds what this machine's binaries know to what the archive has stored, once for each address. */
+/* Adds what bundles and this machine's binaries know to what the archive has stored, once for each
+ * address. */
 #ifndef OPKIT_QUERY_NAMING_H
 #define OPKIT_QUERY_NAMING_H
 
 #include "tools/query/profile.h"
 
+/* What a kernel's offsets count from. */
+#define KERNEL_TEXT_SYMBOL "_stext"
+
 /* NULL unless the very build that was recorded is here. */
+struct binary *image_local_binary(struct profile *profile, struct image *image);
+/* A bundle's excerpt of it, else the same. Ask it only for its headers. */
 struct binary *image_binary(struct profile *profile, struct image *image);
+/* Those that hold the function at this address, if any do. NULL if there is no binary. */
+struct symtab *image_symbols(struct profile *profile, struct image *image, uint64_t elf_addr);
+/* Of the local binary, or NULL. */
+struct source_map *image_source_map(struct profile *profile, struct image *image);
 /* The address in that binary, which for a vmlinux differs from image_address(). */
 bool image_binary_address(struct profile *profile, struct image *image, uint64_t offset,
 			  uint64_t *elf_addr_ret);
@@ -13,6 +23,10 @@ bool image_binary_address(struct profile *profile, struct image *image, uint64_t
 /* As source_map_find(). In JIT code, only the addresses in samples have positions. */
 void image_find_sources(struct profile *profile, struct image *image, uint64_t offset,
 			struct source_frame_list *ret);
+
+/* Likewise, by the address in the binary. */
+void image_sources_at(struct profile *profile, struct image *image, uint64_t elf_addr,
+		      struct source_frame_list *ret);
 
 /* Names the code that the recorder had no name for. */
 void naming_improve_symbols(struct profile *profile);

@@ -93,6 +93,10 @@ static void add_line(struct disassembly *disassembly, char *text, const char **h
 	bool is_label = has_address && *text != ' ' && text_starts_with(end, " <") &&
 			text_ends_with(end, ">:");
 	const char *format = strstr(text, FORMAT_MARK);
+	/* Zeros before a function are no part of it. */
+	if (is_label && disassembly->lines.count &&
+	    strcmp(array_last(&disassembly->lines)->text, "\t...") == 0)
+		disassembly->lines.count--;
 	if (format && !disassembly->file_format)
 		disassembly->file_format = format;
 	else if (text_starts_with(text, "Disassembly of section "))
@@ -127,13 +131,15 @@ static struct error *missing_objdump(struct error *error, const char *target)
 		error = error_create("this code needs %s-objdump: install the package binutils-%s",
 				     target, target);
 	else
-		error = error_create("--assembly needs objdump: install the package binutils");
+		error = error_create("disassembling needs objdump: install the package binutils");
 	return error;
 }
 
 struct job {
 	const char *path;
-	const void *memory; /* if not NULL, the input, and `path` is only for messages */
+	/* If either is given, it is the input, and `path` is only for messages. */
+	const void *memory;
+	int fd;
 	uint64_t size, elf_machine;
 	const char *options[5]; /* end with NULL */
 };
@@ -143,9 +149,11 @@ static struct error *do_job(struct disassembly *disassembly, const struct job *j
 {
 	disassembly->lines.count = 0;
 	disassembly->file_format = NULL;
+	arena_deinit(&disassembly->rewritten_lines);
 	AUTO_CLOSE int image = job->memory ? memfd_create("image", MFD_CLOEXEC) : -1;
 	if (job->memory && !file_write_all(image, job->memory, (size_t)job->size))
 		return error_from_errno("cannot pass %s to objdump", job->path);
+	int input = job->memory ? image : job->fd;
 	const char *target = cross_target(job->elf_machine);
 	AUTO_FREE char *program = target ? mem_printf("%s-objdump", target) : mem_strdup("objdump");
 	/* objdump would take a name that starts with - or @ for something else. */
@@ -157,11 +165,11 @@ static struct error *do_job(struct disassembly *disassembly, const struct job *j
 		array_push(&argv, *option);
 	array_for_each(argument, arguments)
 		array_push(&argv, *argument);
-	array_push(&argv, job->memory ? "/proc/self/fd/0" : path);
+	array_push(&argv, input >= 0 ? "/proc/self/fd/0" : path);
 	array_push(&argv, NULL);
 
 	bool succeeded = false;
-	struct error *error = run(&argv, image, &disassembly->output, &succeeded);
+	struct error *error = run(&argv, input, &disassembly->output, &succeeded);
 	if (error)
 		return missing_objdump(error, target);
 	const char *output = (const char *)disassembly->output.items;
@@ -179,8 +187,22 @@ struct error *disassemble(struct disassembly *disassembly, const struct elf_file
 	AUTO_FREE char *from = mem_printf("--start-address=0x%" PRIx64, start);
 	AUTO_FREE char *to = mem_printf("--stop-address=0x%" PRIx64, end);
 	const struct job job = {
-		file->path, file->memory, file->size, file->header.e_machine, {"-d", from, to}};
+		file->path, file->memory,           file->is_unnamed ? file->fd : -1,
+		file->size, file->header.e_machine, {"-d", from, to}};
 	return do_job(disassembly, &job, arguments);
+}
+
+bool assembly_line_refers(const struct assembly_line *line, struct reference *ret)
+{
+	const char *space = line->is_instruction ? strstr(line->text, " <") : NULL;
+	const char *last = space ? strrchr(space, '>') : NULL;
+	if (!last)
+		return false;
+	const char *start = space;
+	while (start > line->text && isxdigit((unsigned char)start[-1]))
+		start--;
+	*ret = (struct reference){strtoull(start, NULL, 16), start, space + 1, last + 1};
+	return start != space;
 }
 
 struct error *disassemble_bare(struct disassembly *disassembly, const struct bare_bytes *code,
@@ -192,11 +214,9 @@ struct error *disassemble_bare(struct disassembly *disassembly, const struct bar
 				    code->name);
 	AUTO_FREE char *architecture = mem_printf("--architecture=%s", machine->architecture);
 	AUTO_FREE char *address = mem_printf("--adjust-vma=0x%" PRIx64, code->run_addr);
-	const struct job job = {code->name,
-				code->bytes,
-				code->size,
-				code->elf_machine,
-				{"-D", "--target=binary", architecture, address}};
+	const struct job job = {
+		code->name, code->bytes,       -1,
+		code->size, code->elf_machine, {"-D", "--target=binary", architecture, address}};
 	TRY(do_job(disassembly, &job, arguments));
 	array_for_each(line, &disassembly->lines) {
 		line->section_heading = "Disassembly of section .text:";
@@ -210,4 +230,5 @@ void disassembly_deinit(struct disassembly *disassembly)
 {
 	array_deinit(&disassembly->output);
 	array_deinit(&disassembly->lines);
+	arena_deinit(&disassembly->rewritten_lines);
 }

@@ -8,13 +8,14 @@
 struct assembly_line {
 	uint64_t elf_addr; /* for a line that is no instruction, of the next one */
 	bool is_instruction;
-	const char *text;
+	char *text;
 	const char *section_heading;
 };
 
-/* It starts zeroed. Its strings point into `output`. */
+/* It starts zeroed. Its strings point into its first two members. */
 struct disassembly {
 	struct buffer output;
+	struct arena rewritten_lines;
 	const char *file_format;
 	ARRAY(struct assembly_line) lines; /* by address; objdump's labels are left out */
 };
@@ -22,6 +23,14 @@ struct disassembly {
 /* Replaces the contents. */
 struct error *disassemble(struct disassembly *disassembly, const struct elf_file *file,
 			  uint64_t start, uint64_t end, const struct string_list *arguments);
+
+/* An instruction's "ADDRESS <LABEL>", as parts of its text. */
+struct reference {
+	uint64_t elf_addr;
+	const char *start, *label, *end; /* the label has its brackets */
+};
+
+bool assembly_line_refers(const struct assembly_line *line, struct reference *ret);
 
 struct bare_bytes {
 	const char *name; /* for messages */

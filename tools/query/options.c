@@ -133,8 +133,9 @@ static struct error *apply(void *settings, int key, const char *value)
 	return NULL;
 }
 
-struct error *query_parse(struct query *query, const struct command *command,
-			  struct option_group own, unsigned shared, char **argv)
+struct error *query_parse_options(struct query *query, const struct command *command,
+				  struct option_group own, unsigned shared, char **argv,
+				  char ***words_ret)
 {
 	query->command = command;
 	query->search.notes = &query->notes;
@@ -145,12 +146,19 @@ struct error *query_parse(struct query *query, const struct command *command,
 	groups[count++] = (struct option_group){place_specs, apply, query};
 	if (shared & WITH_SYMBOL_OPTIONS)
 		groups[count++] = (struct option_group){symbol_specs, apply, query};
-	char **words;
-	TRY(command_parse(command, groups, count, argv, &words));
-	if (words && query->source_bases.count && !query->source_directories.count)
+	TRY(command_parse(command, groups, count, argv, words_ret));
+	if (*words_ret && query->source_bases.count && !query->source_directories.count)
 		return error_create("--base-dirs says what to take off a path; add --search-dirs "
 				    "to say what to put there");
-	query->is_answered = !words;
+	query->is_answered = !*words_ret;
+	return NULL;
+}
+
+struct error *query_parse(struct query *query, const struct command *command,
+			  struct option_group own, unsigned shared, char **argv)
+{
+	char **words;
+	TRY(query_parse_options(query, command, own, shared, argv, &words));
 	return words ? specification_parse(&query->specification, words) : NULL;
 }
 

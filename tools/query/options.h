@@ -59,6 +59,10 @@ enum shared_options {
 
 struct error *query_parse(struct query *query, const struct command *command,
 			  struct option_group own, unsigned shared, char **argv);
+/* Likewise, but the other words are left to the caller. */
+struct error *query_parse_options(struct query *query, const struct command *command,
+				  struct option_group own, unsigned shared, char **argv,
+				  char ***words_ret);
 /* As OProfile quotes it in its output. Take it before parsing, which reorders the words. */
 const char *query_command_line(struct query *query, const char *name, char *const *argv);
 /* For tools that take no { OLD } { NEW }. */

@@ -6,12 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool is_same_file(const struct stat *status, const char *path)
-{
-	struct stat other;
-	return stat(path, &other) == 0 && other.st_dev == status->st_dev &&
-	       other.st_ino == status->st_ino;
-}
+#include "format/base/file.h"
+#include "format/base/text.h"
 
 struct error *output_tree_prepare(const char *directory)
 {
@@ -25,8 +21,8 @@ struct error *output_tree_prepare(const char *directory)
 	struct stat status;
 	if (stat(path, &status) != 0)
 		return error_from_errno("cannot write to %s", directory);
-	if (is_same_file(&status, "/"))
-		return error_create("--output-dir=%s would put each listing in place of its source",
+	if (file_is_at(&status, "/"))
+		return error_create("writing under %s would put each file in place of its source",
 				    directory);
 	return NULL;
 }
@@ -41,26 +37,53 @@ static int enter(int parent, const char *name)
 	return fd;
 }
 
-struct error *output_tree_create(const char *directory, const char *path, FILE **ret)
+/* The directory that is to hold the file, with nothing under its name any more; or -1. */
+static int clear_place(const char *directory, const char *path)
 {
 	AUTO_FREE char *copy = mem_strdup(path);
-	AUTO_CLOSE int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	char *rest = copy;
 	const char *name = strsep(&rest, "/");
 	for (; rest && parent >= 0; name = strsep(&rest, "/"))
 		if (*name)
 			parent = enter(parent, strcmp(name, "..") == 0 ? "__" : name);
-	/* A new file, since the old one may be a link of either kind to one outside. */
-	int fd = -1;
-	if (parent >= 0 && (unlinkat(parent, name, 0) == 0 || errno == ENOENT))
-		fd = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd < 0 && errno == ENOTDIR)
+	/* The old file may be a link of either kind to one outside. If it stays, creating fails. */
+	if (parent >= 0)
+		unlinkat(parent, name, 0);
+	return parent;
+}
+
+static struct error *failure(const char *directory, const char *path)
+{
+	if (errno == ENOTDIR)
 		return error_create("cannot write %s under %s: a file or a link is in the way, and "
 				    "links there are not followed",
 				    path, directory);
+	return error_from_errno("cannot write %s%s%s", directory, *path == '/' ? "" : "/", path);
+}
+
+struct error *output_tree_create(const char *directory, const char *path, FILE **ret)
+{
+	AUTO_CLOSE int parent = clear_place(directory, path);
+	int fd = parent < 0 ? -1
+			    : openat(parent, path_base_name(path),
+				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	if (fd < 0)
-		return error_from_errno("cannot write %s%s%s", directory, *path == '/' ? "" : "/",
-					path);
+		return failure(directory, path);
 	*ret = mem_check(fdopen(fd, "w"));
 	return NULL;
+}
+
+void output_tree_remove(const char *directory, const char *path)
+{
+	int parent = clear_place(directory, path);
+	fd_close_at(&parent);
+}
+
+struct error *output_tree_link(const char *directory, const char *path, const char *existing)
+{
+	AUTO_CLOSE int parent = clear_place(directory, path);
+	return parent >= 0 && linkat(AT_FDCWD, existing, parent, path_base_name(path), 0) == 0
+		       ? NULL
+		       : failure(directory, path);
 }

@@ -1,4 +1,4 @@
-/* Files under --output-dir. Whatever a path holds, and whatever links lie there, none lands
+/* Files under an output directory. Whatever a path holds, and whatever links lie there, none lands
  * outside. */
 #ifndef OPKIT_QUERY_OUTPUT_TREE_H
 #define OPKIT_QUERY_OUTPUT_TREE_H
@@ -11,5 +11,8 @@
 struct error *output_tree_prepare(const char *directory);
 /* Creates DIRECTORY/PATH, in place of any older file. The caller closes *ret. */
 struct error *output_tree_create(const char *directory, const char *path, FILE **ret);
+void output_tree_remove(const char *directory, const char *path);
+/* Likewise makes it a hard link to `existing`. */
+struct error *output_tree_link(const char *directory, const char *path, const char *existing);
 
 #endif

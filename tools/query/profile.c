@@ -3,6 +3,7 @@
 #include "tools/query/archives.h"
 #include "tools/query/caveats.h"
 #include "tools/query/classes.h"
+#include "tools/query/excerpts.h"
 #include "tools/query/filters.h"
 #include "tools/query/loader.h"
 #include "tools/query/naming.h"
@@ -13,11 +14,11 @@ struct error *profile_load(struct profile *profile, struct query *query,
 	profile->query = query;
 	profile->search = query->search;
 	profile->vmlinux = query->vmlinux;
-	AUTO(string_list_deinit) struct string_list paths = {0};
-	const char *tree = NULL;
-	TRY(archives_find(query, selection, &paths, &tree));
-	if (tree && !profile->search.root)
-		profile->search.root = tree;
+	TRY(archives_find(query, selection, &profile->archives, &profile->tree));
+	if (profile->tree && !profile->search.root)
+		profile->search.root = profile->tree;
+	profile->silent_search = profile->search;
+	profile->silent_search.notes = NULL;
 
 	bool filters_by_frame =
 		selection->texts[TAG_FOCUS].count || selection->texts[TAG_IGNORE].count;
@@ -25,7 +26,7 @@ struct error *profile_load(struct profile *profile, struct query *query,
 	if (filters_by_frame)
 		loaded = (needs & ~(unsigned)NEED_FEWER_SOURCES) | NEED_SYMBOLS | NEED_STACKS |
 			 NEED_SOURCES;
-	TRY(loader_read(profile, selection, &paths, loaded));
+	TRY(loader_read(profile, selection, &profile->archives, loaded));
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
 	naming_fill_frames(profile, loaded);
@@ -42,11 +43,15 @@ void profile_deinit(struct profile *profile)
 		struct image *image = *item;
 		source_map_destroy(image->sources);
 		binary_destroy(image->binary);
+		excerpts_destroy(image->excerpts);
 		map_deinit(&image->location_by_offset);
 		map_deinit(&image->symbol_by_start);
 		map_deinit(&image->compilation_by_start);
 	}
 	loader_destroy(profile->loader);
+	attachments_deinit(&profile->attachments);
+	array_deinit(&profile->archives);
+	interner_deinit(&profile->hosts);
 	array_deinit(&profile->events);
 	array_deinit(&profile->images);
 	array_deinit(&profile->symbols);

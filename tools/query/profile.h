@@ -5,7 +5,7 @@
 #ifndef OPKIT_QUERY_PROFILE_H
 #define OPKIT_QUERY_PROFILE_H
 
-#include "format/archive/types.h"
+#include "format/archive/attachments.h"
 #include "format/elf/binary.h"
 #include "format/elf/source_map.h"
 #include "tools/query/options.h"
@@ -32,8 +32,9 @@ struct image {
 	struct symbol *unknown_code;
 	struct symbol *truncated; /* as an application: the mark on its cut stacks */
 	/* Filled in when first asked for; see naming.h. */
-	bool has_looked_for_binary, has_looked_for_sources;
+	bool has_looked_for_excerpts, has_looked_for_binary, has_looked_for_sources;
 	bool is_refused; /* a file was there, but unfit, and a warning has said so */
+	struct bundled *excerpts;
 	struct binary *binary;
 	struct source_map *sources;
 	uint64_t kernel_text_start; /* in the vmlinux */
@@ -118,7 +119,8 @@ struct event {
 
 struct profile {
 	struct query *query;
-	struct elf_search search;
+	struct elf_search search, silent_search;
+	struct attachments attachments;
 	const char *vmlinux; /* the user's, else the first that a recording names, else NULL */
 	const char *cpu_model, *machine; /* of the first recording */
 	uint64_t cpu_khz, cpu_count;
@@ -126,6 +128,9 @@ struct profile {
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
 
+	struct string_list archives;
+	const char *tree;      /* the directory of an archive:DIR that holds images too, or NULL */
+	struct interner hosts; /* of all recordings, as stored */
 	ARRAY(struct event *) events;
 	ARRAY(struct image *) images;
 	ARRAY(struct symbol *) symbols;

@@ -19,9 +19,9 @@ struct replay {
 	void (*on_sample)(void *context, const struct replayed_sample *sample);
 	/* It hears of the recordings of selected hosts, and the readings of selected processes. */
 	struct opa_listener listener;
-	/* May be NULL. `flaw` is NULL if it is whole. What the listener was shown lives until now.
+	/* May be NULL. What the listener was shown lives until now.
 	 */
-	void (*on_archive_end)(void *context, const struct error *flaw);
+	void (*on_archive_end)(void *context);
 };
 
 /*

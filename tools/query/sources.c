@@ -39,16 +39,16 @@ static const char *without_base(const struct string_list *bases, const char *pat
 	return path;
 }
 
-static char *find_locally(const struct sources *sources, const char *recorded_path)
+static char *find_locally(const struct profile *profile, const char *recorded_path)
 {
-	const struct query *query = sources->profile->query;
+	const struct query *query = profile->query;
 	char *found = NULL;
 	array_for_each(directory, &query->source_directories)
 		if (!found)
 			found = existing_file(*directory,
 					      without_base(&query->source_bases, recorded_path));
-	if (!found && sources->profile->search.root)
-		found = existing_file(sources->profile->search.root, recorded_path);
+	if (!found && profile->search.root)
+		found = existing_file(profile->search.root, recorded_path);
 	return found ? found : existing_file("", recorded_path);
 }
 
@@ -86,6 +86,29 @@ static bool is_later(struct timespec a, struct timespec b)
 	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
+/* The caller frees the path. */
+static struct source locate(struct profile *profile, const struct image *image,
+			    const char *recorded_path, char **path_ret)
+{
+	const struct identity *identity = &image->stored.identity;
+	struct attachment_list attached =
+		attachments_find(&profile->attachments, OPA_ROLE_SOURCE, identity, recorded_path);
+	if (attached.count) {
+		*path_ret = mem_strdup(attached.items[0]->stored.path);
+		return (struct source){.is_found = true, .attachment = attached.items[0]};
+	}
+	const struct elf_search *search = &profile->search;
+	AUTO_FREE char *direct_path = without_detours(recorded_path);
+	char *found = find_locally(profile, recorded_path);
+	if (!found)
+		found = find_locally(profile, direct_path);
+	bool is_downloaded = !found && search->download && identity->kind == IDENTITY_BUILD_ID;
+	if (is_downloaded)
+		found = search->download(search, identity, DOWNLOAD_SOURCE, recorded_path);
+	*path_ret = found ? found : mem_strdup(direct_path);
+	return (struct source){.is_found = found, .is_downloaded = is_downloaded};
+}
+
 struct source *sources_get(struct sources *sources, const struct image *image,
 			   const char *recorded_path)
 {
@@ -93,28 +116,20 @@ struct source *sources_get(struct sources *sources, const struct image *image,
 		map_get(&sources->by_recorded_path, (uintptr_t)recorded_path).pointer;
 	if (source)
 		return source;
-	const struct elf_search *search = &sources->profile->search;
-	AUTO_FREE char *found = find_locally(sources, recorded_path);
-	AUTO_FREE char *direct_path = without_detours(recorded_path);
-	if (!found)
-		found = find_locally(sources, direct_path);
-	bool is_downloaded =
-		!found && search->download && image->stored.identity.kind == IDENTITY_BUILD_ID;
-	if (is_downloaded)
-		found = search->download(search, &image->stored.identity, DOWNLOAD_SOURCE,
-					 recorded_path);
-	const char *path = found ? found : direct_path;
-	uint32_t number = intern(&sources->paths, path, strlen(path));
-	if (number == sources->all.count) {
-		source = arena_zeroed(&sources->profile->arena, sizeof(*source));
-		*source = (struct source){.number = number,
-					  .path = sources->paths.keys.items[number].bytes,
-					  .is_found = found,
-					  .is_downloaded = is_downloaded,
-					  .oldest_image = image};
-		array_push(&sources->all, source);
+	AUTO_FREE char *path = NULL;
+	struct source located = locate(sources->profile, image, recorded_path, &path);
+	/* Two bundles may have two versions of a file. */
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, path);
+	buffer_put_varint(&key, located.attachment ? located.attachment->stored.checksum : 0);
+	located.number = intern(&sources->paths, key.items, key.count);
+	if (located.number == sources->all.count) {
+		located.path = sources->paths.keys.items[located.number].bytes;
+		located.oldest_image = image;
+		array_push(&sources->all,
+			   arena_copy(&sources->profile->arena, &located, sizeof(located)));
 	}
-	source = sources->all.items[number];
+	source = sources->all.items[located.number];
 	if (is_later(build_time(source->oldest_image), build_time(image)))
 		source->oldest_image = image;
 	map_put_pointer(&sources->by_recorded_path, (uintptr_t)recorded_path, source);
@@ -142,9 +157,12 @@ bool source_read(struct sources *sources, struct source *source)
 	if (source->has_been_read)
 		return source->is_readable;
 	source->has_been_read = true;
-	struct error *error =
-		source->is_found ? file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents)
-				 : NULL;
+	struct error *error = NULL;
+	if (source->attachment)
+		error = attachments_load(&sources->profile->attachments, source->attachment,
+					 &source->contents);
+	else if (source->is_found)
+		error = file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents);
 	source->is_readable = source->is_found && !error;
 	if (!source->is_readable) {
 		notes_add(sources->profile->search.notes, "note: %s",
@@ -155,8 +173,12 @@ bool source_read(struct sources *sources, struct source *source)
 	}
 	split_lines(source);
 	struct stat status;
-	if (!source->is_downloaded && stat(source->path, &status) == 0 &&
-	    is_later(status.st_mtim, build_time(source->oldest_image)))
+	source->is_stale =
+		source->attachment
+			? source->attachment->stored.is_stale
+			: !source->is_downloaded && stat(source->path, &status) == 0 &&
+				  is_later(status.st_mtim, build_time(source->oldest_image));
+	if (source->is_stale)
 		notes_add(
 			sources->profile->search.notes,
 			"warning: %s is newer than %s, so the counts may stand at the wrong lines",

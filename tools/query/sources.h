@@ -15,8 +15,9 @@ struct source {
 	uint32_t number;
 	const char *path; /* absolute where it was found; else as recorded */
 	bool is_found, is_downloaded;
-	const struct image *oldest_image; /* of those built from it */
-	bool has_been_read, is_readable;
+	const struct attachment *attachment; /* NULL unless a bundle has it */
+	const struct image *oldest_image;    /* of those built from it */
+	bool has_been_read, is_readable, is_stale;
 	struct buffer contents;
 	ARRAY(struct text_line) lines;
 };

@@ -1,9 +1,9 @@
 /* The file that a recording goes to. Earlier data gives way only once the recording has begun. */
-#ifndef OPKIT_RECORD_OUTPUT_H
-#define OPKIT_RECORD_OUTPUT_H
+#ifndef OPKIT_ARCHIVE_OUTPUT_H
+#define OPKIT_ARCHIVE_OUTPUT_H
 
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "format/base/error.h"
 
@@ -11,6 +11,9 @@ struct output_request {
 	const char *path;              /* NULL to use a session directory */
 	const char *session_directory; /* NULL for the default, which is created */
 	bool append;
+	/* For a conversion: a signal removes the unfinished file, and it is synced before it is
+	 * named. */
+	bool is_all_or_nothing;
 };
 
 struct output {
@@ -20,7 +23,7 @@ struct output {
 	char *displaced_path; /* where an existing file goes */
 	char *temporary_path; /* NULL when appending */
 	off_t size_before;
-	bool is_committed;
+	bool is_all_or_nothing, is_committed;
 };
 
 /* Deinitialise it whatever the result. Unless committed, that puts everything back as it was. */
@@ -31,7 +34,11 @@ void output_deinit(struct output *output);
  */
 struct error *output_make_session(const char *directory, char **samples_ret);
 
-/* Gives the file its name. If that fails, it keeps the temporary one, which `path` then holds. */
+/* Fails if committing would replace or move this file. */
+struct error *output_spare(const struct output *output, const struct stat *input);
+
+/* Gives the file its name. If that fails, a recording keeps the temporary one, which `path` then
+ * holds. */
 struct error *output_commit(struct output *output);
 
 #endif

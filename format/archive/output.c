@@ -1,13 +1,15 @@
-#include "record/output.h"
+#include "format/archive/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "format/archive/chunk.h"
 #include "format/archive/session.h"
+#include "format/base/file.h"
 #include "format/base/text.h"
 
 static struct error *make_directory(const char *path)
@@ -66,6 +68,30 @@ static struct error *open_for_append(struct output *output)
 	return error;
 }
 
+static const char *volatile unfinished_path;
+
+static void remove_unfinished(int number)
+{
+	if (unfinished_path)
+		unlink(unfinished_path);
+	raise(number);
+}
+
+static void remove_on_signals(const char *path)
+{
+	const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
+	const struct sigaction action = {.sa_handler = remove_unfinished,
+					 .sa_flags = (int)SA_RESETHAND};
+	unfinished_path = path;
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+		struct sigaction old;
+		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+			sigaction(numbers[i], &action, NULL);
+	}
+	/* The write then fails instead. */
+	signal(SIGXFSZ, SIG_IGN);
+}
+
 static struct error *open_new(struct output *output)
 {
 	AUTO_CLOSE int existing =
@@ -78,12 +104,15 @@ static struct error *open_new(struct output *output)
 	if (output->fd < 0)
 		return error_from_errno("cannot create %s", output->path);
 	output->temporary_path = mem_strdup(temporary);
+	if (output->is_all_or_nothing)
+		remove_on_signals(output->temporary_path);
 	return lock(output->fd, output->path);
 }
 
 struct error *output_init(struct output *output, const struct output_request *request)
 {
-	*output = (struct output){.fd = -1, .size_before = -1};
+	*output = (struct output){
+		.fd = -1, .size_before = -1, .is_all_or_nothing = request->is_all_or_nothing};
 	if (request->path) {
 		output->path = mem_strdup(request->path);
 		output->displaced_path = mem_printf("%s.old", request->path);
@@ -96,24 +125,41 @@ struct error *output_init(struct output *output, const struct output_request *re
 		return error_from_errno("cannot create %s", output->path);
 	/* Moving aside something like /dev/null or /dev/stdout would break the machine. */
 	if (exists && !S_ISREG(status.st_mode))
-		return error_create(
-			"cannot record to %s: it is %s, not a regular file", output->path,
-			S_ISDIR(status.st_mode) ? "a directory" : "a link, a pipe or a device");
+		return error_create("cannot write %s: it is %s, not a regular file", output->path,
+				    S_ISDIR(status.st_mode) ? "a directory"
+							    : "a link, a pipe or a device");
 	return exists && request->append ? open_for_append(output) : open_new(output);
+}
+
+struct error *output_spare(const struct output *output, const struct stat *input)
+{
+	if (file_is_at(input, output->path) || file_is_at(input, output->displaced_path))
+		return error_create("writing %s would replace an input; choose another name",
+				    output->path);
+	return NULL;
+}
+
+static struct error *give_name(const struct output *output)
+{
+	bool has_displaced = rename(output->path, output->displaced_path) == 0;
+	if (!has_displaced && errno != ENOENT)
+		return error_from_errno("cannot move %s to %s", output->path,
+					output->displaced_path);
+	if (rename(output->temporary_path, output->path) == 0)
+		return NULL;
+	struct error *error = error_from_errno("cannot create %s", output->path);
+	if (has_displaced)
+		rename(output->displaced_path, output->path);
+	return error;
 }
 
 struct error *output_commit(struct output *output)
 {
-	output->is_committed = true;
-	if (!output->temporary_path)
-		return NULL;
-	struct error *error = NULL;
-	if (rename(output->path, output->displaced_path) != 0 && errno != ENOENT)
-		error = error_from_errno("cannot move %s to %s", output->path,
-					 output->displaced_path);
-	else if (rename(output->temporary_path, output->path) != 0)
-		error = error_from_errno("cannot create %s", output->path);
-	if (error) {
+	if (output->is_all_or_nothing && fsync(output->fd) != 0)
+		return error_from_errno("cannot write %s", output->path);
+	struct error *error = output->temporary_path ? give_name(output) : NULL;
+	output->is_committed = !error || !output->is_all_or_nothing;
+	if (error && output->is_committed) {
 		free(output->path);
 		output->path = mem_strdup(output->temporary_path);
 	}
@@ -127,6 +173,7 @@ void output_deinit(struct output *output)
 	/* Should this fail, readers report the stump as an incomplete recording. */
 	if (!output->is_committed && output->size_before >= 0)
 		(void)!ftruncate(output->fd, output->size_before);
+	unfinished_path = NULL;
 	fd_close_at(&output->fd);
 	free(output->path);
 	free(output->log_path);

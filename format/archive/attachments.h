@@ -1,0 +1,49 @@
+/* The files that bundles carry: found by the image and path they serve, and read when asked for. */
+#ifndef OPKIT_ARCHIVE_ATTACHMENTS_H
+#define OPKIT_ARCHIVE_ATTACHMENTS_H
+
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
+#include "format/base/error.h"
+#include "format/base/map.h"
+
+struct attachment {
+	struct opa_attachment stored;
+	const char *archive;
+	ARRAY(uint64_t) chunk_offsets;
+	uint64_t size_seen; /* in those chunks */
+};
+
+struct attachment_list {
+	ARRAY_FIELDS(struct attachment *);
+};
+
+/* It starts zeroed. */
+struct attachments {
+	struct attachment_list all; /* those of which no part is missing */
+	struct attachment *unfinished;
+	uint32_t last_sequence;
+	struct interner use_keys;
+	ARRAY(struct attachment_list) by_use;
+	uint64_t stored_bytes, loaded_bytes;
+	struct arena arena;
+};
+
+void attachments_deinit(struct attachments *attachments);
+
+/* Takes the parts in the order that a reader finds them. The archive's path is borrowed. */
+void attachments_add_part(struct attachments *attachments, const char *archive,
+			  const struct opa_part *part);
+
+/* Borrowed. The path counts only for sources, which an identity of no kind finds for any image. */
+struct attachment_list attachments_find(const struct attachments *attachments, enum opa_role role,
+					const struct identity *identity, const char *path);
+
+/* Appends to the buffer. */
+struct error *attachment_read_part(const struct attachment *attachment, size_t number,
+				   struct buffer *ret);
+/* All parts, with an uncounted NUL after them. It refuses to blow small archives up too far. */
+struct error *attachments_load(struct attachments *attachments, const struct attachment *attachment,
+			       struct buffer *ret);
+
+#endif

@@ -1,0 +1,118 @@
+#include "tools/oparchive/extract.h"
+
+#include "format/archive/reader.h"
+#include "format/base/progress.h"
+#include "tools/oparchive/whole_files.h"
+#include "tools/query/excerpts.h"
+#include "tools/query/layout.h"
+#include "tools/query/output_tree.h"
+
+struct extraction {
+	const char *bundle, *directory;
+	struct attachments attachments;
+	size_t excerpts;
+};
+
+static void extraction_deinit(struct extraction *extraction)
+{
+	attachments_deinit(&extraction->attachments);
+}
+
+static void take_part(void *context, const struct opa_part *part)
+{
+	struct extraction *extraction = context;
+	attachments_add_part(&extraction->attachments, extraction->bundle, part);
+}
+
+static struct error *find_attachments(struct extraction *extraction, struct notes *notes)
+{
+	struct opa_reader *reader;
+	TRY(opa_reader_create(extraction->bundle, &reader));
+	opa_reader_listen(reader,
+			  (struct opa_listener){.on_part = take_part, .context = extraction});
+	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
+		continue;
+	struct error *flaw = opa_reader_check(reader);
+	if (flaw)
+		notes_add_warning(notes, flaw, "only whole files are extracted");
+	opa_reader_destroy(reader);
+	return extraction->attachments.all.count
+		       ? NULL
+		       : error_create("%s holds no files; oparchive -o NAME.opa --with-binaries "
+				      "packs them",
+				      extraction->bundle);
+}
+
+static void announce(const struct extraction *extraction, const char *path)
+{
+	AUTO_FREE char *whole = mem_printf("%s/%s", extraction->directory, path);
+	packer_list(whole);
+}
+
+static struct error *write_excerpt(struct extraction *extraction,
+				   const struct attachment *attachment, const char *path)
+{
+	AUTO(buffer_deinit) struct buffer bytes = {0};
+	AUTO(excerpt_deinit) struct excerpt excerpt = {0};
+	TRY(excerpt_load(&extraction->attachments, attachment, &bytes, &excerpt));
+	FILE *out;
+	TRY(output_tree_create(extraction->directory, path, &out));
+	extraction->excerpts++;
+	announce(extraction, path);
+	return output_close(out, path,
+			    excerpt_write_elf(&excerpt, fileno(out))
+				    ? NULL
+				    : error_from_errno("cannot write %s under %s", path,
+						       extraction->directory));
+}
+
+static struct error *write_file(struct extraction *extraction, const struct attachment *attachment)
+{
+	const struct opa_attachment *stored = &attachment->stored;
+	const struct attachments *all = &extraction->attachments;
+	const char *directory = extraction->directory;
+	if (!stored->use_count || stored->role < OPA_ROLE_SOURCE ||
+	    stored->role > OPA_ROLE_DEBUG_FILE)
+		return NULL;
+	const struct identity *identity = &stored->uses->identity;
+	/* Apart from the top, where a stranger's paths could pass for the user's own files. */
+	AUTO_FREE char *place =
+		mem_printf("root%s%s%s", *stored->path == '/' ? "" : "/", stored->path,
+			   stored->role == OPA_ROLE_EXCERPT ? ".excerpt" : "");
+	if (stored->role == OPA_ROLE_EXCERPT)
+		return attachments_find(all, OPA_ROLE_IMAGE, identity, NULL).count
+			       ? NULL
+			       : write_excerpt(extraction, attachment, place);
+	const struct whole_file file = {(enum opa_role)stored->role, .size = stored->size,
+					.attachment = attachment};
+	announce(extraction, place);
+	if (stored->role == OPA_ROLE_SOURCE || identity->kind != IDENTITY_BUILD_ID)
+		return whole_file_write(&file, directory, place);
+	AUTO_FREE char *image_path = build_id_path(identity, "");
+	AUTO_FREE char *debug_path = build_id_path(identity, ".debug");
+	const char *path = stored->role == OPA_ROLE_IMAGE ? image_path : debug_path;
+	AUTO_FREE char *written = mem_printf("%s/%s", directory, path);
+	announce(extraction, path);
+	TRY(whole_file_write(&file, directory, path));
+	/* gdb looks there for symbols, also if the image is its own debug file. */
+	if (!attachments_find(all, OPA_ROLE_DEBUG_FILE, identity, NULL).count)
+		TRY(output_tree_link(directory, debug_path, written));
+	return output_tree_link(directory, place, written);
+}
+
+struct error *extract(const char *bundle, const char *directory, struct notes *notes)
+{
+	AUTO(extraction_deinit)
+	struct extraction extraction = {.bundle = bundle, .directory = directory};
+	TRY(find_attachments(&extraction, notes));
+	TRY(output_tree_prepare(directory));
+	struct error *error = NULL;
+	for (size_t i = 0; i < extraction.attachments.all.count && !error; i++)
+		error = write_file(&extraction, extraction.attachments.all.items[i]);
+	progress_clear();
+	if (extraction.excerpts)
+		notes_add(notes,
+			  "note: an .excerpt has only the sampled functions, which is enough for "
+			  "gprof; for gdb, pack with --with-binaries");
+	return error;
+}

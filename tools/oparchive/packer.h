@@ -1,0 +1,51 @@
+/* What the parts of packing share. */
+#ifndef OPKIT_OPARCHIVE_PACKER_H
+#define OPKIT_OPARCHIVE_PACKER_H
+
+#include "format/archive/writer.h"
+#include "tools/oparchive/options.h"
+#include "tools/oparchive/redactor.h"
+#include "tools/query/sources.h"
+
+struct touched_location {
+	const struct location *location;
+	bool is_leaf;
+};
+
+struct touched_locations {
+	ARRAY_FIELDS(struct touched_location);
+};
+
+struct use_list {
+	ARRAY_FIELDS(struct opa_use);
+};
+
+struct packer {
+	const struct archive_options *options;
+	struct profile *profile;
+	struct redactor *redactor;         /* NULL unless asked for */
+	struct touched_locations *touched; /* by image: what is on the selected stacks */
+	struct sources sources;
+	ARRAY(struct use_list) uses; /* by source */
+	struct interner use_keys;
+	struct opa_writer *writer; /* of the last recording; NULL while only listing */
+};
+
+/* The redactor is borrowed, and may be NULL. */
+void packer_init(struct packer *packer, const struct archive_options *options,
+		 struct profile *profile, struct redactor *redactor);
+void packer_deinit(struct packer *packer);
+
+/* How the bundle spells a file of the image's source positions, which may be NULL. */
+const char *packer_source_path(struct packer *packer, const struct image *image, const char *file);
+/* Likewise, and the file will be packed. */
+const char *packer_need_source(struct packer *packer, const struct image *image, const char *file);
+
+/* While only listing, prints the path instead. */
+void packer_attach(struct packer *packer, const struct opa_attachment *attachment,
+		   const void *bytes);
+void packer_attach_sources(struct packer *packer);
+
+void packer_list(const char *path);
+
+#endif

@@ -1,0 +1,179 @@
+#include "tools/oparchive/rewriter.h"
+
+#include "tools/oparchive/stored_frames.h"
+#include "tools/query/replay.h"
+
+struct rewriter {
+	struct packer *packer;
+	const struct output *output;
+	struct error *error;
+	size_t recordings;
+	struct stored_frames stored;
+
+	/* A recording is begun only once something of it is selected. */
+	const struct opa_recording_summary *input;
+	bool is_begun;
+	struct interner early_remarks;
+	struct opa_recording recording;
+	uint64_t duration_ns;
+
+	uint64_t segment;
+	ARRAY(struct opa_task) tasks;
+	ARRAY(struct opa_frame *) stack;
+};
+
+static void rewriter_deinit(struct rewriter *rewriter)
+{
+	stored_frames_deinit(&rewriter->stored);
+	interner_deinit(&rewriter->early_remarks);
+	array_deinit(&rewriter->tasks);
+	array_deinit(&rewriter->stack);
+}
+
+static void redact_recording(struct redactor *redactor, struct opa_recording *recording)
+{
+	recording->host = redact_host(redactor, recording->host);
+	recording->kernel_release = redact_words(redactor, recording->kernel_release);
+	recording->command = recording->vmlinux = "";
+}
+
+static struct error *begin_recording(struct rewriter *rewriter)
+{
+	struct packer *packer = rewriter->packer;
+	if (packer->writer)
+		TRY(opa_writer_finish(packer->writer, rewriter->duration_ns, true));
+	opa_writer_destroy(packer->writer);
+	packer->writer = NULL;
+	rewriter->recording = rewriter->input->recording;
+	if (packer->redactor)
+		redact_recording(packer->redactor, &rewriter->recording);
+	TRY(opa_writer_create(rewriter->output->fd, rewriter->output->path, &rewriter->recording,
+			      &packer->writer));
+	rewriter->is_begun = true;
+	/* The new file will be sound, so its readers would not hear of this otherwise. */
+	if (!packer->profile->is_complete && !rewriter->recordings++)
+		opa_writer_add_remark(packer->writer, "an archive was damaged or cut short, and "
+						      "oparchive has kept what was sound");
+	array_for_each(remark, &rewriter->early_remarks.keys)
+		opa_writer_add_remark(packer->writer, remark->bytes);
+	return NULL;
+}
+
+/* NULL once writing has failed. */
+static struct opa_writer *writer_of(struct rewriter *rewriter)
+{
+	if (!rewriter->is_begun && !rewriter->error)
+		rewriter->error = begin_recording(rewriter);
+	return rewriter->error ? NULL : rewriter->packer->writer;
+}
+
+static void leave_recording(struct rewriter *rewriter)
+{
+	if (rewriter->is_begun) {
+		rewriter->duration_ns = rewriter->input->duration_ns;
+		opa_writer_end_segment(rewriter->packer->writer);
+	}
+	rewriter->is_begun = false;
+	rewriter->input = NULL;
+	interner_deinit(&rewriter->early_remarks);
+}
+
+static void take_recording(void *context, const struct opa_recording_summary *recording)
+{
+	struct rewriter *rewriter = context;
+	leave_recording(rewriter);
+	rewriter->input = recording;
+}
+
+static void take_remark(void *context, const char *text)
+{
+	struct rewriter *rewriter = context;
+	if (rewriter->packer->redactor)
+		text = "something could not be done; the details have been redacted";
+	if (rewriter->is_begun)
+		opa_writer_add_remark(rewriter->packer->writer, text);
+	else
+		intern_string(&rewriter->early_remarks, text);
+}
+
+static void take_loss(void *context, const struct opa_loss_report *loss)
+{
+	struct opa_writer *writer = writer_of(context);
+	if (writer)
+		opa_writer_add_loss(writer, (enum opa_loss)loss->kind, (uint32_t)loss->event,
+				    loss->time_ns, loss->count);
+}
+
+static void take_reading(void *context, const struct opa_reading *reading)
+{
+	struct rewriter *rewriter = context;
+	struct opa_writer *writer = writer_of(rewriter);
+	struct opa_reading copy = *reading;
+	copy.process_name = redact_words(rewriter->packer->redactor, copy.process_name);
+	if (writer)
+		opa_writer_add_reading(writer, &copy);
+}
+
+static struct opa_task *task_of(struct rewriter *rewriter, uint64_t segment,
+				const struct opa_task *task, const struct image *application)
+{
+	if (segment != rewriter->segment)
+		rewriter->tasks.count = 0;
+	rewriter->segment = segment;
+	struct opa_task *copy = array_slot(&rewriter->tasks, task->slot.number);
+	struct redactor *redactor = rewriter->packer->redactor;
+	if (!copy->application)
+		*copy = (struct opa_task){
+			.pid = task->pid,
+			.tid = task->tid,
+			.runtime = task->runtime,
+			.process_name = redact_words(redactor, task->process_name),
+			.thread_name = redact_words(redactor, task->thread_name),
+			.application = stored_image(&rewriter->stored, application)};
+	return copy;
+}
+
+static void take_sample(void *context, const struct replayed_sample *replayed)
+{
+	struct rewriter *rewriter = context;
+	struct opa_writer *writer = writer_of(rewriter);
+	if (!writer)
+		return;
+	const struct stack_node *nodes = rewriter->packer->profile->nodes.items;
+	rewriter->stack.count = 0;
+	for (uint32_t node = replayed->node; node >= OPA_ENDING_COUNT; node = nodes[node].parent) {
+		struct opa_frame *frame = stored_frame(&rewriter->stored, nodes[node].location);
+		array_push(&rewriter->stack, frame);
+	}
+	struct opa_sample sample = *replayed->stored;
+	sample.task = task_of(rewriter, replayed->segment, sample.task, replayed->application);
+	opa_writer_add_sample(writer, &sample, nodes[replayed->node].ending, rewriter->stack.items,
+			      rewriter->stack.count);
+}
+
+static void end_archive(void *context)
+{
+	leave_recording(context);
+}
+
+struct error *rewrite_samples(struct packer *packer, const struct output *output,
+			      uint64_t *last_duration_ns_ret)
+{
+	AUTO(rewriter_deinit)
+	struct rewriter rewriter = {.packer = packer, .output = output, .stored.packer = packer};
+	const struct replay replay = {
+		.on_sample = take_sample,
+		.listener = {.on_recording = take_recording,
+			     .on_reading = take_reading,
+			     .on_loss = take_loss,
+			     .on_remark = take_remark,
+			     .context = &rewriter},
+		.on_archive_end = end_archive,
+	};
+	struct error *error = profile_replay(packer->profile, &replay);
+	*last_duration_ns_ret = rewriter.duration_ns;
+	if (!rewriter.error)
+		return error;
+	error_destroy(error);
+	return rewriter.error;
+}

@@ -1,0 +1,151 @@
+#include "tools/oparchive/whole_files.h"
+
+#include <elfutils/libdwelf.h>
+#include <sys/param.h>
+
+#include "format/base/progress.h"
+#include "format/base/text.h"
+#include "tools/query/layout.h"
+#include "tools/query/naming.h"
+#include "tools/query/output_tree.h"
+
+void whole_files_deinit(struct whole_files *files)
+{
+	array_deinit(files);
+	interner_deinit(&files->keys);
+}
+
+static void add(struct whole_files *files, struct whole_file file)
+{
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_varint(&key, file.role);
+	buffer_put_bytes(&key, &file.use.identity, sizeof(file.use.identity));
+	file.size = file.file ? file.file->size : file.attachment->stored.size;
+	if (intern(&files->keys, key.items, key.count) == files->count)
+		array_push(files, file);
+}
+
+static const char *debug_file_place(struct arena *arena, const struct binary *binary)
+{
+	uint32_t unused;
+	const char *link = dwelf_elf_gnu_debuglink(binary->file->elf, &unused);
+	const char *name = path_base_name(binary->path);
+	return arena_take(arena,
+			  mem_printf("%.*s.debug/%s%s", (int)(name - binary->path), binary->path,
+				     link ? path_base_name(link) : name, link ? "" : ".debug"));
+}
+
+static void add_local(struct whole_files *files, struct profile *profile, struct image *image)
+{
+	struct binary *binary = image_local_binary(profile, image);
+	if (!binary)
+		return;
+	const struct opa_image *stored = &image->stored;
+	const char *path = stored->kind == OPA_IMAGE_KERNEL ? binary->file->path : stored->path;
+	add(files, (struct whole_file){OPA_ROLE_IMAGE,
+				       {stored->identity, path},
+				       .mtime_unix_s = (uint64_t)binary->file->status.st_mtime,
+				       .file = binary->file});
+	if (binary_debug_file(binary))
+		add(files, (struct whole_file){
+				   OPA_ROLE_DEBUG_FILE,
+				   {stored->identity, debug_file_place(&profile->arena, binary)},
+				   .file = binary->debug_file});
+	const struct source_map *map = image_source_map(profile, image);
+	const struct elf_file *shared = map ? source_map_shared_file(map) : NULL;
+	if (shared)
+		add(files, (struct whole_file){OPA_ROLE_DEBUG_FILE,
+					       {shared->identity, shared->path},
+					       .file = shared});
+}
+
+static void add_attached(struct whole_files *files, const struct profile *profile,
+			 const struct image *image)
+{
+	for (enum opa_role role = OPA_ROLE_IMAGE; role <= OPA_ROLE_DEBUG_FILE; role++) {
+		const struct identity *identity = &image->stored.identity;
+		struct attachment_list found =
+			attachments_find(&profile->attachments, role, identity, NULL);
+		if (found.count)
+			add(files, (struct whole_file){role,
+						       {*identity, found.items[0]->stored.path},
+						       .mtime_unix_s = image->stored.mtime_unix_s,
+						       .attachment = found.items[0]});
+	}
+}
+
+void whole_files_find(struct whole_files *files, const struct packer *packer)
+{
+	array_for_each(image, &packer->profile->images) {
+		if (!packer->touched[(*image)->number].count || (*image)->stored.contents_size)
+			continue;
+		add_local(files, packer->profile, *image);
+		add_attached(files, packer->profile, *image);
+	}
+}
+
+static struct error *read_part(const struct whole_file *file, uint64_t start, struct buffer *ret)
+{
+	progress_show("copying", start, file->size);
+	ret->count = 0;
+	if (file->attachment)
+		return attachment_read_part(file->attachment, (size_t)(start / OPA_PART_SIZE), ret);
+	size_t size = (size_t)MIN(file->size - start, OPA_PART_SIZE);
+	array_reserve(ret, size);
+	ret->count = size;
+	return elf_file_read(file->file, start, ret->items, size)
+		       ? NULL
+		       : error_from_errno("cannot read %s", file->file->path);
+}
+
+struct error *whole_file_attach(const struct whole_file *file, struct opa_writer *writer)
+{
+	const struct opa_attachment attachment = {.role = file->role,
+						  .path = file->use.path,
+						  .size = file->size,
+						  .uses = &file->use,
+						  .use_count = 1};
+	AUTO(buffer_deinit) struct buffer part = {0};
+	for (uint64_t start = 0; start < file->size; start += OPA_PART_SIZE) {
+		TRY(read_part(file, start, &part));
+		opa_writer_add_part(writer, &attachment, start, part.items);
+		TRY(opa_writer_flush(writer));
+	}
+	return NULL;
+}
+
+static struct error *copy(const struct whole_file *file, FILE *out)
+{
+	AUTO(buffer_deinit) struct buffer part = {0};
+	for (uint64_t start = 0; start < file->size && !ferror(out); start += OPA_PART_SIZE) {
+		TRY(read_part(file, start, &part));
+		fwrite(part.items, 1, part.count, out);
+	}
+	fflush(out);
+	struct stat status;
+	if (file->role == OPA_ROLE_IMAGE && fstat(fileno(out), &status) == 0)
+		fchmod(fileno(out), status.st_mode | (status.st_mode & 0444) >> 2);
+	if (file->mtime_unix_s)
+		futimens(fileno(out), (struct timespec[]){{.tv_nsec = UTIME_NOW},
+							  {.tv_sec = (time_t)file->mtime_unix_s}});
+	return NULL;
+}
+
+struct error *whole_file_write(const struct whole_file *file, const char *directory,
+			       const char *path)
+{
+	FILE *out;
+	TRY(output_tree_create(directory, path, &out));
+	AUTO_FREE char *shown = mem_printf("%s under %s", path, directory);
+	struct error *error = output_close(out, shown, copy(file, out));
+	if (error)
+		output_tree_remove(directory, path);
+	return error;
+}
+
+char *build_id_path(const struct identity *identity, const char *suffix)
+{
+	char hex[IDENTITY_TEXT_SIZE] = "";
+	identity_to_hex(identity, hex);
+	return mem_printf(".build-id/%.2s/%s%s", hex, hex + strnlen(hex, 2), suffix);
+}
