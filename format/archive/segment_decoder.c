@@ -7,19 +7,13 @@ void segment_decoder_init(struct segment_decoder *decoder, const struct opa_reco
 {
 	*decoder = (struct segment_decoder){.tables = {.recording = recording, .serial = serial}};
 	array_push(&decoder->tables.frames, NULL);
-	array_push(&decoder->callees, (struct id_list){0});
+	array_push(&decoder->callees, (struct short_list){0});
 	for (unsigned ending = 0; ending < OPA_ENDING_COUNT; ending++)
 		array_push(&decoder->tables.nodes, (struct opa_node){.ending = (uint8_t)ending});
 }
 
 void segment_decoder_deinit(struct segment_decoder *decoder)
 {
-	array_for_each(function, &decoder->functions) {
-		array_deinit(&function->call_sites);
-		array_deinit(&function->leaves);
-	}
-	array_for_each(callees, &decoder->callees)
-		array_deinit(callees);
 	array_deinit(&decoder->functions);
 	array_deinit(&decoder->callees);
 	array_deinit(&decoder->sources);
@@ -56,6 +50,29 @@ bool segment_decoder_add_task(struct segment_decoder *decoder, struct cursor rec
 	return true;
 }
 
+static uint32_t list_at(const struct short_list *list, uint64_t index)
+{
+	return index < SHORT_LIST_NEAR ? list->near[index] : list->far[index - SHORT_LIST_NEAR];
+}
+
+static void list_push(struct short_list *list, struct arena *arena, uint32_t number)
+{
+	uint32_t index = list->count++;
+	if (index < SHORT_LIST_NEAR) {
+		list->near[index] = number;
+		return;
+	}
+	/* Its room doubles at each power of two. */
+	if (!(index & (index - 1))) {
+		uint32_t *far =
+			arena_zeroed(arena, (2 * (size_t)index - SHORT_LIST_NEAR) * sizeof(*far));
+		if (list->far)
+			memcpy(far, list->far, (index - SHORT_LIST_NEAR) * sizeof(*far));
+		list->far = far;
+	}
+	list->far[index - SHORT_LIST_NEAR] = number;
+}
+
 static uint64_t take_split(struct cursor *columns, enum column high)
 {
 	return cursor_varint(&columns[high]) << 8 | cursor_u8(&columns[high + 1]);
@@ -86,10 +103,10 @@ static bool take_new_function(struct segment_decoder *decoder, struct cursor *co
 static struct decoded_function *take_callee(struct segment_decoder *decoder, struct cursor *columns,
 					    uint32_t caller, uint64_t place)
 {
-	struct id_list *callees = &decoder->callees.items[caller];
+	struct short_list *callees = &decoder->callees.items[caller];
 	if (place)
 		return place <= callees->count
-			       ? &decoder->functions.items[callees->items[place - 1]]
+			       ? &decoder->functions.items[list_at(callees, place - 1)]
 			       : NULL;
 	uint64_t high = cursor_varint(&columns[COLUMN_FUNCTION_HIGH]);
 	uint64_t number = decoder->functions.count;
@@ -99,7 +116,7 @@ static struct decoded_function *take_callee(struct segment_decoder *decoder, str
 		return NULL;
 	if (number >= decoder->functions.count || ++decoder->callee_count > SEGMENT_MAX_ENTRIES)
 		return NULL;
-	array_push(callees, (uint32_t)number);
+	list_push(callees, &decoder->arena, (uint32_t)number);
 	return &decoder->functions.items[number];
 }
 
@@ -156,9 +173,9 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 			  struct decoded_function *in, bool is_leaf, uint64_t place)
 {
 	struct opa_function *function = in->function;
-	struct id_list *sites = is_leaf ? &in->leaves : &in->call_sites;
+	struct short_list *sites = is_leaf ? &in->leaves : &in->call_sites;
 	if (place)
-		return place <= sites->count ? sites->items[place - 1] : 0;
+		return place <= sites->count ? list_at(sites, place - 1) : 0;
 	uint64_t offset =
 		cursor_varint(&columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET]);
 	if (decoder->tables.frames.count > SEGMENT_MAX_ENTRIES ||
@@ -175,8 +192,8 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 	}
 	frame->slot.number = (uint32_t)decoder->tables.frames.count;
 	array_push(&decoder->tables.frames, frame);
-	array_push(&decoder->callees, (struct id_list){0});
-	array_push(sites, frame->slot.number);
+	array_push(&decoder->callees, (struct short_list){0});
+	list_push(sites, &decoder->arena, frame->slot.number);
 	return frame->slot.number;
 }
 

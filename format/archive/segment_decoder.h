@@ -5,15 +5,26 @@
 #include "format/archive/predictor.h"
 #include "format/archive/reader.h"
 
+enum {
+	SHORT_LIST_NEAR = 4
+};
+
+/* Each step of a stack goes through two of these, so the usual entries must not be far away. */
+struct short_list {
+	uint32_t count;
+	uint32_t near[SHORT_LIST_NEAR];
+	uint32_t *far; /* the rest, in the arena */
+};
+
 struct decoded_function {
 	struct opa_function *function;
-	struct id_list call_sites, leaves; /* frame numbers */
+	struct short_list call_sites, leaves; /* frame numbers */
 };
 
 struct segment_decoder {
 	struct opa_segment tables;
 	ARRAY(struct decoded_function) functions;
-	ARRAY(struct id_list) callees; /* function numbers, for each frame */
+	ARRAY(struct short_list) callees; /* function numbers, for each frame */
 	ARRAY(struct opa_source *) sources;
 	size_t callee_count, scope_count;
 	uint64_t last_run_addr;

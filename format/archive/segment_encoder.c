@@ -7,10 +7,10 @@
 void segment_encoder_init(struct segment_encoder *encoder, const struct opa_recording *recording,
 			  struct buffer *columns, uint64_t stamp)
 {
-	*encoder = (struct segment_encoder){
-		.recording = recording, .columns = columns, .stamp = stamp};
-	for (int root = 0; root < OPA_ENDING_COUNT; root++)
-		array_push(&encoder->nodes, (struct encoded_node){0});
+	*encoder = (struct segment_encoder){.recording = recording,
+					    .columns = columns,
+					    .stamp = stamp,
+					    .nodes = OPA_ENDING_COUNT};
 	array_push(&encoder->frames, (struct encoded_frame){0});
 }
 
@@ -18,15 +18,14 @@ void segment_encoder_deinit(struct segment_encoder *encoder)
 {
 	array_deinit(&encoder->functions);
 	array_deinit(&encoder->frames);
-	array_deinit(&encoder->nodes);
-	map_deinit(&encoder->node_by_parent_and_frame);
+	children_deinit(&encoder->node_by_frame);
 	map_deinit(&encoder->callee_place_by_frame_and_function);
 	predictor_deinit(&encoder->predictor);
 }
 
 size_t segment_encoder_entries(const struct segment_encoder *encoder)
 {
-	return encoder->nodes.count + encoder->images + encoder->tasks + encoder->frames.count +
+	return encoder->nodes + encoder->images + encoder->tasks + encoder->frames.count +
 	       encoder->callee_place_by_frame_and_function.count + encoder->sources +
 	       encoder->scopes / 4;
 }
@@ -199,26 +198,6 @@ static void put_step(struct segment_encoder *encoder, uint32_t caller, struct op
 		buffer_put_varint(&columns[COLUMN_LEAF], place);
 }
 
-/* 0 if there is none. */
-static uint32_t find_child(const struct segment_encoder *encoder, uint32_t node, uint32_t frame)
-{
-	uint32_t first = encoder->nodes.items[node].first_child;
-	if (!first || encoder->nodes.items[first].frame == frame)
-		return first;
-	return (uint32_t)map_get(&encoder->node_by_parent_and_frame, map_pair(node, frame)).number;
-}
-
-static uint32_t add_child(struct segment_encoder *encoder, uint32_t node, uint32_t frame)
-{
-	uint32_t child = (uint32_t)encoder->nodes.count;
-	array_push(&encoder->nodes, (struct encoded_node){frame, 0});
-	if (encoder->nodes.items[node].first_child)
-		map_put_number(&encoder->node_by_parent_and_frame, map_pair(node, frame), child);
-	else
-		encoder->nodes.items[node].first_child = child;
-	return child;
-}
-
 /* Names the longest known run of outer callers, then spells out the frames below it. */
 static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
 		      struct opa_frame *const *stack, size_t depth)
@@ -227,7 +206,8 @@ static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
 	uint32_t caller = 0;
 	size_t next = depth - 1;
 	for (; next > 0 && is_defined(encoder, &stack[next]->slot); next--) {
-		uint32_t child = find_child(encoder, node, stack[next]->slot.number);
+		uint32_t child =
+			children_find(&encoder->node_by_frame, node, stack[next]->slot.number);
 		if (!child)
 			break;
 		node = child;
@@ -237,7 +217,8 @@ static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
 	for (; next > 0; next--) {
 		put_step(encoder, caller, stack[next], false);
 		caller = stack[next]->slot.number;
-		node = add_child(encoder, node, caller);
+		children_add(&encoder->node_by_frame, node, caller, encoder->nodes);
+		node = encoder->nodes++;
 	}
 	put_step(encoder, caller, stack[0], true);
 }

@@ -3,7 +3,7 @@
 #define OPKIT_ARCHIVE_SEGMENT_ENCODER_H
 
 #include "format/archive/predictor.h"
-#include "format/base/map.h"
+#include "format/base/children.h"
 
 struct encoded_function {
 	uint32_t call_sites, leaves;
@@ -16,24 +16,18 @@ struct encoded_frame {
 	uint32_t callees, first_callee;
 };
 
-/* Most nodes have one child and most frames one callee. Only further ones go into the maps. */
-struct encoded_node {
-	uint32_t frame, first_child;
-};
-
 struct segment_encoder {
 	const struct opa_recording *recording;
 	struct buffer *columns;
 	uint64_t stamp;
-	uint32_t images, tasks, sources;
+	uint32_t images, tasks, sources, nodes;
 	size_t scopes;
 	uint64_t last_run_addr;
 	struct opa_naming last_naming;
-	ARRAY(struct encoded_node) nodes;
 	ARRAY(struct encoded_function) functions;
 	ARRAY(struct encoded_frame) frames; /* the first stands for the roots */
-	struct map node_by_parent_and_frame;
-	struct map callee_place_by_frame_and_function;
+	struct children node_by_frame;
+	struct map callee_place_by_frame_and_function; /* of all but a frame's first */
 	struct predictor predictor;
 };
 

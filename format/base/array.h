@@ -83,6 +83,11 @@ static inline void id_list_deinit(struct id_list *list)
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key);
 int compare_leading_u64(const void *left, const void *right);
 
+/* Stable, and many times quicker than qsort() on a large table. */
+void sort_by_leading_u64(void *items, size_t count, size_t item_size);
+
+#define array_sort_by_key(a) sort_by_leading_u64((a)->items, (a)->count, array_item_size(a))
+
 #define array_count_up_to(a, key) \
 	sorted_count_up_to((a)->items, (a)->count, array_item_size(a), key)
 

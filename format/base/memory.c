@@ -1,11 +1,15 @@
 #include "format/base/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdalign.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
+	HUGE_BLOCK = 4 << 20,
 	ARENA_FIRST_BLOCK = 1024,
 	ARENA_LARGEST_BLOCK = 128 * 1024
 };
@@ -25,14 +29,26 @@ void *mem_check(void *block)
 	return block;
 }
 
+/* Tables of this size are hit at random, and faults on small pages would take most of the time. */
+static void *with_huge_pages(void *block, size_t size)
+{
+	if (size >= HUGE_BLOCK) {
+		size_t page = (size_t)getpagesize(), before = (uintptr_t)block % page;
+		/* All of its mapping: once that is split, realloc() has to copy. */
+		madvise((char *)block - before, before + malloc_usable_size(block), MADV_HUGEPAGE);
+	}
+	return block;
+}
+
 void *mem_zeroed(size_t count, size_t size)
 {
-	return mem_check(calloc(count ? count : 1, size));
+	return with_huge_pages(mem_check(calloc(count ? count : 1, size)), count * size);
 }
 
 void *mem_resize(void *block, size_t count, size_t size)
 {
-	return mem_check(reallocarray(block, count ? count : 1, size));
+	return with_huge_pages(mem_check(reallocarray(block, count ? count : 1, size)),
+			       count * size);
 }
 
 char *mem_strdup(const char *text)

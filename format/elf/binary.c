@@ -18,6 +18,9 @@ struct binary *binary_create(struct elf_file *file, const char *path,
 	binary->path = mem_strdup(path);
 	binary->search = search;
 	binary->cpu = cpu_of_elf(&file->header);
+	GElf_Shdr header;
+	binary->has_own_table = elf_file_section(file, ".symtab", &header) ||
+				elf_file_section(file, ".gnu_debugdata", &header);
 	return binary;
 }
 
@@ -62,6 +65,11 @@ static void add_mini_debuginfo(struct binary *binary)
 		notes_add_warning(binary->search->notes, error, "its names are not used");
 	else if (binary->mini_debuginfo)
 		symtab_add_file(&binary->symtab, binary->mini_debuginfo);
+}
+
+bool binary_has_symbol_table(struct binary *binary)
+{
+	return binary->has_own_table || binary_debug_file(binary);
 }
 
 struct symtab *binary_symbols(struct binary *binary)

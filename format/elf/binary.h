@@ -16,7 +16,7 @@ struct binary {
 	/* The file was written to before all had been read from it. Nothing more is answered. */
 	bool is_overwritten;
 
-	bool has_symbols, has_fde_ranges, has_searched;
+	bool has_own_table, has_symbols, has_fde_ranges, has_searched;
 	struct symtab symtab;
 	struct elf_file *mini_debuginfo;
 	struct go_table go_table;
@@ -33,6 +33,9 @@ void binary_destroy(struct binary *binary);
 /* The file that holds its DWARF, or failing that its full symbol table; NULL if it is not separate.
  */
 const struct elf_file *binary_debug_file(struct binary *binary);
+
+/* Whether it has more symbols than the exported ones, which are in every copy. It reads none. */
+bool binary_has_symbol_table(struct binary *binary);
 
 /* It lives as long as the binary. */
 struct symtab *binary_symbols(struct binary *binary);

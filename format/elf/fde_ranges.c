@@ -72,6 +72,6 @@ struct function_list fde_ranges_read(const struct elf_file *file)
 		if (!c.overrun && size && (encoding & 0xf0) <= DW_EH_PE_pcrel)
 			array_push(&ranges, (struct elf_function){start, size, ""});
 	}
-	array_sort(&ranges, compare_leading_u64);
+	array_sort_by_key(&ranges);
 	return ranges;
 }

@@ -149,12 +149,23 @@ void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
 		elf_end(elf);
 }
 
-static int compare_entries(const void *left, const void *right)
+static int compare_aliases(const void *left, const void *right)
 {
 	const struct symtab_entry *a = left, *b = right;
-	if (a->elf_addr != b->elf_addr)
-		return COMPARE(a->elf_addr, b->elf_addr);
 	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->size, a->size);
+}
+
+static void sort_entries(struct symtab *symtab)
+{
+	array_sort_by_key(&symtab->entries);
+	struct symtab_entry *entries = symtab->entries.items;
+	for (size_t first = 0, end = 0; first < symtab->entries.count; first = end) {
+		while (end < symtab->entries.count &&
+		       entries[end].elf_addr == entries[first].elf_addr)
+			end++;
+		if (end - first > 1)
+			qsort(entries + first, end - first, sizeof(*entries), compare_aliases);
+	}
 }
 
 /* Searches outwards from an entry. Numbers are indexes plus one, and 0 is none. */
@@ -171,7 +182,7 @@ static uint32_t find_holder(const struct symtab *symtab, size_t number, uint64_t
 
 void symtab_finish(struct symtab *symtab)
 {
-	array_sort(&symtab->entries, compare_entries);
+	sort_entries(symtab);
 	struct symtab_entry *previous = NULL;
 	for (size_t i = 0; i < symtab->entries.count; i++) {
 		struct symtab_entry *entry = &symtab->entries.items[i];

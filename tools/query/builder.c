@@ -23,8 +23,8 @@ void builder_deinit(struct builder *builder)
 	interner_deinit(&builder->context_keys);
 	interner_deinit(&builder->process_names);
 	interner_deinit(&builder->merged_jit_keys);
-	map_deinit(&builder->node_by_parent_and_location);
-	map_deinit(&builder->cell_by_context_and_node);
+	children_deinit(&builder->node_by_location);
+	children_deinit(&builder->cell_by_context);
 	jit_builder_deinit(&builder->jit);
 }
 
@@ -145,15 +145,14 @@ struct location *builder_location(struct builder *builder, struct placed_image p
 uint32_t builder_node(struct builder *builder, uint32_t parent, struct location *location)
 {
 	struct profile *profile = builder->profile;
-	uint64_t key = map_pair(parent, location->number);
-	uint64_t number = map_get(&builder->node_by_parent_and_location, key).number;
+	uint32_t number = children_find(&builder->node_by_location, parent, location->number);
 	if (!number) {
-		number = profile->nodes.count;
+		number = (uint32_t)profile->nodes.count;
 		struct stack_node node = {location, parent, profile->nodes.items[parent].ending};
 		array_push(&profile->nodes, node);
-		map_put_number(&builder->node_by_parent_and_location, key, number);
+		children_add(&builder->node_by_location, parent, location->number, number);
 	}
-	return (uint32_t)number;
+	return number;
 }
 
 uint32_t builder_context(struct builder *builder, struct sample_class sample_class,
@@ -181,12 +180,11 @@ uint32_t builder_context(struct builder *builder, struct sample_class sample_cla
 void builder_count(struct builder *builder, uint32_t context, uint32_t node, uint64_t weight)
 {
 	struct profile *profile = builder->profile;
-	uint64_t number =
-		map_get(&builder->cell_by_context_and_node, map_pair(context, node)).number;
+	uint32_t number = children_find(&builder->cell_by_context, node, context);
 	if (!number) {
 		array_push(&profile->cells, (struct cell){.context = context, .node = node});
-		number = profile->cells.count;
-		map_put_number(&builder->cell_by_context_and_node, map_pair(context, node), number);
+		number = (uint32_t)profile->cells.count;
+		children_add(&builder->cell_by_context, node, context, number);
 	}
 	cost_add(&profile->cells.items[number - 1].cost, (struct cost){1, weight});
 }

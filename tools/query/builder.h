@@ -2,13 +2,14 @@
 #ifndef OPKIT_QUERY_BUILDER_H
 #define OPKIT_QUERY_BUILDER_H
 
+#include "format/base/children.h"
 #include "tools/query/jit_builder.h"
 
 struct builder {
 	struct profile *profile;
 	struct interner event_keys, image_keys, class_keys, context_keys, process_names,
 		merged_jit_keys;
-	struct map node_by_parent_and_location, cell_by_context_and_node;
+	struct children node_by_location, cell_by_context; /* under a node; cells count from 1 */
 	struct jit_builder jit;
 	bool is_finished; /* known locations stay as they have been named */
 };

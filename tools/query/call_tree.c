@@ -1,6 +1,7 @@
 #include "tools/query/call_tree.h"
 
 #include "format/base/buffer.h"
+#include "format/base/children.h"
 #include "tools/query/names.h"
 
 struct grower {
@@ -9,15 +10,18 @@ struct grower {
 	enum charging charging;
 	struct interner group_keys;
 	uint32_t *group_of_context;
-	struct map node_by_group_and_stack;
+	struct children node_by_label, node_by_group; /* under a call node, and a stack node */
 	struct id_list unplaced;
 };
 
-static uint32_t child(struct call_tree *tree, uint32_t parent, uint32_t label,
-		      struct symbol *symbol, const struct context *context)
+static uint32_t child(struct grower *grower, uint32_t parent, uint32_t label, struct symbol *symbol,
+		      const struct context *context)
 {
-	uint32_t number = tally_row(&tree->self, map_pair(parent, label));
-	if (number == tree->nodes.count) {
+	struct call_tree *tree = grower->tree;
+	uint32_t number = children_find(&grower->node_by_label, parent, label);
+	if (!number) {
+		number = (uint32_t)tree->nodes.count;
+		children_add(&grower->node_by_label, parent, label, number);
 		struct call_node node = {symbol, context, parent, 0,
 					 tree->nodes.items[parent].first_child};
 		array_push(&tree->nodes, node);
@@ -26,9 +30,10 @@ static uint32_t child(struct call_tree *tree, uint32_t parent, uint32_t label,
 	return number;
 }
 
-static uint32_t callee(struct call_tree *tree, uint32_t parent, struct symbol *symbol)
+static uint32_t callee(struct grower *grower, uint32_t parent, struct symbol *symbol)
 {
-	return child(tree, parent, symbol->number, symbol, tree->nodes.items[parent].context);
+	return child(grower, parent, symbol->number, symbol,
+		     grower->tree->nodes.items[parent].context);
 }
 
 static uint32_t group_of(struct grower *grower, uint32_t context_number)
@@ -40,8 +45,8 @@ static uint32_t group_of(struct grower *grower, uint32_t context_number)
 				  context->application ? context->application->number + 1 : 0);
 		buffer_put_string(&key, context->process_name ? context->process_name : "");
 		grower->group_of_context[context_number] =
-			child(grower->tree, 0, intern(&grower->group_keys, key.items, key.count),
-			      NULL, context);
+			child(grower, 0, intern(&grower->group_keys, key.items, key.count), NULL,
+			      context);
 	}
 	return grower->group_of_context[context_number];
 }
@@ -58,15 +63,14 @@ static uint32_t place_stack(struct grower *grower, uint32_t group, uint32_t stac
 	struct profile *profile = grower->profile;
 	uint32_t node = 0;
 	for (; stack >= OPA_ENDING_COUNT; stack = profile->nodes.items[stack].parent) {
-		node = (uint32_t)map_get(&grower->node_by_group_and_stack, map_pair(group, stack))
-			       .number;
+		node = children_find(&grower->node_by_group, stack, group);
 		if (node)
 			break;
 		array_push(&grower->unplaced, stack);
 	}
 	if (!node && opa_ending_is_cut(stack)) {
 		struct image *application = grower->tree->nodes.items[group].context->application;
-		node = callee(grower->tree, group,
+		node = callee(grower, group,
 			      truncation_mark(profile, application ? application
 								   : profile->images.items[0]));
 	} else if (!node) {
@@ -78,8 +82,8 @@ static uint32_t place_stack(struct grower *grower, uint32_t group, uint32_t stac
 		size_t innermost =
 			grower->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
 		for (size_t i = location->frame_count; i-- > innermost;)
-			node = callee(grower->tree, node, location->frames[i].symbol);
-		map_put_number(&grower->node_by_group_and_stack, map_pair(group, stack), node);
+			node = callee(grower, node, location->frames[i].symbol);
+		children_add(&grower->node_by_group, stack, group, node);
 	}
 	return node;
 }
@@ -88,20 +92,24 @@ void call_tree_init(struct call_tree *tree, struct profile *profile, enum chargi
 {
 	size_t width = profile->classes.count;
 	*tree = (struct call_tree){.self.width = width};
-	tally_row(&tree->self, UINT64_MAX);
 	array_push(&tree->nodes, (struct call_node){0});
 	struct grower grower = {.tree = tree, .profile = profile, .charging = charging};
 	grower.group_of_context = mem_zeroed(profile->contexts.count, sizeof(uint32_t));
-	array_for_each(cell, &profile->cells) {
-		uint32_t node = place_stack(&grower, group_of(&grower, cell->context), cell->node);
-		cost_add(&tally_costs(&tree->self, node)[cell_context(profile, cell)->class_number],
-			 cell->cost);
-	}
+	AUTO_FREE uint32_t *places = mem_zeroed(profile->cells.count, sizeof(*places));
+	array_for_each(cell, &profile->cells)
+		places[cell - profile->cells.items] =
+			place_stack(&grower, group_of(&grower, cell->context), cell->node);
 	interner_deinit(&grower.group_keys);
 	free(grower.group_of_context);
-	map_deinit(&grower.node_by_group_and_stack);
+	children_deinit(&grower.node_by_label);
+	children_deinit(&grower.node_by_group);
 	array_deinit(&grower.unplaced);
 
+	tree->self.costs.items = mem_zeroed(tree->nodes.count * width, sizeof(struct cost));
+	array_for_each(cell, &profile->cells)
+		cost_add(&tally_costs(&tree->self, places[cell - profile->cells.items])
+				 [cell_context(profile, cell)->class_number],
+			 cell->cost);
 	tree->totals = mem_zeroed(tree->nodes.count * width, sizeof(*tree->totals));
 	for (size_t i = tree->nodes.count; i-- > 1;) {
 		costs_add(&tree->totals[i * width], tally_costs(&tree->self, i), width);

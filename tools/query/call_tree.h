@@ -15,7 +15,7 @@ struct call_node {
 
 struct call_tree {
 	ARRAY(struct call_node) nodes;
-	struct tally self; /* a row for each node */
+	struct tally self; /* a row for each node, and no keys */
 	struct cost *totals;
 };
 

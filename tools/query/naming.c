@@ -120,7 +120,9 @@ void naming_improve_symbols(struct profile *profile)
 		 * warning. */
 		if (is_named && image_is_bundled(profile, image))
 			continue;
+		/* A function with an extent has been looked up in a copy of the file before. */
 		if (image_local_binary(profile, image) && !is_named &&
+		    (!location->symbol->size || binary_has_symbol_table(image->binary)) &&
 		    image_binary_address(profile, image, location->offset, &elf_addr) &&
 		    binary_find_function(image->binary, elf_addr, &function))
 			location->symbol = profile_function(

@@ -34,12 +34,6 @@ uint32_t tally_add(struct tally *tally, uint64_t key, const struct cost *costs)
 	return row;
 }
 
-void costs_add(struct cost *sums, const struct cost *costs, size_t width)
-{
-	for (size_t i = 0; i < width; i++)
-		cost_add(&sums[i], costs[i]);
-}
-
 bool costs_have_samples(const struct cost *costs, size_t width)
 {
 	for (size_t i = 0; i < width; i++)

@@ -27,7 +27,12 @@ uint32_t tally_add_cell(struct tally *tally, uint64_t key, const struct profile 
 			const struct cell *cell);
 uint32_t tally_add(struct tally *tally, uint64_t key, const struct cost *costs);
 
-void costs_add(struct cost *sums, const struct cost *costs, size_t width);
+static inline void costs_add(struct cost *sums, const struct cost *costs, size_t width)
+{
+	for (size_t i = 0; i < width; i++)
+		cost_add(&sums[i], costs[i]);
+}
+
 bool costs_have_samples(const struct cost *costs, size_t width);
 /* Dearest first: by the first class, then by the next. */
 int costs_compare(const struct cost *a, const struct cost *b, size_t width);
