@@ -60,4 +60,5 @@ program = executable(
 )
 test('events', program, timeout: 300)
 
+executable('floor', 'bench/floor.c')
 executable('replay', 'bench/replay.c', dependencies: record)

@@ -1,7 +1,6 @@
 """Runs opkit and perf side by side, and prints each figure with its target."""
 
 import collections
-import json
 import os
 import pathlib
 import statistics
@@ -15,11 +14,10 @@ WORKLOADS = HERE.parent / "workloads"
 ROUNDS = 3
 Usage = collections.namedtuple("Usage", "cpu resident seconds")
 PYTHON = ["/usr/bin/python3", WORKLOADS / "mixed.py", "5"]
-WORK = {
-    "g++, big.cc": (["g++", "-O2", "-c", HERE / "big.cc"], "cc1plus"),
-    "g++, templates.cc": (["g++", "-O2", "-c", WORKLOADS / "templates.cc"], "cc1plus"),
-    "python3": (PYTHON, "python3"),
-}
+BIG = ["g++", "-O2", "-c", HERE / "big.cc"]
+
+sys.path.append(str(HERE.parent / "e2e"))
+os.environ.setdefault("OPKIT_BUILD", str(HERE.parents[1] / "build"))
 
 
 def output(*argv):
@@ -43,6 +41,13 @@ def own_usage(*argv):
                  time.monotonic() - started)
 
 
+def tool_usage(*argv):
+    """A child's peak starts at that of its parent, so a small program stands between."""
+    wall = seconds("time", "-o", "usage", "-f", "%U %S %M", *argv)
+    user, system, peak_kb = map(float, pathlib.Path("usage").read_text().split())
+    return Usage(user + system, peak_kb / 1024, wall)
+
+
 def seconds(*argv):
     started = time.monotonic()
     subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
@@ -61,79 +66,42 @@ def show(name, values, at_most=None, at_least=None):
     print(f"  {name:42}{middle:<9.4g}{spread:22}{verdict}".rstrip(), flush=True)
 
 
-def record_once(command, process):
-    cpu, resident, _ = own_usage("operf", "-o", "run.opa", *command)
-    perf_cpu, perf_resident, _ = own_usage("perf", "record", "-F", "1000", "--call-graph", "dwarf",
-                                           "-z", "-o", "perf.data", *command)
-    lines = output("oparchive", "--info", "run.opa").splitlines()
-    facts = dict(line.split(": ", 1) for line in lines)
-    perf_samples = len(output("perf", "script", "-F", "tid", "-G", "-i", "perf.data").split())
-    stacks = [line.rsplit(" ", 1) for line in output(
-        "opexport", "--format=folded", "--no-inlines", "run.opa", f"comm:{process}").splitlines()]
-    whole = sum(int(count) for stack, count in stacks if ";[truncated];" not in stack)
-    size = int(facts["bytes"]) / int(facts["samples"])
-    return {"samples": int(facts["samples"]), "lost": int(facts["lost"]), "size": size,
-            "smaller": os.path.getsize("perf.data") / perf_samples / size, "cpu": cpu,
-            "cpu ratio": cpu / perf_cpu, "resident": resident, "perf resident": perf_resident,
-            "whole": 100 * whole / sum(int(count) for _, count in stacks)}
-
-
-def bench_record():
-    for title, work in WORK.items():
-        print(f"Recording {title} at 1 kHz, beside perf record --call-graph dwarf -z")
-        rounds = [record_once(*work) for _ in range(ROUNDS)]
-        for name, key, target in (
-                ("samples", "samples", {}), ("lost", "lost", {}),
-                ("bytes a sample", "size", {"at_most": 20}),
-                ("times smaller than perf's", "smaller", {}),
-                ("recorder CPU, seconds", "cpu", {}),
-                ("recorder CPU, as a part of perf's", "cpu ratio", {"at_most": 1}),
-                ("peak resident MB", "resident", {"at_most": 64}),
-                ("perf's peak resident MB", "perf resident", {}),
-                (f"whole stacks in {work[1]}, %", "whole", {"at_least": 99.5})):
+def show_all(rounds, lines):
+    for name, key, target in lines:
+        if rounds[0][key] is not None:
             show(name, [figures[key] for figures in rounds], **target)
 
 
-def bench_annotate():
-    print("Annotating a run of python3, beside perf annotate --stdio")
-    output("operf", "-o", "run.opa", *PYTHON)
-    output("perf", "record", "-F", "1000", "-o", "perf.data", *PYTHON)
-    for title, ours, theirs in (("everything", [], []),
-                                ("libc", ["lib-image:libc.so.6"], ["--dsos", "libc.so.6"])):
-        own = seconds("opannotate", "--source", "run.opa", *ours)
-        peer = seconds("perf", "annotate", "--stdio", "-i", "perf.data", *theirs)
-        show(f"{title}: seconds", [own])
-        show(f"{title}: as a part of perf's", [own / peer], at_most=0.1)
+def facts_of(archive):
+    return dict(line.split(": ", 1) for line in output("oparchive", "--info", archive).splitlines())
 
 
-def bench_gate(runs=12):
-    print("opreport --fail-above=5 on 2 s of fixed work, against 10% more in one function")
-    output("cc", "-O2", "-D_GNU_SOURCE", "-o", "work", WORKLOADS / "fixed_work.c")
-    for rate in (1000, 2500, 5000):
-        for run in range(runs):
-            for extra in ("0", "10"):
-                output("operf", "-F", str(rate), "-o", f"{extra}-{run}.opa", "./work", "150", extra)
+def whole_share(*selection):
+    stacks = [line.rsplit(" ", 1) for line in output(
+        "opexport", "--format=folded", "--no-inlines", "run.opa", *selection).splitlines()]
+    return 100 * (sum(int(count) for stack, count in stacks if ";[truncated];" not in stack)
+                  / sum(int(count) for _, count in stacks))
 
-        def compare(old, new):
-            done = subprocess.run(["opreport", "--fail-above=5", "--format=json", "{", old, "}",
-                                   "{", new, "}"], capture_output=True)
-            marked = any(row["verdict"] != "noise" for row in json.loads(done.stdout)["rows"])
-            return 100 * marked, 100 * (done.returncode == 2)
 
-        pairs = [(a, b) for a in range(runs) for b in range(runs) if a != b]
-        same = [compare(f"0-{a}.opa", f"0-{b}.opa") for a, b in pairs]
-        slower = [compare(f"0-{a}.opa", f"10-{b}.opa") for a, b in pairs]
-        for name, results, column in (("unchanged, some row marked", same, 0),
-                                      ("unchanged, gate failed", same, 1),
-                                      ("slower, gate failed", slower, 1)):
-            show(f"{rate} Hz, {name}, %", [statistics.mean(result[column] for result in results)])
+def javac(jdk=None):
+    """Compiles the JDK's own copy of Xerces."""
+    import jdks
+    jdk = jdk or jdks.all_jdks()[0]
+    return [jdk.javac, *jdks.real_sources(jdk, f"jdk{jdk.version}", "xerces")]
 
 
 def main(names):
     import calls
+    import gate
     import java
     import production
-    benchmarks = {"record": bench_record, "annotate": bench_annotate, "gate": bench_gate,
+    import recording
+    import reporting
+    benchmarks = {"record": recording.cost, "slowdown": recording.slowdown,
+                  "start": recording.start, "losses": recording.losses, "floor": recording.floor,
+                  "reports": reporting.reports, "scale": reporting.scale,
+                  "annotate": reporting.annotate, "bundle": reporting.bundle,
+                  "fleet": reporting.fleet, "gate": gate.main,
                   "java": java.main, "calls": calls.main, "overhead": production.overhead,
                   "soak": production.soak, "replay": production.replay}
     if not set(names) <= set(benchmarks):

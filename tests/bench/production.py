@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 
-from bench import HERE, PYTHON, ROUNDS, WORK, WORKLOADS, output, show
+from bench import BIG, HERE, PYTHON, ROUNDS, WORKLOADS, output, show
 
 SOAK_SECONDS = 30
 
@@ -79,9 +79,9 @@ def soak():
 
 def replay():
     program = HERE.parents[1] / "build" / "tests" / "replay"
-    for title in ("g++, big.cc", "python3"):
+    for title, command in (("g++", BIG), ("python3", PYTHON)):
         print(f"Replaying {title}, in thousands of samples a second")
-        rounds = [dict(re.findall(r"^([a-z]+\d*) (\d+)$", output(program, *WORK[title][0]), re.M))
+        rounds = [dict(re.findall(r"^([a-z]+\d*) (\d+)$", output(program, *command), re.M))
                   for _ in range(ROUNDS)]
         rates = {name: [int(figures[name]) / 1000 for figures in rounds] for name in rounds[0]}
         for stage, words in (("copying", "copying"), ("threads", "walking and writing")):

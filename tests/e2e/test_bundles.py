@@ -150,7 +150,7 @@ class Elsewhere(Bundling):
         program = self.project("inlines.c")
         archive = self.every_instruction(program, "container")
         expected = run("opannotate", "-s", "-a", archive).stdout.split("*/", 1)[1]
-        done = run(BIN / "oparchive", "-o", "bundle.opa", archive, env={**os.environ, "PATH": "/no"})
+        done = run(BIN / "oparchive", "-o", "bundle.opa", archive, env={**os.environ, "PATH": "/"})
         self.assertIn("binutils", done.stderr)
         shutil.rmtree(program.parent)
         self.assertEqual(run("opannotate", "-s", "-a", "bundle.opa").stdout.split("*/", 1)[1],
@@ -191,8 +191,9 @@ class WholeBinaries(Bundling):
         run("oparchive", "--extract", "out dir", "two.opa")
         image = pathlib.Path(f"out dir/.build-id/{build_id[:2]}/{build_id[2:]}")
         self.assertEqual([image.read_bytes(), image.with_suffix(".debug").read_bytes()], contents)
-        said = run("gdb", "-nx", "-batch", "-iex", "set debug-file-directory out dir", "-ex",
-                   "set substitute-path / 'out dir/root/'", "-ex", "list shares.c:1,40", image).stdout
+        said = run("gdb", "-nx", "-batch", "-iex", "set debug-file-directory out dir",
+                   "-ex", "set substitute-path / 'out dir/root/'", "-ex", "list shares.c:1,40",
+                   image).stdout
         self.assertIn("void sixty(", said)
         run("opgprof", "two.opa")
         self.assertRegex(run("gprof", "-b", "-p", image.with_suffix(".debug")).stdout,
@@ -220,7 +221,8 @@ class WholeBinaries(Bundling):
         self.assertEqual(os.stat(f"new/tree{program}").st_mtime, mtime)
         self.assertTrue(os.path.exists(f"new/tree{program.parent}/.debug/app.dbg"))
         for words in ((), ("session:monday",)):
-            self.assertEqual(run("opreport", "-l", "-g", "archive:new/tree", *words).stdout, expected)
+            self.assertEqual(run("opreport", "-l", "-g", "archive:new/tree", *words).stdout,
+                             expected)
         self.assertIn(f"new/tree{program}", run("opreport", "-f", "archive:new/tree").stdout)
         self.assert_refused("in place of", "oparchive", "-o", "/", "archive:new/tree")
 
@@ -327,7 +329,8 @@ class Trouble(Bundling):
     def test_progress_on_a_terminal_and_no_litter_after_a_signal(self):
         archive = self.every_instruction(built("shares.c", "-g"), "sixty")
         pathlib.Path("slow").mkdir()
-        pathlib.Path("slow/objdump").write_text(f"#!/bin/sh\nsleep 1\nexec {shutil.which('objdump')} \"$@\"\n")
+        pathlib.Path("slow/objdump").write_text(
+            f"#!/bin/sh\nsleep 1\nexec {shutil.which('objdump')} \"$@\"\n")
         os.chmod("slow/objdump", 0o755)
         slow = {**os.environ, "PATH": f"{self.here}/slow:{os.environ['PATH']}"}
         process = self.start("oparchive", "-o", "out.opa", archive, env=slow)

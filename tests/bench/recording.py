@@ -1,0 +1,97 @@
+"""What recording costs, beside perf record on the same work."""
+
+import os
+import re
+
+from bench import (BIG, HERE, PYTHON, ROUNDS, WORKLOADS, facts_of, javac, output, own_usage,
+                   seconds, show, show_all, whole_share)
+
+PERF = ("perf", "record", "-o", "perf.data")
+
+
+def storm():
+    output("cc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", "server", WORKLOADS / "server.c")
+    return ["./server", "storm", "2000", "1", "./server"]
+
+
+def perf_counts():
+    text = output("perf", "report", "--stats", "-i", "perf.data")
+    samples = int(re.search(r"SAMPLE events: +(\d+)", text)[1])
+    return samples, sum(map(int, re.findall(r"lost (\d+)", output(
+        "perf", "script", "--show-lost-events", "-F", "tid", "-G", "-i", "perf.data"))))
+
+
+def cost_once(command, process=None, whole_machine=False):
+    ours = own_usage("operf", "-o", "run.opa", *["-s"] * whole_machine, *command)
+    peer = own_usage(*PERF, "-F", "1000", "--call-graph", "dwarf", "-z", *["-a"] * whole_machine,
+                     *command)
+    facts = facts_of("run.opa")
+    size = int(facts["bytes"]) / int(facts["samples"])
+    return {"samples": int(facts["samples"]), "size": size,
+            "smaller": os.path.getsize("perf.data") / perf_counts()[0] / size, "cpu": ours.cpu,
+            "cpu ratio": ours.cpu / peer.cpu, "resident": ours.resident,
+            "whole": whole_share(f"comm:{process}") if process else None}
+
+
+def cost():
+    work = {"g++": (BIG, "cc1plus"), "python3": (PYTHON, "python3"), "javac": (javac(),),
+            "a storm of 2,000 processes": (storm(),), "the machine, with g++": (BIG, None, True)}
+    for title, arguments in work.items():
+        print(f"Recording {title} at 1 kHz, beside perf record --call-graph dwarf -z")
+        show_all([cost_once(*arguments) for _ in range(ROUNDS)], (
+            ("samples", "samples", {}),
+            ("bytes a sample", "size", {"at_most": 12} if title == "g++" else {}),
+            ("times smaller than perf's", "smaller", {"at_least": 35} if title == "g++" else {}),
+            ("recorder CPU, seconds", "cpu", {}),
+            ("recorder CPU, as a part of perf's", "cpu ratio", {"at_most": 0.5}),
+            ("peak resident MB", "resident", {"at_most": 40}),
+            ("whole stacks, %", "whole", {"at_least": 99.5})))
+
+
+def own_seconds(recorder, command):
+    """Of the command alone, without the recorder's start and end."""
+    output(*recorder, "bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null 2>&1; } 2>seconds', "-",
+           *command)
+    with open("seconds") as file:
+        return float(file.read())
+
+
+def slowdown():
+    print("The work's own time under operf, as a part of that under perf with 64 KB of stack")
+    python = [PYTHON[0], "-c", "sum(len(str(n)) for n in range(15000000))"]
+    for title, command in (("g++", ["g++", "-O2", "-c", WORKLOADS / "templates.cc"]),
+                           ("python3", python), ("javac", javac()), ("a storm", storm())):
+        show(title, [own_seconds(["operf", "-o", "run.opa"], command) / own_seconds(
+            [*PERF, "-F", "1000", "--call-graph", "dwarf,65528"], command)
+            for _ in range(ROUNDS)], at_most=1)
+
+
+def start():
+    print("Recording true")
+    rounds = [(seconds("operf", "-o", "run.opa", "true"), seconds(*PERF, "true"))
+              for _ in range(2 * ROUNDS)]
+    show("milliseconds", [1000 * ours for ours, _ in rounds])
+    show("times quicker than perf record", [peer / ours for ours, peer in rounds], at_least=5)
+
+
+def losses():
+    print("At 10 kHz with stacks, and g++ on every CPU")
+    command = ["sh", "-c", f"g++ -O2 -o /dev/null -S {WORKLOADS}/templates.cc & " * os.cpu_count()
+               + "wait"]
+    rounds = []
+    for _ in range(ROUNDS):
+        output("operf", "-F", "10000", "-o", "run.opa", *command)
+        output(*PERF, "-F", "10000", "--call-graph", "dwarf", *command)
+        samples, lost = perf_counts()
+        rounds.append({"lost": int(facts_of("run.opa")["lost"]),
+                       "perf": 100 * lost / (samples + lost)})
+    show_all(rounds, (("samples lost", "lost", {"at_most": 0}), ("lost by perf, %", "perf", {})))
+
+
+def floor():
+    print("Microseconds that the kernel takes from a program for each sample")
+    output("cc", "-O2", "-o", "floor", HERE / "floor.c")
+    for title, options, kilobytes in (("no stack", ["--no-callgraph"], 0), ("8 KB of stack", [], 4),
+                                      ("64 KB of stack", [], 64)):
+        show(title, [float(output("operf", "-F", "5000", "-o", "run.opa", *options, "./floor",
+                                  str(kilobytes))) for _ in range(ROUNDS)])
