@@ -1,25 +1,18 @@
 """What libmtrace.so costs a call, beside JVMTI's method events, on each JDK."""
 
-import os
-import pathlib
 import statistics
-import sys
 
-HERE = pathlib.Path(__file__).resolve().parent
+from bench import HERE, show
+from harness import built, run
+from jdks import agent_file, all_jdks, classes
+
+
+def costs(jdk, depth, *options):
+    lines = run(jdk.java, *options, "-cp", classes(), "CallsCost", depth).stdout.splitlines()
+    return [float(line) for line in lines[:5]]
 
 
 def main():
-    # Imported late: bench.py imports this file, and the harness reads its environment at once.
-    os.environ["OPKIT_BUILD"] = str(HERE.parents[1] / "build")
-    sys.path.append(str(HERE.parent / "e2e"))
-    from bench import show
-    from harness import built, run
-    from jdks import agent_file, all_jdks, classes
-
-    def costs(jdk, depth, *options):
-        lines = run(jdk.java, *options, "-cp", classes(), "CallsCost", depth).stdout.splitlines()
-        return [float(line) for line in lines[:5]]
-
     for jdk in all_jdks():
         print(f"Counting the calls and returns of a recursive fib on JDK {jdk.version}, CPU time")
         headers = jdk.home / "include"
@@ -32,7 +25,3 @@ def main():
         show("ns a call, method events", theirs)
         show("times cheaper than method events",
              [statistics.median(theirs) / statistics.median(ours)], at_least=30)
-
-
-if __name__ == "__main__":
-    main()
