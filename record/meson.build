@@ -65,3 +65,4 @@ configure_file(
 subdir('ocount')
 subdir('ophelp')
 subdir('opcontrol')
+subdir('opimport')

@@ -1,0 +1,18 @@
+/* What the importers of all kinds of input share. */
+#ifndef OPKIT_OPIMPORT_IMPORT_H
+#define OPKIT_OPIMPORT_IMPORT_H
+
+#include "format/archive/output.h"
+#include "format/elf/search.h"
+
+/* An importer writes whole recordings to the output, which is committed if it returns no error. */
+struct import {
+	const char *input_path;
+	const char *kallsyms_path; /* NULL unless the user gave one */
+	struct elf_search search;
+	struct output output;
+	struct notes notes;
+	uint64_t samples; /* written so far */
+};
+
+#endif

@@ -1,0 +1,6 @@
+executable(
+  'opimport',
+  'main.c',
+  dependencies: record,
+  install: true,
+)
