@@ -4,6 +4,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "format/base/cursor.h"
@@ -91,20 +92,19 @@ void host_describe(struct arena *arena, struct opa_recording *recording)
 	describe_cpu(arena, recording);
 }
 
-const void *host_vdso(size_t *size_ret)
+void host_read_vdso(struct buffer *ret)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it comes as a number */
 	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
-		return NULL;
-	*size_ret = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	return header;
+	if (header && header->e_ident[EI_CLASS] == ELFCLASS64)
+		buffer_put_bytes(ret, header,
+				 header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
-struct identity host_kernel_build_id(void)
+static struct identity build_id_in(const char *notes_path)
 {
 	AUTO(buffer_deinit) struct buffer notes = {0};
-	read_small_file("/sys/kernel/notes", &notes);
+	read_small_file(notes_path, &notes);
 	struct cursor c = cursor_over(notes.items, notes.count);
 	for (const Elf32_Nhdr *note; (note = cursor_bytes(&c, sizeof(*note)));) {
 		const char *owner = cursor_bytes(&c, (note->n_namesz + 3ULL) & ~3ULL);
@@ -114,4 +114,25 @@ struct identity host_kernel_build_id(void)
 			return identity_from(IDENTITY_BUILD_ID, value, note->n_descsz);
 	}
 	return (struct identity){0};
+}
+
+struct identity host_kernel_build_id(void)
+{
+	return build_id_in("/sys/kernel/notes");
+}
+
+struct identity host_module_build_id(const char *name)
+{
+	AUTO_FREE char *path = mem_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+	return build_id_in(path);
+}
+
+uint64_t host_allow_most_descriptors(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return UINT64_MAX;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_max;
 }

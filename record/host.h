@@ -3,7 +3,7 @@
 #define OPKIT_RECORD_HOST_H
 
 #include "format/archive/types.h"
-#include "format/base/array.h"
+#include "format/base/buffer.h"
 #include "format/base/error.h"
 
 #include <time.h>
@@ -21,8 +21,12 @@ struct error *host_online_cpus(struct id_list *ret);
 /* Fills in the fields that describe the machine, with strings from the arena. */
 void host_describe(struct arena *arena, struct opa_recording *recording);
 
-/* The image that this kernel maps into 64-bit processes; NULL if the recorder is not one. */
-const void *host_vdso(size_t *size_ret);
+/* Appends the image that this kernel maps into 64-bit processes, if the recorder is one. */
+void host_read_vdso(struct buffer *ret);
 struct identity host_kernel_build_id(void);
+struct identity host_module_build_id(const char *name);
+
+/* Allows this process as many open files as it may have. Returns that number. */
+uint64_t host_allow_most_descriptors(void);
 
 #endif

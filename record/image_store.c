@@ -1,20 +1,14 @@
 #include "record/image_store.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <search.h>
-#include <sys/param.h>
 
-#include "format/base/file.h"
 #include "format/base/text.h"
-#include "record/host.h"
-#include "record/mapped_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
 enum {
-	MAX_IDLE_IMAGES = 64,
-	MAX_VDSO_SIZE = 1 << 20
+	MAX_IDLE_IMAGES = 64
 };
 
 struct shared_image {
@@ -50,9 +44,9 @@ static void destroy_oldest_idle(struct image_store *store)
 	free(shared);
 }
 
-void image_store_init(struct image_store *store)
+void image_store_init(struct image_store *store, struct origin *origin)
 {
-	*store = (struct image_store){0};
+	*store = (struct image_store){.origin = origin};
 	TAILQ_INIT(&store->idle);
 }
 
@@ -123,50 +117,46 @@ static struct image *add(struct image_store *store, const char *key, enum opa_im
 	return &shared->image;
 }
 
-/* The caller frees it. NULL if the process has ended or run another program since. */
-static void *read_32_bit_vdso(const struct perf_record *record, size_t *size_ret)
-{
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	Elf32_Ehdr header;
-	if (fd < 0 || !file_read_at(fd, record->mapping.start, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS32)
-		return NULL;
-	uint64_t size = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
-	if (size > MIN(record->mapping.size, MAX_VDSO_SIZE))
-		return NULL;
-	*size_ret = (size_t)size;
-	void *bytes = mem_zeroed(*size_ret, 1);
-	if (file_read_at(fd, record->mapping.start, bytes, *size_ret))
-		return bytes;
-	free(bytes);
-	return NULL;
-}
-
 static struct image *acquire_vdso(struct image_store *store, const struct perf_record *record)
 {
-	/* A 32-bit process has another vdso than ours. */
-	bool is_ours = record->mapping.start > UINT32_MAX;
-	const char *key = is_ours ? "vdso" : "vdso32";
+	/* A 32-bit process has another vdso than a 64-bit one. */
+	bool is_wide = perf_mapping_is_wide(&record->mapping);
+	const char *key = is_wide ? "vdso" : "vdso32";
 	struct shared_image *shared = find(store, key);
-	if (shared && (is_ours || shared->image.binary))
+	if (shared && (is_wide || shared->image.binary))
 		return held(shared);
-	size_t size = 0;
-	AUTO_FREE void *copy = is_ours ? NULL : read_32_bit_vdso(record, &size);
-	const void *contents = is_ours ? host_vdso(&size) : copy;
+	AUTO(buffer_deinit) struct buffer contents = {0};
+	store->origin->read_vdso(store->origin, record, &contents);
 	/* One process may have ended too soon; the next gets an image of its own. */
-	if (shared && !contents)
+	if (shared && !contents.count)
 		return held(shared);
 	struct image *image = add(store, key, OPA_IMAGE_VDSO, record->mapping.path);
 	struct elf_file *file = NULL;
-	if (contents)
-		error_destroy(elf_file_from_memory(image->stored.path, contents, size, &file));
+	if (contents.count)
+		error_destroy(elf_file_from_memory(image->stored.path, contents.items,
+						   contents.count, &file));
 	if (file) {
-		image->stored.contents = arena_copy(&image->arena, contents, size);
-		image->stored.contents_size = size;
+		image->stored.contents = arena_copy(&image->arena, contents.items, contents.count);
+		image->stored.contents_size = contents.count;
 		image_attach_file(image, file, &store->search);
+	} else {
+		image->stored.identity = record->mapping.build_id;
+		image->stored.problem = "no copy of that kernel's vdso was at hand";
 	}
 	return image;
+}
+
+/* The kernel's other code in user space is no ELF image, and the same in every process. */
+static bool is_kernel_page(const char *path)
+{
+	return strcmp(path, "[vectors]") == 0 || strcmp(path, "[sigpage]") == 0 ||
+	       strcmp(path, "[vsyscall]") == 0;
+}
+
+static struct image *acquire_kernel_page(struct image_store *store, const char *name)
+{
+	struct shared_image *shared = find(store, name);
+	return shared ? held(shared) : add(store, name, OPA_IMAGE_VDSO, name);
 }
 
 static struct image *acquire_anonymous(struct image_store *store, const struct perf_record *record)
@@ -203,7 +193,7 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 		return held(shared);
 
 	struct elf_file *file;
-	struct error *error = mapped_file_open(record, path, &file);
+	struct error *error = store->origin->open_mapped(store->origin, record, path, &file);
 	/* Runtimes that never let code be writable and executable at once map it twice. */
 	if (error && text_starts_with(path, "/memfd:") && mapping->build_id.kind == IDENTITY_NONE) {
 		error_destroy(error);
@@ -232,6 +222,8 @@ struct image *image_store_acquire(struct image_store *store, const struct perf_r
 {
 	if (strcmp(record->mapping.path, "[vdso]") == 0)
 		return acquire_vdso(store, record);
+	if (is_kernel_page(record->mapping.path))
+		return acquire_kernel_page(store, record->mapping.path);
 	if (is_anonymous(record->mapping.path))
 		return acquire_anonymous(store, record);
 	return acquire_file(store, record);

@@ -5,10 +5,12 @@
 #include <sys/queue.h>
 
 #include "record/image.h"
+#include "record/origin.h"
 
 struct shared_image;
 
 struct image_store {
+	struct origin *origin;
 	void *tree;
 	/* Images that nothing maps, oldest first. Some are kept for the next run of the same
 	 * program. */
@@ -18,7 +20,7 @@ struct image_store {
 };
 
 /* The store must not move. Release every image before deinitialising it. */
-void image_store_init(struct image_store *store);
+void image_store_init(struct image_store *store, struct origin *origin);
 void image_store_deinit(struct image_store *store);
 
 /* Closes the images that have been idle since the last call, which may hold a disk or a mount. */

@@ -21,6 +21,38 @@ void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identi
 	image_init(&kernel->nameless, OPA_IMAGE_KERNEL, "/no-vmlinux");
 }
 
+void kernel_init_unplaced(struct kernel *kernel)
+{
+	*kernel = (struct kernel){.goes_by_regions = true};
+	image_init(&kernel->nameless, OPA_IMAGE_UNKNOWN, "[unknown]");
+}
+
+struct kernel_region *kernel_add_region(struct kernel *kernel, enum opa_image_kind kind,
+					const char *name, uint64_t start, uint64_t end)
+{
+	struct kernel_region *region = mem_zeroed(1, sizeof(*region));
+	*region = (struct kernel_region){.start = start, .end = end, .base = start};
+	image_init(&region->image, kind, name);
+	if (kind == OPA_IMAGE_KERNEL) {
+		kernel->core_region = region;
+	} else {
+		size_t index = array_count_up_to(&kernel->module_regions, start);
+		array_reserve(&kernel->module_regions, 1);
+		struct kernel_region_place *place = &kernel->module_regions.items[index];
+		memmove(place + 1, place,
+			(kernel->module_regions.count++ - index) * sizeof(*place));
+		*place = (struct kernel_region_place){start, region};
+	}
+	return region;
+}
+
+static void destroy_region(struct kernel_region *region)
+{
+	if (region)
+		image_deinit(&region->image);
+	free(region);
+}
+
 static void forget_symbols(struct kernel *kernel)
 {
 	kernel->is_loaded = kernel->is_unsorted = false;
@@ -36,6 +68,10 @@ void kernel_deinit(struct kernel *kernel)
 {
 	forget_symbols(kernel);
 	image_deinit(&kernel->nameless);
+	destroy_region(kernel->core_region);
+	array_for_each(place, &kernel->module_regions)
+		destroy_region(place->region);
+	array_deinit(&kernel->module_regions);
 	kernel_code_deinit(&kernel->generated);
 }
 
@@ -114,7 +150,7 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 
 void kernel_load(struct kernel *kernel)
 {
-	if (kernel->is_loaded)
+	if (kernel->is_loaded || !kernel->kallsyms_path)
 		return;
 	kernel->is_loaded = true;
 	add_part(kernel, OPA_IMAGE_KERNEL, KERNEL_IMAGE_PATH)->image.stored.identity =
@@ -134,6 +170,8 @@ void kernel_load(struct kernel *kernel)
 	array_deinit(&generated);
 	if (kernel->is_unsorted)
 		array_sort(&kernel->symbols, compare_leading_u64);
+	if (kernel->goes_by_regions)
+		return;
 	if (!kernel->symbols.count)
 		kernel->nameless.stored.problem =
 			"/proc/kallsyms hid its addresses from the recorder; "
@@ -161,6 +199,35 @@ static struct opa_frame *resolve(struct kernel *kernel, uint64_t addr, bool is_r
 	return &image_add_site(&part->image, addr - part->start, &function)->frame;
 }
 
+static struct kernel_region *region_at(const struct kernel *kernel, uint64_t addr)
+{
+	size_t begun = array_count_up_to(&kernel->module_regions, addr);
+	struct kernel_region *region =
+		begun ? kernel->module_regions.items[begun - 1].region : NULL;
+	if (!region || addr >= region->end)
+		region = kernel->core_region;
+	return region && region->start <= addr && addr < region->end ? region : NULL;
+}
+
+/* NULL outside all regions. */
+static struct opa_frame *resolve_in_region(struct kernel *kernel, uint64_t addr,
+					   bool is_return_address)
+{
+	struct kernel_region *region = region_at(kernel, addr);
+	if (!region)
+		return NULL;
+	struct opa_frame *frame =
+		region->is_listed ? resolve(kernel, addr, is_return_address) : NULL;
+	const struct opa_image *found = frame ? frame->function->image : NULL;
+	if (found &&
+	    (region == kernel->core_region ? found->kind == OPA_IMAGE_KERNEL
+					   : strcmp(found->path, region->image.stored.path) == 0))
+		return frame;
+	/* The distance to a stray address would give the base away. */
+	uint64_t offset = MIN(addr - is_return_address - region->base, UINT32_MAX);
+	return &image_site(&region->image, region->base ? offset : 0)->frame;
+}
+
 struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
 				     bool is_return_address)
 {
@@ -173,23 +240,32 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 	if (frame)
 		return frame;
 	kernel_load(kernel);
-	frame = resolve(kernel, addr, is_return_address);
+	struct opa_frame *generated =
+		kernel_code_frame(&kernel->generated, addr - is_return_address);
+	/* Some versions of perf let the kernel's region run to the end of memory. */
+	if (!kernel->goes_by_regions)
+		frame = resolve(kernel, addr, is_return_address);
+	else if (!generated)
+		frame = resolve_in_region(kernel, addr, is_return_address);
 	if (frame)
 		map_put_pointer(&kernel->frame_by_addr, addr << 1 | is_return_address, frame);
 	else
-		frame = kernel_code_frame(&kernel->generated, addr - is_return_address);
+		frame = generated;
 	return frame ? frame : &image_site(&kernel->nameless, 0)->frame;
 }
 
 struct opa_image *kernel_core_image(struct kernel *kernel)
 {
+	if (kernel->core_region && !(kernel->core_region->is_listed && kernel->symbols.count))
+		return &kernel->core_region->image.stored;
 	return kernel->symbols.count ? &kernel->parts.items[CORE_PART]->image.stored
 				     : &kernel->nameless.stored;
 }
 
 void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 {
-	kernel_load(kernel);
+	if (kernel->hears_of_new_code)
+		kernel_load(kernel);
 	if (record->kernel_code.is_gone)
 		kernel_code_remove(&kernel->generated, record->kernel_code.addr);
 	else

@@ -21,14 +21,31 @@ struct kernel_part {
 	uint64_t symbols_hash;
 };
 
+/* Where a recording says that the kernel proper or a module was. */
+struct kernel_region {
+	uint64_t start, end;
+	uint64_t base;      /* the address of offset 0; 0 if it is not known */
+	bool is_listed;     /* kallsyms has its symbols, at these addresses */
+	struct image image; /* for the code that gets no name */
+};
+
+struct kernel_region_place {
+	uint64_t start;
+	struct kernel_region *region;
+};
+
 struct kernel {
-	const char *kallsyms_path;
+	const char *kallsyms_path; /* NULL for none */
 	struct identity build_id;
 	bool is_loaded;
 	bool is_unsorted; /* as read: only modules make it so */
 	ARRAY(struct kernel_symbol) symbols;
 	ARRAY(struct kernel_part *) parts;
 	struct image nameless;
+	/* If set, kallsyms is believed only in regions that are listed. */
+	bool goes_by_regions;
+	struct kernel_region *core_region;
+	ARRAY(struct kernel_region_place) module_regions; /* by address */
 	struct map frame_by_addr;
 	struct arena arena;
 
@@ -42,6 +59,12 @@ struct kernel {
 /* The symbols are read when the first address needs them. The kernel must not move. */
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id);
 void kernel_deinit(struct kernel *kernel);
+
+/* For a kernel that is not the running one: an address is unknown until a region holds it. */
+void kernel_init_unplaced(struct kernel *kernel);
+/* The caller fills in the rest. There is one region for the kernel proper; modules lie over it. */
+struct kernel_region *kernel_add_region(struct kernel *kernel, enum opa_image_kind kind,
+					const char *name, uint64_t start, uint64_t end);
 
 /* Reads the symbols now, if that has not been done. */
 void kernel_load(struct kernel *kernel);

@@ -26,6 +26,7 @@ record = declare_dependency(
     'kernel_code.c',
     'launcher.c',
     'mapped_file.c',
+    'origin_live.c',
     'perf_record.c',
     'pipeline.c',
     'proc_files.c',

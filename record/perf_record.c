@@ -3,34 +3,25 @@
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
-#include "format/base/cursor.h"
 #include "format/base/memory.h"
 
 enum {
-	MMAP_BUILD_ID_ROOM = 20
+	MMAP_BUILD_ID_ROOM = 20,
+	/* These are newer than some systems' headers. */
+	BRANCHES_HAVE_INDEX = 1 << 17,
+	BRANCHES_HAVE_COUNTERS = 1 << 19,
 };
-
-/* Records are in the byte order of the kernel that wrote them. */
-static uint64_t take_u64(struct cursor *c)
-{
-	return htole64(cursor_u64(c));
-}
-
-static uint32_t take_u32(struct cursor *c)
-{
-	return htole32(cursor_u32(c));
-}
 
 static uint64_t take_if(struct cursor *c, uint64_t present)
 {
-	return present ? take_u64(c) : 0;
+	return present ? perf_take_u64(c) : 0;
 }
 
 static void take_task_and_time(struct cursor *c, uint64_t fields, struct perf_record *ret)
 {
 	if (fields & PERF_SAMPLE_TID) {
-		ret->pid = take_u32(c);
-		ret->tid = take_u32(c);
+		ret->pid = perf_take_u32(c);
+		ret->tid = perf_take_u32(c);
 	}
 	ret->time_ns = take_if(c, fields & PERF_SAMPLE_TIME);
 }
@@ -40,21 +31,71 @@ static const uint64_t *take_words(struct cursor *c, uint64_t count)
 	return cursor_bytes(c, count > UINT16_MAX ? UINT64_MAX : count * sizeof(uint64_t));
 }
 
+struct perf_count perf_take_count(struct cursor *counts, uint64_t read_format, bool is_first)
+{
+	bool is_group = read_format & PERF_FORMAT_GROUP;
+	uint64_t first_word = take_if(counts, is_first);
+	take_if(counts, is_first && read_format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+	take_if(counts, is_first && read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+	struct perf_count count = {.value = is_group ? perf_take_u64(counts) : first_word};
+	count.id = take_if(counts, read_format & PERF_FORMAT_ID);
+	take_if(counts, read_format & PERF_READ_LOST);
+	return count;
+}
+
+static struct cursor take_counts(struct cursor *c, uint64_t read_format)
+{
+	struct cursor ahead = *c, rest = *c;
+	uint64_t count = read_format & PERF_FORMAT_GROUP ? perf_take_u64(&ahead) : 1;
+	c->overrun |= !count;
+	for (uint64_t i = 0; i < count && !rest.overrun; i++)
+		perf_take_count(&rest, read_format, i == 0);
+	return cursor_slice(c, rest.overrun ? UINT64_MAX : c->left - rest.left);
+}
+
+static void skip_raw_data(struct cursor *c)
+{
+	uint64_t size = perf_take_u32(c);
+	/* The kernel pads it, so that what follows is aligned. */
+	cursor_bytes(c, (size + sizeof(uint32_t)) % sizeof(uint64_t) ? UINT64_MAX : size);
+}
+
+static void skip_branches(struct cursor *c, uint64_t branch_fields)
+{
+	uint64_t count = perf_take_u64(c);
+	take_if(c, branch_fields & BRANCHES_HAVE_INDEX);
+	for (int words = branch_fields & BRANCHES_HAVE_COUNTERS ? 4 : 3; words > 0; words--)
+		take_words(c, count);
+}
+
+/* What follows the stack is of no use to us. */
 static void decode_sample(const struct perf_event_attr *attr, struct cursor *c,
 			  struct perf_record *ret)
 {
 	uint64_t fields = attr->sample_type;
 	struct perf_sample *sample = &ret->sample;
+	sample->source = take_if(c, fields & PERF_SAMPLE_IDENTIFIER);
 	sample->ip = take_if(c, fields & PERF_SAMPLE_IP);
 	take_task_and_time(c, fields, ret);
-	sample->source = take_if(c, fields & PERF_SAMPLE_ID);
+	take_if(c, fields & PERF_SAMPLE_ADDR);
+	if (fields & PERF_SAMPLE_ID)
+		sample->source = perf_take_u64(c);
+	take_if(c, fields & PERF_SAMPLE_STREAM_ID);
 	if (fields & PERF_SAMPLE_CPU) {
-		ret->cpu = (int32_t)take_u32(c);
-		take_u32(c);
+		ret->cpu = (int32_t)perf_take_u32(c);
+		perf_take_u32(c);
 	}
-	sample->weight = fields & PERF_SAMPLE_PERIOD ? take_u64(c) : attr->sample_period;
-	sample->chain_length = (size_t)take_if(c, fields & PERF_SAMPLE_CALLCHAIN);
-	sample->chain = take_words(c, sample->chain_length);
+	sample->weight = fields & PERF_SAMPLE_PERIOD ? perf_take_u64(c) : attr->sample_period;
+	if (fields & PERF_SAMPLE_READ)
+		sample->counts = take_counts(c, attr->read_format);
+	sample->chain_limit = attr->sample_max_stack;
+	uint64_t chain_length = take_if(c, fields & PERF_SAMPLE_CALLCHAIN);
+	sample->chain = take_words(c, chain_length);
+	sample->chain_length = (size_t)chain_length;
+	if (fields & PERF_SAMPLE_RAW)
+		skip_raw_data(c);
+	if (fields & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(c, attr->branch_sample_type);
 	sample->register_abi = take_if(c, fields & PERF_SAMPLE_REGS_USER);
 	if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE)
 		sample->register_count = (size_t)__builtin_popcountll(attr->sample_regs_user);
@@ -66,31 +107,37 @@ static void decode_sample(const struct perf_event_attr *attr, struct cursor *c,
 	sample->stack_size = (size_t)MIN(filled, room);
 }
 
-static void decode_mapping(struct cursor *c, uint16_t misc, struct perf_record *ret)
+static void decode_file_facts(struct cursor *c, uint16_t misc, struct perf_mapping *mapping)
 {
-	struct perf_mapping *mapping = &ret->mapping;
-	mapping->start = take_u64(c);
-	mapping->size = take_u64(c);
-	mapping->file_offset = take_u64(c);
 	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		size_t size = cursor_u32(c) & 0xff;
 		const void *bytes = cursor_bytes(c, MMAP_BUILD_ID_ROOM);
 		mapping->build_id = identity_from(IDENTITY_BUILD_ID, bytes,
 						  bytes ? MIN(size, MMAP_BUILD_ID_ROOM) : 0);
 	} else {
-		uint32_t device_major = take_u32(c);
-		mapping->device = makedev(device_major, take_u32(c));
-		mapping->inode = take_u64(c);
-		take_u64(c); /* generation */
+		uint32_t device_major = perf_take_u32(c);
+		mapping->device = makedev(device_major, perf_take_u32(c));
+		mapping->inode = perf_take_u64(c);
+		mapping->generation = (uint32_t)perf_take_u64(c);
 	}
-	take_u64(c); /* protection and flags */
+	perf_take_u64(c); /* protection and flags */
+}
+
+static void decode_mapping(struct cursor *c, const struct perf_event_header *header,
+			   struct perf_mapping *mapping)
+{
+	mapping->start = perf_take_u64(c);
+	mapping->size = perf_take_u64(c);
+	mapping->file_offset = perf_take_u64(c);
+	if (header->type == PERF_RECORD_MMAP2)
+		decode_file_facts(c, header->misc, mapping);
 	mapping->path = cursor_string(c);
 }
 
 static void decode_kernel_code(struct cursor *c, struct perf_record *ret)
 {
-	ret->kernel_code.addr = take_u64(c);
-	ret->kernel_code.size = take_u32(c);
+	ret->kernel_code.addr = perf_take_u64(c);
+	ret->kernel_code.size = perf_take_u32(c);
 	cursor_u16(c); /* type */
 	ret->kernel_code.is_gone = htole16(cursor_u16(c)) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
 	ret->kernel_code.name = cursor_string(c);
@@ -99,9 +146,11 @@ static void decode_kernel_code(struct cursor *c, struct perf_record *ret)
 /* Other records than samples carry their task, time and CPU at their end. */
 static void decode_trailer(uint64_t fields, struct cursor body, struct perf_record *ret)
 {
-	size_t size = sizeof(uint64_t) *
-		      (size_t)__builtin_popcountll(fields & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-							     PERF_SAMPLE_ID | PERF_SAMPLE_CPU));
+	size_t size =
+		sizeof(uint64_t) *
+		(size_t)__builtin_popcountll(fields & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+						       PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+						       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
 	cursor_bytes(&body, body.left - size);
 	take_task_and_time(&body, fields, ret);
 }
@@ -119,7 +168,7 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 	struct cursor c = cursor_over(header + 1, header->size - sizeof(*header));
 	memset(ret, 0, sizeof(*ret));
 	ret->cpu = OPA_UNKNOWN_CPU;
-	if (header->type != PERF_RECORD_SAMPLE)
+	if (header->type != PERF_RECORD_SAMPLE && attr->sample_id_all)
 		decode_trailer(attr->sample_type, c, ret);
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
@@ -131,38 +180,39 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 		if (attr->exclude_kernel && ret->sample.register_count)
 			ret->sample.in_kernel = false;
 		break;
+	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		ret->kind = RECORDED_MAPPING;
-		ret->pid = take_u32(&c);
-		ret->tid = take_u32(&c);
-		decode_mapping(&c, header->misc, ret);
+		ret->pid = perf_take_u32(&c);
+		ret->tid = perf_take_u32(&c);
+		decode_mapping(&c, header, &ret->mapping);
 		break;
 	case PERF_RECORD_COMM:
 		ret->kind = RECORDED_NAME;
-		ret->pid = take_u32(&c);
-		ret->tid = take_u32(&c);
+		ret->pid = perf_take_u32(&c);
+		ret->tid = perf_take_u32(&c);
 		ret->name.text = cursor_string(&c);
 		ret->name.by_exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		ret->kind = header->type == PERF_RECORD_FORK ? RECORDED_FORK : RECORDED_EXIT;
-		ret->pid = take_u32(&c);
-		ret->parent.pid = take_u32(&c);
-		ret->tid = take_u32(&c);
-		ret->parent.tid = take_u32(&c);
+		ret->pid = perf_take_u32(&c);
+		ret->parent.pid = perf_take_u32(&c);
+		ret->tid = perf_take_u32(&c);
+		ret->parent.tid = perf_take_u32(&c);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		ret->kind = RECORDED_KERNEL_CODE;
 		decode_kernel_code(&c, ret);
 		break;
 	case PERF_RECORD_LOST:
-		take_u64(&c); /* the event's id */
+		perf_take_u64(&c); /* the event's id */
 		set_loss(ret, attr->sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
-			 take_u64(&c));
+			 perf_take_u64(&c));
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		set_loss(ret, OPA_LOST_SAMPLES, take_u64(&c));
+		set_loss(ret, OPA_LOST_SAMPLES, perf_take_u64(&c));
 		break;
 	case PERF_RECORD_THROTTLE:
 		set_loss(ret, OPA_THROTTLES, 1);
@@ -207,6 +257,7 @@ struct perf_record *perf_record_copy(const struct perf_record *record)
 	char *next = (char *)(copy + 1);
 	struct perf_sample *sample = &copy->sample;
 	if (record->kind == RECORDED_SAMPLE) {
+		sample->counts = (struct cursor){0};
 		sample->chain =
 			move_to(&next, sample->chain, sample->chain_length * sizeof(uint64_t));
 		sample->registers = move_to(&next, sample->registers,

@@ -1,7 +1,5 @@
 #include "record/pipeline.h"
 
-#include "record/proc_scan.h"
-
 enum {
 	MAX_EARLY_SAMPLES = 1024,
 	/* A smaller batch is not worth waking threads for. */
@@ -10,12 +8,13 @@ enum {
 	IDLE_PID = 0,
 };
 
-void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct kernel *kernel,
-		   const struct sampled_cpu *sampled_cpu)
+void pipeline_init(struct pipeline *pipeline, struct origin *origin, struct opa_writer *writer,
+		   struct kernel *kernel, const struct sampled_cpu *sampled_cpu)
 {
 	*pipeline = (struct pipeline){.kernel = kernel, .sampled_cpu = sampled_cpu};
 	pipeline->tasks.runtime_context.writer = writer;
-	image_store_init(&pipeline->images);
+	pipeline->tasks.runtime_context.origin = origin;
+	image_store_init(&pipeline->images, origin);
 	image_init(&pipeline->unmapped, OPA_IMAGE_UNKNOWN, "[unknown]");
 }
 
@@ -48,8 +47,8 @@ static bool is_idle(const struct pipeline *pipeline, const struct perf_record *r
 		    const struct frame_list *frames)
 {
 	const struct pipeline_settings *settings = &pipeline->settings;
-	if (!settings->is_by_cpu || record->pid != IDLE_PID || !record->sample.in_kernel ||
-	    record->sample.register_count ||
+	if (!settings->is_by_cpu || settings->keeps_idle_time || record->pid != IDLE_PID ||
+	    !record->sample.in_kernel || record->sample.register_count ||
 	    !opa_event_is_time(&settings->recording->events[record->event]))
 		return false;
 	array_for_each(frame, frames)
@@ -138,7 +137,7 @@ static void refresh(struct pipeline *pipeline, struct process *process)
 		process->is_kernel_thread = true;
 		thread_rename(tasks_thread(&pipeline->tasks, IDLE_PID, IDLE_PID), "swapper");
 	} else {
-		proc_scan_process(&pipeline->tasks, process, &pipeline->images);
+		pipeline->images.origin->scan_process(&pipeline->tasks, process, &pipeline->images);
 	}
 }
 

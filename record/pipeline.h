@@ -18,6 +18,7 @@ struct pipeline_settings {
 	/* Whole CPUs are sampled, idle or not, and `recording` then says which events are clocks.
 	 */
 	bool is_by_cpu;
+	bool keeps_idle_time;
 	const struct opa_recording *recording;
 	struct string_list kept_images; /* unless empty, only samples of these files are written */
 	struct notes *notes;            /* gets the remarks too */
@@ -36,8 +37,8 @@ struct pipeline {
 };
 
 /* The pipeline must not move, and borrows what it is given. */
-void pipeline_init(struct pipeline *pipeline, struct opa_writer *writer, struct kernel *kernel,
-		   const struct sampled_cpu *sampled_cpu);
+void pipeline_init(struct pipeline *pipeline, struct origin *origin, struct opa_writer *writer,
+		   struct kernel *kernel, const struct sampled_cpu *sampled_cpu);
 void pipeline_deinit(struct pipeline *pipeline);
 
 void pipeline_use_threads(struct pipeline *pipeline, unsigned count);

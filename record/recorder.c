@@ -125,7 +125,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	kernel_check_modules(&recorder->kernel, MODULES_PATH);
 	recorder->kernel.hears_of_new_code =
 		request->scope.kind == SCOPE_SYSTEM && recorder->sampler.changes.ksymbol;
-	pipeline_init(&recorder->pipeline, NULL, &recorder->kernel, cpu);
+	pipeline_init(&recorder->pipeline, origin_live(), NULL, &recorder->kernel, cpu);
 	recorder->pipeline.settings = (struct pipeline_settings){
 		.recording = &recorder->recording,
 		.kept_images = request->images,

@@ -116,7 +116,7 @@ void ring_finish(struct ring *ring, struct sorter *sorter)
 {
 	ring_drain(ring, sorter);
 	/* The kernel reports a loss only with the next record that fits, and there may be none. */
-	if (!(ring->attr.read_format & RING_FORMAT_LOST))
+	if (!(ring->attr.read_format & PERF_READ_LOST))
 		return;
 	uint64_t lost = lost_by(ring->fd);
 	array_for_each(fd, &ring->thread_fds)

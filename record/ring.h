@@ -7,11 +7,6 @@
 #include "record/perf_record.h"
 #include "record/sorter.h"
 
-/* PERF_FORMAT_LOST, which the headers have only from Linux 6.0. */
-enum {
-	RING_FORMAT_LOST = 1 << 4
-};
-
 struct ring {
 	struct perf_event_attr attr;
 	int cpu;

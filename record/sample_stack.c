@@ -2,6 +2,11 @@
 
 #include "format/base/text.h"
 
+/* The most frames that come before main. */
+enum {
+	ENTRY_FRAMES = 3
+};
+
 struct chain_part {
 	const uint64_t *addrs;
 	size_t length;
@@ -102,21 +107,41 @@ static bool is_in_libc(const struct opa_frame *frame)
 	       text_starts_with(path_base_name(image->path), "libc.so");
 }
 
-/* Nothing says why the kernel's walk ended, but one that did not reach libc is surely cut. */
-static enum opa_ending add_user_chain(const struct stack_sources *sources, struct chain_part chain,
+static size_t chain_limit(const struct perf_sample *sample)
+{
+	return sample->chain_limit ? sample->chain_limit : PERF_MAX_STACK_DEPTH;
+}
+
+/* libc keeps no frame pointers, so a chain that is whole can end at any of these. */
+static bool is_near_entry(const struct opa_frame *frame, const struct opa_frame *callee)
+{
+	static const char *const names[] = {
+		"_start",       "__libc_start_main", "__libc_start_call_main",
+		"start_thread", "_dl_start_user",    "runtime.goexit"};
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_starts_with(frame->function->name, names[i]) &&
+		    strchr("@.", frame->function->name[strlen(names[i])]))
+			return true;
+	return is_in_libc(frame) && strcmp(callee->function->name, "main") == 0;
+}
+
+/* Nothing says why the kernel's walk ended, so only a name shows that it went all the way. */
+static enum opa_ending add_user_chain(const struct stack_sources *sources,
+				      const struct perf_sample *sample, struct chain_part chain,
 				      struct frame_list *frames)
 {
-	for (size_t i = 0; i < chain.length &&
-			   (!i || address_space_find(&sources->process->space, chain.addrs[i] - 1));
+	size_t kernel_depth = frames->count;
+	/* With precise sampling, the chain starts some instructions after the sample. */
+	add_lone_user_frame(sources, sample->in_kernel ? chain.addrs[0] : sample->ip, frames);
+	for (size_t i = 1;
+	     i < chain.length && address_space_find(&sources->process->space, chain.addrs[i] - 1);
 	     i++)
-		add_lone_user_frame(sources, chain.addrs[i] - (i > 0), frames);
-	if (frames->count >= PERF_MAX_STACK_DEPTH)
-		return OPA_ENDING_TOO_DEEP;
-	size_t count = frames->count;
-	bool has_reached_libc =
-		chain.length > 2 && count > 2 &&
-		(is_in_libc(frames->items[count - 1]) || is_in_libc(frames->items[count - 2]));
-	return has_reached_libc ? OPA_ENDING_UNPROVEN : OPA_ENDING_NO_RULE;
+		add_lone_user_frame(sources, chain.addrs[i] - 1, frames);
+	for (size_t i = frames->count; i > kernel_depth + 1 && i + ENTRY_FRAMES > frames->count;
+	     i--)
+		if (is_near_entry(frames->items[i - 1], frames->items[i - 2]))
+			return OPA_ENDING_UNPROVEN;
+	return frames->count >= chain_limit(sample) ? OPA_ENDING_TOO_DEEP : OPA_ENDING_NO_RULE;
 }
 
 static bool walk_java(void *context, bool was_interrupted, struct registers *registers,
@@ -225,8 +250,10 @@ enum opa_ending sample_stack(const struct stack_sources *sources, const struct p
 		for (size_t i = 1; i < chain.length; i++)
 			add_kernel_frame(sources, chain.addrs[i], true, ret);
 		/* The kernel stops at its limit without saying so. */
-		if (chain.length >= PERF_MAX_STACK_DEPTH)
+		if (chain.length >= chain_limit(sample))
 			return OPA_ENDING_TOO_DEEP;
+		if (sample->omits_user_stack && !sources->process->is_kernel_thread)
+			return OPA_ENDING_NO_RULE;
 		if (sources->sampled_cpu &&
 		    (!sample->register_count || sources->process->is_in_exec))
 			return OPA_ENDING_KERNEL_ONLY;
@@ -235,10 +262,11 @@ enum opa_ending sample_stack(const struct stack_sources *sources, const struct p
 		return add_user_frames(sources, record, ret);
 	struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
 	if (!sources->sampled_cpu && chain.length && !sources->process->is_in_exec)
-		return add_user_chain(sources, chain, ret);
+		return add_user_chain(sources, sample, chain, ret);
 	if (!sample->in_kernel)
 		add_user_leaf(sources, record, ret);
 	else if (sample->chain_length)
 		return OPA_ENDING_KERNEL_ONLY;
-	return sources->sampled_cpu ? OPA_ENDING_NO_RULE : OPA_ENDING_NOT_WALKED;
+	return sources->sampled_cpu || sample->omits_user_stack ? OPA_ENDING_NO_RULE
+								: OPA_ENDING_NOT_WALKED;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "record/attach.h"
@@ -58,7 +57,7 @@ static void describe_rings(struct sampler *sampler, const struct sampler_request
 	const struct perf_event_attr common = {
 		.size = sizeof(common),
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.read_format = RING_FORMAT_LOST,
+		.read_format = PERF_READ_LOST,
 		.disabled = 1,
 		.enable_on_exec = kind == SCOPE_COMMAND,
 		.inherit = !scope_is_by_cpu(request->scope),
@@ -382,11 +381,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	if (!sampler->events.count)
 		TRY(use_default_event(sampler, "cycles"));
 
-	struct rlimit descriptors;
-	if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-		descriptors.rlim_cur = descriptors.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &descriptors);
-	}
+	host_allow_most_descriptors();
 	AUTO(id_list_deinit) struct id_list cpus = {0};
 	TRY(host_online_cpus(&cpus));
 	sampler->cpu_count = cpus.count;

@@ -249,7 +249,8 @@ void process_map(struct process *process, const struct perf_record *record, stru
 	const struct perf_mapping *mapping = &record->mapping;
 	if (runtime_is_hinted(mapping, image)) {
 		process_ensure_runtime(process, record->time_ns);
-		runtime_note_mapping(process->runtime, record, image, is_new);
+		process->runtime_context->origin->note_runtime_mapping(process->runtime, record,
+								       image, is_new);
 	}
 	/* The kernel maps a program before its loader and its libraries. */
 	if (process->is_in_exec && !process->application && image->stored.kind == OPA_IMAGE_FILE)

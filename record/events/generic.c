@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
 
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
@@ -119,6 +120,21 @@ const struct generic_event *generic_event_find(const char *name)
 		    (event->other_name && strcasecmp(name, event->other_name) == 0))
 			return event;
 	return NULL;
+}
+
+const struct generic_event *generic_event_with_code(uint32_t type, uint64_t config)
+{
+	for (const struct generic_event *event = generic_events; event->name; event++)
+		if (event->type == type && event->config == config)
+			return event;
+	return NULL;
+}
+
+const char *generic_event_unit(const struct generic_event *event)
+{
+	if (text_ends_with(event->name, "-clock"))
+		return OPA_TIME_UNIT;
+	return strstr(event->name, "cycles") ? "cycles" : "events";
 }
 
 /* On older POWER CPUs a name may end in the number of a counter group, as in PM_RUN_CYC_GRP1. */

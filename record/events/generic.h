@@ -31,5 +31,9 @@ extern const struct oprofile_name oprofile_names[];
 /* Names match in any case. NULL if there is none; `mask` may be NULL. */
 const struct generic_event *generic_event_find(const char *name);
 const struct oprofile_name *oprofile_name_find(const char *name, const char *mask);
+const struct generic_event *generic_event_with_code(uint32_t type, uint64_t config);
+
+/* What its weights count. */
+const char *generic_event_unit(const struct generic_event *event);
 
 #endif

@@ -50,8 +50,7 @@ static void add_on_every_core(struct resolver *resolver, uint32_t type, uint64_t
 static void use_generic(struct resolver *resolver, const struct generic_event *generic)
 {
 	resolver->event->stored.description = generic->description;
-	if (strstr(generic->name, "cycles"))
-		resolver->event->stored.weight_unit = "cycles";
+	resolver->event->stored.weight_unit = generic_event_unit(generic);
 	add_on_every_core(resolver, generic->type, generic->config);
 }
 

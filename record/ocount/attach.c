@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 
 #include "record/events/probe.h"
 #include "record/host.h"
@@ -81,12 +80,7 @@ static size_t descriptors_for(const struct event_list *events, enum counter_scop
 /* With none to spare, /proc could not be read, and every task would seem to have ended. */
 static bool make_room_for(size_t descriptor_count)
 {
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-		return true;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	return descriptor_count + SPARE_DESCRIPTORS <= limit.rlim_max;
+	return descriptor_count + SPARE_DESCRIPTORS <= host_allow_most_descriptors();
 }
 
 static struct error *open_on_each(const struct count_request *request, enum counter_scope scope,

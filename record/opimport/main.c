@@ -3,7 +3,7 @@
 
 #include "format/base/command_line.h"
 #include "format/base/file.h"
-#include "record/opimport/import.h"
+#include "record/opimport/perf_import.h"
 
 enum {
 	OPTION_KALLSYMS = OPTION_LONG_ONLY
@@ -65,9 +65,9 @@ static bool is_at(const struct stat *file, const char *path)
 
 static struct error *convert(struct import *import, const struct stat *input)
 {
-	if (S_ISDIR(input->st_mode))
+	if (S_ISDIR(input->st_mode) && !perf_is_directory(import->input_path))
 		return error_create("%s is a directory", import->input_path);
-	return error_create("%s is in no format that opimport reads", import->input_path);
+	return perf_import(import);
 }
 
 static struct error *run(struct job *job, char **words)

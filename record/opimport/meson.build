@@ -1,6 +1,15 @@
 executable(
   'opimport',
   'main.c',
+  'perf_events.c',
+  'perf_features.c',
+  'perf_header.c',
+  'perf_import.c',
+  'perf_kernel.c',
+  'perf_origin.c',
+  'perf_reader.c',
+  'perf_samples.c',
+  'perf_stream.c',
   dependencies: record,
   install: true,
 )

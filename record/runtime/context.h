@@ -4,8 +4,10 @@
 
 #include "format/archive/writer.h"
 #include "format/base/notes.h"
+#include "record/origin.h"
 
 struct runtime_context {
+	struct origin *origin;
 	struct opa_writer *writer; /* NULL between archives */
 	uint64_t start_ns;         /* of the archive */
 	struct notes remarks;

@@ -11,7 +11,7 @@ static bool is_libjvm(const struct image *image)
 	return strcmp(path_base_name(image->stored.path), "libjvm.so") == 0;
 }
 
-static bool is_jitdump(const struct image *image)
+bool image_is_jitdump(const struct image *image)
 {
 	return fnmatch("jit-*.dump", path_base_name(image->stored.path), 0) == 0;
 }
@@ -21,7 +21,7 @@ bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *i
 	struct announcement announcement;
 	/* The kernel's own pages have their names in brackets. */
 	return (image->is_generated && mapping->path[0] != '[') || is_libjvm(image) ||
-	       is_jitdump(image) || announcement_parse(mapping->path, &announcement);
+	       image_is_jitdump(image) || announcement_parse(mapping->path, &announcement);
 }
 
 struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, const char *name,
@@ -30,7 +30,7 @@ struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, co
 	struct runtime *runtime = mem_zeroed(1, sizeof(*runtime));
 	runtime->context = context;
 	runtime->number = ++context->runtimes_made;
-	target_init(&runtime->target, pid, seen_ns);
+	context->origin->init_target(context->origin, &runtime->target, pid, seen_ns);
 	AUTO_FREE char *path = mem_printf("%u.jo", pid);
 	jit_image_init(&runtime->image, path, application ? application->stored.elf_machine : 0);
 	runtime->names = (struct late_names){
@@ -41,14 +41,14 @@ struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, co
 	return runtime;
 }
 
-static void add_code_file(struct runtime *runtime, const struct code_format *format, int fd,
-			  const char *name)
+void runtime_add_code_file(struct runtime *runtime, const struct code_format *format, int fd,
+			   const char *name)
 {
 	late_names_add_file(&runtime->names,
 			    code_file_create(format, fd, name, &runtime->context->remarks));
 }
 
-static void remark_unused(struct runtime *runtime, struct error *error)
+void runtime_remark_unused(struct runtime *runtime, struct error *error)
 {
 	notes_add(&runtime->context->remarks, "%s; it is not used", error->message);
 	error_destroy(error);
@@ -61,12 +61,13 @@ static void look_for_perf_map(struct runtime *runtime, bool is_last)
 		return;
 	AUTO_FREE char *path = mem_printf("/tmp/perf-%u.map", runtime->target.inner_pid);
 	int fd;
-	struct error *error = target_open_perf_map(&runtime->target, path, &fd);
+	struct origin *origin = runtime->context->origin;
+	struct error *error = origin->open_perf_map(origin, &runtime->target, path, &fd);
 	runtime->has_perf_map = !error;
 	if (!error)
-		add_code_file(runtime, &perf_map_format, fd, path);
+		runtime_add_code_file(runtime, &perf_map_format, fd, path);
 	else if (is_last && error->system_errno != ENOENT)
-		remark_unused(runtime, error);
+		runtime_remark_unused(runtime, error);
 	else
 		error_destroy(error);
 }
@@ -119,7 +120,7 @@ static struct error *open_announced(struct runtime *runtime,
 	if (strcmp(announcement->kind, SIDE_FILE_CODE) == 0) {
 		AUTO_FREE char *name =
 			mem_printf("the agent's file in process %u", runtime->target.pid);
-		add_code_file(runtime, &jitdump_format, fd, name);
+		runtime_add_code_file(runtime, &jitdump_format, fd, name);
 		runtime->has_agent = true;
 	} else if (strcmp(announcement->kind, SIDE_FILE_LOCKS) == 0) {
 		uint64_t start_ns =
@@ -137,7 +138,7 @@ static struct error *open_jitdump(struct runtime *runtime, const struct perf_map
 {
 	int fd;
 	TRY(target_open_mapped(&runtime->target, mapping, &fd));
-	add_code_file(runtime, &jitdump_format, fd, mapping->path);
+	runtime_add_code_file(runtime, &jitdump_format, fd, mapping->path);
 	return NULL;
 }
 
@@ -150,7 +151,7 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 	if (announcement_parse(mapping->path, &announcement)) {
 		if (is_first_sight(runtime, announcement.inode, is_new))
 			error = open_announced(runtime, &announcement, record, is_new);
-	} else if (is_jitdump(image)) {
+	} else if (image_is_jitdump(image)) {
 		if (is_first_sight(runtime, mapping->inode, is_new))
 			error = open_jitdump(runtime, mapping);
 	} else if (is_libjvm(image) && !runtime->hotspot) {
@@ -168,7 +169,7 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 		runtime_read_counters(runtime);
 	}
 	if (error)
-		remark_unused(runtime, error);
+		runtime_remark_unused(runtime, error);
 	/* An agent that is named at the JVM's start is loaded before its code cache is made. */
 	if (runtime->hotspot && runtime->has_agent && (!runtime->has_code_area || !is_new))
 		hotspot_note_agent(runtime->hotspot);

@@ -18,6 +18,7 @@ struct runtime {
 	ARRAY(uint64_t) known_files; /* inodes */
 };
 
+bool image_is_jitdump(const struct image *image);
 /* Whether a mapping shows that its process makes code. */
 bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *image);
 
@@ -31,6 +32,11 @@ void runtime_end_archive(struct runtime *runtime, bool has_ended);
 /* `is_new` says that the mapping was made during the recording. */
 void runtime_note_mapping(struct runtime *runtime, const struct perf_record *record,
 			  const struct image *image, bool is_new);
+/* Takes over the descriptor. */
+void runtime_add_code_file(struct runtime *runtime, const struct code_format *format, int fd,
+			   const char *name);
+/* Takes over the error, which says what is wrong with such a file. */
+void runtime_remark_unused(struct runtime *runtime, struct error *error);
 /* For the frames of the sample that was last written. */
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns);
 

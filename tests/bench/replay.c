@@ -147,7 +147,7 @@ static void replay(const struct capture *capture, unsigned threads)
 	AUTO(kernel_deinit) struct kernel kernel;
 	kernel_init(&kernel, "/proc/kallsyms", host_kernel_build_id());
 	struct pipeline pipeline;
-	pipeline_init(&pipeline, writer, &kernel, capture->cpu);
+	pipeline_init(&pipeline, origin_live(), writer, &kernel, capture->cpu);
 	pipeline_use_threads(&pipeline, threads);
 	array_for_each(record, &capture->all)
 		pipeline_apply(&pipeline, *record);

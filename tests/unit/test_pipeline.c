@@ -33,7 +33,7 @@ static void rig_init(struct rig *rig, const char *symbols)
 	assert_no_error(
 		opa_writer_create(rig->archive.fd, "scratch", &two_event_recording, &rig->writer));
 	kernel_init(&rig->kernel, rig->symbols.path, (struct identity){0});
-	pipeline_init(&rig->pipeline, rig->writer, &rig->kernel, NULL);
+	pipeline_init(&rig->pipeline, origin_live(), rig->writer, &rig->kernel, NULL);
 }
 
 static void rig_deinit(struct rig *rig)

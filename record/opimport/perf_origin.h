@@ -1,0 +1,33 @@
+/* Decides which of this machine's files are provably those that perf recorded. */
+#ifndef OPKIT_OPIMPORT_PERF_ORIGIN_H
+#define OPKIT_OPIMPORT_PERF_ORIGIN_H
+
+#include "format/elf/search.h"
+#include "record/opimport/perf_header.h"
+#include "record/origin.h"
+
+struct perf_origin {
+	struct origin origin; /* first, so that the two convert */
+	const struct perf_header *header;
+	struct elf_search search;
+	bool is_this_host, may_be_this_host;
+	bool is_this_kernel; /* by its build-id, or else by being this boot's */
+	bool is_this_boot;
+	uint64_t start_ns, now_ns; /* on perf's clock: the first record, and the latest applied */
+	uint64_t clock_zero_unix_ns, clock_error_ns;
+	struct interner sought;    /* build-ids with their paths */
+	ARRAY(char *) found_paths; /* for each of those; NULL where the search failed */
+};
+
+/* The header and the search are borrowed. */
+void perf_origin_init(struct perf_origin *origin, const struct perf_header *header,
+		      const struct elf_search *search);
+void perf_origin_deinit(struct perf_origin *origin);
+
+/* Call this once the header is complete. */
+void perf_origin_begin(struct perf_origin *origin, uint64_t start_ns);
+
+/* As well as can be told. */
+uint64_t perf_origin_start_unix_ns(const struct perf_origin *origin);
+
+#endif
