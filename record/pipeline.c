@@ -160,8 +160,8 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		return;
 	}
 	refresh(pipeline, process);
-	/* Once the new program has a stack to copy, the registers are its own. */
-	if (process->application && (record->sample.stack_size || !record->sample.in_kernel))
+	if (process->is_in_exec && process->application &&
+	    sample_follows_exec(process, &record->sample))
 		process->is_in_exec = false;
 	if (process->is_in_exec && !process->application &&
 	    process->early_samples.count < MAX_EARLY_SAMPLES)

@@ -35,6 +35,15 @@ static struct chain_part chain_after(const struct perf_sample *sample,
 	return part;
 }
 
+bool sample_follows_exec(const struct process *process, const struct perf_sample *sample)
+{
+	if (sample->stack_size || !sample->in_kernel)
+		return true;
+	struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
+	return !sample->register_count && chain.length &&
+	       address_space_find(&process->space, chain.addrs[0]);
+}
+
 static uint64_t offset_in(const struct mapping *mapping, uint64_t addr)
 {
 	return addr - mapping->start + mapping->image_offset;

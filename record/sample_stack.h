@@ -17,6 +17,9 @@ struct stack_sources {
 	bool *has_missed;
 };
 
+/* For a process that was last seen in exec: whether the registers are now the new program's. */
+bool sample_follows_exec(const struct process *process, const struct perf_sample *sample);
+
 /* Replaces the list's contents with at least one frame, from the leaf outwards. */
 enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,
 			     struct frame_list *ret);

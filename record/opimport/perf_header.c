@@ -164,7 +164,7 @@ static struct error *read_file_form(struct perf_header *header, int fd, const ch
 	}
 	if (header->is_one_of_several)
 		return error_create("%s was made by perf record --threads, which opimport does not "
-				    "read; join its files with perf inject -i DIRECTORY -o FILE",
+				    "read; record without that option",
 				    path);
 	if (lseek(fd, (off_t)start.data.offset, SEEK_SET) < 0)
 		return error_from_errno("cannot read %s", path);

@@ -149,7 +149,7 @@ static void remark_on_input(struct replay *replay)
 	if (reader->unusable_records)
 		notes_add(remarks,
 			  "%" PRIu64 " samples or mappings in %s are garbled or of no known event, "
-				     "and were left out",
+			  "and were left out",
 			  reader->unusable_records, name);
 	if (reader->stream.has_trace)
 		notes_add(remarks,

@@ -297,7 +297,8 @@ static void without_an_unwinder_the_kernels_chain_is_used(void **state)
 		     (struct perf_record){
 			     .kind = RECORDED_SAMPLE,
 			     .sample = {.ip = 0x10010, .chain = chains[i], .chain_length = 5}});
-	static const char *const expected[] = {"end=2 /none/a+1010<", "end=9 /none/a+1010<"};
+	/* With no names, nothing shows that libc's frame is the first of the stack. */
+	static const char *const expected[] = {"end=9 /none/a+1010<", "end=9 /none/a+1010<"};
 	assert_samples(&rig, expected, COUNT_OF(expected));
 	assert_non_null(strstr(rig.read.lines.items[0], "/none/libc.so.6+1030<"));
 	assert_non_null(strstr(rig.read.lines.items[1], "/none/a+1020<"));
