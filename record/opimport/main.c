@@ -70,6 +70,13 @@ static struct error *convert(struct import *import, const struct stat *input)
 	return perf_import(import);
 }
 
+static struct error *check_directory(const char *option, const char *path)
+{
+	return !path || file_is_directory(path)
+		       ? NULL
+		       : error_create("%s: %s is not a directory", option, path);
+}
+
 static struct error *run(struct job *job, char **words)
 {
 	struct import *import = &job->import;
@@ -77,6 +84,9 @@ static struct error *run(struct job *job, char **words)
 		return error_create("give one recording to import (see opimport --help)");
 	if (!job->output_path)
 		return error_create("name the archive to write with -o FILE");
+	TRY(check_directory("--root", import->search.root));
+	array_for_each(directory, &import->search.directories)
+		TRY(check_directory("--image-path", *directory));
 	import->input_path = words[0];
 	struct stat input;
 	if (strcmp(words[0], "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(words[0], &input))

@@ -123,6 +123,8 @@ static struct error *apply(struct replay *replay, struct perf_record *record)
 		   !event->attr.comm_exec) {
 		map_put_number(&replay->renamed_pids, record->pid, 1);
 	}
+	if (record->kind == RECORDED_MAPPING)
+		perf_origin_check_build_id(&replay->origin, record);
 	record->event = event->number;
 	replay->origin.now_ns = MAX(replay->origin.now_ns, record->time_ns);
 	pipeline_apply(pipeline, record);

@@ -43,9 +43,10 @@ static uint64_t latest_unix_ns(const struct perf_origin *origin, uint64_t time_n
 static bool has_recorded_inode(const struct perf_origin *origin, const struct perf_mapping *mapping,
 			       int fd, const struct stat *status)
 {
-	/* On overlayfs and btrfs, the kernel and stat() give different devices, both made up. */
-	if (status->st_ino != mapping->inode || (status->st_dev != mapping->device &&
-						 (major(status->st_dev) || major(mapping->device))))
+	/* On overlayfs and btrfs, stat() gives a made-up device, and the kernel's records another.
+	 */
+	if (status->st_ino != mapping->inode ||
+	    (status->st_dev != mapping->device && major(status->st_dev)))
 		return false;
 	union {
 		long room;
@@ -72,6 +73,27 @@ static struct error *open_by_inode(struct perf_origin *origin, const struct perf
 			    "records them all)",
 			    origin->is_this_host ? "no file here is provably the same"
 						 : "may have run on another machine");
+}
+
+static uint64_t earliest_unix_ns(const struct perf_origin *origin, uint64_t time_ns)
+{
+	return origin->clock_zero_unix_ns + MAX(time_ns, origin->start_ns) - origin->clock_error_ns;
+}
+
+void perf_origin_check_build_id(const struct perf_origin *origin, struct perf_record *record)
+{
+	struct perf_mapping *mapping = &record->mapping;
+	if (!origin->is_this_boot || !mapping->inode || mapping->build_id.kind == IDENTITY_NONE)
+		return;
+	struct stat status = {0};
+	AUTO_CLOSE int fd = -1;
+	error_destroy(file_open_regular(mapping->path, &status, &fd));
+	uint64_t changed_ns = to_ns(status.st_mtim);
+	if (fd >= 0 && changed_ns > earliest_unix_ns(origin, 0) &&
+	    changed_ns <= written_unix_ns(origin) &&
+	    (changed_ns > latest_unix_ns(origin, record->time_ns) ||
+	     !has_recorded_inode(origin, mapping, fd, &status)))
+		mapping->build_id = (struct identity){0};
 }
 
 static struct elf_file *open_build(const char *path, const struct identity *id)
@@ -155,8 +177,7 @@ static void init_target(struct origin *base, struct target *target, uint32_t pid
 {
 	const struct perf_origin *origin = (struct perf_origin *)base;
 	*target = (struct target){.pid = pid, .inner_pid = pid, .root_fd = -1, .tmp_fd = -1};
-	target->start_unix_ns = origin->clock_zero_unix_ns + MAX(seen_ns, origin->start_ns) -
-				origin->clock_error_ns;
+	target->start_unix_ns = earliest_unix_ns(origin, seen_ns);
 }
 
 static bool is_trusted_owner(const struct perf_origin *origin, uid_t uid)

@@ -27,6 +27,12 @@ void perf_origin_deinit(struct perf_origin *origin);
 /* Call this once the header is complete. */
 void perf_origin_begin(struct perf_origin *origin, uint64_t start_ns);
 
+/*
+ * perf lists the build-id of what is at a path when it finishes. This takes it from the mapping if
+ * the file there was written between the two.
+ */
+void perf_origin_check_build_id(const struct perf_origin *origin, struct perf_record *record);
+
 /* As well as can be told. */
 uint64_t perf_origin_start_unix_ns(const struct perf_origin *origin);
 

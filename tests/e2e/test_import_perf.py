@@ -169,6 +169,13 @@ class FromPerf(Case):
         self.assertEqual(first, {False})
         self.assertIn(True, second)
 
+    def test_a_build_that_came_after_the_samples_does_not_name_them(self):
+        shutil.copy(built("shares.c", "-O1"), "program")
+        archive = imported(perf_record("-e", "cpu-clock", "sh", "-c",
+                                       f"./program 40; cp {shares()} new; mv new program"))
+        self.assertEqual({(s.stack[-1].name, s.stack[-1].image.build_id) for s in samples(archive)
+                          if s.stack[-1].image.path.endswith("/program")}, {("", b"")})
+
     def test_this_boots_kernel_is_named(self):
         need_sampling("kernel")
         for options in ([], ["-z"]):
@@ -338,6 +345,7 @@ class BadInput(Case):
             self.assert_refused(words, "opimport", "-o", "out.opa", "in.data")
         self.assert_refused("from a pipe", "opimport", "-o", "out.opa", "-", input=self.WHOLE,
                             stdin=None)
+        self.assert_refused("not a directory", "opimport", "-o", "out.opa", "-p", "none", "in.data")
         self.assert_refused("replace the input", "opimport", "-o", "in.data", "in.data")
         self.assertEqual(sorted(os.listdir()), ["in.data", "out.opa"])
         pathlib.Path("in.data").write_bytes(self.WHOLE)
