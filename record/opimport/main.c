@@ -56,13 +56,6 @@ static struct error *apply(void *settings, int key, const char *value)
 	return NULL;
 }
 
-static bool is_at(const struct stat *file, const char *path)
-{
-	struct stat other;
-	return stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-	       other.st_ino == file->st_ino;
-}
-
 static struct error *convert(struct import *import, const struct stat *input)
 {
 	if (S_ISDIR(input->st_mode) && !perf_is_directory(import->input_path))
@@ -91,10 +84,9 @@ static struct error *run(struct job *job, char **words)
 	struct stat input;
 	if (strcmp(words[0], "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(words[0], &input))
 		return error_from_errno("cannot read %s", words[0]);
-	TRY(output_init(&import->output, &(struct output_request){.path = job->output_path}));
-	if (is_at(&input, import->output.path) || is_at(&input, import->output.displaced_path))
-		return error_create("writing %s would replace the input; choose another name",
-				    job->output_path);
+	const struct output_request request = {.path = job->output_path, .is_all_or_nothing = true};
+	TRY(output_init(&import->output, &request));
+	TRY(output_spare(&import->output, &input));
 	TRY(convert(import, &input));
 	TRY(output_commit(&import->output));
 	notes_add(&import->notes, "%" PRIu64 " sample%s in %s", import->samples,
