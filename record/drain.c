@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "record/crew.h"
+#include "record/host.h"
 #include "record/runtime/target.h"
 
 enum {
@@ -19,6 +20,13 @@ enum {
 	/* Beyond this the rings are left to fill, and the kernel counts what does not fit. */
 	MAX_BACKLOG_BYTES = 48 << 20,
 	MAX_PINNED_FILES = 256,
+	/* Fewer and shorter than the images that the pipeline keeps open for a program's next run.
+	 */
+	MAX_FAMILIAR_FILES = 32,
+	FAMILIAR_NS = 1000 * 1000 * 1000,
+	/* Waking the other thread costs as much as some dozen records. */
+	WAKE_AFTER_NS = 50 * 1000 * 1000,
+	WAKE_AT_BYTES = 512 << 10,
 };
 
 struct drain {
@@ -30,6 +38,8 @@ struct drain {
 	int wake_fd, ready_fd;
 	pthread_t thread;
 	bool is_running;
+	struct interner familiar_files;
+	uint64_t familiar_since_ns, woken_ns;
 
 	/* Of the records that have been handed over, and not yet released. */
 	atomic_size_t backlog_bytes, pinned_files;
@@ -52,6 +62,27 @@ static void read_all_rings(struct drain *drain)
 	crew_run(drain->crew, read_share, drain);
 	for (unsigned member = 0; member < crew_size(drain->crew); member++)
 		sorter_move(&drain->sorter, &drain->gathered[member]);
+}
+
+/* Whether this build has just been mapped from this path, so that the pipeline has it open. */
+static bool is_familiar(struct drain *drain, const struct perf_record *record)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	/* The 32-bit vdso has to be read from a live process. */
+	if (mapping->build_id.kind == IDENTITY_NONE &&
+	    (strcmp(mapping->path, "[vdso]") != 0 || !perf_mapping_is_wide(mapping)))
+		return false;
+	struct interner *files = &drain->familiar_files;
+	if (files->keys.count >= MAX_FAMILIAR_FILES ||
+	    record->time_ns > drain->familiar_since_ns + FAMILIAR_NS) {
+		interner_deinit(files);
+		drain->familiar_since_ns = record->time_ns;
+	}
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_bytes(&key, &mapping->build_id, sizeof(mapping->build_id));
+	buffer_put_string(&key, mapping->path);
+	size_t known = files->keys.count;
+	return intern(files, key.items, key.count) < known;
 }
 
 /* A test program can be run and deleted while the other thread reads some large symbol table. */
@@ -82,19 +113,25 @@ void drain_release(struct drain *drain, struct perf_record *record)
 /* Returns whether any of the records was other than a sample. */
 static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 {
-	bool any = false, any_change = false;
+	bool is_urgent = drain->is_prompt, any_change = false;
 	pthread_mutex_lock(&drain->lock);
 	for (struct perf_record *record; (record = sorter_take(&drain->sorter, horizon_ns));) {
-		if (record->kind == RECORDED_MAPPING)
+		if (record->kind == RECORDED_MAPPING && !is_familiar(drain, record)) {
 			pin_file(drain, record->pid, &record->mapping);
+			is_urgent = true;
+		}
 		array_push(&drain->ready, record);
 		drain->backlog_bytes += perf_record_size(record);
-		any = true;
 		any_change |= record->kind != RECORDED_SAMPLE;
 	}
+	bool any = drain->ready.count;
 	pthread_mutex_unlock(&drain->lock);
-	if (any)
+	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
+	if (any && (is_urgent || drain->backlog_bytes >= WAKE_AT_BYTES ||
+		    now_ns > drain->woken_ns + WAKE_AFTER_NS)) {
+		drain->woken_ns = now_ns;
 		eventfd_write(drain->ready_fd, 1);
+	}
 	return any_change;
 }
 
@@ -223,6 +260,7 @@ void drain_destroy(struct drain *drain)
 		drain_release(drain, *record);
 	array_deinit(&drain->ready);
 	sorter_deinit(&drain->sorter);
+	interner_deinit(&drain->familiar_files);
 	for (unsigned member = 0; member < crew_size(drain->crew); member++)
 		sorter_deinit(&drain->gathered[member]);
 	free(drain->gathered);

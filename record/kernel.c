@@ -106,9 +106,12 @@ static uint32_t module_part(struct kernel *kernel, const char *module, uint64_t 
 /* A line is "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". */
 static void add_line(struct kernel *kernel, char *line, struct function_list *generated)
 {
-	char *rest;
-	uint64_t addr = strtoull(line, &rest, 16);
-	if (!addr || strnlen(rest, 4) < 4)
+	char *rest = strchr(line, ' ');
+	/* Half of the lines are for the padding before functions. */
+	if (!rest || strnlen(rest, 4) < 4 || strncmp(rest + 3, "__pfx_", strlen("__pfx_")) == 0)
+		return;
+	uint64_t addr = strtoull(line, NULL, 16);
+	if (!addr)
 		return;
 	struct kernel_part *core = kernel->parts.items[CORE_PART];
 	/* On arm64 it is listed as data. */
@@ -117,7 +120,7 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 	if (!strchr("tTwW", rest[1]))
 		return;
 	char *name = rest + 3;
-	name[strcspn(name, "\n")] = 0;
+	*strchrnul(name, '\n') = 0;
 	char *module = strchr(name, '\t');
 	if (module)
 		*module++ = 0;
@@ -127,7 +130,7 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 		array_push(generated, program);
 		return;
 	}
-	if (name[0] == '$' || text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_"))
+	if (name[0] == '$' || text_starts_with(name, "__cfi_"))
 		return;
 	if (!module && strcmp(name, "_stext") == 0)
 		core->start = addr;
@@ -157,7 +160,10 @@ void kernel_load(struct kernel *kernel)
 		kernel->build_id;
 	struct function_list generated = {0};
 	FILE *file = fopen(kernel->kallsyms_path, "re");
-	for (char line[1024]; file && fgets(line, sizeof(line), file);)
+	char block[BUFSIZ];
+	if (file)
+		setvbuf(file, block, _IOFBF, sizeof(block));
+	for (char line[1024]; file && fgets_unlocked(line, sizeof(line), file);)
 		add_line(kernel, line, &generated);
 	if (file)
 		fclose(file);
@@ -169,7 +175,7 @@ void kernel_load(struct kernel *kernel)
 	kernel->has_listed_generated = true;
 	array_deinit(&generated);
 	if (kernel->is_unsorted)
-		array_sort(&kernel->symbols, compare_leading_u64);
+		array_sort_by_key(&kernel->symbols);
 	if (kernel->goes_by_regions)
 		return;
 	if (!kernel->symbols.count)

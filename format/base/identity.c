@@ -1,6 +1,5 @@
 #include "format/base/identity.h"
 
-#include <stdio.h>
 #include <string.h>
 
 struct identity identity_from(enum identity_kind kind, const void *bytes, size_t size)
@@ -22,9 +21,12 @@ bool identity_matches(const struct identity *a, const struct identity *b)
 
 void identity_to_hex(const struct identity *identity, char text[IDENTITY_TEXT_SIZE])
 {
-	text[0] = 0;
-	for (size_t i = 0; i < identity->size; i++)
-		snprintf(text + 2 * i, 3, "%02x", identity->bytes[i]);
+	/* The recorder does this for every mapping, and printf is slow. */
+	for (size_t i = 0; i < identity->size; i++) {
+		*text++ = "0123456789abcdef"[identity->bytes[i] >> 4];
+		*text++ = "0123456789abcdef"[identity->bytes[i] & 15];
+	}
+	*text = 0;
 }
 
 bool code_layout_to_addr(struct code_layout layout, uint64_t file_offset, uint64_t *elf_addr_ret)
