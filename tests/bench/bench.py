@@ -15,6 +15,8 @@ ROUNDS = 3
 Usage = collections.namedtuple("Usage", "cpu resident seconds")
 PYTHON = ["/usr/bin/python3", WORKLOADS / "mixed.py", "5"]
 BIG = ["g++", "-O2", "-c", HERE / "big.cc"]
+BUILD = ["sh", "-c", f"g++ -O2 -o /dev/null -S {BIG[-1]} & " * os.cpu_count() + "wait; "]
+BUILD[-1] *= 2
 
 sys.path.append(str(HERE.parent / "e2e"))
 os.environ.setdefault("OPKIT_BUILD", str(HERE.parents[1] / "build"))

@@ -3,7 +3,7 @@
 import os
 import re
 
-from bench import (BIG, HERE, PYTHON, ROUNDS, WORKLOADS, facts_of, javac, output, own_usage,
+from bench import (BIG, BUILD, HERE, PYTHON, ROUNDS, WORKLOADS, facts_of, javac, output, own_usage,
                    seconds, show, show_all, whole_share)
 
 PERF = ("perf", "record", "-o", "perf.data")
@@ -34,14 +34,16 @@ def cost_once(command, process=None, whole_machine=False):
 
 
 def cost():
-    work = {"g++": (BIG, "cc1plus"), "python3": (PYTHON, "python3"), "javac": (javac(),),
+    work = {"g++": (BIG, "cc1plus"), "g++, twice on each CPU": (BUILD, "cc1plus"),
+            "python3": (PYTHON, "python3"), "javac": (javac(),),
             "a storm of 2,000 processes": (storm(),), "the machine, with g++": (BIG, None, True)}
     for title, arguments in work.items():
+        is_gcc = title.startswith("g++")
         print(f"Recording {title} at 1 kHz, beside perf record --call-graph dwarf -z")
         show_all([cost_once(*arguments) for _ in range(ROUNDS)], (
             ("samples", "samples", {}),
-            ("bytes a sample", "size", {"at_most": 12} if title == "g++" else {}),
-            ("times smaller than perf's", "smaller", {"at_least": 35} if title == "g++" else {}),
+            ("bytes a sample", "size", {"at_most": 12} if is_gcc else {}),
+            ("times smaller than perf's", "smaller", {"at_least": 35} if is_gcc else {}),
             ("recorder CPU, seconds", "cpu", {}),
             ("recorder CPU, as a part of perf's", "cpu ratio", {"at_most": 0.5}),
             ("peak resident MB", "resident", {"at_most": 40}),

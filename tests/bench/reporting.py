@@ -2,7 +2,7 @@
 
 import os
 
-from bench import (BIG, PYTHON, ROUNDS, WORKLOADS, facts_of, output, seconds, show, show_all,
+from bench import (BIG, BUILD, PYTHON, ROUNDS, WORKLOADS, facts_of, output, seconds, show, show_all,
                    tool_usage)
 
 PERF_REPORT = ("perf", "report", "--stdio", "-i", "perf.data")
@@ -41,8 +41,7 @@ def reports():
 
 
 def scale():
-    copies = f"g++ -O2 -o /dev/null -S {BIG[-1]} & " * os.cpu_count()
-    output("perf", "record", "-F", "30000", "-o", "perf.data", "sh", "-c", f"{copies} wait; " * 2)
+    output("perf", "record", "-F", "30000", "-o", "perf.data", *BUILD)
     output("opimport", "-o", "flat.opa", "perf.data")
     print(f"A flat report on the same {facts_of('flat.opa')['samples']} samples, without stacks")
     compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "flat.opa",
