@@ -1,34 +1,10 @@
 #include "tools/opexport/folded.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "format/base/buffer.h"
 #include "tools/query/call_tree.h"
-#include "tools/query/names.h"
-
-/* Tools would add up two functions of one name, and show a call between them as a recursion. */
-static const char **frame_labels(struct profile *profile)
-{
-	const char **labels = mem_zeroed(profile->symbols.count, sizeof(*labels));
-	AUTO(interner_deinit) struct interner names = {0};
-	AUTO(map_deinit) struct map first_by_name = {0};
-	array_for_each(item, &profile->symbols) {
-		struct symbol *symbol = *item;
-		if (!symbol->size || !*symbol->raw_name)
-			continue;
-		uint64_t key = map_pair(symbol->image->number,
-					intern(&names, symbol->raw_name, strlen(symbol->raw_name)));
-		struct symbol *twins[] = {map_get(&first_by_name, key).pointer, symbol};
-		if (!twins[0])
-			map_put_pointer(&first_by_name, key, symbol);
-		for (size_t i = 0; twins[0] && i < COUNT_OF(twins); i++)
-			labels[twins[i]->number] =
-				arena_take(&profile->arena,
-					   mem_printf("%s [%s]", symbol_name(profile, twins[i]),
-						      symbol_qualifier(profile, twins[i])));
-	}
-	return labels;
-}
 
 static void put_label(struct buffer *line, const char *label)
 {
@@ -42,11 +18,36 @@ static void put_label(struct buffer *line, const char *label)
 			line->items[i] = ':';
 }
 
-void folded_write(FILE *out, struct profile *profile, enum charging charging)
+/* Of all that Perl takes for white space, these can be in printable text. */
+static bool ends_in_space(const char *text, size_t length)
+{
+	static const char *const spaces[] = {" ",      "\u00a0", "\u1680", "\u2000", "\u2001",
+					     "\u2002", "\u2003", "\u2004", "\u2005", "\u2006",
+					     "\u2007", "\u2008", "\u2009", "\u200a", "\u202f",
+					     "\u205f", "\u3000"};
+	for (size_t i = 0; i < COUNT_OF(spaces); i++) {
+		size_t size = strlen(spaces[i]);
+		if (size <= length && memcmp(text + length - size, spaces[i], size) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* flamegraph.pl would take "step 2 17" for a differential, with the counts 2 and 17. */
+static bool ends_like_a_count(const char *name)
+{
+	size_t length = strlen(name), start = length;
+	while (start && (isdigit((unsigned char)name[start - 1]) || name[start - 1] == '.'))
+		start--;
+	return isdigit((unsigned char)name[start]) &&
+	       strchr(name + start, '.') == strrchr(name + start, '.') &&
+	       ends_in_space(name, start);
+}
+
+struct error *folded_write(const struct export_job *job)
 {
 	AUTO(call_tree_deinit) struct call_tree tree;
-	call_tree_init(&tree, profile, charging);
-	AUTO_FREE const char **labels = frame_labels(profile);
+	call_tree_init(&tree, job->profile, job->charging);
 	AUTO(buffer_deinit) struct buffer line = {0};
 	AUTO_FREE size_t *length_above = mem_zeroed(tree.nodes.count, sizeof(*length_above));
 	for (struct call_walk walk = {0}; call_tree_walk(&tree, &walk);) {
@@ -60,14 +61,18 @@ void folded_write(FILE *out, struct profile *profile, enum charging charging)
 			put_label(&line, node->context->process_name);
 			continue;
 		}
+		const char *name = export_frame_name(job, node->symbol);
 		buffer_put_u8(&line, ';');
-		put_label(&line, labels[node->symbol->number]
-					 ? labels[node->symbol->number]
-					 : symbol_plain_name(profile, node->symbol));
+		put_label(&line, name);
+		if (ends_like_a_count(name))
+			buffer_put_u8(&line, '_');
 		uint64_t samples = tally_costs(&tree.self, walk.node)->samples;
-		if (samples) {
-			fwrite(line.items, 1, line.count, out);
-			fprintf(out, " %" PRIu64 "\n", samples);
-		}
+		if (!samples)
+			continue;
+		fwrite(line.items, 1, line.count, job->out);
+		fprintf(job->out, " %" PRIu64 "\n", samples);
+		if (ferror(job->out))
+			return error_from_errno("cannot write %s", job->out_name);
 	}
+	return NULL;
 }

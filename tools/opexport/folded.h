@@ -2,11 +2,9 @@
 #ifndef OPKIT_OPEXPORT_FOLDED_H
 #define OPKIT_OPEXPORT_FOLDED_H
 
-#include <stdio.h>
+#include "tools/opexport/export.h"
 
-#include "tools/query/filters.h"
-
-/* The profile has one class, process names, and no applications. */
-void folded_write(FILE *out, struct profile *profile, enum charging charging);
+/* The profile has one class, and process names. */
+struct error *folded_write(const struct export_job *job);
 
 #endif

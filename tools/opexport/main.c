@@ -1,4 +1,6 @@
 #include "tools/opexport/folded.h"
+#include "tools/opexport/jsonl.h"
+#include "tools/opexport/pprof.h"
 #include "tools/query/classes.h"
 #include "tools/query/layout.h"
 
@@ -7,15 +9,24 @@ enum {
 	OPTION_NO_INLINES
 };
 
+enum export_format {
+	EXPORT_FOLDED,
+	EXPORT_PPROF,
+	EXPORT_JSONL
+};
+
 static const struct command command = {
 	.name = "opexport",
-	.usage = "--format=folded [-o FILE] [SPECIFICATION]",
+	.usage = "--format=folded|pprof|jsonl [-o FILE] [SPECIFICATION]",
 	.summary = "Writes a recording in a format that other tools read.",
-	.examples = "  opexport --format=folded run.opa | flamegraph.pl > run.svg\n",
+	.examples = "  opexport --format=folded run.opa | flamegraph.pl > run.svg\n"
+		    "  opexport --format=pprof -o run.pb.gz run.opa && go tool pprof run.pb.gz\n"
+		    "  opexport --format=jsonl run.opa > samples.jsonl\n",
 };
 
 static const struct option_spec specs[] = {
-	{"format", OPTION_FORMAT, "FORMAT", "folded: one line for each distinct stack"},
+	{"format", OPTION_FORMAT, "FORMAT",
+	 "folded (flame graphs), pprof, or jsonl (a row for each sample)"},
 	{"output-file", 'o', "FILE", "write to FILE"},
 	{"no-inlines", OPTION_NO_INLINES, NULL, "leave inlined functions out"},
 	{0},
@@ -23,40 +34,59 @@ static const struct option_spec specs[] = {
 
 struct export_options {
 	bool has_format;
+	unsigned format;
 	const char *output_path;
 	enum charging charging;
 };
 
 static struct error *apply(void *settings, int key, const char *value)
 {
-	static const char *const formats[] = {"folded", NULL};
+	static const char *const formats[] = {"folded", "pprof", "jsonl", NULL};
 	struct export_options *options = settings;
-	unsigned format;
 	if (key == 'o')
 		options->output_path = value;
 	if (key == OPTION_NO_INLINES)
 		options->charging = CHARGE_CONTAINER;
 	options->has_format |= key == OPTION_FORMAT;
-	return key == OPTION_FORMAT ? option_parse_choice("--format", value, formats, &format)
-				    : NULL;
+	return key == OPTION_FORMAT
+		       ? option_parse_choice("--format", value, formats, &options->format)
+		       : NULL;
+}
+
+static struct error *write_profile(struct profile *profile, const struct export_options *options)
+{
+	static struct error *(*const writers[])(const struct export_job *) = {
+		[EXPORT_FOLDED] = folded_write,
+		[EXPORT_PPROF] = pprof_write,
+		[EXPORT_JSONL] = jsonl_write,
+	};
+	const char *path = options->output_path;
+	AUTO(export_job_deinit) struct export_job job;
+	export_job_init(&job, profile, options->charging);
+	job.out_name = path ? path : "the output";
+	TRY(output_open(path, &job.out));
+	return output_close(job.out, path, writers[options->format](&job));
 }
 
 static struct error *run(struct query *query, const struct export_options *options)
 {
 	if (!options->has_format)
 		return error_create("choose a format, as in: opexport --format=folded");
+	if (options->format == EXPORT_PPROF && !options->output_path && isatty(STDOUT_FILENO))
+		return error_create("a pprof file is binary, and would garble the terminal; name a "
+				    "file with -o, or use a pipe");
 	TRY(query_refuse_differential(query));
 	query->merged |= BY_CPU | BY_TID | BY_TGID | BY_APPLICATION;
+	unsigned needs = NEED_SYMBOLS | NEED_STACKS |
+			 (options->format == EXPORT_FOLDED ? NEED_PROCESS_NAMES : NEED_REPLAY);
+	if (options->charging == CHARGE_INLINED || options->format == EXPORT_PPROF)
+		needs |= NEED_SOURCES;
 	AUTO(profile_deinit) struct profile profile = {0};
-	unsigned needs = NEED_SYMBOLS | NEED_STACKS | NEED_PROCESS_NAMES |
-			 (options->charging == CHARGE_INLINED ? NEED_SOURCES : 0U);
 	TRY(profile_load(&profile, query, &query->specification.current, needs));
-	TRY(classes_check_one_event(&profile));
+	if (options->format == EXPORT_FOLDED)
+		TRY(classes_check_one_event(&profile));
 	filter_by_leaf(&profile, options->charging);
-	FILE *out;
-	TRY(output_open(options->output_path, &out));
-	folded_write(out, &profile, options->charging);
-	return output_close(out, options->output_path, NULL);
+	return write_profile(&profile, options);
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,11 @@
 executable(
   'opexport',
+  'export.c',
   'folded.c',
+  'jsonl.c',
   'main.c',
+  'pprof.c',
+  'pprof_tables.c',
   dependencies: query,
   install: true,
 )

@@ -375,6 +375,11 @@ static void take_summary(struct profile *profile, const struct opa_reader *reade
 	}
 }
 
+static bool is_cancelled(const struct loader *loader)
+{
+	return loader->replay.is_cancelled && *loader->replay.is_cancelled;
+}
+
 static struct error *read_archive(struct loader *loader, struct input *input)
 {
 	struct profile *profile = loader->profile;
@@ -390,7 +395,8 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	loader->segment_serial = 0;
 	double before = (double)(input - loader->inputs.items);
 	uint64_t samples = 0;
-	for (struct opa_read_sample sample; opa_reader_next(reader, &sample); samples++) {
+	for (struct opa_read_sample sample;
+	     !is_cancelled(loader) && opa_reader_next(reader, &sample); samples++) {
 		load_sample(loader, &sample);
 		if (samples % SAMPLES_PER_PROGRESS == 0)
 			progress_show(
@@ -401,7 +407,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	}
 	if (!loader->builder.is_finished)
 		take_summary(profile, reader);
-	struct error *flaw = opa_reader_check(reader);
+	struct error *flaw = is_cancelled(loader) ? NULL : opa_reader_check(reader);
 	if (loader->replay.on_archive_end)
 		loader->replay.on_archive_end(loader->replay.listener.context);
 	if (flaw) {
@@ -415,7 +421,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 static struct error *read_archives(struct loader *loader)
 {
 	struct error *error = NULL;
-	for (size_t i = 0; i < loader->inputs.count && !error; i++)
+	for (size_t i = 0; i < loader->inputs.count && !error && !is_cancelled(loader); i++)
 		error = read_archive(loader, &loader->inputs.items[i]);
 	progress_clear();
 	return error;
@@ -455,7 +461,7 @@ struct error *profile_replay(struct profile *profile, const struct replay *repla
 		expected += cell->cost.samples;
 	}
 	TRY(read_archives(loader));
-	return loader->replayed == expected
+	return loader->replayed == expected || is_cancelled(loader)
 		       ? NULL
 		       : error_create("an archive was replaced while it was being read; try again");
 }

@@ -22,6 +22,8 @@ struct replay {
 	/* May be NULL. What the listener was shown lives until now.
 	 */
 	void (*on_archive_end)(void *context);
+	/* May be NULL. Once a callback has set it, the replay ends with no error of its own. */
+	const bool *is_cancelled;
 };
 
 /*

@@ -1,0 +1,30 @@
+/* What the formats share: the names of frames and events, and where the output goes. */
+#ifndef OPKIT_OPEXPORT_EXPORT_H
+#define OPKIT_OPEXPORT_EXPORT_H
+
+#include <stdio.h>
+
+#include "tools/query/filters.h"
+
+struct export_job {
+	struct profile *profile; /* it has one class for each event, and no applications */
+	enum charging charging;
+	FILE *out;
+	const char *out_name;  /* for messages */
+	struct map twin_names; /* by symbol number */
+};
+
+void export_job_init(struct export_job *job, struct profile *profile, enum charging charging);
+void export_job_deinit(struct export_job *job);
+
+/* Both are fit to print. A frame may get its file added, and an event its unit mask. */
+const char *export_frame_name(const struct export_job *job, struct symbol *symbol);
+const char *export_event_name(const struct export_job *job, const struct event *event);
+
+/* The first of a location's frames that is exported; all later ones are too. */
+static inline size_t export_innermost(const struct export_job *job, const struct location *location)
+{
+	return job->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
+}
+
+#endif

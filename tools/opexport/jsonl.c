@@ -1,0 +1,189 @@
+#include "tools/opexport/jsonl.h"
+
+#include <inttypes.h>
+
+#include "format/base/buffer.h"
+#include "format/base/text.h"
+#include "tools/query/layout.h"
+#include "tools/query/names.h"
+#include "tools/query/replay.h"
+
+enum {
+	NS_PER_SECOND = 1000000000,
+	WRITE_SIZE = 64 << 10
+};
+
+/* A piece of a row, which is made once. */
+struct piece {
+	char *text;
+	size_t size;
+};
+
+struct piece_list {
+	ARRAY_FIELDS(struct piece);
+};
+
+struct row_writer {
+	const struct export_job *job;
+	struct piece_list symbols, events;
+	struct piece_list tasks; /* of this segment */
+	uint64_t segment;
+	struct id_list path;
+	struct buffer rows;
+	struct error *error;
+	bool has_failed;
+};
+
+static void piece_list_deinit(struct piece_list *pieces)
+{
+	array_for_each(piece, pieces)
+		free(piece->text);
+	array_deinit(pieces);
+}
+
+static void row_writer_deinit(struct row_writer *writer)
+{
+	piece_list_deinit(&writer->symbols);
+	piece_list_deinit(&writer->events);
+	piece_list_deinit(&writer->tasks);
+	array_deinit(&writer->path);
+	array_deinit(&writer->rows);
+}
+
+static FILE *piece_open(struct piece *piece)
+{
+	return mem_check(open_memstream(&piece->text, &piece->size));
+}
+
+static void piece_close(struct piece *piece, FILE *stream)
+{
+	fclose(stream);
+	mem_check(piece->text);
+}
+
+static void piece_quote(struct piece *piece, const char *printable)
+{
+	FILE *stream = piece_open(piece);
+	layout_json_string(stream, printable);
+	piece_close(piece, stream);
+}
+
+static void print_text_field(FILE *stream, const char *name, const char *stored)
+{
+	AUTO_FREE char *printable = text_printable(stored);
+	fprintf(stream, ",\"%s\":", name);
+	layout_json_string(stream, printable);
+}
+
+static struct piece task_fields(struct row_writer *writer, const struct replayed_sample *sample)
+{
+	if (sample->segment != writer->segment)
+		piece_list_deinit(&writer->tasks);
+	writer->segment = sample->segment;
+	const struct opa_task *task = sample->stored->task;
+	struct piece *piece = array_slot(&writer->tasks, task->slot.number);
+	if (!piece->text) {
+		FILE *stream = piece_open(piece);
+		print_text_field(stream, "host", sample->recording->host);
+		print_text_field(stream, "process", task->process_name);
+		fprintf(stream, ",\"pid\":%" PRIu64, task->pid);
+		print_text_field(stream, "thread", task->thread_name);
+		fprintf(stream, ",\"tid\":%" PRIu64, task->tid);
+		piece_close(piece, stream);
+	}
+	return *piece;
+}
+
+static struct piece event_name(struct row_writer *writer, const struct event *event)
+{
+	struct piece *piece = array_slot(&writer->events, event->number);
+	if (!piece->text)
+		piece_quote(piece, export_event_name(writer->job, event));
+	return *piece;
+}
+
+static struct piece frame_name(struct row_writer *writer, struct symbol *symbol)
+{
+	struct piece *piece = array_slot(&writer->symbols, symbol->number);
+	if (!piece->text)
+		piece_quote(piece, export_frame_name(writer->job, symbol));
+	return *piece;
+}
+
+static void put_piece(struct row_writer *writer, struct piece piece)
+{
+	buffer_put_bytes(&writer->rows, piece.text, piece.size);
+}
+
+PRINTF_LIKE(2, 3) static void put_short(struct row_writer *writer, const char *format, ...)
+{
+	char text[80];
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	buffer_put_bytes(&writer->rows, text, (size_t)length);
+}
+
+static void write_pending(struct row_writer *writer)
+{
+	struct buffer *rows = &writer->rows;
+	if (!writer->has_failed && rows->count &&
+	    fwrite(rows->items, 1, rows->count, writer->job->out) != rows->count) {
+		writer->error = error_from_errno("cannot write %s", writer->job->out_name);
+		writer->has_failed = true;
+	}
+	rows->count = 0;
+}
+
+static void put_stack(struct row_writer *writer, uint32_t node)
+{
+	const struct stack_node *nodes = writer->job->profile->nodes.items;
+	bool is_first = !opa_ending_is_cut(nodes[node].ending);
+	if (!is_first)
+		put_short(writer, "\"" TRUNCATED_NAME "\"");
+	for (; node >= OPA_ENDING_COUNT; node = nodes[node].parent)
+		array_push(&writer->path, node);
+	while (writer->path.count) {
+		const struct location *location =
+			nodes[writer->path.items[--writer->path.count]].location;
+		size_t innermost = export_innermost(writer->job, location);
+		for (size_t i = location->frame_count; i-- > innermost; is_first = false) {
+			if (writer->rows.count >= WRITE_SIZE)
+				write_pending(writer);
+			if (!is_first)
+				buffer_put_u8(&writer->rows, ',');
+			put_piece(writer, frame_name(writer, location->frames[i].symbol));
+		}
+	}
+}
+
+static void put_row(void *context, const struct replayed_sample *sample)
+{
+	struct row_writer *writer = context;
+	const struct opa_sample *stored = sample->stored;
+	/* Nanoseconds since 1970 do not fit a double, which is all that many readers have. */
+	uint64_t unix_ns = sample->recording->start_unix_ns + stored->time_ns;
+	put_short(writer, "{\"time\":%" PRIu64 ",\"nanoseconds\":%" PRIu64, unix_ns / NS_PER_SECOND,
+		  unix_ns % NS_PER_SECOND);
+	put_piece(writer, task_fields(writer, sample));
+	put_short(writer, ",\"cpu\":%" PRId32 ",\"event\":", stored->cpu);
+	put_piece(writer, event_name(writer, sample->event));
+	put_short(writer, ",\"weight\":%" PRIu64 ",\"stack\":[", stored->weight);
+	put_stack(writer, sample->node);
+	buffer_put_bytes(&writer->rows, "]}\n", 3);
+}
+
+struct error *jsonl_write(const struct export_job *job)
+{
+	AUTO(row_writer_deinit) struct row_writer writer = {.job = job};
+	struct error *error =
+		profile_replay(job->profile, &(struct replay){.on_sample = put_row,
+							      .listener.context = &writer,
+							      .is_cancelled = &writer.has_failed});
+	write_pending(&writer);
+	if (!writer.error)
+		return error;
+	error_destroy(error);
+	return writer.error;
+}

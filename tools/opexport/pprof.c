@@ -1,0 +1,260 @@
+#include "tools/opexport/pprof.h"
+
+#include <sys/param.h>
+
+#include "tools/opexport/pprof_tables.h"
+#include "tools/query/classes.h"
+#include "tools/query/replay.h"
+#include "tools/query/tally.h"
+
+enum {
+	VALUE_TYPE = 1,
+	VALUE_UNIT
+};
+
+enum {
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES,
+	SAMPLE_LABEL
+};
+
+enum {
+	LABEL_KEY = 1,
+	LABEL_TEXT,
+	LABEL_NUMBER,
+	LABEL_UNIT
+};
+
+/* In nanoseconds since 1970. It starts zeroed. */
+struct span {
+	uint64_t first, last;
+	bool is_set;
+};
+
+/* What samples must share, besides their stack, to be added up. */
+struct origin {
+	uint32_t labels;
+	const struct event *event;
+};
+
+struct collector {
+	struct pprof_tables tables;
+	struct interner labels; /* each set as the bytes of its fields */
+	ARRAY(struct origin) origins;
+	struct map origin_by_labels, origin_by_task; /* the second for this segment */
+	uint64_t segment;
+	struct tally samples; /* by origin and node */
+	struct tally programs;
+	ARRAY(const struct opa_recording_summary *) recordings; /* of this archive */
+	/* Recordings that do not say when they began are kept apart, at index 0. */
+	struct span recorded[2], sampled[2];
+};
+
+static void collector_deinit(struct collector *collector)
+{
+	pprof_tables_deinit(&collector->tables);
+	interner_deinit(&collector->labels);
+	array_deinit(&collector->origins);
+	map_deinit(&collector->origin_by_labels);
+	map_deinit(&collector->origin_by_task);
+	tally_deinit(&collector->samples);
+	tally_deinit(&collector->programs);
+	array_deinit(&collector->recordings);
+}
+
+static void spans_cover(struct span spans[2], const struct opa_recording *recording,
+			uint64_t time_ns)
+{
+	struct span *span = &spans[recording->start_unix_ns != 0];
+	uint64_t unix_ns = recording->start_unix_ns + time_ns;
+	*span = (struct span){span->is_set ? MIN(span->first, unix_ns) : unix_ns,
+			      MAX(span->last, unix_ns), true};
+}
+
+static void put_text_label(struct pprof_tables *tables, struct buffer *out, const char *key,
+			   const char *text)
+{
+	if (!*text)
+		return;
+	AUTO(buffer_deinit) struct buffer label = {0};
+	protobuf_put_number(&label, LABEL_KEY, pprof_string(tables, key));
+	protobuf_put_number(&label, LABEL_TEXT, pprof_stored_string(tables, text));
+	protobuf_put_body(out, SAMPLE_LABEL, &label);
+}
+
+/* With no unit, pprof would drop a zero. The key is the unit that it assumes. */
+static void put_number_label(struct pprof_tables *tables, struct buffer *out, const char *key,
+			     uint64_t number)
+{
+	AUTO(buffer_deinit) struct buffer label = {0};
+	protobuf_put_number(&label, LABEL_KEY, pprof_string(tables, key));
+	protobuf_put_number(&label, LABEL_NUMBER, number);
+	protobuf_put_number(&label, LABEL_UNIT, pprof_string(tables, key));
+	protobuf_put_body(out, SAMPLE_LABEL, &label);
+}
+
+static uint32_t intern_labels(struct collector *collector, const struct replayed_sample *sample)
+{
+	struct pprof_tables *tables = &collector->tables;
+	const struct opa_task *task = sample->stored->task;
+	AUTO(buffer_deinit) struct buffer fields = {0};
+	put_text_label(tables, &fields, "host", sample->recording->host);
+	put_text_label(tables, &fields, "process", task->process_name);
+	put_number_label(tables, &fields, "pid", task->pid);
+	put_text_label(tables, &fields, "thread", task->thread_name);
+	put_number_label(tables, &fields, "tid", task->tid);
+	if (tables->job->profile->classes.count > 1)
+		put_text_label(tables, &fields, "event",
+			       export_event_name(tables->job, sample->event));
+	return intern(&collector->labels, fields.items, fields.count);
+}
+
+/* Counts from 1. */
+static uint32_t origin_of(struct collector *collector, const struct replayed_sample *sample)
+{
+	if (sample->segment != collector->segment)
+		map_deinit(&collector->origin_by_task);
+	collector->segment = sample->segment;
+	uint64_t task = map_pair(sample->stored->task->slot.number, sample->event->number);
+	uint64_t number = map_get(&collector->origin_by_task, task).number;
+	if (number)
+		return (uint32_t)number;
+	const struct origin origin = {intern_labels(collector, sample), sample->event};
+	uint64_t key = map_pair(origin.labels, origin.event->number);
+	number = map_get(&collector->origin_by_labels, key).number;
+	if (!number) {
+		array_push(&collector->origins, origin);
+		number = collector->origins.count;
+		map_put_number(&collector->origin_by_labels, key, number);
+	}
+	map_put_number(&collector->origin_by_task, task, number);
+	return (uint32_t)number;
+}
+
+static void count_sample(void *context, const struct replayed_sample *sample)
+{
+	struct collector *collector = context;
+	const struct cost cost = {1, sample->stored->weight};
+	tally_add(&collector->samples, map_pair(origin_of(collector, sample), sample->node), &cost);
+	tally_add(&collector->programs, sample->application->number, &cost);
+	spans_cover(collector->sampled, sample->recording, sample->stored->time_ns);
+}
+
+static void hear_recording(void *context, const struct opa_recording_summary *recording)
+{
+	struct collector *collector = context;
+	array_push(&collector->recordings, recording);
+}
+
+static void end_archive(void *context)
+{
+	struct collector *collector = context;
+	array_for_each(summary, &collector->recordings) {
+		spans_cover(collector->recorded, &(*summary)->recording, 0);
+		spans_cover(collector->recorded, &(*summary)->recording, (*summary)->duration_ns);
+	}
+	collector->recordings.count = 0;
+}
+
+static void put_value_type(struct pprof_tables *tables, enum pprof_field field, const char *type,
+			   const char *unit)
+{
+	AUTO(buffer_deinit) struct buffer body = {0};
+	protobuf_put_number(&body, VALUE_TYPE, pprof_string(tables, type));
+	protobuf_put_number(
+		&body, VALUE_UNIT,
+		pprof_string(tables, *unit && strcmp(unit, "events") != 0 ? unit : "count"));
+	pprof_put(tables, field, &body);
+}
+
+static void put_types(struct pprof_tables *tables)
+{
+	const struct export_job *job = tables->job;
+	put_value_type(tables, PPROF_SAMPLE_TYPE, "samples", "count");
+	array_for_each(column, &job->profile->classes) {
+		const struct event *event = column->event;
+		const char *name = export_event_name(job, event);
+		put_value_type(tables, PPROF_SAMPLE_TYPE, name, event->stored.weight_unit);
+		if (column != job->profile->classes.items)
+			continue;
+		put_value_type(tables, PPROF_PERIOD_TYPE, name, event->stored.weight_unit);
+		protobuf_put_number(&tables->pending, PPROF_PERIOD, event_period(event));
+		protobuf_put_number(&tables->pending, PPROF_DEFAULT_SAMPLE_TYPE,
+				    pprof_string(tables, name));
+	}
+}
+
+static void put_samples(struct collector *collector)
+{
+	struct pprof_tables *tables = &collector->tables;
+	const struct profile *profile = tables->job->profile;
+	AUTO(buffer_deinit) struct buffer body = {0};
+	AUTO(buffer_deinit) struct buffer list = {0};
+	for (size_t row = 0; row < collector->samples.keys.count && !tables->write_errno; row++) {
+		uint64_t key = collector->samples.keys.items[row];
+		uint32_t node = (uint32_t)key;
+		for (; node >= OPA_ENDING_COUNT; node = profile->nodes.items[node].parent)
+			buffer_put_varint(
+				&list, pprof_location(tables, profile->nodes.items[node].location));
+		if (opa_ending_is_cut(node))
+			buffer_put_varint(&list, pprof_truncation(tables));
+		protobuf_put_body(&body, SAMPLE_LOCATIONS, &list);
+
+		const struct cost *cost = tally_costs(&collector->samples, row);
+		const struct origin *origin = &collector->origins.items[(key >> 32) - 1];
+		buffer_put_varint(&list, cost->samples);
+		array_for_each(column, &profile->classes)
+			buffer_put_varint(&list, column->event == origin->event ? cost->weight : 0);
+		protobuf_put_body(&body, SAMPLE_VALUES, &list);
+
+		const struct interned *labels = &collector->labels.keys.items[origin->labels];
+		buffer_put_bytes(&body, labels->bytes, labels->size);
+		pprof_put(tables, PPROF_SAMPLE, &body);
+	}
+}
+
+static void put_times(struct collector *collector)
+{
+	struct pprof_tables *tables = &collector->tables;
+	const struct selection *selection = &tables->job->profile->query->specification.current;
+	const struct span *spans =
+		selection->texts[TAG_TIME].count ? collector->sampled : collector->recorded;
+	const struct span *span = &spans[spans[1].is_set];
+	protobuf_put_number(&tables->pending, PPROF_TIME, spans[1].first);
+	protobuf_put_number(&tables->pending, PPROF_DURATION, span->last - span->first);
+}
+
+/* The file travels, and what was said on stderr does not. */
+static void put_comments(struct pprof_tables *tables)
+{
+	array_for_each(note, &tables->job->profile->query->notes.lines.keys)
+		protobuf_put_number(&tables->pending, PPROF_COMMENT,
+				    pprof_stored_string(tables, note->bytes));
+}
+
+static const struct image *busiest_program(const struct collector *collector)
+{
+	const struct tally *programs = &collector->programs;
+	size_t busiest = 0;
+	for (size_t row = 1; row < programs->keys.count; row++)
+		if (tally_costs(programs, row)->samples > tally_costs(programs, busiest)->samples)
+			busiest = row;
+	const struct profile *profile = collector->tables.job->profile;
+	return programs->keys.count ? profile->images.items[programs->keys.items[busiest]] : NULL;
+}
+
+struct error *pprof_write(const struct export_job *job)
+{
+	AUTO(collector_deinit)
+	struct collector collector = {.samples.width = 1, .programs.width = 1};
+	TRY(pprof_tables_init(&collector.tables, job));
+	TRY(profile_replay(job->profile, &(struct replay){.on_sample = count_sample,
+							  .listener.on_recording = hear_recording,
+							  .listener.context = &collector,
+							  .on_archive_end = end_archive}));
+	put_types(&collector.tables);
+	put_samples(&collector);
+	put_times(&collector);
+	put_comments(&collector.tables);
+	return pprof_tables_finish(&collector.tables, busiest_program(&collector));
+}
