@@ -25,6 +25,8 @@ Frame = collections.namedtuple("Frame", "image name start size offset scopes", d
 Sample = collections.namedtuple(
     "Sample", "stack application pid tid process thread cpu event time weight root",
     defaults=(None, 100, 100, "demo", "demo", 0, 0, 0, 1000000, WHOLE))
+# Its sample has the caller and the callee for a stack, and the weight of one of the count.
+Arc = collections.namedtuple("Arc", "sample count")
 Event = collections.namedtuple("Event", "name period unit mask", defaults=("nanoseconds", 0))
 CPU_CLOCK = Event("cpu-clock", 1000000)
 
@@ -108,7 +110,7 @@ class SegmentReader:
         self.tick = Fields(recording).number(11)
         self.rates = [Fields(body).number(6) for tag, body in tagged_items(recording) if tag == 14]
         self.images, self.tasks, self.functions, self.sources = [], [], [], []
-        self.code_by_name = {}
+        self.code_by_name, self.arcs = {}, []
         self.cpu_of, self.tick_of, self.weight_of = (collections.Counter() for _ in range(3))
         roots_callees = []
         self.nodes = [(root, (), roots_callees) for root in range(32)]
@@ -119,6 +121,13 @@ class SegmentReader:
         elif kind == 3:
             self.tasks.append((self.images[fields.number(5)], fields.number(1), fields.number(2),
                                fields.text(3), fields.text(4)))
+        elif kind == 9:
+            ends = tuple(Frame(self.images[end.number(1)], end.text(5), end.number(3),
+                               end.number(4), end.number(2))
+                         for end in (Fields(fields[6]), Fields(fields[7])))
+            self.arcs.append(Arc(Sample(ends, *self.tasks[fields.number(1)], fields.number(5) - 1,
+                                        fields.number(2), 0, fields.number(4) // fields.number(3)),
+                                 fields.number(3)))
 
     def function(self, columns):
         if high := columns[13].varint():
@@ -235,8 +244,8 @@ def attached(data, role, path, contents, build_id, size=None):
     return data[:16] + b"".join(chunk(*part) for part in parts)
 
 
-def read(data):
-    """Yields the samples of a complete archive, before any namings."""
+def read(data, arcs=None):
+    """Yields the samples of a complete archive, before any namings, and adds its arcs to a list."""
     for kind, payload in (chunk[1:] for chunk in chunks(data) if chunk[1] <= END):
         if kind != SAMPLES:
             streams = collections.defaultdict(Stream)
@@ -247,6 +256,8 @@ def read(data):
             segment.add_record(record, Fields(body))
         while not columns[1].is_used_up():
             yield segment.sample(columns)
+        while arcs is not None and segment.arcs:
+            arcs.append(segment.arcs.pop())
 
 
 def crc(data):
@@ -283,12 +294,12 @@ def chunk(kind, sequence, columns, recording=1):
     return header + crc(header) + payload
 
 
-def garbled(data, random):
+def garbled(data, random, changes=2):
     """Changes a few bytes inside the columns, and makes the checksums hold again."""
     parts = list(decompressed(data))
     targets = [raw for kind, _, columns, _ in parts for number, raw in columns.items()
                if kind > END or (kind == SAMPLES and (number == 0 or number >= 20))]
-    for raw in random.sample(targets, 2):
+    for raw in random.sample(targets, changes):
         raw[random.randrange(len(raw))] = random.choice((0, 1, 127, 128, 255))
     return data[:16] + b"".join(chunk(*part) for part in parts)
 
@@ -298,7 +309,8 @@ def file_header(major=1):
     return header + crc(header)
 
 
-def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost"):
+def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost", start=0,
+          arcs=()):
     """Spells every stack out in full, which is valid, though not small."""
     columns = collections.defaultdict(bytearray)
     images, tick_of, weight_of = {}, collections.Counter(), collections.Counter()
@@ -310,10 +322,13 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
                                      8: b"".join(map(varint, image.layout))})
         return varint(images[image])
 
-    for task, sample in enumerate(samples):
+    def add_task(sample):
         application = image_number(sample.application or sample.stack[0].image)
         columns[0] += tagged(3, {1: sample.pid, 2: sample.tid, 3: sample.process, 4: sample.thread,
                                  5: application})
+
+    for task, sample in enumerate(samples):
+        add_task(sample)
         values = {1: varint(task), 2: varint(sample.event), 3: difference(sample.cpu + 1),
                   4: difference(sample.time - tick_of[sample.cpu]),
                   5: difference(sample.weight - weight_of[sample.event]),
@@ -329,9 +344,16 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
                       12 if depth == len(sample.stack) else 10: varint(frame.offset - frame.start)}
             for number, value in values.items():
                 columns[number] += value
+    for task, (sample, count) in enumerate(arcs, len(samples)):
+        add_task(sample)
+        caller, callee = ({1: image_number(end.image), 2: end.offset, 3: end.start, 4: end.size,
+                           5: end.name} for end in sample.stack)
+        columns[0] += tagged(9, {1: task, 2: sample.event, 3: count, 4: count * sample.weight,
+                                 5: sample.cpu + 1, 6: caller, 7: callee})
     for kind, count in losses:
         columns[0] += tagged(4, {1: kind, 2: count})
-    facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 11: 1, 12: split}
+    facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 10: start, 11: 1,
+             12: split}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(
         tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 7: 1, 8: 1})
         for e in events)
