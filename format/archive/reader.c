@@ -185,6 +185,17 @@ static bool pass_on_remark(const struct opa_reader *reader, struct cursor body)
 	return true;
 }
 
+static bool pass_on_arc(const struct opa_reader *reader, struct cursor body)
+{
+	AUTO(arena_deinit) struct arena arena = {0};
+	struct opa_arc arc;
+	if (!segment_decoder_read_arc(&reader->segment, body, &arena, &arc))
+		return false;
+	if (reader->listener.on_arc)
+		reader->listener.on_arc(reader->listener.context, &reader->segment.tables, &arc);
+	return true;
+}
+
 static bool count_loss(const struct opa_reader *reader, struct cursor body)
 {
 	struct opa_loss_report loss;
@@ -209,6 +220,8 @@ static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor
 		return pass_on_reading(reader, body);
 	case RECORD_REMARK:
 		return pass_on_remark(reader, body);
+	case RECORD_ARC:
+		return pass_on_arc(reader, body);
 	case RECORD_LOSS:
 		return count_loss(reader, body);
 	default:

@@ -57,6 +57,7 @@ struct opa_listener {
 	void (*on_loss)(void *context, const struct opa_loss_report *loss);
 	void (*on_remark)(void *context, const char *text);
 	void (*on_part)(void *context, const struct opa_part *part);
+	void (*on_arc)(void *context, const struct opa_segment *segment, const struct opa_arc *arc);
 	void *context;
 };
 

@@ -126,6 +126,26 @@ static const struct field part_fields[] = {
 
 static const struct field use_fields[] = {TEXT(2, opa_use, path), {0}};
 
+enum {
+	TAG_ARC_CALLER = 6,
+	TAG_ARC_CALLEE
+};
+static const struct field arc_fields[] = {
+	NUMBER(1, arc_record, task),   NUMBER(2, arc_record, event), NUMBER(3, arc_record, count),
+	NUMBER(4, arc_record, weight), NUMBER(5, arc_record, cpu),   {0},
+};
+
+static const struct field arc_end_fields[] = {
+	NUMBER(1, arc_record_end, image),
+	NUMBER(2, arc_record_end, offset),
+	NUMBER(3, arc_record_end, function.start),
+	NUMBER(4, arc_record_end, function.size),
+	TEXT(5, arc_record_end, function.name),
+	NUMBER(6, arc_record_end, function.code_kind),
+	NUMBER(7, arc_record_end, function.run_addr),
+	{0},
+};
+
 static const struct field lone_text[] = {{1, FIELD_TEXT, 0}, {0}};
 static const struct field lone_number[] = {{1, FIELD_NUMBER, 0}, {0}};
 
@@ -262,6 +282,15 @@ void record_put_part(struct buffer *out, const struct opa_part *part)
 void record_put_named_segment(struct buffer *out, uint64_t sequence)
 {
 	put_plain(out, RECORD_NAMED_SEGMENT, lone_number, &sequence);
+}
+
+void record_put_arc(struct buffer *out, const struct arc_record *arc)
+{
+	struct buffer body = {0};
+	put_fields(&body, arc_fields, arc);
+	put_plain(&body, TAG_ARC_CALLER, arc_end_fields, &arc->caller);
+	put_plain(&body, TAG_ARC_CALLEE, arc_end_fields, &arc->callee);
+	put_body(out, RECORD_ARC, &body);
 }
 
 bool record_next(struct cursor *c, uint64_t *tag_ret, struct cursor *body_ret)
@@ -439,4 +468,13 @@ bool record_parse_part(struct cursor body, struct arena *arena, struct opa_part 
 bool record_parse_named_segment(struct cursor body, uint64_t *sequence_ret)
 {
 	return parse_fields(body, lone_number, NULL, sequence_ret);
+}
+
+bool record_parse_arc(struct cursor body, struct arena *arena, struct arc_record *ret)
+{
+	*ret = (struct arc_record){0};
+	return parse_fields(body, arc_fields, arena, ret) &&
+	       parse_fields(find_field(body, TAG_ARC_CALLER), arc_end_fields, arena,
+			    &ret->caller) &&
+	       parse_fields(find_field(body, TAG_ARC_CALLEE), arc_end_fields, arena, &ret->callee);
 }

@@ -17,11 +17,22 @@ enum record_kind {
 	RECORD_READING,
 	RECORD_REMARK,
 	RECORD_NAMED_SEGMENT,
-	RECORD_PART = 10,
+	RECORD_ARC,
+	RECORD_PART,
 };
 
 enum {
 	RECORD_MAX_LIST = 4096 /* counters or call counts in a reading; uses of an attachment */
+};
+
+/* An arc as it is stored: tasks and images are the segment's numbers. */
+struct arc_record {
+	uint64_t task, event, count, weight;
+	uint64_t cpu; /* plus one; 0 if it is unknown */
+	struct arc_record_end {
+		uint64_t image, offset;
+		struct opa_function function; /* but for its image */
+	} caller, callee;
 };
 
 /* Takes one record, or one field of a record, from `c`. False at the end and on an overrun. */
@@ -36,6 +47,7 @@ void record_put_reading(struct buffer *out, const struct opa_reading *reading);
 void record_put_remark(struct buffer *out, const char *text);
 void record_put_part(struct buffer *out, const struct opa_part *part);
 void record_put_named_segment(struct buffer *out, uint64_t sequence);
+void record_put_arc(struct buffer *out, const struct arc_record *arc);
 
 /* False if the record is malformed. Strings, never NULL, and arrays are put in the arena. */
 bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_recording *ret);
@@ -48,5 +60,6 @@ bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_re
 bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret);
 bool record_parse_part(struct cursor body, struct arena *arena, struct opa_part *ret);
 bool record_parse_named_segment(struct cursor body, uint64_t *sequence_ret);
+bool record_parse_arc(struct cursor body, struct arena *arena, struct arc_record *ret);
 
 #endif

@@ -50,6 +50,41 @@ bool segment_decoder_add_task(struct segment_decoder *decoder, struct cursor rec
 	return true;
 }
 
+/* NULL if malformed. */
+static const struct opa_frame *arc_frame(const struct opa_segment *tables,
+					 const struct arc_record_end *end, struct arena *arena)
+{
+	if (end->image >= tables->images.count ||
+	    (end->function.size && end->offset - end->function.start >= end->function.size))
+		return NULL;
+	struct opa_frame *frame = arena_zeroed(arena, sizeof(*frame));
+	frame->function = arena_copy(arena, &end->function, sizeof(end->function));
+	frame->function->image = tables->images.items[end->image];
+	frame->offset = end->offset;
+	return frame;
+}
+
+bool segment_decoder_read_arc(const struct segment_decoder *decoder, struct cursor record,
+			      struct arena *arena, struct opa_arc *ret)
+{
+	const struct opa_segment *tables = &decoder->tables;
+	struct arc_record stored;
+	if (!record_parse_arc(record, arena, &stored) || stored.task >= tables->tasks.count ||
+	    stored.event >= tables->recording->event_count || stored.cpu > OPA_MAX_CPUS ||
+	    stored.count > UINT32_MAX)
+		return false;
+	*ret = (struct opa_arc){
+		.sample = {.weight = stored.weight,
+			   .task = tables->tasks.items[stored.task],
+			   .event = (uint32_t)stored.event,
+			   .cpu = (int32_t)stored.cpu - 1},
+		.count = stored.count,
+		.caller = arc_frame(tables, &stored.caller, arena),
+		.callee = arc_frame(tables, &stored.callee, arena),
+	};
+	return ret->caller && ret->callee;
+}
+
 static uint32_t list_at(const struct short_list *list, uint64_t index)
 {
 	return index < SHORT_LIST_NEAR ? list->near[index] : list->far[index - SHORT_LIST_NEAR];

@@ -40,6 +40,9 @@ void segment_decoder_deinit(struct segment_decoder *decoder);
 /* Each is false if the input is malformed, after which the segment cannot be read further. */
 bool segment_decoder_add_image(struct segment_decoder *decoder, struct cursor record);
 bool segment_decoder_add_task(struct segment_decoder *decoder, struct cursor record);
+/* The arc's frames go into the arena, and are in none of the tables. */
+bool segment_decoder_read_arc(const struct segment_decoder *decoder, struct cursor record,
+			      struct arena *arena, struct opa_arc *ret);
 bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *columns,
 			  struct opa_read_sample *ret);
 bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor *columns,

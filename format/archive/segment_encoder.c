@@ -235,6 +235,31 @@ void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sampl
 		put_stack(encoder, ending, stack, depth);
 }
 
+static struct arc_record_end arc_end(struct segment_encoder *encoder, const struct opa_frame *frame)
+{
+	struct arc_record_end end = {image_number(encoder, frame->function->image), frame->offset,
+				     *frame->function};
+	if (strlen(end.function.name) > OPA_MAX_TEXT)
+		end.function.name = "";
+	return end;
+}
+
+void segment_encoder_add_arc(struct segment_encoder *encoder, const struct opa_arc *arc)
+{
+	const struct opa_sample *sample = &arc->sample;
+	struct arc_record record = {
+		.task = task_number(encoder, sample->task),
+		.event = sample->event,
+		.count = arc->count,
+		.weight = sample->weight,
+		.cpu = sample->cpu >= 0 && sample->cpu < OPA_MAX_CPUS ? (uint64_t)sample->cpu + 1
+								      : 0,
+	};
+	record.caller = arc_end(encoder, arc->caller);
+	record.callee = arc_end(encoder, arc->callee);
+	record_put_arc(&encoder->columns[COLUMN_RECORDS], &record);
+}
+
 void segment_encoder_add_naming(struct segment_encoder *encoder, const struct opa_naming *naming)
 {
 	struct buffer *numbers = &encoder->columns[COLUMN_NAMINGS];

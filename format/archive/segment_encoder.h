@@ -39,6 +39,8 @@ void segment_encoder_deinit(struct segment_encoder *encoder);
 void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sample *sample,
 			 enum opa_ending ending, struct opa_frame *const *stack, size_t depth);
 
+void segment_encoder_add_arc(struct segment_encoder *encoder, const struct opa_arc *arc);
+
 /* A segment holds either samples or these. */
 void segment_encoder_add_naming(struct segment_encoder *encoder, const struct opa_naming *naming);
 

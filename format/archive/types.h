@@ -195,6 +195,13 @@ struct opa_sample {
 	int32_t cpu;
 };
 
+/* How often one frame stood right above another, from a recorder that kept no whole stacks. */
+struct opa_arc {
+	struct opa_sample sample; /* it has no time, and the weight is that of all of them */
+	uint64_t count;           /* at most UINT32_MAX */
+	const struct opa_frame *caller, *callee; /* with no scopes or code */
+};
+
 /*
  * What a runtime had at an anonymous address, which it may say long after the samples. It replaces
  * the earlier namings of that address from its time on.

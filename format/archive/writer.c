@@ -182,6 +182,12 @@ void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *s
 	segment_encoder_add(&writer->segment, sample, ending, stack, depth);
 }
 
+void opa_writer_add_arc(struct opa_writer *writer, const struct opa_arc *arc)
+{
+	keep_within_limits(writer, 0);
+	segment_encoder_add_arc(&writer->segment, arc);
+}
+
 void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t event,
 			 uint64_t time_ns, uint64_t count)
 {

@@ -131,6 +131,10 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, Elf *e
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		/* In an object file, such as OProfile's .jo, a value counts from its section. */
+		if (file->header.e_type == ET_REL &&
+		    gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &header))
+			symbol.st_value += header.sh_addr;
 		/* On 32-bit Arm the lowest bit only says that the code is Thumb. */
 		if (file->header.e_machine == EM_ARM)
 			symbol.st_value &= ~1ULL;

@@ -136,6 +136,16 @@ static void fill_bins(struct converter *converter, double threshold, struct gmon
 	}
 }
 
+static uint32_t arc_between(struct gmon *gmon, struct interner *keys, const struct target *caller,
+			    const struct target *callee)
+{
+	const uint64_t key[] = {caller->start, callee->start};
+	uint32_t arc = intern(keys, key, sizeof(key));
+	if (arc == gmon->arcs.count)
+		array_push(&gmon->arcs, (struct gmon_arc){caller->start, callee->start, 0});
+	return arc;
+}
+
 static void fill_arcs(struct converter *converter, struct gmon *gmon)
 {
 	const struct profile *profile = converter->profile;
@@ -148,12 +158,7 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 			const struct target *caller =
 				target_of(converter, profile->nodes.items[node].location->symbol);
 			if (caller && callee) {
-				const uint64_t key[] = {caller->start, callee->start};
-				uint32_t arc = intern(&keys, key, sizeof(key));
-				if (arc == gmon->arcs.count)
-					array_push(
-						&gmon->arcs,
-						(struct gmon_arc){caller->start, callee->start, 0});
+				uint32_t arc = arc_between(gmon, &keys, caller, callee);
 				const struct cell **last = array_slot(&last_cell, arc);
 				gmon->arcs.items[arc].count +=
 					*last == cell ? 0 : cell->cost.samples;
@@ -163,6 +168,14 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 		}
 	}
 	array_deinit(&last_cell);
+	array_for_each(stored, &profile->arcs) {
+		const struct target *caller = target_of(converter, stored->caller->symbol);
+		const struct target *callee = target_of(converter, stored->callee->symbol);
+		if (caller && callee) {
+			uint32_t arc = arc_between(gmon, &keys, caller, callee);
+			gmon->arcs.items[arc].count += stored->cost.samples;
+		}
+	}
 }
 
 void convert_to_gmon(struct profile *profile, struct image *image, double threshold,

@@ -79,7 +79,7 @@ static struct error *run(struct query *query, const struct gprof_options *option
 	query->merged = BY_CPU | BY_TID | BY_TGID;
 	AUTO(profile_deinit) struct profile profile = {0};
 	TRY(profile_load(&profile, query, &query->specification.current,
-			 NEED_SYMBOLS | NEED_STACKS));
+			 NEED_SYMBOLS | NEED_STACKS | NEED_ARCS));
 	TRY(classes_check_one_event(&profile));
 	struct image *image;
 	TRY(choose_image(&profile, &image));

@@ -31,6 +31,26 @@ static void count_arcs(struct call_graph *graph, const struct call_tree *tree)
 	}
 }
 
+static uint32_t add_arc_end(struct call_graph *graph, const struct context *context,
+			    const struct location *end, struct cost cost)
+{
+	uint64_t key = row_key(context->application, end->symbol);
+	uint32_t row = tally_row(&graph->reach, key);
+	cost_add(&tally_costs(&graph->reach, row)[context->class_number], cost);
+	return tally_row(&graph->functions, key);
+}
+
+static void add_stored_arcs(struct call_graph *graph, const struct profile *profile)
+{
+	array_for_each(arc, &profile->arcs) {
+		const struct context *context = &profile->contexts.items[arc->context];
+		uint32_t caller = add_arc_end(graph, context, arc->caller, arc->cost);
+		uint32_t callee = add_arc_end(graph, context, arc->callee, arc->cost);
+		uint32_t row = tally_row(&graph->arcs, map_pair(caller, callee));
+		cost_add(&tally_costs(&graph->arcs, row)[context->class_number], arc->cost);
+	}
+}
+
 static void index_arcs(struct call_graph *graph)
 {
 	for (uint32_t arc = 0; arc < graph->arcs.keys.count; arc++) {
@@ -68,6 +88,7 @@ void call_graph_init(struct call_graph *graph, struct report *report)
 	AUTO(call_tree_deinit) struct call_tree tree;
 	call_tree_init(&tree, report->profile, report->charging);
 	count_arcs(graph, &tree);
+	add_stored_arcs(graph, report->profile);
 	index_arcs(graph);
 	choose_subjects(graph, report);
 }

@@ -18,6 +18,8 @@ static unsigned needs_of(const struct report_options *options)
 	unsigned needs = options->symbols || options->xml ? NEED_SYMBOLS : 0;
 	if (options->call_graph || options->tree)
 		needs |= NEED_STACKS;
+	if (options->call_graph)
+		needs |= NEED_ARCS;
 	if (options->inlines || options->debug_info)
 		needs |= NEED_SOURCES;
 	if (options->calls)

@@ -5,7 +5,9 @@
 
 struct report report_of(const struct report_options *options, struct profile *profile)
 {
-	enum charging charging = options->inlines ? CHARGE_INLINED : CHARGE_CONTAINER;
+	/* Arcs join whole functions, and the samples must go to the same ones. */
+	enum charging charging =
+		options->inlines && !profile->arcs.count ? CHARGE_INLINED : CHARGE_CONTAINER;
 	if (!options->call_graph && !options->calls && !options->counters)
 		filter_by_leaf(profile, charging);
 	return (struct report){

@@ -21,6 +21,24 @@ static const char *default_directory(struct query *query)
 	return directory;
 }
 
+/* For a session, a session directory or a tree. */
+static struct error *refuse_oprofile_data(const char *path)
+{
+	static const char *const places[] = {"", "/" SESSION_SAMPLES "/" SESSION_CURRENT,
+					     SESSION_SYSTEM_DIRECTORY "/" SESSION_SAMPLES
+								      "/" SESSION_CURRENT};
+	for (size_t i = 0; i < COUNT_OF(places); i++) {
+		AUTO_FREE char *session = mem_printf("%s%s", path, places[i]);
+		if (session_is_of_oprofile(session)) {
+			AUTO_FREE char *quoted = text_join_command(&path, 1);
+			return error_create("%s was recorded by OProfile; convert it first, with: "
+					    "opimport -o run.opa %s",
+					    path, quoted);
+		}
+	}
+	return NULL;
+}
+
 static struct error *missing_session(const char *directory, const char *path)
 {
 	AUTO(buffer_deinit) struct buffer names = {0};
@@ -51,8 +69,12 @@ static struct error *add_session(struct query *query, const char *directory, con
 	const char *path = arena_take(&query->arena, mem_printf("%s" ARCHIVE_SUFFIX, bare));
 	/* OProfile's users keep a run by moving it to a name with no suffix. */
 	if (access(path, F_OK) != 0 && errno == ENOENT) {
-		if (access(bare, F_OK) != 0)
+		TRY(refuse_oprofile_data(bare));
+		if (access(bare, F_OK) != 0) {
+			if (session_is_of_oprofile(directory))
+				return refuse_oprofile_data(directory);
 			return missing_session(directory, path);
+		}
 		path = bare;
 	}
 	array_push(paths, path);
@@ -76,6 +98,8 @@ static struct error *add_sessions(struct query *query, const struct selection *s
 struct error *archives_find(struct query *query, const struct selection *selection,
 			    struct string_list *paths_ret, const char **root_ret)
 {
+	array_for_each(word, &selection->texts[TAG_NONE])
+		TRY(refuse_oprofile_data(*word));
 	bool has_read_sessions = false;
 	array_for_each(archive, &selection->texts[TAG_ARCHIVE]) {
 		if (!file_is_directory(*archive) || text_ends_with(*archive, ARCHIVE_SUFFIX)) {

@@ -23,6 +23,7 @@ void builder_deinit(struct builder *builder)
 	interner_deinit(&builder->context_keys);
 	interner_deinit(&builder->process_names);
 	interner_deinit(&builder->merged_jit_keys);
+	interner_deinit(&builder->arc_keys);
 	children_deinit(&builder->node_by_location);
 	children_deinit(&builder->cell_by_context);
 	jit_builder_deinit(&builder->jit);
@@ -187,4 +188,15 @@ void builder_count(struct builder *builder, uint32_t context, uint32_t node, uin
 		children_add(&builder->cell_by_context, node, context, number);
 	}
 	cost_add(&profile->cells.items[number - 1].cost, (struct cost){1, weight});
+}
+
+void builder_count_arc(struct builder *builder, const struct arc *arc)
+{
+	struct profile *profile = builder->profile;
+	const uint32_t key[] = {arc->context, arc->caller->number, arc->callee->number};
+	uint32_t number = intern(&builder->arc_keys, key, sizeof(key));
+	if (number == profile->arcs.count)
+		array_push(&profile->arcs, *arc);
+	else
+		cost_add(&profile->arcs.items[number].cost, arc->cost);
 }

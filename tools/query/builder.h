@@ -8,7 +8,7 @@
 struct builder {
 	struct profile *profile;
 	struct interner event_keys, image_keys, class_keys, context_keys, process_names,
-		merged_jit_keys;
+		merged_jit_keys, arc_keys;
 	struct children node_by_location, cell_by_context; /* under a node; cells count from 1 */
 	struct jit_builder jit;
 	bool is_finished; /* known locations stay as they have been named */
@@ -34,5 +34,6 @@ uint32_t builder_node(struct builder *builder, uint32_t parent, struct location 
 uint32_t builder_context(struct builder *builder, struct sample_class sample_class,
 			 struct image *application, const char *process_name);
 void builder_count(struct builder *builder, uint32_t context, uint32_t node, uint64_t weight);
+void builder_count_arc(struct builder *builder, const struct arc *arc);
 
 #endif

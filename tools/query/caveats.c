@@ -55,7 +55,17 @@ static void note_stacks(const struct profile *profile, struct notes *notes)
 			  " stacks followed frame pointers through code with no "
 			  "unwind rules, and may lack a caller there",
 			  by_ending[OPA_ENDING_UNPROVEN]);
-	if (by_ending[OPA_ENDING_NOT_WALKED])
+	if (profile->arcs.count)
+		notes_add(notes,
+			  "note: arcs from OProfile count again at each level of a recursion, know "
+			  "no inlined functions, and include samples that the selection leaves out "
+			  "further down");
+	else if (by_ending[OPA_ENDING_NOT_WALKED] && profile->has_recorded_arcs)
+		notes_add(notes,
+			  "note: %" PRIu64 " samples have no stacks; OProfile kept only arcs from "
+			  "caller to callee, which opreport -c and opgprof show",
+			  by_ending[OPA_ENDING_NOT_WALKED]);
+	else if (by_ending[OPA_ENDING_NOT_WALKED])
 		notes_add(notes, "note: %" PRIu64 " samples were recorded without call graphs",
 			  by_ending[OPA_ENDING_NOT_WALKED]);
 }

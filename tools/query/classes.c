@@ -31,6 +31,15 @@ static void merge_what_some_lack(struct profile *profile)
 	}
 }
 
+static void drop_arcs_of_unused(struct profile *profile, const bool *is_used)
+{
+	size_t kept = 0;
+	array_for_each(arc, &profile->arcs)
+		if (is_used[profile->contexts.items[arc->context].class_number])
+			profile->arcs.items[kept++] = *arc;
+	profile->arcs.count = kept;
+}
+
 void classes_settle(struct profile *profile)
 {
 	merge_what_some_lack(profile);
@@ -38,6 +47,7 @@ void classes_settle(struct profile *profile)
 	AUTO_FREE size_t *new_numbers = mem_zeroed(profile->classes.count, sizeof(*new_numbers));
 	array_for_each(cell, &profile->cells)
 		is_used[cell_context(profile, cell)->class_number] = true;
+	drop_arcs_of_unused(profile, is_used);
 	ARRAY(struct numbered_class) used = {0};
 	for (size_t i = 0; i < profile->classes.count; i++)
 		if (is_used[i])

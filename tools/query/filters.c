@@ -63,6 +63,12 @@ struct error *filter_by_frames(struct profile *profile, const struct selection *
 			notes_add(&profile->query->notes,
 				  "warning: samples were recorded without call graphs, so focus: "
 				  "and ignore: see only their innermost function");
+	if (profile->arcs.count)
+		notes_add(
+			&profile->query->notes,
+			"warning: OProfile's arcs do not say which stacks they were in, so focus: "
+			"and ignore: leave them all out");
+	profile->arcs.count = 0;
 	unsigned wanted = selection->texts[TAG_FOCUS].count ? HAS_FOCUS : 0;
 	size_t kept = 0;
 	array_for_each(cell, &profile->cells)

@@ -274,24 +274,40 @@ static void count_for_event(struct loader *loader, const struct opa_sample *samp
 	profile->cpu_count = recording->cpu_count;
 }
 
-static void load_sample(struct loader *loader, const struct opa_read_sample *read)
+/* NULL unless all but its stack is selected. */
+static struct task_view *select_sample(struct loader *loader, const struct opa_segment *segment,
+				       const struct opa_sample *sample)
 {
-	const struct opa_segment *segment = read->segment;
-	const struct opa_sample *sample = &read->sample;
 	if (segment->serial != loader->segment_serial)
 		enter_segment(loader, segment);
 	struct task_view *task = view_task(loader, sample->task);
 	if (!task->is_allowed || !loader->events[sample->event].event ||
 	    !selection_allows_number(loader->selection, TAG_CPU, (uint64_t)sample->cpu) ||
 	    !selection_allows_number(loader->selection, TAG_TIME, sample->time_ns))
+		return NULL;
+	return task;
+}
+
+static bool selects_leaf(const struct loader *loader, const struct task_view *task,
+			 struct image_view leaf)
+{
+	return leaf.suits_as_leaf && (leaf.is_named_bare || task->application.is_named_bare) &&
+	       (!loader->profile->query->exclude_dependent ||
+		leaf.placed.image == task->application.placed.image);
+}
+
+static void load_sample(struct loader *loader, const struct opa_read_sample *read)
+{
+	const struct opa_segment *segment = read->segment;
+	const struct opa_sample *sample = &read->sample;
+	struct task_view *task = select_sample(loader, segment, sample);
+	if (!task)
 		return;
 	const struct opa_frame *renamed = late_name(loader, read, read->leaf);
 	struct image_view leaf =
 		renamed ? view_renamed_image(loader, renamed->function->image)
 			: view_image(loader, segment->frames.items[read->leaf]->function->image);
-	if (!leaf.suits_as_leaf || (!leaf.is_named_bare && !task->application.is_named_bare) ||
-	    (loader->profile->query->exclude_dependent &&
-	     leaf.placed.image != task->application.placed.image))
+	if (!selects_leaf(loader, task, leaf))
 		return;
 	uint32_t callers = loader->needs & NEED_STACKS ? translate_callers(loader, read)
 						       : segment->nodes.items[read->callers].ending;
@@ -310,6 +326,37 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 						  loader->events[sample->event].event,
 						  task->application.placed.image, node});
 	}
+}
+
+/* Its callee is judged as a sample's leaf would be. */
+static void hear_arc(void *context, const struct opa_segment *segment, const struct opa_arc *stored)
+{
+	struct loader *loader = context;
+	struct builder *builder = &loader->builder;
+	const struct opa_sample *sample = &stored->sample;
+	loader->profile->has_recorded_arcs = true;
+	struct task_view *task =
+		loader->needs & NEED_ARCS ? select_sample(loader, segment, sample) : NULL;
+	if (!task)
+		return;
+	struct image_view to = view_image(loader, stored->callee->function->image);
+	if (!selects_leaf(loader, task, to))
+		return;
+	struct location *callee = builder_location(builder, to.placed, stored->callee);
+	struct location *caller = builder_location(
+		builder, view_image(loader, stored->caller->function->image).placed,
+		stored->caller);
+	if (!builder->is_finished)
+		builder_count_arc(builder, &(struct arc){context_of(loader, task, sample),
+							 caller,
+							 callee,
+							 {stored->count, sample->weight}});
+	else if (loader->replay.on_arc && loader->profile->arcs.count)
+		loader->replay.on_arc(
+			loader->replay.listener.context,
+			&(struct replayed_arc){loader->recording, stored, loader->segments_entered,
+					       loader->events[sample->event].event,
+					       task->application.placed.image, caller, callee});
 }
 
 static void hear_recording(void *context, const struct opa_recording_summary *recording)
@@ -388,7 +435,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	opa_reader_stop_at(reader, input->size);
 	input->size = MIN(input->size, opa_reader_summary(reader)->file_size);
 	opa_reader_listen(reader, (struct opa_listener){hear_recording, hear_reading, hear_loss,
-							hear_remark, hear_part, loader});
+							hear_remark, hear_part, hear_arc, loader});
 	loader->reader = reader;
 	loader->path = input->path;
 	loader->recording = NULL;

@@ -60,6 +60,7 @@ void profile_deinit(struct profile *profile)
 	array_deinit(&profile->classes);
 	array_deinit(&profile->contexts);
 	array_deinit(&profile->cells);
+	array_deinit(&profile->arcs);
 	runtime_list_deinit(&profile->runtimes);
 	arena_deinit(&profile->arena);
 }

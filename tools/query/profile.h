@@ -109,6 +109,13 @@ struct cell {
 	struct cost cost;
 };
 
+/* From a recorder that kept no stacks. It adds to no total, and may count a sample many times. */
+struct arc {
+	uint32_t context;
+	struct location *caller, *callee;
+	struct cost cost;
+};
+
 struct event {
 	uint32_t number;
 	struct opa_event stored; /* its strings are fit to print */
@@ -127,6 +134,7 @@ struct profile {
 	uint64_t recorded_samples; /* selected or not */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
+	bool has_recorded_arcs; /* asked for or not */
 
 	struct string_list archives;
 	const char *tree;      /* the directory of an archive:DIR that holds images too, or NULL */
@@ -139,6 +147,7 @@ struct profile {
 	ARRAY(struct sample_class) classes;
 	ARRAY(struct context) contexts;
 	ARRAY(struct cell) cells;
+	ARRAY(struct arc) arcs;
 	struct runtime_list runtimes;
 	struct loader *loader; /* kept for a replay */
 	struct arena arena;
@@ -156,6 +165,7 @@ enum profile_needs {
 	NEED_JIT_SOURCES_ONLY = 64, /* with NEED_SOURCES */
 	NEED_RUNTIMES = 128,        /* then it is no failure if no sample is selected */
 	NEED_REPLAY = 256,          /* see replay.h */
+	NEED_ARCS = 512,
 };
 
 /* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */

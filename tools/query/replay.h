@@ -15,6 +15,15 @@ struct replayed_sample {
 	uint32_t node; /* of the profile; its location is the leaf */
 };
 
+struct replayed_arc {
+	const struct opa_recording *recording;
+	const struct opa_arc *stored;
+	uint64_t segment;
+	struct event *event;
+	struct image *application;
+	struct location *caller, *callee;
+};
+
 struct replay {
 	void (*on_sample)(void *context, const struct replayed_sample *sample);
 	/* It hears of the recordings of selected hosts, and the readings of selected processes. */
@@ -22,6 +31,8 @@ struct replay {
 	/* May be NULL. What the listener was shown lives until now.
 	 */
 	void (*on_archive_end)(void *context);
+	/* May be NULL. Needs NEED_ARCS; the listener's own member is not used. */
+	void (*on_arc)(void *context, const struct replayed_arc *arc);
 	/* May be NULL. Once a callback has set it, the replay ends with no error of its own. */
 	const bool *is_cancelled;
 };
