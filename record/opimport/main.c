@@ -3,6 +3,7 @@
 
 #include "format/base/command_line.h"
 #include "format/base/file.h"
+#include "record/opimport/oprofile_import.h"
 #include "record/opimport/perf_import.h"
 
 enum {
@@ -59,7 +60,7 @@ static struct error *apply(void *settings, int key, const char *value)
 static struct error *convert(struct import *import, const struct stat *input)
 {
 	if (S_ISDIR(input->st_mode) && !perf_is_directory(import->input_path))
-		return error_create("%s is a directory", import->input_path);
+		return oprofile_import(import);
 	return perf_import(import);
 }
 

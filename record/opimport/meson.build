@@ -1,6 +1,12 @@
 executable(
   'opimport',
   'main.c',
+  'oprofile_file.c',
+  'oprofile_images.c',
+  'oprofile_import.c',
+  'oprofile_losses.c',
+  'oprofile_path.c',
+  'oprofile_session.c',
   'perf_events.c',
   'perf_features.c',
   'perf_header.c',
