@@ -51,18 +51,18 @@ def run_end_to_end(test):
 
 
 def main(arguments):
-    in_guests = arguments[:1] == ["--guests"]
-    patterns = arguments[1:] if in_guests else arguments
+    optional = arguments[0][2:] if arguments[:1] in (["--guests"], ["--fleet"]) else None
+    patterns = arguments[1:] if optional else arguments
 
     def is_wanted(name):
         return not patterns or any(pattern in name for pattern in patterns)
 
     build = pathlib.Path(os.environ["OPKIT_BUILD"])
     for source in sorted(TESTS.glob("unit/test_*.c")):
-        if is_wanted(source.stem) and not in_guests:
+        if is_wanted(source.stem) and not optional:
             run_unit_program(build / "tests" / source.stem)
-    sys.path.append(str(TESTS / "e2e"))
-    directory = TESTS / ("guests" if in_guests else "e2e")
+    sys.path += [str(TESTS / "e2e"), str(TESTS / "guests")]
+    directory = TESTS / (optional or "e2e")
     for test in each_test(unittest.defaultTestLoader.discover(directory)):
         if is_wanted(test.id()):
             run_end_to_end(test)
