@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 #include "format/base/file.h"
@@ -129,13 +130,31 @@ static void attach_vmlinux(struct oprofile_images *images, struct oprofile_image
 		found->stext_addr = label.elf_addr;
 }
 
-/* operf counts from _text, which on some CPUs lies before _stext. */
-static uint64_t address_of_text(char *kallsyms)
+/* `ending` is the end of its line. 0 if there is none. */
+static uint64_t listed_address(const char *kallsyms, const char *ending)
 {
-	for (char *rest = kallsyms, *line; (line = strsep(&rest, "\n"));)
-		if (text_ends_with(line, " _text"))
-			return strtoull(line, NULL, 16);
-	return 0;
+	const char *line = strstr(kallsyms, ending);
+	while (line && line > kallsyms && line[-1] != '\n')
+		line--;
+	return line ? strtoull(line, NULL, 16) : 0;
+}
+
+static bool is_kallsyms(const struct oprofile_place *place)
+{
+	return strcmp(place->name, KERNEL_IMAGE_PATH) == 0;
+}
+
+/* A callee's key is also that of a sample or of a caller. */
+static uint64_t highest_kernel_key(const struct oprofile_session *session)
+{
+	uint64_t highest = 0;
+	array_for_each(part, &session->parts) {
+		if (!is_kallsyms(&part->path.image))
+			continue;
+		array_for_each(entry, &part->file.entries)
+			highest = MAX(highest, entry->key >> (part->path.callee.text ? 32 : 0));
+	}
+	return highest;
 }
 
 static void load_kallsyms(struct oprofile_images *images)
@@ -156,6 +175,13 @@ static void load_kallsyms(struct oprofile_images *images)
 		return;
 	AUTO(buffer_deinit) struct buffer text = {0};
 	struct error *error = file_read_whole(path, MAX_KALLSYMS_SIZE, &text);
+	/* operf counts from _text, which on some CPUs lies before _stext, and stops at _etext. */
+	uint64_t start = error ? 0 : listed_address((const char *)text.items, " _text\n");
+	uint64_t end = error ? 0 : listed_address((const char *)text.items, " _etext\n");
+	if (!error && (!start || end <= start))
+		error = error_create("%s has no addresses for _text and _etext", path);
+	else if (!error && highest_kernel_key(images->session) > end - start)
+		error = error_create("%s is of another kernel: samples lie beyond its end", path);
 	if (error) {
 		notes_add_warning(&images->import->notes, error, "the kernel gets no names");
 		return;
@@ -163,7 +189,7 @@ static void load_kallsyms(struct oprofile_images *images)
 	const uint64_t hash[] = {htole64(crc32_z(0, text.items, text.count)), htole64(text.count)};
 	kernel_init(&images->kernel, path,
 		    identity_from(IDENTITY_CONTENT_HASH, hash, sizeof(hash)));
-	images->kernel_text_addr = address_of_text((char *)text.items);
+	images->kernel_text_addr = start;
 	kernel_load(&images->kernel);
 }
 
@@ -217,7 +243,7 @@ static void init_kernel(struct oprofile_images *images, struct oprofile_image *f
 		stored->problem = "OProfile notes neither the build of a module nor its layout";
 	} else if (strcmp(place->name, "/no-vmlinux") == 0) {
 		stored->problem = "OProfile recorded the kernel with no symbols";
-	} else if (strcmp(place->name, KERNEL_IMAGE_PATH) == 0) {
+	} else if (is_kallsyms(place)) {
 		stored->problem = "opimport had no usable copy of the recorded kernel's symbols; "
 				  "see its --kallsyms";
 		load_kallsyms(images);
@@ -252,7 +278,7 @@ struct oprofile_image *oprofile_image_find(struct oprofile_images *images,
 		init_anonymous(images, found, place);
 		found->jit = find_jit(images, part, place);
 	} else if (place->space == OPROFILE_KERN || (file && file->is_kernel) ||
-		   strcmp(place->name, KERNEL_IMAGE_PATH) == 0) {
+		   is_kallsyms(place)) {
 		init_kernel(images, found, place, mtime_unix_s);
 	} else {
 		image_init(&found->image, OPA_IMAGE_FILE, place->name);

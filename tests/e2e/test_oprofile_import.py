@@ -196,6 +196,9 @@ class Names(Stored):
         self.convert("--kallsyms=other", "tree")
         both = own_samples("first.opa", "run.opa")
         self.assertEqual((both["do_fault"], both["schedule"]), (5, 5))
+        pathlib.Path("other").write_text(KALLSYMS.replace("0300 T _etext", "0180 T _etext"))
+        self.assertIn("other is of another kernel", self.convert("--kallsyms=other", "tree"))
+        self.assertEqual(own_samples("run.opa")[KERNEL], 7)
 
     def test_a_vmlinux_counts_from_its_text_section(self):
         self.install(self.program, "/boot/vmlinux")
