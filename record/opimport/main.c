@@ -24,7 +24,7 @@ static const struct option_spec specs[] = {
 	{"image-path", 'p', "DIRS", "also look for binaries in these directories"},
 	{"root", 'R', "DIR", "look for binaries under DIR, as if it were /"},
 	{"kallsyms", OPTION_KALLSYMS, "FILE",
-	 "a copy of /proc/kallsyms from the boot that perf recorded"},
+	 "a copy of /proc/kallsyms from the boot that was recorded"},
 	{0},
 };
 

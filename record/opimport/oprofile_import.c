@@ -8,6 +8,7 @@
 #include "format/base/progress.h"
 #include "format/base/text.h"
 #include "record/events/generic.h"
+#include "record/host.h"
 #include "record/opimport/oprofile_images.h"
 #include "record/opimport/oprofile_losses.h"
 
@@ -192,6 +193,8 @@ struct error *oprofile_import(struct import *import)
 	AUTO(converter_deinit) struct converter converter = {.import = import};
 	TRY(oprofile_session_read(&converter.session, import->input_path, &import->notes));
 	TRY(describe_recording(&converter));
+	/* Every binary stays open to the end. */
+	host_allow_most_descriptors();
 	oprofile_images_init(&converter.images, import, &converter.session);
 	TRY(opa_writer_create(import->output.fd, import->output.path, &converter.recording,
 			      &converter.writer));
