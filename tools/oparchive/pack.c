@@ -75,7 +75,7 @@ static struct error *pack_selection(const struct archive_options *options,
 {
 	AUTO(profile_deinit) struct profile profile = {0};
 	TRY(profile_load(&profile, options->query, selection,
-			 NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_REPLAY |
+			 NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_REPLAY | NEED_ARCS |
 				 (options->no_code ? 0U : NEED_CODE)));
 	AUTO(redactor_deinit) struct redactor redactor = {0};
 	AUTO(packer_deinit) struct packer packer;

@@ -151,6 +151,20 @@ static void take_sample(void *context, const struct replayed_sample *replayed)
 			      rewriter->stack.count);
 }
 
+static void take_arc(void *context, const struct replayed_arc *replayed)
+{
+	struct rewriter *rewriter = context;
+	struct opa_writer *writer = writer_of(rewriter);
+	if (!writer)
+		return;
+	struct opa_arc arc = *replayed->stored;
+	arc.sample.task =
+		task_of(rewriter, replayed->segment, arc.sample.task, replayed->application);
+	arc.caller = stored_frame(&rewriter->stored, replayed->caller);
+	arc.callee = stored_frame(&rewriter->stored, replayed->callee);
+	opa_writer_add_arc(writer, &arc);
+}
+
 static void end_archive(void *context)
 {
 	leave_recording(context);
@@ -169,6 +183,7 @@ struct error *rewrite_samples(struct packer *packer, const struct output *output
 			     .on_remark = take_remark,
 			     .context = &rewriter},
 		.on_archive_end = end_archive,
+		.on_arc = take_arc,
 	};
 	struct error *error = profile_replay(packer->profile, &replay);
 	*last_duration_ns_ret = rewriter.duration_ns;
