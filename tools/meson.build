@@ -24,6 +24,7 @@ query = declare_dependency(
     'query/profile.c',
     'query/runtimes.c',
     'query/selection.c',
+    'query/sieve.c',
     'query/sources.c',
     'query/tally.c',
     dependencies: query_libraries,

@@ -281,6 +281,8 @@ class Arcs(Stored):
                 (["tid:7", other], {("main", "draw(int)"): 6}), (["tid:7", other, "host:b"], draw),
                 (["--separate=tid"], load | draw | {("load", "sum"): 2}), (["focus:load"], {})):
             self.assertEqual(arcs(archive, *words), expected, words)
+        run("oparchive", "-o", "bundle.opa", archive, other, "image:shop")
+        self.assertEqual(arcs("bundle.opa", "host:b"), load | in_library)
 
     def test_garbled_arcs_are_survived(self):
         self.add_demo()

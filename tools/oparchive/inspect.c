@@ -86,7 +86,7 @@ static void put_recording(FILE *out, const struct opa_recording *recording)
 	char started[64] = "";
 	struct tm parts;
 	time_t seconds = (time_t)(recording->start_unix_ns / 1000000000);
-	if (gmtime_r(&seconds, &parts))
+	if (seconds && gmtime_r(&seconds, &parts))
 		strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", &parts);
 	put_text(out, "command", recording->command);
 	put_text(out, "started", started);

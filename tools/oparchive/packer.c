@@ -31,6 +31,10 @@ static void find_touched(struct packer *packer)
 		}
 		touches[cell_leaf(profile, cell)->number] |= AS_LEAF;
 	}
+	array_for_each(arc, &profile->arcs) {
+		touches[arc->caller->number] |= AS_CALLER;
+		touches[arc->callee->number] |= AS_CALLER;
+	}
 	packer->touched = mem_zeroed(profile->images.count, sizeof(*packer->touched));
 	array_for_each(location, &profile->locations) {
 		uint8_t touch = touches[(*location)->number];

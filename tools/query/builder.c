@@ -143,15 +143,16 @@ struct location *builder_location(struct builder *builder, struct placed_image p
 	return location;
 }
 
-uint32_t builder_node(struct builder *builder, uint32_t parent, struct location *location)
+uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t location)
 {
 	struct profile *profile = builder->profile;
-	uint32_t number = children_find(&builder->node_by_location, parent, location->number);
+	uint32_t number = children_find(&builder->node_by_location, parent, location);
 	if (!number) {
 		number = (uint32_t)profile->nodes.count;
-		struct stack_node node = {location, parent, profile->nodes.items[parent].ending};
+		struct stack_node node = {profile->locations.items[location], parent,
+					  profile->nodes.items[parent].ending};
 		array_push(&profile->nodes, node);
-		children_add(&builder->node_by_location, parent, location->number, number);
+		children_add(&builder->node_by_location, parent, location, number);
 	}
 	return number;
 }

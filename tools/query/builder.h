@@ -29,7 +29,7 @@ struct placed_image builder_image(struct builder *builder, const struct opa_reco
 				  const struct opa_image *stored);
 struct location *builder_location(struct builder *builder, struct placed_image placed,
 				  const struct opa_frame *frame);
-uint32_t builder_node(struct builder *builder, uint32_t parent, struct location *location);
+uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t location);
 /* The application and the name may be NULL. */
 uint32_t builder_context(struct builder *builder, struct sample_class sample_class,
 			 struct image *application, const char *process_name);

@@ -1,0 +1,77 @@
+/*
+ * Judges what a reader gives against the selection, and finds its place in the profile. Each thing
+ * in a segment is judged and translated once, when the first sample needs it.
+ */
+#ifndef OPKIT_QUERY_SIEVE_H
+#define OPKIT_QUERY_SIEVE_H
+
+#include "format/archive/reader.h"
+#include "tools/query/builder.h"
+
+struct image_view {
+	struct placed_image placed;
+	bool is_named_bare;
+	bool suits_as_application, suits_as_leaf;
+};
+
+struct task_view {
+	bool is_judged, is_allowed;
+	struct image_view application;
+	/* Of the task's last sample. */
+	bool has_context;
+	uint32_t event, context;
+	int32_t cpu;
+};
+
+struct event_view {
+	struct event *event; /* NULL if it is not selected */
+	bool is_counted;
+};
+
+/* Small, as every step of every new stack goes through one. */
+struct frame_view {
+	uint32_t location; /* its number plus one; 0 until translated */
+	unsigned image : 30, is_judged : 1, may_be_renamed : 1;
+};
+
+struct sieve {
+	struct profile *profile;
+	const struct selection *selection;
+	unsigned needs;
+	struct builder builder;
+
+	struct opa_reader *reader;
+	const struct opa_recording *recording;
+	unsigned separated;
+	struct event_view events[OPA_MAX_EVENTS];
+
+	uint64_t segment_serial, segments_entered;
+	ARRAY(struct image_view) images;
+	ARRAY(struct task_view) tasks;
+	ARRAY(struct frame_view) frames;
+	struct id_list nodes; /* 0 until translated */
+	struct id_list untranslated;
+	/* The images of frames that were named late have no numbers, so pointers serve as keys. */
+	struct map renamed_views;
+	struct arena renamed_arena;
+};
+
+void sieve_init(struct sieve *sieve, struct profile *profile, const struct selection *selection,
+		unsigned needs);
+void sieve_deinit(struct sieve *sieve);
+
+/* Before the reader's first sample. */
+void sieve_enter_archive(struct sieve *sieve, struct opa_reader *reader);
+
+/* Both are NULL unless it is selected. An arc's callee is judged as a sample's leaf would be. */
+struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample *read,
+			       uint32_t *node_ret);
+struct task_view *sieve_arc(struct sieve *sieve, const struct opa_segment *segment,
+			    const struct opa_arc *stored, struct arc *ends_ret);
+
+/* For the last sample or arc that was selected. */
+uint32_t sieve_context(struct sieve *sieve, struct task_view *view,
+		       const struct opa_sample *sample);
+void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample);
+
+#endif
