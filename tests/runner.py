@@ -55,7 +55,9 @@ def main(arguments):
     patterns = arguments[1:] if optional else arguments
 
     def is_wanted(name):
-        return not patterns or any(pattern in name for pattern in patterns)
+        wanted = [pattern in name for pattern in patterns if pattern[:1] != "^"]
+        return any(wanted or [True]) and not any(
+            pattern[1:] in name for pattern in patterns if pattern[:1] == "^")
 
     build = pathlib.Path(os.environ["OPKIT_BUILD"])
     for source in sorted(TESTS.glob("unit/test_*.c")):

@@ -38,7 +38,8 @@ def on_each_jdk(test):
     """Runs `test(self, jdk)` once for each."""
     @functools.wraps(test)
     def wrapper(self):
-        for jdk in all_jdks():
+        choices = {"oldest": all_jdks()[:1], "newest": all_jdks()[-1:]}
+        for jdk in choices.get(os.environ.get("OPKIT_ONE_JDK"), all_jdks()):
             with self.subTest(jdk=jdk.version):
                 test(self, jdk)
     return wrapper
