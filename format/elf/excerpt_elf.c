@@ -91,13 +91,15 @@ static void take_symbols(struct maker *maker, Elf *elf, Elf_Scn *table, size_t s
 	Elf_Data *data = elf_getdata(table, NULL);
 	uint64_t thumb_bit = maker->model->header.e_machine == EM_ARM ? 1 : 0;
 	struct kept_symbol kept;
+	GElf_Shdr section;
 	for (int i = 0; data && gelf_getsym(data, i, &kept.symbol); i++) {
 		unsigned type = GELF_ST_TYPE(kept.symbol.st_info);
 		kept.name = elf_strptr(elf, strings, kept.symbol.st_name);
 		kept.elf_addr = kept.symbol.st_value & ~thumb_bit;
 		if (!kept.name || !*kept.name || kept.symbol.st_shndx == SHN_UNDEF ||
-		    kept.symbol.st_shndx >= SHN_LORESERVE || type == STT_TLS ||
-		    type == STT_SECTION || !section_at(maker, kept.elf_addr))
+		    kept.symbol.st_shndx >= SHN_LORESERVE || type == STT_SECTION ||
+		    !gelf_getshdr(elf_getscn(elf, kept.symbol.st_shndx), &section) ||
+		    !(section.sh_flags & SHF_EXECINSTR) || !section_at(maker, kept.elf_addr))
 			continue;
 		if (is_wanted(maker, &kept))
 			array_push(&maker->symbols, kept);

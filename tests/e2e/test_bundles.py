@@ -91,6 +91,11 @@ class Elsewhere(Bundling):
             archive = self.every_instruction(program, "container", "main")
             if flags == ["-static"]:
                 run("strip", program)
+            else:
+                # LTO leaves such symbols. Taken for code, they would split an instruction.
+                start = functions_of(program)["container"][0]
+                run("objcopy", *(f"--add-symbol=unit{n}=.debug_info:{start + n}"
+                                 for n in range(16)), program)
             run("oparchive", "-o", "bundle.opa", archive)
             expected = outputs(archive, reports=reports)
             self.assertIn("call", expected[reports[0]][0])
