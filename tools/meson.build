@@ -16,6 +16,7 @@ query = declare_dependency(
     'query/jit_builder.c',
     'query/layout.c',
     'query/loader.c',
+    'query/matching.c',
     'query/names.c',
     'query/naming.c',
     'query/objdump.c',

@@ -1,135 +1,40 @@
 #include "tools/opreport/pairing.h"
 
-#include "format/base/buffer.h"
-#include "tools/query/names.h"
-
-struct matcher {
-	const struct report *reports[SIDES];
-	struct tally symbols[SIDES];
-	struct interner paths, identities; /* of the images with samples */
-	struct id_list sides_with_path, sides_with_identity;
-	struct interner names, pairs;
-	struct buffer key;
-	bool has_one_application; /* on each side, whatever they are called */
-};
-
-static void matcher_deinit(struct matcher *matcher)
+static struct row row_at(const struct report *report, const struct tally *symbols, size_t i)
 {
-	for (int side = 0; side < SIDES; side++)
-		tally_deinit(&matcher->symbols[side]);
-	interner_deinit(&matcher->paths);
-	interner_deinit(&matcher->identities);
-	interner_deinit(&matcher->names);
-	interner_deinit(&matcher->pairs);
-	array_deinit(&matcher->sides_with_path);
-	array_deinit(&matcher->sides_with_identity);
-	array_deinit(&matcher->key);
+	return report_row(report, symbols->keys.items[i], tally_costs(symbols, i));
 }
 
-static uint32_t *mark_of(struct interner *interner, struct id_list *marks, const void *key,
-			 size_t size)
+static void add_row(struct pairing *pairing, int side, struct row row, const struct match *match)
 {
-	uint32_t number = intern(interner, key, size);
-	return array_slot(marks, number);
-}
-
-static uint32_t *sides_with_path(struct matcher *matcher, const struct image *image)
-{
-	return mark_of(&matcher->paths, &matcher->sides_with_path, image->long_name,
-		       strlen(image->long_name));
-}
-
-static uint32_t *sides_with_build(struct matcher *matcher, const struct image *image)
-{
-	return mark_of(&matcher->identities, &matcher->sides_with_identity, &image->stored.identity,
-		       sizeof(image->stored.identity));
-}
-
-static struct row row_at(const struct matcher *matcher, int side, size_t i)
-{
-	return report_row(matcher->reports[side], matcher->symbols[side].keys.items[i],
-			  tally_costs(&matcher->symbols[side], i));
-}
-
-static void survey_images(struct matcher *matcher)
-{
-	matcher->has_one_application = true;
-	for (int side = 0; side < SIDES; side++) {
-		report_tally_symbols(matcher->reports[side], &matcher->symbols[side]);
-		for (size_t i = 0; i < matcher->symbols[side].keys.count; i++) {
-			struct row row = row_at(matcher, side, i);
-			*sides_with_path(matcher, row.application) |= 1U << side;
-			*sides_with_path(matcher, row.symbol->image) |= 1U << side;
-			*sides_with_build(matcher, row.symbol->image) |= 1U << side;
-			matcher->has_one_application &=
-				row.application == row_at(matcher, side, 0).application;
-		}
-	}
-}
-
-enum {
-	BOTH_SIDES = 3
-};
-
-static void put_image(struct matcher *matcher, const struct row *row, const struct image *image)
-{
-	if (matcher->has_one_application && image == row->application)
-		buffer_put_string(&matcher->key, "");
-	else if (image->stored.kind == OPA_IMAGE_ANONYMOUS)
-		buffer_put_string(&matcher->key, "anon"); /* its name holds a pid and addresses */
-	else if (image->stored.kind == OPA_IMAGE_JIT)
-		buffer_put_string(&matcher->key, "PID.jo");
-	else
-		buffer_put_string(&matcher->key, *sides_with_path(matcher, image) == BOTH_SIDES
-							 ? image->long_name
-							 : image->name);
-}
-
-/* Leaves the key in the matcher. */
-static uint32_t name_number(struct matcher *matcher, const struct row *row)
-{
-	const struct symbol *symbol = row->symbol;
-	matcher->key.count = 0;
-	put_image(matcher, row, row->application);
-	put_image(matcher, row, symbol->image);
-	buffer_put_string(&matcher->key, symbol->raw_name);
-	/* Unnamed functions are known by address, which means nothing in another build. */
-	if (!*symbol->raw_name && symbol->size &&
-	    *sides_with_build(matcher, symbol->image) == BOTH_SIDES)
-		buffer_put_varint(&matcher->key, symbol->start);
-	return intern(&matcher->names, matcher->key.items, matcher->key.count);
-}
-
-/* Marks the names that several functions of one image have, on either side. */
-static void find_shared_names(struct matcher *matcher, struct map *ret)
-{
-	for (int side = 0; side < SIDES; side++) {
-		AUTO(map_deinit) struct map seen = {0};
-		for (size_t i = 0; i < matcher->symbols[side].keys.count; i++) {
-			struct row row = row_at(matcher, side, i);
-			uint32_t name = name_number(matcher, &row);
-			const struct symbol *earlier =
-				map_get(&seen, map_pair(row.symbol->image->number, name)).pointer;
-			if (earlier && earlier != row.symbol && *row.symbol->raw_name)
-				map_put_number(ret, name, 1);
-			map_put_pointer(&seen, map_pair(row.symbol->image->number, name),
-					row.symbol);
-		}
-	}
-}
-
-static void add_row(struct pairing *pairing, struct matcher *matcher,
-		    const struct map *shared_names, int side, struct row row)
-{
-	if (map_get(shared_names, name_number(matcher, &row)).number)
-		buffer_put_string(&matcher->key, symbol_qualifier(row.profile, row.symbol));
-	row.index = intern(&matcher->pairs, matcher->key.items, matcher->key.count);
+	row.index = match->pair;
+	row.symbol = match->symbol;
 	tally_row(&pairing->costs[!side], row.index);
 	tally_add(&pairing->costs[side], row.index, row.costs);
-	if (!*row.symbol->raw_name && *sides_with_build(matcher, row.symbol->image) != BOTH_SIDES)
-		row.symbol = row.symbol->image->unknown_code;
 	if (row.index == pairing->rows.count)
 		array_push(&pairing->rows, row);
+}
+
+static void add_rows(struct pairing *pairing, const struct report *const reports[SIDES])
+{
+	struct tally symbols[SIDES];
+	struct match_list matches[SIDES] = {0};
+	for (int side = 0; side < SIDES; side++) {
+		report_tally_symbols(reports[side], &symbols[side]);
+		for (size_t i = 0; i < symbols[side].keys.count; i++) {
+			struct row row = row_at(reports[side], &symbols[side], i);
+			array_push(&matches[side],
+				   (struct match){row.profile, row.application, row.symbol, 0});
+		}
+	}
+	symbols_match(matches);
+	for (int side = NEW; side >= OLD; side--) {
+		for (size_t i = 0; i < matches[side].count; i++)
+			add_row(pairing, side, row_at(reports[side], &symbols[side], i),
+				&matches[side].items[i]);
+		array_deinit(&matches[side]);
+		tally_deinit(&symbols[side]);
+	}
 }
 
 static struct error *check_classes(const struct profile *old, const struct profile *new)
@@ -156,13 +61,7 @@ struct error *pairing_init(struct pairing *pairing, const struct report *old,
 {
 	*pairing = (struct pairing){.costs = {{.width = new->width}, {.width = new->width}}};
 	TRY(check_classes(old->profile, new->profile));
-	AUTO(matcher_deinit) struct matcher matcher = {.reports = {old, new}};
-	AUTO(map_deinit) struct map shared_names = {0};
-	survey_images(&matcher);
-	find_shared_names(&matcher, &shared_names);
-	for (int side = NEW; side >= OLD; side--)
-		for (size_t i = 0; i < matcher.symbols[side].keys.count; i++)
-			add_row(pairing, &matcher, &shared_names, side, row_at(&matcher, side, i));
+	add_rows(pairing, (const struct report *[]){[OLD] = old, [NEW] = new});
 	array_for_each(row, &pairing->rows)
 		row->costs = tally_costs(&pairing->costs[row->profile == new->profile ? NEW : OLD],
 					 row->index);

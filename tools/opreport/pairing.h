@@ -3,12 +3,7 @@
 #define OPKIT_OPREPORT_PAIRING_H
 
 #include "tools/opreport/report.h"
-
-enum {
-	OLD,
-	NEW,
-	SIDES
-};
+#include "tools/query/matching.h"
 
 struct pairing {
 	struct tally costs[SIDES]; /* a row for each pair, on both sides */

@@ -5,20 +5,13 @@
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 #include "tools/query/classes.h"
+#include "tools/query/layout.h"
 
 static void write_attribute(FILE *out, const char *name, const char *text)
 {
 	AUTO_FREE char *printable = text_printable(text);
 	fprintf(out, " %s=\"", name);
-	for (const char *c = printable; *c; c++) {
-		static const char special[] = "&<>\"";
-		static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;"};
-		const char *found = strchr(special, *c);
-		if (found)
-			fputs(entities[found - special], out);
-		else
-			putc(*c, out);
-	}
+	layout_xml_text(out, printable);
 	putc('"', out);
 }
 

@@ -60,6 +60,19 @@ void layout_json_string(FILE *out, const char *printable)
 	putc('"', out);
 }
 
+void layout_xml_text(FILE *out, const char *printable)
+{
+	for (const char *c = printable; *c; c++) {
+		static const char special[] = "&<>\"";
+		static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;"};
+		const char *found = strchr(special, *c);
+		if (found)
+			fputs(entities[found - special], out);
+		else
+			putc(*c, out);
+	}
+}
+
 struct error *output_open(const char *path, FILE **ret)
 {
 	/* With operf, -o names the archive, so this slip is an easy one. */

@@ -18,6 +18,8 @@ void layout_preamble(FILE *out, const struct profile *profile, const char *prefi
 
 /* The text is from text_printable(). */
 void layout_json_string(FILE *out, const char *printable);
+/* Likewise, for an element or an attribute of XML or HTML. */
+void layout_xml_text(FILE *out, const char *printable);
 
 /* A NULL path means stdout. Tools open it late, so that a failed run leaves an old file alone. */
 struct error *output_open(const char *path, FILE **ret);
