@@ -97,7 +97,8 @@ static void find_shared_names(struct matcher *matcher, struct map *ret)
 		array_for_each(match, &matcher->sides[side]) {
 			uint32_t name = name_number(matcher, match);
 			const struct symbol *earlier =
-				map_get(&seen, map_pair(match->symbol->image->number, name)).pointer;
+				map_get(&seen, map_pair(match->symbol->image->number, name))
+					.pointer;
 			if (earlier && earlier != match->symbol && *match->symbol->raw_name)
 				map_put_number(ret, name, 1);
 			map_put_pointer(&seen, map_pair(match->symbol->image->number, name),

@@ -1,0 +1,201 @@
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "format/base/text.h"
+#include "tools/opview/excerpt.h"
+#include "tools/query/code.h"
+#include "tools/query/naming.h"
+
+enum {
+	MAX_SHOWN_WHOLE = 250, /* instructions */
+	REACH = 10,
+	MAX_CODE_SIZE = 1 << 20,
+	MAX_COMPILATIONS = 4,
+};
+
+/* A function, or one compilation of it. Addresses are the binary's, and for JIT code, offsets. */
+struct piece {
+	uint64_t start, end;
+	uint64_t offset; /* of `start` in the image */
+	const struct compilation *compilation;
+	double heat;
+};
+
+struct used_address {
+	uint64_t addr;
+	const struct location *location;
+};
+
+struct lister {
+	struct excerpt *excerpt;
+	struct piece piece;
+	struct disassembly code;
+	ARRAY(struct used_address) addresses;
+	struct source_frame_list frames;
+	struct source_position last_position;
+};
+
+static void lister_deinit(struct lister *lister)
+{
+	disassembly_deinit(&lister->code);
+	array_deinit(&lister->addresses);
+	array_deinit(&lister->frames);
+}
+
+static void collect_addresses(struct lister *lister)
+{
+	const struct excerpt *excerpt = lister->excerpt;
+	const struct piece *piece = &lister->piece;
+	for (const struct use *use = excerpt->uses; use < excerpt->uses + excerpt->use_count;
+	     use++) {
+		const struct location *location = use->location;
+		uint64_t distance = location->offset - piece->offset;
+		if (use->frame + 1 == location->frame_count &&
+		    location->symbol == excerpt->function->symbol &&
+		    location->compilation == piece->compilation &&
+		    distance < piece->end - piece->start)
+			array_push(&lister->addresses,
+				   (struct used_address){piece->start + distance, location});
+	}
+	array_sort(&lister->addresses, compare_leading_u64);
+}
+
+/* NULL where it is unknown, or the same as the last instruction's. The caller frees it. */
+static char *origin_of(struct lister *lister, uint64_t addr)
+{
+	const struct excerpt *excerpt = lister->excerpt;
+	image_find_sources(excerpt->sources->profile, excerpt->function->symbol->image,
+			   lister->piece.offset + (addr - lister->piece.start), &lister->frames);
+	struct source_position last = lister->last_position;
+	struct source_position at = lister->frames.count ? lister->frames.items->at : last;
+	if (!at.file || !at.line || (at.file == last.file && at.line == last.line))
+		return NULL;
+	lister->last_position = at;
+	return mem_printf("%s:%u", path_base_name(at.file), at.line);
+}
+
+static void add_instruction(struct lister *lister, size_t row)
+{
+	struct listings *listings = lister->excerpt->listings;
+	const struct assembly_line *line = &lister->code.lines.items[row];
+	uint64_t end = row + 1 < lister->code.lines.count ? line[1].elf_addr : lister->piece.end;
+	size_t first =
+		line->elf_addr ? array_count_up_to(&lister->addresses, line->elf_addr - 1) : 0;
+	size_t count = array_count_up_to(&lister->addresses, end - 1);
+	uint32_t place = first < count ? ++listings->places : 0;
+	for (size_t i = first; i < count; i++)
+		map_put_number(&listings->code_place_by_location,
+			       lister->addresses.items[i].location->number, place);
+	/* JIT code has lines only at sampled addresses, which for a call is its last byte. */
+	AUTO_FREE char *origin =
+		origin_of(lister, place ? lister->addresses.items[first].addr : line->elf_addr);
+	const char *address = line->text + strspn(line->text, " "), *colon = strchr(address, ':');
+	AUTO_FREE char *where = mem_check(strndup(address, (size_t)(colon - address)));
+	excerpt_add_row(lister->excerpt, place, where,
+			(struct text_line){colon + 2, strlen(colon + 2)}, origin);
+}
+
+static void add_instructions(struct lister *lister)
+{
+	struct disassembly *code = &lister->code;
+	size_t kept = 0, next = 0;
+	array_for_each(line, &code->lines)
+		if (line->is_instruction && line->elf_addr < lister->piece.end)
+			code->lines.items[kept++] = *line;
+	code->lines.count = kept;
+	AUTO(id_list_deinit) struct id_list marks = {0};
+	array_for_each(address, &lister->addresses)
+		array_push(&marks,
+			   (uint32_t)MAX(array_count_up_to(&code->lines, address->addr), 1) - 1);
+	bool was_shown = true;
+	for (uint32_t row = 0; row < kept; row++) {
+		bool is_shown =
+			kept <= MAX_SHOWN_WHOLE || row_is_near_mark(&marks, &next, row, REACH);
+		if (is_shown) {
+			add_instruction(lister, row);
+		} else if (was_shown) {
+			excerpt_add_gap(lister->excerpt);
+			lister->last_position = (struct source_position){0};
+		}
+		was_shown = is_shown;
+	}
+}
+
+/* `file` is NULL for JIT code. */
+static void add_piece(struct excerpt *excerpt, struct piece piece, const struct elf_file *file,
+		      const char *remark)
+{
+	AUTO(lister_deinit) struct lister lister = {.excerpt = excerpt, .piece = piece};
+	const struct image *image = excerpt->function->symbol->image;
+	const struct compilation *jit = piece.compilation;
+	const struct string_list no_arguments = {0};
+	collect_addresses(&lister);
+	struct error *error =
+		jit ? disassemble_bare(&lister.code,
+				       &(struct bare_bytes){image->stored.path,
+							    image->stored.elf_machine, jit->code,
+							    jit->size, jit->run_addr, jit->start},
+				       &no_arguments)
+		    : image_disassemble(image, file, piece.start, piece.end, &no_arguments,
+					&lister.code);
+	if (error) {
+		excerpt->excuse = arena_strdup(&excerpt->sources->profile->arena, error->message);
+		notes_add_warning(excerpt->sources->profile->search.notes, error,
+				  "the page lacks that assembly");
+		return;
+	}
+	AUTO_FREE char *title = jit ? mem_printf("compiled at 0x%" PRIx64, jit->run_addr)
+				    : mem_strdup(image->long_name);
+	excerpt_begin_block(excerpt, title, remark);
+	add_instructions(&lister);
+	excerpt_end_block(excerpt);
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+	const struct piece *a = left, *b = right;
+	return a->heat != b->heat ? COMPARE(b->heat, a->heat) : COMPARE(a->start, b->start);
+}
+
+static void add_compilations(struct excerpt *excerpt)
+{
+	ARRAY(struct piece) pieces = {0};
+	AUTO(map_deinit) struct map number_by_start = {0};
+	for (const struct use *use = excerpt->uses; use < excerpt->uses + excerpt->use_count;
+	     use++) {
+		const struct compilation *code = use->location->compilation;
+		if (!code || !code->code || code->symbol != excerpt->function->symbol)
+			continue;
+		if (!map_get(&number_by_start, code->start).number) {
+			array_push(&pieces, (struct piece){code->start, code->start + code->size,
+							   code->start, code, 0});
+			map_put_number(&number_by_start, code->start, pieces.count);
+		}
+		pieces.items[map_get(&number_by_start, code->start).number - 1].heat += use->heat;
+	}
+	array_sort(&pieces, hottest_first);
+	for (size_t i = 0; i < MIN(pieces.count, MAX_COMPILATIONS); i++)
+		add_piece(excerpt, pieces.items[i], NULL,
+			  i || pieces.count <= MAX_COMPILATIONS
+				  ? ""
+				  : "Only its hottest compilations are listed.");
+	array_deinit(&pieces);
+}
+
+void excerpt_assembly(struct excerpt *excerpt)
+{
+	struct profile *profile = excerpt->sources->profile;
+	struct symbol *symbol = excerpt->function->symbol;
+	uint64_t start;
+	if (symbol->compilations) {
+		add_compilations(excerpt);
+	} else if (symbol->size > MAX_CODE_SIZE) {
+		excerpt->excuse = "it is too large for the page; opannotate --assembly lists it";
+	} else if (symbol->size && !symbol->is_inlined &&
+		   image_binary_address(profile, symbol->image, symbol->start, &start)) {
+		struct piece piece = {start, start + symbol->size, symbol->start, NULL, 0};
+		const struct elf_file *file = image_code(profile, symbol->image, start, piece.end);
+		if (file)
+			add_piece(excerpt, piece, file, "");
+	}
+}

@@ -1,0 +1,11 @@
+/* The part of a page's data that has words in it, as JSON. page/types.d.ts describes it. */
+#ifndef OPKIT_OPVIEW_FACTS_H
+#define OPKIT_OPVIEW_FACTS_H
+
+#include "tools/opview/listings.h"
+
+/* `listings` is NULL if the user wants none. */
+void facts_write(struct buffer *json, const struct model *model, const struct listings *listings,
+		 const char *command_line);
+
+#endif

@@ -1,0 +1,100 @@
+#include "tools/opview/fitting.h"
+
+#include "format/base/progress.h"
+
+enum {
+	/* More would take a browser too long, however well they compress. */
+	MAX_NODES = 3000000,
+	MAX_EXACT_SAMPLES = 2000000,
+	/* How many ticks a coarse time axis has, at least. */
+	FINE_TICKS = 5000,
+	SCREEN_TICKS = 500,
+	FEWEST_TICKS = 100,
+};
+
+struct fitter {
+	struct fitting *fitting;
+	const struct model *model;
+	size_t budget;
+	struct stacks stacks;
+	struct id_list order;
+};
+
+static void fitter_deinit(struct fitter *fitter)
+{
+	stacks_deinit(&fitter->stacks);
+	array_deinit(&fitter->order);
+}
+
+/* 1, 2 or 5 times a power of ten, so that ranges have round ends. */
+static uint64_t tick_for(const struct model *model, uint64_t ticks)
+{
+	uint64_t most = (model->last_ns - model->first_ns) / ticks, power = 1;
+	while (power <= most / 10)
+		power *= 10;
+	uint64_t tick_ns = power * (most / power >= 5 ? 5 : most / power >= 2 ? 2 : 1);
+	return most ? tick_ns : 0;
+}
+
+static bool tree_fits(struct fitter *fitter)
+{
+	progress_show("packing", 0, 0);
+	columns_pack_tree(&fitter->stacks, fitter->model, &fitter->order, &fitter->fitting->tree);
+	return fitter->fitting->tree.count < fitter->budget && fitter->order.count <= MAX_NODES;
+}
+
+/* No ticks stand for exact times. */
+static bool samples_fit(struct fitter *fitter, uint64_t ticks)
+{
+	struct fitting *fitting = fitter->fitting;
+	fitting->detail.tick_ns = ticks ? tick_for(fitter->model, ticks) : 0;
+	columns_pack_samples(&fitter->stacks, fitter->model, &fitter->order, fitting->detail,
+			     &fitting->samples);
+	return fitting->tree.count + fitting->samples.count <= fitter->budget;
+}
+
+static void fit(struct fitter *fitter, const struct listings *listings)
+{
+	const struct model *model = fitter->model;
+	struct detail *detail = &fitter->fitting->detail;
+	detail->has_call_places = true;
+	stacks_fill(&fitter->stacks, model, listings, true);
+	bool has_room = tree_fits(fitter);
+	if (has_room && ((model->samples.count <= MAX_EXACT_SAMPLES && samples_fit(fitter, 0)) ||
+			 samples_fit(fitter, FINE_TICKS) || samples_fit(fitter, SCREEN_TICKS)))
+		return;
+	if (listings->places) {
+		detail->has_call_places = false;
+		stacks_deinit(&fitter->stacks);
+		stacks_fill(&fitter->stacks, model, listings, false);
+		has_room = tree_fits(fitter);
+		if (has_room && samples_fit(fitter, SCREEN_TICKS))
+			return;
+	}
+	for (uint64_t least = 2; !(has_room && samples_fit(fitter, FEWEST_TICKS)); least *= 3) {
+		detail->least_samples = (uint32_t)least;
+		stacks_prune(&fitter->stacks, model, detail->least_samples);
+		has_room = tree_fits(fitter);
+		/* Pruning callers with over a hundredth of the samples would leave little to see.
+		 */
+		if (least * 3 > model->samples.count / 100) {
+			samples_fit(fitter, FEWEST_TICKS);
+			return;
+		}
+	}
+}
+
+void fitting_fill(struct fitting *fitting, const struct model *model,
+		  const struct listings *listings, size_t budget)
+{
+	AUTO(fitter_deinit)
+	struct fitter fitter = {.fitting = fitting, .model = model, .budget = budget};
+	fit(&fitter, listings);
+	progress_clear();
+}
+
+void fitting_deinit(struct fitting *fitting)
+{
+	array_deinit(&fitting->tree);
+	array_deinit(&fitting->samples);
+}

@@ -1,0 +1,123 @@
+/* What a view is made from: the functions, threads and single samples of one profile, or of two. */
+#ifndef OPKIT_OPVIEW_MODEL_H
+#define OPKIT_OPVIEW_MODEL_H
+
+#include "tools/query/filters.h"
+#include "tools/query/matching.h"
+
+/* What a frame's colour says. page/data.js has the same list. */
+enum kind {
+	KIND_NATIVE,
+	KIND_KERNEL,
+	KIND_JIT,
+	KIND_INTERPRETED,
+	KIND_INLINED,
+	KIND_UNKNOWN,
+	KIND_GAP, /* stands for frames that are missing */
+	KIND_PROCESS,
+	KIND_COUNT
+};
+
+/* The first functions of every model. */
+enum {
+	FUNCTION_ALL,
+	FUNCTION_TRUNCATED,
+	FUNCTION_PRUNED
+};
+
+/* All strings in the model are fit to print. */
+struct function {
+	const char *name;
+	const char *label; /* shorter, for where there is little room */
+	const char *image;
+	enum kind kind;
+	struct symbol *symbol; /* the new side's, if it has one */
+};
+
+/* A location's shares of its event, from 0 to 1. */
+struct heat {
+	bool is_used;
+	double self;
+	double beneath; /* of its busiest stack */
+};
+
+struct side {
+	struct profile profile;
+	struct heat *heat_of_location;
+	uint32_t *function_of_symbol;
+	struct image *application; /* NULL unless all samples have the same */
+	struct runtime_list runtimes;
+	struct id_list recording_of_runtime;
+};
+
+struct model_event {
+	struct event *of_side[SIDES];
+	struct cost totals[SIDES];
+};
+
+struct recording {
+	int side;
+	struct opa_recording stored; /* less its events */
+	const char *events;          /* in words */
+	uint64_t duration_ns;
+	uint64_t offset_ns; /* where it starts on the page's time axis */
+	size_t first_sample;
+};
+
+/* One event of one thread. */
+struct track {
+	int side;
+	uint32_t event;
+	uint32_t process; /* the function that its stacks start with */
+	uint64_t pid, tid;
+	const char *host, *process_name, *thread_name;
+};
+
+struct sample {
+	uint64_t time_ns; /* on the page's time axis */
+	uint64_t weight;
+	uint32_t track;
+	uint32_t node; /* of its side's profile */
+};
+
+struct loss {
+	uint64_t time_ns, count; /* the time counts from its recording's start */
+	uint32_t recording;
+};
+
+/* Set the first three members, and zero the rest. With one profile, there is only a new side. */
+struct model {
+	struct query *query;
+	enum charging charging;
+	const char *title; /* the user's, or NULL; after loading, the one to show */
+	int first_side;
+	struct side sides[SIDES];
+	ARRAY(struct model_event) events; /* that have samples on every side */
+	ARRAY(struct function) functions;
+	ARRAY(struct recording) recordings;
+	ARRAY(struct track) tracks;
+	ARRAY(struct sample) samples; /* by track, then by time */
+	ARRAY(struct loss) losses;
+	uint64_t first_ns, last_ns; /* of the samples */
+	struct arena arena;
+};
+
+/* `needs` are those beyond stacks and names. Fails if nothing is selected. */
+struct error *model_load(struct model *model, unsigned needs);
+void model_deinit(struct model *model);
+
+static inline bool model_is_differential(const struct model *model)
+{
+	return model->first_side == OLD;
+}
+
+/* The first of the location's frames that is shown. */
+static inline size_t model_innermost(const struct model *model, const struct location *location)
+{
+	return model->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
+}
+
+/* A copy that is fit to print, and lives as long as the model. */
+const char *model_text(struct model *model, const char *text);
+
+#endif

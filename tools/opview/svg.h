@@ -1,0 +1,9 @@
+/* Writes a model's first event as a static flame graph, with no script. */
+#ifndef OPKIT_OPVIEW_SVG_H
+#define OPKIT_OPVIEW_SVG_H
+
+#include "tools/opview/model.h"
+
+struct error *svg_write(const struct model *model, const char *path);
+
+#endif
