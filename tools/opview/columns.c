@@ -244,8 +244,8 @@ void columns_pack_samples(const struct stacks *stacks, const struct model *model
 {
 	struct buffer columns[SAMPLE_COLUMNS] = {0};
 	uint64_t tick_ns = detail.tick_ns ? detail.tick_ns : exact_tick(model);
-	const uint64_t head[] = {tick_ns, !detail.tick_ns, detail.has_call_places,
-				 detail.least_samples};
+	const uint64_t head[] = {tick_ns, !detail.tick_ns, detail.folded_depth,
+				 detail.lacks_call_places, detail.least_samples};
 	for (size_t i = 0; i < COUNT_OF(head); i++)
 		buffer_put_varint(&columns[SAMPLE_HEAD], head[i]);
 	AUTO_FREE uint32_t *slots = put_slots(model, tick_ns, columns);

@@ -7,13 +7,6 @@
 
 #include "tools/opview/stacks.h"
 
-/* What had to be given up for the page to fit. */
-struct detail {
-	uint64_t tick_ns; /* times are rounded down to a multiple; 0 if they are exact */
-	bool has_call_places;
-	uint32_t least_samples; /* of a caller that was not pruned; 0 if none was */
-};
-
 /* The nodes that have samples, depth first. `order` gets their numbers in the stacks. */
 void columns_pack_tree(const struct stacks *stacks, const struct model *model,
 		       struct id_list *order, struct buffer *ret);
@@ -21,7 +14,7 @@ void columns_pack_tree(const struct stacks *stacks, const struct model *model,
 void columns_pack_samples(const struct stacks *stacks, const struct model *model,
 			  const struct id_list *order, struct detail detail, struct buffer *ret);
 
-/* Each of these replaces the contents of `ret`. */
+/* All three replace the contents of `ret`. */
 void bytes_deflate(const struct buffer *bytes, struct buffer *ret);
 
 #endif

@@ -6,6 +6,7 @@ enum {
 	/* More would take a browser too long, however well they compress. */
 	MAX_NODES = 3000000,
 	MAX_EXACT_SAMPLES = 2000000,
+	FOLDED_DEPTH = 100,
 	/* How many ticks a coarse time axis has, at least. */
 	FINE_TICKS = 5000,
 	SCREEN_TICKS = 500,
@@ -53,21 +54,38 @@ static bool samples_fit(struct fitter *fitter, uint64_t ticks)
 	return fitting->tree.count + fitting->samples.count <= fitter->budget;
 }
 
+static bool regrown_tree_fits(struct fitter *fitter, const struct listings *listings)
+{
+	struct detail *detail = &fitter->fitting->detail;
+	stacks_deinit(&fitter->stacks);
+	stacks_fill(&fitter->stacks, fitter->model, listings, *detail);
+	if (!fitter->stacks.has_folded)
+		detail->folded_depth = 0;
+	return tree_fits(fitter);
+}
+
+static bool times_fit(struct fitter *fitter)
+{
+	return (fitter->model->samples.count <= MAX_EXACT_SAMPLES && samples_fit(fitter, 0)) ||
+	       samples_fit(fitter, FINE_TICKS) || samples_fit(fitter, SCREEN_TICKS);
+}
+
+/* What changes no function's figures is given up first. */
 static void fit(struct fitter *fitter, const struct listings *listings)
 {
 	const struct model *model = fitter->model;
 	struct detail *detail = &fitter->fitting->detail;
-	detail->has_call_places = true;
-	stacks_fill(&fitter->stacks, model, listings, true);
-	bool has_room = tree_fits(fitter);
-	if (has_room && ((model->samples.count <= MAX_EXACT_SAMPLES && samples_fit(fitter, 0)) ||
-			 samples_fit(fitter, FINE_TICKS) || samples_fit(fitter, SCREEN_TICKS)))
+	size_t nodes =
+		model->sides[OLD].profile.nodes.count + model->sides[NEW].profile.nodes.count;
+	if (nodes <= MAX_NODES && regrown_tree_fits(fitter, listings) && times_fit(fitter))
+		return;
+	detail->folded_depth = FOLDED_DEPTH;
+	bool has_room = regrown_tree_fits(fitter, listings);
+	if (has_room && times_fit(fitter))
 		return;
 	if (listings->places) {
-		detail->has_call_places = false;
-		stacks_deinit(&fitter->stacks);
-		stacks_fill(&fitter->stacks, model, listings, false);
-		has_room = tree_fits(fitter);
+		detail->lacks_call_places = true;
+		has_room = regrown_tree_fits(fitter, listings);
 		if (has_room && samples_fit(fitter, SCREEN_TICKS))
 			return;
 	}

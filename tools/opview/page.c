@@ -66,11 +66,10 @@ static void note_detail(struct notes *notes, struct detail detail, bool fits)
 		notes_add(notes,
 			  "warning: the page is larger than --max-size, with the least detail "
 			  "that is of use; select fewer samples");
-	else if (detail.tick_ns || !detail.has_call_places || detail.least_samples)
-		notes_add(notes, "note: %s to keep the page small; --max-size makes more room",
-			  detail.least_samples      ? "rare stacks were pruned"
-			  : !detail.has_call_places ? "the lines of calls were left out"
-						    : "times were rounded");
+	else if (detail.tick_ns || detail.folded_depth || detail.lacks_call_places ||
+		 detail.least_samples)
+		notes_add(notes, "note: some detail was given up to keep the page small and quick, "
+				 "and the page says which; see --max-size");
 }
 
 struct error *page_write(struct model *model, const struct page_options *options, const char *path)

@@ -1,12 +1,15 @@
 #include "tools/opview/stacks.h"
 
 #include "tools/opview/functions.h"
+#include "tools/opview/recursion.h"
 
 struct grower {
 	struct stacks *stacks;
 	const struct model *model;
 	const struct listings *listings;
-	bool has_call_places;
+	struct detail detail;
+	uint16_t *depth_of_stack[SIDES];
+	struct folder folder;
 	struct map node_by_process_and_stack[SIDES];
 	struct id_list unplaced;
 };
@@ -32,7 +35,7 @@ static uint32_t place_location(struct grower *grower, int side, uint32_t node,
 			       const struct location *location, bool is_leaf)
 {
 	const struct listings *listings = grower->listings;
-	bool has_places = side == NEW && (is_leaf || grower->has_call_places);
+	bool has_places = side == NEW && (is_leaf || !grower->detail.lacks_call_places);
 	size_t innermost = model_innermost(grower->model, location);
 	for (size_t i = location->frame_count; i-- > innermost;) {
 		const struct frame *from = &location->frames[i];
@@ -84,27 +87,81 @@ static uint32_t place_callers(struct grower *grower, const struct track *track, 
 	return node;
 }
 
-void stacks_fill(struct stacks *stacks, const struct model *model, const struct listings *listings,
-		 bool has_call_places)
+/* Calls from one function are alike, unless a listing or inlining tells them apart. */
+static struct step step_of(const struct grower *grower, const struct location *location)
 {
-	struct grower grower = {.stacks = stacks,
-				.model = model,
-				.listings = listings,
-				.has_call_places = has_call_places};
+	const struct listings *listings = grower->listings;
+	bool has_place =
+		!grower->detail.lacks_call_places &&
+		(map_get(&listings->code_place_by_location, location->number).number ||
+		 map_get(&listings->line_place_by_frame, (uintptr_t)location->frames).number);
+	return (struct step){has_place || location->frame_count > 1
+				     ? 2 * location->number
+				     : 2 * location->symbol->number + 1,
+			     location};
+}
+
+static uint32_t place_folded(struct grower *grower, const struct track *track, uint32_t stack)
+{
+	const struct stack_node *nodes = grower->model->sides[track->side].profile.nodes.items;
+	struct map *placed = &grower->node_by_process_and_stack[track->side];
+	uint64_t key = map_pair(track->process, stack);
+	uint32_t node = (uint32_t)map_get(placed, key).number;
+	if (node)
+		return node;
+	struct folder *folder = &grower->folder;
+	size_t count = grower->depth_of_stack[track->side][stack] - grower->detail.folded_depth;
+	array_reserve(&folder->steps, count);
+	folder->steps.count = count;
+	for (size_t i = count; i-- > 0; stack = nodes[stack].parent)
+		folder->steps.items[i] = step_of(grower, nodes[stack].location);
+	folder_fold(folder);
+	grower->stacks->has_folded |= folder->steps.count < count;
+	node = place_callers(grower, track, stack);
+	array_for_each(step, &folder->steps)
+		node = place_location(grower, track->side, node, step->location, false);
+	map_put_number(placed, key, node);
+	return node;
+}
+
+static uint32_t place_sample(struct grower *grower, const struct sample *sample)
+{
+	const struct track *track = &grower->model->tracks.items[sample->track];
+	const struct stack_node *leaf =
+		&grower->model->sides[track->side].profile.nodes.items[sample->node];
+	uint32_t depth = grower->detail.folded_depth;
+	uint32_t callers = depth && grower->depth_of_stack[track->side][leaf->parent] > depth
+				   ? place_folded(grower, track, leaf->parent)
+				   : place_callers(grower, track, leaf->parent);
+	return place_location(grower, track->side, callers, leaf->location, true);
+}
+
+/* The caller frees it. */
+static uint16_t *measure_depths(const struct profile *profile)
+{
+	uint16_t *depths = mem_zeroed(profile->nodes.count, sizeof(*depths));
+	for (size_t i = OPA_ENDING_COUNT; i < profile->nodes.count; i++)
+		depths[i] = (uint16_t)(depths[profile->nodes.items[i].parent] + 1);
+	return depths;
+}
+
+void stacks_fill(struct stacks *stacks, const struct model *model, const struct listings *listings,
+		 struct detail detail)
+{
+	struct grower grower = {
+		.stacks = stacks, .model = model, .listings = listings, .detail = detail};
+	for (int side = model->first_side; side < SIDES; side++)
+		grower.depth_of_stack[side] = measure_depths(&model->sides[side].profile);
 	const struct stack_frame top = {FUNCTION_ALL, KIND_PROCESS, 0, 0};
 	array_push(&stacks->nodes, (struct stack){0, intern(&stacks->frames, &top, sizeof(top))});
 	stacks->node_of_sample = mem_zeroed(model->samples.count, sizeof(uint32_t));
-	for (size_t i = 0; i < model->samples.count; i++) {
-		const struct sample *sample = &model->samples.items[i];
-		const struct track *track = &model->tracks.items[sample->track];
-		const struct stack_node *leaf =
-			&model->sides[track->side].profile.nodes.items[sample->node];
-		stacks->node_of_sample[i] = place_location(
-			&grower, track->side, place_callers(&grower, track, leaf->parent),
-			leaf->location, true);
-	}
-	for (int side = 0; side < SIDES; side++)
+	for (size_t i = 0; i < model->samples.count; i++)
+		stacks->node_of_sample[i] = place_sample(&grower, &model->samples.items[i]);
+	for (int side = 0; side < SIDES; side++) {
 		map_deinit(&grower.node_by_process_and_stack[side]);
+		free(grower.depth_of_stack[side]);
+	}
+	folder_deinit(&grower.folder);
 	array_deinit(&grower.unplaced);
 }
 

@@ -21,11 +21,20 @@ struct stacks {
 	ARRAY(struct stack) nodes;
 	struct map node_by_parent_and_frame;
 	uint32_t *node_of_sample;
+	bool has_folded;
 };
 
-/* Without `has_call_places`, only leaves have places, which makes for fewer nodes. */
+/* What is given up for a page to fit. Zeroed, nothing is. */
+struct detail {
+	uint64_t tick_ns;       /* times are rounded down to a multiple */
+	uint32_t folded_depth;  /* deeper than this, recursion is folded: see recursion.h */
+	bool lacks_call_places; /* only leaves have places, which makes for fewer nodes */
+	uint32_t least_samples; /* of a caller that is not pruned */
+};
+
+/* It heeds the folded depth and the places. */
 void stacks_fill(struct stacks *stacks, const struct model *model, const struct listings *listings,
-		 bool has_call_places);
+		 struct detail detail);
 /* It is then as if zeroed. */
 void stacks_deinit(struct stacks *stacks);
 

@@ -45,7 +45,7 @@ struct graph {
 	const struct model *model;
 	struct tally totals;
 	ARRAY(struct box) boxes;
-	struct id_list shown; /* parents first, siblings by name */
+	struct id_list shown; /* parents first, widest siblings first */
 	uint32_t rows;
 	bool is_too_deep;
 	FILE *out;
@@ -62,7 +62,7 @@ static void add_up(struct graph *graph)
 {
 	const struct model *model = graph->model;
 	AUTO(stacks_deinit) struct stacks stacks = {0};
-	stacks_fill(&stacks, model, &(struct listings){0}, false);
+	stacks_fill(&stacks, model, &(struct listings){0}, (struct detail){0});
 	AUTO_FREE struct cost *costs = mem_zeroed(stacks.nodes.count, SIDES * sizeof(*costs));
 	for (size_t i = 0; i < model->samples.count; i++) {
 		const struct sample *sample = &model->samples.items[i];
@@ -99,15 +99,12 @@ static double width_of(const struct graph *graph, uint32_t box)
 	return percent_of(graph, box, NEW) / 100 * GRAPH_WIDTH;
 }
 
-static int by_depth_and_label(const void *left, const void *right, void *context)
+static int by_depth_and_width(const void *left, const void *right, void *context)
 {
 	const struct graph *graph = context;
-	const struct box *a = &graph->boxes.items[*(const uint32_t *)left];
-	const struct box *b = &graph->boxes.items[*(const uint32_t *)right];
-	const struct function *functions = graph->model->functions.items;
-	int order = a->depth != b->depth
-			    ? COMPARE(a->depth, b->depth)
-			    : strcmp(functions[a->function].label, functions[b->function].label);
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	int order = COMPARE(graph->boxes.items[a].depth, graph->boxes.items[b].depth);
+	order = order ? order : COMPARE(width_of(graph, b), width_of(graph, a));
 	return order ? order : COMPARE(a, b);
 }
 
@@ -123,7 +120,7 @@ static void lay_out(struct graph *graph)
 			graph->rows = MAX(graph->rows, depth + 1);
 		}
 	}
-	array_sort_with(&graph->shown, by_depth_and_label, graph);
+	array_sort_with(&graph->shown, by_depth_and_width, graph);
 	array_for_each(number, &graph->shown) {
 		struct box *box = &graph->boxes.items[*number];
 		struct box *parent = &graph->boxes.items[box->parent];

@@ -1,1 +1,83 @@
+"use strict";
+// All about the chosen function: its costs, callers and callees, and listings.
 
+const TABS = /** @type {const} */ (["calls", "source", "assembly"]);
+const MAX_LISTED_CALLS = 200;
+
+/** Until the user chooses one, it is the source if there is any. */
+function chosenTab() {
+	const hasText = blocksOf(chosenFunction(), "source").some(({rows}) => rows.some(row => row[2]));
+	return TABS.find(tab => tab === state.tab) || (hasText ? "source" : "calls");
+}
+
+/** @param {string} title @param {Tally} tally */
+function makeCallList(title, tally) {
+	const calls = tally.rows.flatMap((costs, fn) => costs ? [{fn, cost: costs.total}] : []);
+	calls.sort((a, b) => b.cost[WEIGHT] - a.cost[WEIGHT] || b.cost[OLD + WEIGHT] - a.cost[OLD + WEIGHT]);
+	const rows = calls.slice(0, MAX_LISTED_CALLS).map(({fn, cost}) => {
+		const follow = () => {
+			changeState({fn: String(fn), tab: "calls"});
+			byId("panel").focus({preventScroll: true});
+		};
+		const row = makeButton("row", follow, ...makeCostCells(cost), ...makeNameCells(fn));
+		row.disabled = profile.facts.functions[fn][0] === Kind.PROCESS;
+		return row;
+	});
+	const rest = calls.length - rows.length;
+	return make("div", title.toLowerCase(), make("h3", "", calls.length ? title : `No ${title.toLowerCase()}`),
+		...rows, rest ? make("p", "remark", `and ${countText(rest)} more`) : "");
+}
+
+const renderPanel = remembered(
+	() => [chosenFunction(), chosenTab(), functionCosts(), state.basis, isDark()], () => {
+		const fn = chosenFunction(), tab = chosenTab();
+		if (tab === "calls") {
+			const {callers, callees} = callsOf(fn);
+			byId("panel").replaceChildren(makeCallList("Callers", callers),
+				makeCallList("Callees", callees));
+		} else {
+			byId("panel").replaceChildren(...makeListing(fn, tab));
+		}
+	});
+
+const scrollToHottest = remembered(() => [chosenFunction(), chosenTab()], () => {
+	const panel = byId("panel"), hottest = panel.querySelector(".hottest");
+	panel.scrollTo(0, hottest instanceof HTMLElement ? hottest.offsetTop - panel.clientHeight / 2 : 0);
+});
+
+function toggleFocus() {
+	const fn = chosenFunction();
+	changeState({focus: fn === focusedFunction() ? "" : String(fn), fn: String(fn), zoom: ""});
+}
+
+function setUpDetails() {
+	for (const tab of TABS)
+		byId(`tab-${tab}`).onclick = () => changeState({tab});
+	byId("focus").onclick = toggleFocus;
+	byId("find").onclick =
+		() => changeState({search: `"${labelOf(chosenFunction())}"`, fn: String(chosenFunction())});
+}
+
+/** @param {string} title @param {Cost} cost */
+function costSummary(title, cost) {
+	const before = profile.facts.isDifferential ? `${percentText(shareOfKept(cost, OLD))} → ` : "";
+	return `${title} ${before}${percentText(shareOfKept(cost))}, ${weightText(cost[WEIGHT])}`;
+}
+
+function renderDetails() {
+	const fn = chosenFunction(), {self, total} = functionCosts().row(fn);
+	byId("details").style.visibility = fn ? "" : "hidden";
+	if (!fn)
+		return;
+	byId("chosen-name").textContent = nameOf(fn);
+	byId("chosen-facts").textContent = [costSummary("Self", self), costSummary("total", total),
+		baseName(imageOf(fn))].filter(Boolean).join(" · ");
+	byId("chosen-facts").title = imageOf(fn);
+	for (const tab of TABS) {
+		press(byId(`tab-${tab}`), tab === chosenTab());
+		byId(`tab-${tab}`).classList.toggle("faint", tab !== "calls" && !blocksOf(fn, tab).length);
+	}
+	press(byId("focus"), fn === focusedFunction());
+	renderPanel();
+	scrollToHottest();
+}

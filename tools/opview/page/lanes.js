@@ -1,1 +1,188 @@
+"use strict";
+// The rows of the timeline: threads in their processes, counters, and lost samples.
 
+/**
+ * @typedef {object} Lane
+ * @property {string} id
+ * @property {string} label
+ * @property {string} detail
+ * @property {Lane[]} children
+ * @property {number[]} tracks
+ * @property {Cost} cost Of its tracks, over all time.
+ * @property {Counter} [counter]
+ */
+
+/** More than this many lanes under one go into a lane of their own. */
+const MAX_SIBLINGS = 100;
+const LOSS_LANE = "lost";
+
+/** @type {Record<string, string>} */
+const FIRST_COUNTERS = {
+	"gc.time": "GC pauses",
+	"rt.safepointTime": "Safepoints",
+	"rt.sync.contendedLockAttempts": "Contended locks",
+};
+
+/**
+ * What tracks are grouped by, from the outside in. Where all are alike, a level is passed over.
+ * @type {{keyOf: (track: Track) => unknown, name: (track: Track) => string[], byTime?: true}[]}
+ */
+const LEVELS = [
+	{keyOf: track => track.host, name: track => [track.host, "host"]},
+	{keyOf: track => track.process, name: track => [track.process, ""]},
+	{keyOf: track => track.isOld, name: track => [track.isOld ? "old" : "new", track.process]},
+	{keyOf: track => track.pid, name: track => [track.process, `pid ${track.pid}`], byTime: true},
+	{keyOf: track => track, name: track => [track.thread, `tid ${track.tid}`]},
+];
+
+const costOfTrack = remembered(() => [], () => {
+	const {slots, entries} = profile.samples, {tracks} = profile.facts;
+	const costs = tracks.map(noCost);
+	for (let entry = 0; entry < entries.count; entry++) {
+		const track = slots.trackOf[entries.slotOf[entry]], side = tracks[track].isOld ? OLD : 0;
+		costs[track][side + SAMPLES] += entries.samplesOf[entry];
+		costs[track][side + WEIGHT] += entries.weightOf[entry];
+	}
+	return costs;
+});
+
+/** @param {string} id @param {string[]} name @param {number[]} tracks @returns {Lane} */
+function makeLane(id, [label, detail], tracks = []) {
+	const costs = costOfTrack();
+	const cost = noCost().map((_, i) => tracks.reduce((sum, track) => sum + costs[track][i], 0));
+	return {id, label: label || "[no name]", detail, children: [], tracks, cost};
+}
+
+/** @param {Lane} lane @param {Lane[]} children */
+function adopt(lane, children) {
+	const most = Math.max(MAX_SIBLINGS, Math.ceil(children.length / MAX_SIBLINGS));
+	lane.children = children.slice(0, most);
+	for (let first = most; first < children.length; first += most) {
+		const some = children.slice(first, first + most);
+		const more = makeLane(`${lane.id}m${first}`, [`${countText(some.length)} more`, ""],
+			some.flatMap(child => child.tracks));
+		lane.children.push({...more, children: some});
+	}
+}
+
+/** @param {Lane} lane @param {number} depth The first of the levels that may divide it. */
+function divideLane(lane, depth) {
+	const {tracks} = profile.facts, level = LEVELS[depth];
+	if (lane.tracks.length < 2)
+		return;
+	const groups = groupsOf(lane.tracks, track => level.keyOf(tracks[track]));
+	if (groups.length < 2) {
+		divideLane(lane, depth + 1);
+		return;
+	}
+	const children = groups.map(group =>
+		makeLane(`${depth}t${group[0]}`, level.name(tracks[group[0]]), group));
+	/** @param {Lane} child */
+	const size = child => child.cost[WEIGHT] + child.cost[OLD + WEIGHT];
+	// Tracks are numbered as they first appear, and the old side's come first.
+	if (!level.byTime && !children.some(child => /^(old|new)$/.test(child.label)))
+		children.sort((a, b) => size(b) - size(a));
+	for (const child of children) {
+		const pids = new Set(child.tracks.map(track => tracks[track].pid));
+		child.detail = child.detail || (pids.size > 1 ? `× ${pids.size}` : `pid ${[...pids]}`);
+		divideLane(child, depth + 1);
+	}
+	adopt(lane, children);
+}
+
+/** The lane of all samples of the chosen event, with the others beneath it. */
+const threadLanes = remembered(() => [eventNumber()], () => {
+	const {tracks} = profile.facts;
+	const own = [...tracks.keys()].filter(track => tracks[track].event === eventNumber());
+	const {process, pid} = tracks[own[0]];
+	const isOne = own.every(track => tracks[track].pid === pid && tracks[track].process === process);
+	const all = makeLane("all", isOne ? [process, `pid ${pid}`] : ["All processes", ""], own);
+	divideLane(all, 0);
+	return all;
+});
+
+/** @param {Lane} lane @returns {Lane[]} It, and all beneath it. */
+function flattenLane(lane) {
+	return [lane, ...lane.children.flatMap(flattenLane)];
+}
+
+const chosenLanes = remembered(() => [threadLanes(), state.lanes], () => {
+	const ids = state.lanes.split(".");
+	return flattenLane(threadLanes()).filter(lane => ids.includes(lane.id));
+});
+
+function chosenTracks() {
+	const lanes = chosenLanes();
+	return lanes.length ? lanes.flatMap(lane => lane.tracks) : threadLanes().tracks;
+}
+
+/** @param {Runtime[]} parts One JVM, in each recording that has it. @param {number} number */
+function jvmLanes(parts, number) {
+	const {pid, isOld} = parts[0], firstNames = Object.keys(FIRST_COUNTERS);
+	const jvm = `${profile.facts.isDifferential ? isOld ? "old " : "new " : ""}JVM ${pid}`;
+	const series = groupsOf(parts.flatMap(part => part.counters), counter => counter.name);
+	const lanes = series.map((counters, i) => {
+		const {name} = counters[0];
+		const points = counters.flatMap(counter => counter.points).sort((a, b) => a[0] - b[0]);
+		const label = firstNames.includes(name) ? FIRST_COUNTERS[name] : name;
+		const detail = firstNames.includes(name) ? jvm : "";
+		return {...makeLane(`j${number}c${i}`, [label, detail]), counter: {...counters[0], points}};
+	});
+	const first = firstNames.flatMap(name => lanes.filter(lane => lane.counter.name === name));
+	const rest = makeLane(`j${number}`, ["Other counters", jvm]);
+	rest.children = lanes.filter(lane => !first.includes(lane));
+	return rest.children.length ? [...first, rest] : first;
+}
+
+/** Those that stand apart from the threads. @type {() => Lane[]} */
+const counterLanes = remembered(() => [], () => {
+	const {runtimes, losses} = profile.facts;
+	const jvms = groupsOf(runtimes, ({isOld, host, pid}) => `${isOld} ${pid} ${host}`);
+	const lanes = [];
+	if (losses.length) {
+		let lost = 0;
+		/** @type {Counter} */
+		const counter = {name: "", unit: "samples", isLevel: false, points: [[0, 0]]};
+		for (const [time, samples] of [...losses].sort((a, b) => a[0] - b[0]))
+			counter.points.push([time, lost += samples]);
+		lanes.push({...makeLane(LOSS_LANE, ["Lost samples", ""]), counter});
+	}
+	if (jvms.length <= 2)
+		return [...lanes, ...jvms.flatMap(jvmLanes)];
+	const all = makeLane("jvms", ["JVM counters", `× ${jvms.length}`]);
+	adopt(all, jvms.map((parts, number) => ({
+		...makeLane(`jvm${number}`, [parts[0].process, `pid ${parts[0].pid}`]),
+		children: jvmLanes(parts, number),
+	})));
+	return [...lanes, all];
+});
+
+/** @param {Counter} counter @param {number} time Before the first point, that point's value. */
+function counterValueAt({points}, time) {
+	let low = 0, high = points.length;
+	while (high - low > 1) {
+		const middle = (low + high) >> 1;
+		if (points[middle][0] <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	return points[low][1];
+}
+
+/**
+ * As in opreport --counters: the increase, or for a level, the value at the end.
+ * @param {Counter} counter @param {Stretch} [stretch] With none, from the JVM's start.
+ * @returns {number} Negative if it is not known.
+ */
+function counterOver(counter, stretch) {
+	const to = stretch ? stretch.to : Infinity;
+	const before = stretch && !counter.isLevel ? counterValueAt(counter, stretch.from) : 0;
+	return to < counter.points[0][0] ? -1 : counterValueAt(counter, to) - before;
+}
+
+/** @param {Counter} counter @param {Stretch} [stretch] */
+function counterText(counter, stretch) {
+	const value = counterOver(counter, stretch);
+	return value < 0 ? "n/a" : counter.unit === TIME_UNIT ? durationText(value) : countText(value);
+}

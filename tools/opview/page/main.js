@@ -1,1 +1,65 @@
+"use strict";
+// Starts the page, and draws all of it from the state.
 
+/** @returns {string} Why the graph has nothing to draw, if so. */
+function whyEmpty() {
+	const tree = boxTree();
+	if (!hasSamples(keptSums().whole))
+		return "No samples are in this selection.";
+	if (tree.weight(tree.root))
+		return "";
+	const what = tree.focus ? `samples of ${labelOf(tree.focus)}` : "samples";
+	const side = profile.facts.isDifferential ? tree.side ? "old " : "new " : "";
+	return `No ${side}${what} are in this selection.`;
+}
+
+function render() {
+	document.documentElement.classList.toggle("dark", isDark());
+	hideTooltip();
+	renderHeader();
+	renderTimeline();
+	renderToolbar();
+	const emptiness = whyEmpty(), hasTable = state.panes !== "graph" && hasSamples(keptSums().whole);
+	const hasGraph = state.panes !== "table" && !emptiness;
+	byId("empty").hidden = !emptiness;
+	byId("empty").replaceChildren(emptiness, " ",
+		makeButton("", () => changeState(NO_FILTERS), "Show everything"));
+	byId("flame-scroll").hidden = !hasGraph;
+	byId("dock").hidden = !hasTable;
+	if (hasGraph)
+		renderFlame();
+	if (hasTable) {
+		renderTable();
+		renderDetails();
+	}
+}
+
+async function start() {
+	await loadProfile();
+	readAddress();
+	for (const setUp of [setUpHeader, setUpTimeline, setUpToolbar, setUpFlame, setUpTable, setUpDetails])
+		setUp();
+	bindKeys(document.body, {
+		"/": () => fieldById("search").select(),
+		"?": () => openDialog("help"),
+		"0": () => changeState(NO_FILTERS),
+		"f": toggleFocus,
+		"i": toggleInverted,
+		"n": () => zoomToMatch(1),
+		"N": () => zoomToMatch(-1),
+	});
+	window.onpopstate = () => {
+		readAddress();
+		render();
+	};
+	window.onresize = PREFERS_DARK.onchange = render;
+	byId("app").hidden = false;
+	render();
+	byId("splash").hidden = true;
+}
+
+start().catch(error => {
+	byId("splash").textContent =
+		`The profile cannot be shown: the file is damaged, or the browser is too old (${error}).`;
+	throw error;
+});

@@ -1,1 +1,89 @@
+"use strict";
+// The search, the switches, the filters in force and the legend.
 
+/** @type {(keyof State)[]} */
+const CHOICES = ["basis", "widths", "panes", "theme"];
+
+function toggleInverted() {
+	changeState({inverted: state.inverted === "yes" ? "no" : "yes", zoom: ""});
+}
+
+const matchedText = remembered(() => [matches(), keptSums(), state.search], () => {
+	const found = matches(), cost = noCost();
+	if (!found)
+		return state.search && "not a regular expression";
+	for (const node of found.nodes)
+		keptSums().add(cost, node, profile.tree.endOf[node]);
+	if (!hasSamples(cost))
+		return "no match";
+	return profile.facts.isDifferential
+		? `${percentText(shareOfKept(cost, OLD))} → ${percentText(shareOfKept(cost))} matched`
+		: `${percentText(shareOfKept(cost))} matched (${countText(cost[SAMPLES])})`;
+});
+
+/** @param {string} text @param {Partial<State>} undoing */
+function makeFilterChip(text, undoing) {
+	const drop = () => {
+		changeState(undoing);
+		byId("flame").focus({preventScroll: true});
+	};
+	const chip = makeButton("", drop, make("span", "clipped", text), "×");
+	chip.setAttribute("aria-label", `Drop ${text}`);
+	return chip;
+}
+
+function makeFilterChips() {
+	const range = parseStretch(state.range), lanes = chosenLanes(), focus = focusedFunction();
+	const zoomed = boxTree().follow(state.zoom), chips = [];
+	if (range)
+		chips.push(makeFilterChip(`${stretchText(range).replace("-", "–")} s`, {range: ""}));
+	if (lanes.length)
+		chips.push(makeFilterChip(lanes.map(lane => lane.label).join(", "), {lanes: ""}));
+	if (focus)
+		chips.push(makeFilterChip(`focus: ${labelOf(focus)}`, {focus: "", zoom: ""}));
+	if (zoomed.depth)
+		chips.push(makeFilterChip(`zoom: ${labelOf(zoomed.fn)}`, {zoom: ""}));
+	return chips;
+}
+
+const usedKinds = remembered(() => [], () => new Set(profile.tree.frames.kind));
+
+function makeLegend() {
+	const [less, more] = state.basis === "cost" ? ["cheaper", "dearer"] : ["smaller", "larger"];
+	const keys = profile.facts.isDifferential
+		? [[tint(BETTER_HUE, 90, 1), less], [tint(0, 0, 0.2), "same"], [tint(WORSE_HUE, 90, 1), more]]
+		: LOOKS.flatMap(([name, hue, saturation], kind) =>
+			usedKinds().has(kind) && kind !== Kind.PROCESS ? [[tint(hue, saturation, 1), name]] : []);
+	return keys.map(([colour, name]) => make("span", "", makeSwatch(colour), name));
+}
+
+function setUpToolbar() {
+	const search = fieldById("search");
+	search.oninput = () => changeState({search: search.value}, state.search ? "amend" : "step");
+	search.onkeydown = event => {
+		if (event.key === "Enter")
+			zoomToMatch(event.shiftKey ? -1 : 1);
+		if (event.key === "Escape") {
+			changeState({search: ""});
+			byId("flame").focus({preventScroll: true});
+		}
+	};
+	byId("inverted").onclick = toggleInverted;
+	byId("inlines").onclick =
+		() => changeState({inlines: state.inlines === "no" ? "yes" : "no", zoom: ""});
+	byId("inlines").hidden = !usedKinds().has(Kind.INLINED);
+	byId("basis").hidden = byId("widths").hidden = !profile.facts.isDifferential;
+	for (const key of CHOICES)
+		byId(key).onchange = () => changeState({[key]: fieldById(key).value});
+}
+
+function renderToolbar() {
+	fieldById("search").value = state.search;
+	byId("matched").textContent = matchedText();
+	press(byId("inverted"), state.inverted === "yes");
+	press(byId("inlines"), state.inlines !== "no");
+	for (const key of CHOICES)
+		fieldById(key).value = state[key];
+	byId("filters").replaceChildren(...makeFilterChips());
+	byId("legend").replaceChildren(...makeLegend());
+}

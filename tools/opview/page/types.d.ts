@@ -1,0 +1,75 @@
+// What facts.c writes. Times are nanoseconds on the page's time axis.
+
+interface Facts {
+	title: string;
+	madeBy: string;
+	isDifferential: boolean;
+	hasTimeSelection: boolean;
+	notes: string[];
+	events: {name: string, unit: string, mask: number, runs: number, oldRuns: number}[];
+	recordings: Recording[];
+	tracks: Track[];
+	functions: [kind: number, image: number, name: string, label?: string][];
+	images: string[];
+	runtimes: Runtime[];
+	losses: [time: number, samples: number][];
+	/** By function: its blocks, or why it has none. One that there was no room for is absent. */
+	source?: Record<number, Block[] | string | undefined>;
+	assembly?: Record<number, Block[] | string | undefined>;
+}
+
+interface Recording {
+	isOld: boolean;
+	command: string;
+	host: string;
+	kernel: string;
+	machine: string;
+	cpu: string;
+	cpus: number;
+	recorder: string;
+	events: string;
+	startedMs: number;
+	offset: number;
+	duration: number;
+}
+
+/** One event of one thread. */
+interface Track {
+	isOld: boolean;
+	event: number;
+	host: string;
+	process: string;
+	thread: string;
+	pid: number;
+	tid: number;
+}
+
+interface Runtime {
+	isOld: boolean;
+	host: string;
+	process: string;
+	pid: number;
+	counters: Counter[];
+}
+
+/** Its points come from the columns. A value holds until the next. */
+interface Counter {
+	name: string;
+	unit: string;
+	isLevel: boolean;
+	points: [time: number, value: number][];
+}
+
+/** A row with an empty `where` stands for rows that are left out. */
+interface Block {
+	title: string;
+	remark: string;
+	rows: [place: number, where: string, text: string, origin?: string][];
+}
+
+// Browsers have it, and Debian's TypeScript does not know it yet.
+declare var DecompressionStream: {
+	prototype: DecompressionStream;
+	new(format: "deflate"): DecompressionStream;
+};
+interface DecompressionStream extends GenericTransformStream {}
