@@ -2,7 +2,9 @@
 #include <sys/param.h>
 
 #include "format/base/text.h"
+#include "format/elf/demangle.h"
 #include "tools/opview/excerpt.h"
+#include "tools/opview/label.h"
 #include "tools/query/code.h"
 #include "tools/query/naming.h"
 
@@ -74,6 +76,23 @@ static char *origin_of(struct lister *lister, uint64_t addr)
 	return mem_printf("%s:%u", path_base_name(at.file), at.line);
 }
 
+/* objdump ends a jump or a call with <SYMBOL+OFFSET>, which may be long. The caller frees it. */
+static char *with_short_target(const struct excerpt *excerpt, const char *text)
+{
+	const char *target = strstr(text, " <");
+	if (!target)
+		return mem_strdup(text);
+	target += strlen(" <");
+	size_t length = strcspn(target, "+->@");
+	AUTO_FREE char *raw = mem_check(strndup(target, length));
+	bool is_own = strcmp(raw, excerpt->function->symbol->raw_name) == 0 && target[length] != '>';
+	bool is_mangled = text_starts_with(raw, "_Z") &&
+			  excerpt->sources->profile->query->demangling != DEMANGLE_NONE;
+	AUTO_FREE char *name = is_mangled && !is_own ? demangle(raw) : NULL;
+	AUTO_FREE char *label = name ? label_of_cxx_name(name) : mem_strdup(is_own ? "" : raw);
+	return mem_printf("%.*s%s%s", (int)(target - text), text, label, target + length);
+}
+
 static void add_instruction(struct lister *lister, size_t row)
 {
 	struct listings *listings = lister->excerpt->listings;
@@ -91,8 +110,8 @@ static void add_instruction(struct lister *lister, size_t row)
 		origin_of(lister, place ? lister->addresses.items[first].addr : line->elf_addr);
 	const char *address = line->text + strspn(line->text, " "), *colon = strchr(address, ':');
 	AUTO_FREE char *where = mem_check(strndup(address, (size_t)(colon - address)));
-	excerpt_add_row(lister->excerpt, place, where,
-			(struct text_line){colon + 2, strlen(colon + 2)}, origin);
+	AUTO_FREE char *text = with_short_target(lister->excerpt, colon + strlen(":\t"));
+	excerpt_add_row(lister->excerpt, place, where, (struct text_line){text, strlen(text)}, origin);
 }
 
 static void add_instructions(struct lister *lister)

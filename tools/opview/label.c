@@ -20,7 +20,7 @@ static size_t operator_length(const char *name, const char *at)
 static size_t filler_length(const char *at)
 {
 	static const char *const fillers[] = {"(anonymous namespace)::", "decltype ",
-					      "[abi:cxx11]"};
+					      "[abi:cxx11]", "__cxx11::"};
 	for (size_t i = 0; i < COUNT_OF(fillers); i++)
 		if (text_starts_with(at, fillers[i]))
 			return strlen(fillers[i]);
@@ -32,7 +32,7 @@ char *label_of_cxx_name(const char *name)
 	char *label = mem_strdup(name), *out = label;
 	int depth = 0;
 	bool is_past_type = false;
-	for (const char *in = name; *in;) {
+	for (const char *in = name; *in && !text_starts_with(in, " [clone ");) {
 		size_t length = operator_length(name, in);
 		if (length) {
 			out = depth ? out : mempcpy(out, in, length);

@@ -20,6 +20,7 @@ page_files = files(
   'page/table.js',
   'page/listing.js',
   'page/details.js',
+  'page/divider.js',
   'page/main.js',
 )
 

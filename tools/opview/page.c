@@ -8,8 +8,7 @@
 #include "tools/query/layout.h"
 
 enum {
-	/* Text deflates to about a fifth, so listings take a tenth of the page at most. */
-	SIZE_PER_LISTED_BYTE = 3,
+	MANY_SAMPLES = 100000,
 	/* The tags that are written here. */
 	FRAMEWORK_SIZE = 2000,
 };
@@ -72,11 +71,17 @@ static void note_detail(struct notes *notes, struct detail detail, bool fits)
 				 "and the page says which; see --max-size");
 }
 
+/* In bytes of text, which deflates to about a quarter. A small profile gets a small page. */
+static size_t listing_budget(const struct model *model, size_t max_size)
+{
+	return max_size / (model->samples.count < MANY_SAMPLES ? 5 : 3);
+}
+
 struct error *page_write(struct model *model, const struct page_options *options, const char *path)
 {
 	AUTO(listings_deinit) struct listings listings = {0};
 	if (options->has_listings)
-		listings_fill(&listings, model, options->max_size / SIZE_PER_LISTED_BYTE);
+		listings_fill(&listings, model, listing_budget(model, options->max_size));
 	AUTO(buffer_deinit) struct buffer json = {0};
 	AUTO(buffer_deinit) struct buffer facts = {0};
 	facts_write(&json, model, options->has_listings ? &listings : NULL, options->command_line);

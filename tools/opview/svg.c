@@ -28,7 +28,7 @@ static const struct look {
 	int hue, saturation;
 } looks[KIND_COUNT] = {
 	[KIND_NATIVE] = {"native", 38, 88},    [KIND_KERNEL] = {"kernel", 262, 70},
-	[KIND_JIT] = {"JIT", 125, 48},         [KIND_INTERPRETED] = {"interpreted", 72, 58},
+	[KIND_JIT] = {"JIT", 138, 50},         [KIND_INTERPRETED] = {"interpreted", 80, 55},
 	[KIND_INLINED] = {"inlined", 192, 62}, [KIND_UNKNOWN] = {"unknown", 25, 14},
 	[KIND_GAP] = {"cut stack", 354, 85},   [KIND_PROCESS] = {"process", 220, 12},
 };
@@ -147,7 +147,7 @@ static void put_box_fill(const struct graph *graph, uint32_t number)
 	const struct box *box = &graph->boxes.items[number];
 	if (model_is_differential(graph->model)) {
 		double old = percent_of(graph, number, OLD), new = percent_of(graph, number, NEW);
-		double strength = sqrt(fabs(new - old) / fmax(old, new));
+		double strength = pow(fabs(new - old) / fmax(old, new), 0.75);
 		put_fill(graph->out, new > old ? SLOWER_HUE : FASTER_HUE,
 			 90 * fmin(1, 4 * strength), 90 - 24 * strength);
 		return;

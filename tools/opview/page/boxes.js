@@ -111,7 +111,8 @@ class BoxTree {
 				children.set(fn, child = new Box(fn, box));
 			this.charge(child, node, origin, end);
 		});
-		box.nodes = box.origins = [];
+		if (this.isInverted)
+			box.nodes = box.origins = [];
 		box.children = [...children.values()];
 		return box.children.sort((a, b) => this.weight(b) - this.weight(a) || a.fn - b.fn);
 	}
@@ -138,7 +139,10 @@ class BoxTree {
 		return box;
 	}
 
-	/** @param {boolean[]} isMatch @returns {Box[]} The outermost that are not tiny, widest first. */
+	/**
+	 * @param {boolean[]} isMatch
+	 * @returns {Box[]} The outermost that are not tiny, the widest first.
+	 */
 	find(isMatch) {
 		const found = [], least = this.weight(this.root) / 5000;
 		for (let pending = [this.root], box; (box = pending.pop());) {
@@ -154,3 +158,22 @@ class BoxTree {
 const boxTree = remembered(
 	() => [keptSums(), hiddenFrames(), state.inverted, state.focus, state.widths],
 	() => new BoxTree());
+
+/** Gives the part of a box's width that has a match further down, which may be out of sight. */
+const matchedBeneath = remembered(() => [boxTree(), matches()], () => {
+	const tree = boxTree(), {nodes} = matches() || {nodes: []}, {endOf} = profile.tree;
+	const running = noCost(), weightBefore = [0];
+	for (const node of nodes) {
+		tree.sums.add(running, node, endOf[node]);
+		weightBefore.push(running[tree.side + WEIGHT]);
+	}
+	/** @param {number} node */
+	const before = node => weightBefore[countWhile(nodes.length, i => nodes[i] < node)];
+	/** @type {Map<Box, number>} */
+	const known = new Map();
+	return (/** @type {Box} */ box) => {
+		if (nodes.length && !tree.isInverted && !known.has(box))
+			known.set(box, box.nodes.reduce((sum, at) => sum + before(endOf[at]) - before(at), 0));
+		return shareOf(known.get(box) || 0, tree.weight(box));
+	};
+});

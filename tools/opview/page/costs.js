@@ -16,7 +16,7 @@ function hasSamples(cost) {
 	return cost[SAMPLES] + cost[OLD + SAMPLES] > 0;
 }
 
-/** Running sums over the nodes. Any run of nodes, such as a subtree, costs the difference of two. */
+/** Running sums over the nodes. A run of them, such as a subtree, costs the difference of two. */
 class Sums {
 	/** @param {Uint8Array} isKept For each slot. */
 	constructor(isKept) {
@@ -67,7 +67,7 @@ const keptSums = remembered(() => [state.event, state.range, state.lanes], () =>
 const hiddenFrames = remembered(() => [state.inlines], () => Uint8Array.from(
 	profile.tree.frames.kind, kind => Number(kind === Kind.INLINED && state.inlines === "no")));
 
-/** @param {number} node @param {Uint8Array} isHidden @returns {number} It, or what stands for it. */
+/** @param {number} node @param {Uint8Array} isHidden @returns {number} It or its container. */
 function shownNode(node, isHidden) {
 	while (isHidden[profile.tree.frameOf[node]])
 		node = profile.tree.parentOf[node];

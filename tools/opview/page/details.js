@@ -13,7 +13,8 @@ function chosenTab() {
 /** @param {string} title @param {Tally} tally */
 function makeCallList(title, tally) {
 	const calls = tally.rows.flatMap((costs, fn) => costs ? [{fn, cost: costs.total}] : []);
-	calls.sort((a, b) => b.cost[WEIGHT] - a.cost[WEIGHT] || b.cost[OLD + WEIGHT] - a.cost[OLD + WEIGHT]);
+	calls.sort(({cost: a}, {cost: b}) =>
+		b[WEIGHT] - a[WEIGHT] || b[OLD + WEIGHT] - a[OLD + WEIGHT]);
 	const rows = calls.slice(0, MAX_LISTED_CALLS).map(({fn, cost}) => {
 		const follow = () => {
 			changeState({fn: String(fn), tab: "calls"});
@@ -23,8 +24,8 @@ function makeCallList(title, tally) {
 		row.disabled = profile.facts.functions[fn][0] === Kind.PROCESS;
 		return row;
 	});
-	const rest = calls.length - rows.length;
-	return make("div", title.toLowerCase(), make("h3", "", calls.length ? title : `No ${title.toLowerCase()}`),
+	const rest = calls.length - rows.length, noun = title.toLowerCase();
+	return make("div", noun, make("h3", "", calls.length ? title : `No ${noun}`),
 		...rows, rest ? make("p", "remark", `and ${countText(rest)} more`) : "");
 }
 
@@ -42,7 +43,8 @@ const renderPanel = remembered(
 
 const scrollToHottest = remembered(() => [chosenFunction(), chosenTab()], () => {
 	const panel = byId("panel"), hottest = panel.querySelector(".hottest");
-	panel.scrollTo(0, hottest instanceof HTMLElement ? hottest.offsetTop - panel.clientHeight / 2 : 0);
+	const top = hottest instanceof HTMLElement ? hottest.offsetTop : 0;
+	panel.scrollTo(0, top - panel.clientHeight / 2);
 });
 
 function toggleFocus() {
@@ -69,7 +71,9 @@ function renderDetails() {
 	byId("details").style.visibility = fn ? "" : "hidden";
 	if (!fn)
 		return;
-	byId("chosen-name").textContent = nameOf(fn);
+	byId("chosen-name").replaceChildren(labelOf(fn), " ",
+		make("small", "faint", nameOf(fn) === labelOf(fn) ? "" : nameOf(fn)));
+	byId("chosen-name").title = nameOf(fn);
 	byId("chosen-facts").textContent = [costSummary("Self", self), costSummary("total", total),
 		baseName(imageOf(fn))].filter(Boolean).join(" · ");
 	byId("chosen-facts").title = imageOf(fn);

@@ -107,6 +107,22 @@ function clamp(value, low, high) {
 }
 
 /**
+ * Searches by halves.
+ * @param {number} count @param {(index: number) => boolean} holds True up to some index only.
+ */
+function countWhile(count, holds) {
+	let low = 0;
+	for (let high = count; low < high;) {
+		const middle = (low + high) >> 1;
+		if (holds(middle))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/**
  * @template Item
  * @param {Item[]} items
  * @param {(item: Item) => unknown} keyOf

@@ -10,7 +10,7 @@ const MIN_FRAME_WIDTH = 1;
 const flame = {
 	/** @type {Placed[][]} By depth, as far down as has been scrolled to, and a little more. */
 	rows: [],
-	/** @type {{x: number, width: number}[][]} */
+	/** @type {{x: number, width: number, count: number}[][]} */
 	strips: [],
 	/** @type {Box | undefined} Under the mouse, or where the keys have moved to. */
 	cursor: undefined,
@@ -27,7 +27,7 @@ function layOutFlame(width, depth) {
 	while (flame.rows.length < depth && flame.rows[flame.rows.length - 1].length) {
 		const row = [], strips = [];
 		for (const parent of flame.rows[flame.rows.length - 1]) {
-			let x = parent.x, rest = 0;
+			let x = parent.x, rest = 0, count = 0;
 			for (const box of tree.childrenOf(parent.box)) {
 				const own = tree.weight(box) * scale;
 				if (own >= MIN_FRAME_WIDTH) {
@@ -35,10 +35,11 @@ function layOutFlame(width, depth) {
 					x += own;
 				} else {
 					rest += own;
+					count += own ? 1 : 0;
 				}
 			}
 			if (rest)
-				strips.push({x, width: rest});
+				strips.push({x, width: rest, count});
 		}
 		flame.rows.push(row);
 		flame.strips.push(strips);
@@ -47,15 +48,16 @@ function layOutFlame(width, depth) {
 
 /**
  * Gives up packages and namespaces first, and then the end.
- * @param {CanvasRenderingContext2D} context @param {string} label @param {number} room
+ * @param {CanvasRenderingContext2D} context @param {number} fn @param {number} room
  */
-function fittedLabel(context, label, room) {
+function fittedLabel(context, fn, room) {
+	const label = labelOf(fn);
 	/** @param {string} text */
 	const fits = text => context.measureText(text).width <= room;
 	if (fits(label))
 		return label;
-	const isQualified = /^[\w$]+((::|\.)[^.: ]+)+$/.test(label) && !/\.(so|part|isra|cold|constprop)\b/.test(label);
-	const parts = isQualified ? label.split(/(?<=::|\.)/) : [label];
+	const isJava = profile.facts.functions[fn][3] && !label.includes("::");
+	const parts = label.split(isJava ? /(?<=\.)/ : /(?<=::)/);
 	const choices = [parts.slice(-2).join(""), parts[parts.length - 1]];
 	const whole = choices.find(fits), last = choices[1];
 	if (whole)
@@ -66,32 +68,51 @@ function fittedLabel(context, label, room) {
 	return length > 1 ? `${last.slice(0, length)}…` : "";
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Placed} placed @param {number} y @param {string} ink */
+/** @param {Cost} cost What stands at a frame's right end, if there is room. */
+function frameFigure(cost) {
+	if (!profile.facts.isDifferential)
+		return percentText(shareOfKept(cost));
+	if (!cost[SAMPLES] || !cost[OLD + SAMPLES])
+		return cost[SAMPLES] ? "new" : "gone";
+	return changeOf(cost) ? changeText(changeOf(cost)) : "";
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Placed} placed @param {number} y @param {string} ink
+ */
 function drawFrame(context, {box, x, width}, y, ink) {
-	const left = Math.round(x), inner = Math.max(1, Math.round(x + width) - left - (width > 3 ? 1 : 0));
-	context.globalAlpha = flame.zoomed && box.depth < flame.zoomed.depth ? 0.55 : 1;
-	context.fillStyle = boxColour(box);
+	const left = Math.round(x), middle = y + FRAME_HEIGHT / 2, {fill, isVivid} = boxColour(box);
+	const inner = Math.max(1, Math.round(x + width) - left - (width > 3 ? 1 : 0));
+	context.globalAlpha = flame.zoomed && box.depth < flame.zoomed.depth ? 0.65 : 1;
+	context.fillStyle = fill;
 	context.fillRect(left, y, inner, FRAME_HEIGHT - 1);
-	context.fillStyle = context.strokeStyle = ink;
+	context.fillStyle = isVivid ? INK_ON_VIVID : ink;
+	context.globalAlpha = 1;
 	if (width > 26) {
-		const label = fittedLabel(context, labelOf(box.fn), inner - 7);
-		const figure = profile.facts.isDifferential
-			? changeText(changeOf(box.cost)) : percentText(shareOfKept(box.cost));
-		const spare = inner - 8 - context.measureText(label + figure).width;
-		context.fillText(label, left + 4, y + FRAME_HEIGHT / 2);
-		context.globalAlpha *= 0.62;
-		if (spare > 14 && label === labelOf(box.fn))
-			context.fillText(figure, left + inner - 4 - context.measureText(figure).width,
-				y + FRAME_HEIGHT / 2);
+		const label = fittedLabel(context, box.fn, inner - 7);
+		const figure = frameFigure(box.cost), figureWidth = context.measureText(figure).width;
+		const spare = inner - context.measureText(label).width - figureWidth;
+		context.fillText(label, left + 4, middle);
+		context.globalAlpha = 0.68;
+		if (spare > 20 && label === labelOf(box.fn))
+			context.fillText(figure, left + inner - 4 - figureWidth, middle);
 	}
 	context.globalAlpha = 1;
+	const matched = isVivid ? 0 : matchedBeneath()(box);
+	if (matched) {
+		context.fillStyle = vivid(MATCH_HUE, 100, 1);
+		context.fillRect(left, y + FRAME_HEIGHT - 4, Math.max(1, matched * inner), 3);
+	}
+	context.strokeStyle = ink;
 	context.lineWidth = box === flame.cursor ? 2 : 1;
 	if (box === flame.cursor || (width > 3 && String(box.fn) === state.fn))
 		context.strokeRect(left + 0.5, y + 0.5, inner - 1, FRAME_HEIGHT - 2);
 }
 
 function drawFlame() {
-	const canvas = canvasById("flame"), {scrollTop, clientHeight, clientWidth} = byId("flame-scroll");
+	const canvas = canvasById("flame");
+	const {scrollTop, clientHeight, clientWidth} = byId("flame-scroll");
 	const first = Math.floor(Math.max(0, scrollTop - FLAME_MARGIN) / FRAME_HEIGHT);
 	const end = Math.ceil((scrollTop + clientHeight) / FRAME_HEIGHT);
 	layOutFlame(clientWidth - 2 * FLAME_MARGIN, end + 8);
@@ -101,9 +122,13 @@ function drawFlame() {
 	const context = freshContext(canvas), ink = themeColour("ink"), faint = themeColour("line");
 	for (let depth = first; depth < Math.min(end, flame.rows.length); depth++) {
 		const y = FLAME_MARGIN + depth * FRAME_HEIGHT - Math.round(scrollTop);
-		context.fillStyle = faint;
-		for (const {x, width} of flame.strips[depth])
+		for (const {x, width, count} of flame.strips[depth]) {
+			context.fillStyle = faint;
 			context.fillRect(x, y, width, FRAME_HEIGHT - 1);
+			context.fillStyle = ink;
+			if (width > 140)
+				context.fillText(counted(count, "narrow frame"), x + 4, y + FRAME_HEIGHT / 2);
+		}
 		for (const placed of flame.rows[depth])
 			drawFrame(context, placed, y, ink);
 	}
@@ -178,6 +203,7 @@ function setUpFlame() {
 	byId("flame-scroll").onscroll = drawFlame;
 	canvas.onmousemove = event => pointAt(boxAt(event), event);
 	canvas.onmouseleave = canvas.onblur = () => pointAt(undefined);
+	canvas.addEventListener("wheel", () => pointAt(undefined), {passive: true});
 	canvas.onclick = event => chooseBox(boxAt(event), !event.shiftKey);
 	bindKeys(canvas, {
 		"ArrowUp": () => moveCursor(box => box.parent),

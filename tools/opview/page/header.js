@@ -5,7 +5,8 @@ const MAX_DESCRIBED_RECORDINGS = 200;
 
 /** @param {Recording} recording */
 function startText({startedMs}) {
-	return startedMs ? `${new Date(startedMs).toISOString().slice(0, 19).replace("T", " ")} UTC` : "";
+	const time = new Date(startedMs).toISOString().slice(0, 19).replace("T", " ");
+	return startedMs ? `${time} UTC` : "";
 }
 
 /** @param {string} id */
@@ -84,13 +85,14 @@ function summaryText() {
 }
 
 const renderFlaws = remembered(() => [functionCosts()], () => {
-	const {losses, notes} = profile.facts, cut = functionCosts().row(FUNCTION_TRUNCATED).total;
+	const {losses, notes} = profile.facts;
+	const cut = shareOfKept(functionCosts().row(FUNCTION_TRUNCATED).total);
 	const lost = losses.reduce((sum, [, samples]) => sum + samples, 0);
 	const warnings = notes.filter(isWarning).length;
 	const explain = () => openDialog("about");
 	const showCut = () => changeState({search: `"${nameOf(FUNCTION_TRUNCATED)}"`});
 	byId("flaws").replaceChildren(
-		...cut[SAMPLES] ? [makeButton("", showCut, `${percentText(shareOfKept(cut))} cut stacks`)] : [],
+		...cut ? [makeButton("", showCut, `${percentText(cut)} cut stacks`)] : [],
 		...lost ? [makeButton("alarm", explain, `${counted(lost, "sample")} lost`)] : [],
 		...warnings ? [makeButton("alarm", explain, counted(warnings, "warning"))] : [],
 		...notes.length > warnings

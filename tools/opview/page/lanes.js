@@ -30,7 +30,7 @@ const FIRST_COUNTERS = {
 const LEVELS = [
 	{keyOf: track => track.host, name: track => [track.host, "host"]},
 	{keyOf: track => track.process, name: track => [track.process, ""]},
-	{keyOf: track => track.isOld, name: track => [track.isOld ? "old" : "new", track.process]},
+	{keyOf: track => track.isOld, name: track => [track.process, ""], byTime: true},
 	{keyOf: track => track.pid, name: track => [track.process, `pid ${track.pid}`], byTime: true},
 	{keyOf: track => track, name: track => [track.thread, `tid ${track.tid}`]},
 ];
@@ -65,6 +65,11 @@ function adopt(lane, children) {
 	}
 }
 
+/** @param {Lane} lane */
+function hasBothSides({cost}) {
+	return cost[SAMPLES] > 0 && cost[OLD + SAMPLES] > 0;
+}
+
 /** @param {Lane} lane @param {number} depth The first of the levels that may divide it. */
 function divideLane(lane, depth) {
 	const {tracks} = profile.facts, level = LEVELS[depth];
@@ -80,11 +85,13 @@ function divideLane(lane, depth) {
 	/** @param {Lane} child */
 	const size = child => child.cost[WEIGHT] + child.cost[OLD + WEIGHT];
 	// Tracks are numbered as they first appear, and the old side's come first.
-	if (!level.byTime && !children.some(child => /^(old|new)$/.test(child.label)))
+	if (!level.byTime)
 		children.sort((a, b) => size(b) - size(a));
 	for (const child of children) {
 		const pids = new Set(child.tracks.map(track => tracks[track].pid));
 		child.detail = child.detail || (pids.size > 1 ? `× ${pids.size}` : `pid ${[...pids]}`);
+		if (hasBothSides(lane) && !hasBothSides(child))
+			child.label = `${child.cost[SAMPLES] ? "new" : "old"}: ${child.label}`;
 		divideLane(child, depth + 1);
 	}
 	adopt(lane, children);
@@ -95,8 +102,9 @@ const threadLanes = remembered(() => [eventNumber()], () => {
 	const {tracks} = profile.facts;
 	const own = [...tracks.keys()].filter(track => tracks[track].event === eventNumber());
 	const {process, pid} = tracks[own[0]];
-	const isOne = own.every(track => tracks[track].pid === pid && tracks[track].process === process);
-	const all = makeLane("all", isOne ? [process, `pid ${pid}`] : ["All processes", ""], own);
+	const isOne = own.every(i => tracks[i].pid === pid && tracks[i].process === process);
+	const name = isOne ? [process, `pid ${pid}`] : ["All processes", ""];
+	const all = makeLane("all", profile.facts.isDifferential ? ["Old and new", ""] : name, own);
 	divideLane(all, 0);
 	return all;
 });
@@ -145,7 +153,7 @@ const counterLanes = remembered(() => [], () => {
 		const counter = {name: "", unit: "samples", isLevel: false, points: [[0, 0]]};
 		for (const [time, samples] of [...losses].sort((a, b) => a[0] - b[0]))
 			counter.points.push([time, lost += samples]);
-		lanes.push({...makeLane(LOSS_LANE, ["Lost samples", ""]), counter});
+		lanes.push({...makeLane(LOSS_LANE, ["Lost samples", "when reported"]), counter});
 	}
 	if (jvms.length <= 2)
 		return [...lanes, ...jvms.flatMap(jvmLanes)];
@@ -159,15 +167,7 @@ const counterLanes = remembered(() => [], () => {
 
 /** @param {Counter} counter @param {number} time Before the first point, that point's value. */
 function counterValueAt({points}, time) {
-	let low = 0, high = points.length;
-	while (high - low > 1) {
-		const middle = (low + high) >> 1;
-		if (points[middle][0] <= time)
-			low = middle;
-		else
-			high = middle;
-	}
-	return points[low][1];
+	return points[Math.max(0, countWhile(points.length, i => points[i][0] <= time) - 1)][1];
 }
 
 /**

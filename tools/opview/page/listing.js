@@ -51,10 +51,15 @@ function whyNoListing(fn, kind) {
 		: "Its machine code was neither in the archive nor where this page was made.";
 }
 
-/** @param {Block} block @param {ListingKind} kind @param {Tally} tally @param {(place: number) => number} heatOf */
+/**
+ * @param {Block} block @param {ListingKind} kind @param {Tally} tally
+ * @param {(place: number) => number} heatOf From 0 to 1.
+ */
 function makeBlock({title, remark, rows}, kind, tally, heatOf) {
 	const hasTotals = !profile.samples.lacksCallPlaces;
-	const digits = rows.reduce((most, row) => Math.max(most, row[1].length), 0);
+	const digits = rows.reduce((most, [, where]) => Math.max(most, where.length), 0);
+	const indent = rows.reduce(
+		(least, [, , text]) => text.trim() ? Math.min(least, text.search(/\S/)) : least, Infinity);
 	const heading = make("span", "name faint", baseName(title));
 	heading.title = title;
 	const element = make("div", "listing",
@@ -64,8 +69,8 @@ function makeBlock({title, remark, rows}, kind, tally, heatOf) {
 	for (const [place, where, text, origin] of rows) {
 		const {self, total} = tally.row(place);
 		const row = make("div", "row", makeCostCell(self), hasTotals ? makeCostCell(total) : "",
-			make("span", "where", (where || "⋮").padStart(digits)), makeCode(text, kind),
-			origin ? make("span", "origin", origin) : "");
+			make("span", "where", (where || "⋮").padStart(digits)),
+			makeCode(text.slice(indent), kind), origin ? make("span", "origin", origin) : "");
 		if (heatOf(place))
 			row.style.background = `rgba(var(--heat), ${0.05 + 0.3 * heatOf(place)})`;
 		row.classList.toggle("hottest", heatOf(place) === 1);
@@ -80,9 +85,11 @@ function makeListing(fn, kind) {
 	if (!blocks.length)
 		return [make("p", "message", whyNoListing(fn, kind))];
 	const tally = kind === "source" ? lineCosts() : instructionCosts();
+	const measure = profile.samples.lacksCallPlaces ? "self" : "total";
 	/** @param {number} place */
-	const weightOf = place => tally.row(place)[profile.samples.lacksCallPlaces ? "self" : "total"][WEIGHT];
+	const weightOf = place => tally.row(place)[measure][WEIGHT];
 	const most = blocks.flatMap(block => block.rows)
 		.reduce((weight, [place]) => Math.max(weight, weightOf(place)), 0);
-	return blocks.map(block => makeBlock(block, kind, tally, place => shareOf(weightOf(place), most)));
+	return blocks.map(
+		block => makeBlock(block, kind, tally, place => shareOf(weightOf(place), most)));
 }

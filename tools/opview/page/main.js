@@ -15,17 +15,21 @@ function whyEmpty() {
 
 function render() {
 	document.documentElement.classList.toggle("dark", isDark());
+	document.body.dataset.panes = state.panes;
+	document.body.classList.toggle("differential", profile.facts.isDifferential);
 	hideTooltip();
 	renderHeader();
 	renderTimeline();
 	renderToolbar();
-	const emptiness = whyEmpty(), hasTable = state.panes !== "graph" && hasSamples(keptSums().whole);
+	const emptiness = whyEmpty();
+	const hasTable = !["graph", "timeline"].includes(state.panes) && hasSamples(keptSums().whole);
 	const hasGraph = state.panes !== "table" && !emptiness;
 	byId("empty").hidden = !emptiness;
 	byId("empty").replaceChildren(emptiness, " ",
 		makeButton("", () => changeState(NO_FILTERS), "Show everything"));
 	byId("flame-scroll").hidden = !hasGraph;
 	byId("dock").hidden = !hasTable;
+	renderDivider(hasGraph && hasTable);
 	if (hasGraph)
 		renderFlame();
 	if (hasTable) {
@@ -37,8 +41,13 @@ function render() {
 async function start() {
 	await loadProfile();
 	readAddress();
-	for (const setUp of [setUpHeader, setUpTimeline, setUpToolbar, setUpFlame, setUpTable, setUpDetails])
-		setUp();
+	setUpHeader();
+	setUpTimeline();
+	setUpToolbar();
+	setUpFlame();
+	setUpTable();
+	setUpDetails();
+	setUpDivider();
 	bindKeys(document.body, {
 		"/": () => fieldById("search").select(),
 		"?": () => openDialog("help"),

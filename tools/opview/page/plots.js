@@ -62,7 +62,7 @@ class Bins {
 		// A bar that holds only a sample or two would flicker between the two.
 		const period = chosenEvent().unit === TIME_UNIT ? cost[WEIGHT] / cost[SAMPLES] : 0;
 		const least = lane.counter && lane.id !== LOSS_LANE ? COUNTER_INTERVAL : 4 * period;
-		const size = roundStep(Math.max(2 * (to - from) / width, Math.min(least, (to - from) / 20)));
+		const size = roundStep(clamp(least, 2 * (to - from) / width, (to - from) / 20));
 		this.size = !hasTimes() ? to - from : isExact ? size : Math.ceil(size / tick) * tick;
 		this.start = Math.floor(from / this.size) * this.size;
 		this.count = Math.ceil((to - this.start) / this.size);

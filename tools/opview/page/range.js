@@ -45,7 +45,7 @@ function rangeBetween(one, other) {
 	return {from, to: Math.max(from + step, Math.round(Math.max(one, other) / step) * step)};
 }
 
-/** @param {number} x @returns {number | undefined} The other end, if one end of the range is here. */
+/** @param {number} x @returns {number | undefined} The other end, if one of the range's is here. */
 function oppositeEnd(x) {
 	const range = parseStretch(state.range), low = timeAt(x - GRIP), high = timeAt(x + GRIP);
 	if (range && low <= range.to && range.to <= high)
@@ -57,7 +57,8 @@ function oppositeEnd(x) {
 function startDrag(event) {
 	if (event.button || !(event.target instanceof HTMLCanvasElement) || !hasTimes())
 		return;
-	const end = oppositeEnd(event.clientX), anchor = end === undefined ? timeAt(event.clientX) : end;
+	const end = oppositeEnd(event.clientX);
+	const anchor = end === undefined ? timeAt(event.clientX) : end;
 	ranging.drag = {anchor, x: event.clientX, hasMoved: false};
 	event.target.setPointerCapture(event.pointerId);
 	hideTooltip();

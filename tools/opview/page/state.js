@@ -22,7 +22,8 @@ const DEFAULT_STATE = {
 	reverse: "no",
 	basis: "share",
 	widths: "new",
-	panes: "both",
+	panes: "all",
+	split: "56",
 	theme: "auto",
 };
 

@@ -24,12 +24,13 @@ const TABLE_COLUMNS = [
 ];
 
 function tableColumns() {
-	return TABLE_COLUMNS.filter(column => profile.facts.isDifferential || column.className !== "change");
+	return TABLE_COLUMNS.filter(
+		column => profile.facts.isDifferential || column.className !== "change");
 }
 
 function sortColumn() {
-	const columns = tableColumns();
-	return columns.find(({key}) => key === state.sort) || columns[profile.facts.isDifferential ? 1 : 0];
+	const columns = tableColumns(), usual = columns[profile.facts.isDifferential ? 1 : 0];
+	return columns.find(({key}) => key === state.sort) || usual;
 }
 
 /** The functions with samples that the search finds, in order. */

@@ -69,7 +69,8 @@ const buildLaneRows = remembered(() => [threadLanes(), [...timeline.toggled].joi
 
 /** Changes when what the lanes show does. */
 const laneLook = remembered(
-	() => [state.span, matches(), isDark(), byId("axis").clientWidth, devicePixelRatio], () => ({}));
+	() => [state.span, matches(), isDark(), byId("axis").clientWidth, devicePixelRatio],
+	() => ({}));
 
 function drawVisibleLanes() {
 	const {top, bottom} = byId("lane-scroll").getBoundingClientRect(), look = laneLook();
@@ -85,9 +86,9 @@ function drawVisibleLanes() {
 
 /** @param {Lane} lane @returns {string} Its share of the range, or what its counter did there. */
 function laneFigure(lane) {
-	const range = parseStretch(state.range);
+	const whole = profile.facts.hasTimeSelection ? wholeStretch() : undefined;
 	if (lane.counter)
-		return counterText(lane.counter, profile.facts.hasTimeSelection ? range || wholeStretch() : range);
+		return counterText(lane.counter, parseStretch(state.range) || whole);
 	/** @param {Lane} one */
 	const weight = one => one.tracks.reduce((sum, track) => sum + weightsInRange()[track], 0);
 	if (profile.facts.isDifferential || lane === threadLanes())
@@ -118,7 +119,8 @@ function setUpTimeline() {
 function renderTimeline() {
 	buildLaneRows();
 	for (const {lane, row} of timeline.rows) {
-		const isChosen = chosenLanes().includes(lane), label = row.querySelector("button.lane-label");
+		const isChosen = chosenLanes().includes(lane);
+		const label = row.querySelector("button.lane-label");
 		row.classList.toggle("chosen", isChosen);
 		row.getElementsByClassName("figure")[0].textContent = laneFigure(lane);
 		if (label instanceof HTMLElement)

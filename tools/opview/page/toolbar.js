@@ -49,11 +49,12 @@ function makeFilterChips() {
 const usedKinds = remembered(() => [], () => new Set(profile.tree.frames.kind));
 
 function makeLegend() {
-	const [less, more] = state.basis === "cost" ? ["cheaper", "dearer"] : ["smaller", "larger"];
-	const keys = profile.facts.isDifferential
-		? [[tint(BETTER_HUE, 90, 1), less], [tint(0, 0, 0.2), "same"], [tint(WORSE_HUE, 90, 1), more]]
-		: LOOKS.flatMap(([name, hue, saturation], kind) =>
-			usedKinds().has(kind) && kind !== Kind.PROCESS ? [[tint(hue, saturation, 1), name]] : []);
+	const [less, more] =
+		state.basis === "cost" ? ["costs less", "costs more"] : ["smaller share", "larger share"];
+	const changes = [[tint(BETTER_HUE, 90, 1), less], [tint(WORSE_HUE, 90, 1), more]];
+	const kinds = LOOKS.flatMap(([name, hue, saturation], kind) =>
+		usedKinds().has(kind) && kind !== Kind.PROCESS ? [[vivid(hue, saturation, 1), name]] : []);
+	const keys = profile.facts.isDifferential ? changes : kinds;
 	return keys.map(([colour, name]) => make("span", "", makeSwatch(colour), name));
 }
 

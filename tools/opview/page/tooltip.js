@@ -52,7 +52,7 @@ function describeBox(box) {
 	if (!profile.facts.isDifferential && everywhere[SAMPLES] > box.cost[SAMPLES])
 		rows.push(...makeTooltipRows("Total in all stacks", everywhere));
 	return [
-		make("b", "", name.length > MAX_TOOLTIP_NAME ? `${name.slice(0, MAX_TOOLTIP_NAME)}…` : name),
+		make("b", "", name.slice(0, MAX_TOOLTIP_NAME), name.length > MAX_TOOLTIP_NAME ? "…" : ""),
 		make("p", "faint", kindsText(box)), make("table", "", ...rows),
 	];
 }
