@@ -99,11 +99,12 @@ def main(names):
     import production
     import recording
     import reporting
+    import view
     benchmarks = {"record": recording.cost, "slowdown": recording.slowdown,
                   "start": recording.start, "losses": recording.losses, "floor": recording.floor,
                   "reports": reporting.reports, "scale": reporting.scale,
                   "annotate": reporting.annotate, "bundle": reporting.bundle,
-                  "fleet": reporting.fleet, "gate": gate.main,
+                  "fleet": reporting.fleet, "gate": gate.main, "view": view.main,
                   "java": java.main, "calls": calls.main, "overhead": production.overhead,
                   "soak": production.soak, "replay": production.replay}
     if not set(names) <= set(benchmarks):

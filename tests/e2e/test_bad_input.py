@@ -10,7 +10,7 @@ from harness import (TOP, Case, built, compile_to, functions_of, image_of, info,
                      record, run, shares)
 
 TOOLS = (["opreport", "-l"], ["opannotate", "-s"], ["opgprof"], ["opexport", "--format=folded"],
-         ["oparchive", "--info"], ["oparchive", "--verify"])
+         ["oparchive", "--info"], ["oparchive", "--verify"], ["opview"])
 
 
 class Archives(Case):

@@ -15,11 +15,8 @@ enum {
 	MAX_COMPILATIONS = 4,
 };
 
-/* A function, or one compilation of it. Addresses are the binary's, and for JIT code, offsets. */
-struct piece {
-	uint64_t start, end;
-	uint64_t offset; /* of `start` in the image */
-	const struct compilation *compilation;
+struct heated_piece {
+	struct piece piece;
 	double heat;
 };
 
@@ -31,7 +28,7 @@ struct used_address {
 struct lister {
 	struct excerpt *excerpt;
 	struct piece piece;
-	struct disassembly code;
+	struct piece_reader reader;
 	ARRAY(struct used_address) addresses;
 	struct source_frame_list frames;
 	struct source_position last_position;
@@ -39,7 +36,7 @@ struct lister {
 
 static void lister_deinit(struct lister *lister)
 {
-	disassembly_deinit(&lister->code);
+	piece_reader_deinit(&lister->reader);
 	array_deinit(&lister->addresses);
 	array_deinit(&lister->frames);
 }
@@ -85,7 +82,8 @@ static char *with_short_target(const struct excerpt *excerpt, const char *text)
 	target += strlen(" <");
 	size_t length = strcspn(target, "+->@");
 	AUTO_FREE char *raw = mem_check(strndup(target, length));
-	bool is_own = strcmp(raw, excerpt->function->symbol->raw_name) == 0 && target[length] != '>';
+	bool is_own =
+		strcmp(raw, excerpt->function->symbol->raw_name) == 0 && target[length] != '>';
 	bool is_mangled = text_starts_with(raw, "_Z") &&
 			  excerpt->sources->profile->query->demangling != DEMANGLE_NONE;
 	AUTO_FREE char *name = is_mangled && !is_own ? demangle(raw) : NULL;
@@ -96,8 +94,9 @@ static char *with_short_target(const struct excerpt *excerpt, const char *text)
 static void add_instruction(struct lister *lister, size_t row)
 {
 	struct listings *listings = lister->excerpt->listings;
-	const struct assembly_line *line = &lister->code.lines.items[row];
-	uint64_t end = row + 1 < lister->code.lines.count ? line[1].elf_addr : lister->piece.end;
+	const struct disassembly *code = &lister->reader.disassembly;
+	const struct assembly_line *line = &code->lines.items[row];
+	uint64_t end = row + 1 < code->lines.count ? line[1].elf_addr : lister->piece.end;
 	size_t first =
 		line->elf_addr ? array_count_up_to(&lister->addresses, line->elf_addr - 1) : 0;
 	size_t count = array_count_up_to(&lister->addresses, end - 1);
@@ -111,16 +110,18 @@ static void add_instruction(struct lister *lister, size_t row)
 	const char *address = line->text + strspn(line->text, " "), *colon = strchr(address, ':');
 	AUTO_FREE char *where = mem_check(strndup(address, (size_t)(colon - address)));
 	AUTO_FREE char *text = with_short_target(lister->excerpt, colon + strlen(":\t"));
-	excerpt_add_row(lister->excerpt, place, where, (struct text_line){text, strlen(text)}, origin);
+	excerpt_add_row(lister->excerpt, place, where, (struct text_line){text, strlen(text)},
+			origin);
 }
 
-static void add_instructions(struct lister *lister)
+static void add_instructions(struct lister *lister, size_t first)
 {
-	struct disassembly *code = &lister->code;
+	struct disassembly *code = &lister->reader.disassembly;
 	size_t kept = 0, next = 0;
-	array_for_each(line, &code->lines)
-		if (line->is_instruction && line->elf_addr < lister->piece.end)
-			code->lines.items[kept++] = *line;
+	for (size_t i = first; i < code->lines.count; i++)
+		if (code->lines.items[i].is_instruction &&
+		    code->lines.items[i].elf_addr < lister->piece.end)
+			code->lines.items[kept++] = code->lines.items[i];
 	code->lines.count = kept;
 	AUTO(id_list_deinit) struct id_list marks = {0};
 	array_for_each(address, &lister->addresses)
@@ -140,45 +141,44 @@ static void add_instructions(struct lister *lister)
 	}
 }
 
-/* `file` is NULL for JIT code. */
-static void add_piece(struct excerpt *excerpt, struct piece piece, const struct elf_file *file,
-		      const char *remark)
+static void add_piece(struct excerpt *excerpt, struct piece piece, const char *remark)
 {
-	AUTO(lister_deinit) struct lister lister = {.excerpt = excerpt, .piece = piece};
-	const struct image *image = excerpt->function->symbol->image;
-	const struct compilation *jit = piece.compilation;
+	struct image *image = excerpt->function->symbol->image;
 	const struct string_list no_arguments = {0};
-	collect_addresses(&lister);
-	struct error *error =
-		jit ? disassemble_bare(&lister.code,
-				       &(struct bare_bytes){image->stored.path,
-							    image->stored.elf_machine, jit->code,
-							    jit->size, jit->run_addr, jit->start},
-				       &no_arguments)
-		    : image_disassemble(image, file, piece.start, piece.end, &no_arguments,
-					&lister.code);
+	AUTO(lister_deinit)
+	struct lister lister = {.excerpt = excerpt,
+				.piece = piece,
+				.reader = {.image = image, .arguments = &no_arguments}};
+	array_push(&lister.reader.pieces, piece);
+	if (!piece_reader_find_files(&lister.reader, excerpt->sources->profile))
+		return;
+	size_t first;
+	struct error *error = piece_reader_read(&lister.reader, lister.reader.pieces.items, &first);
 	if (error) {
 		excerpt->excuse = arena_strdup(&excerpt->sources->profile->arena, error->message);
 		notes_add_warning(excerpt->sources->profile->search.notes, error,
 				  "the page lacks that assembly");
 		return;
 	}
+	const struct compilation *jit = piece.compilation;
 	AUTO_FREE char *title = jit ? mem_printf("compiled at 0x%" PRIx64, jit->run_addr)
 				    : mem_strdup(image->long_name);
 	excerpt_begin_block(excerpt, title, remark);
-	add_instructions(&lister);
+	collect_addresses(&lister);
+	add_instructions(&lister, first);
 	excerpt_end_block(excerpt);
 }
 
 static int hottest_first(const void *left, const void *right)
 {
-	const struct piece *a = left, *b = right;
-	return a->heat != b->heat ? COMPARE(b->heat, a->heat) : COMPARE(a->start, b->start);
+	const struct heated_piece *a = left, *b = right;
+	return a->heat != b->heat ? COMPARE(b->heat, a->heat)
+				  : COMPARE(a->piece.start, b->piece.start);
 }
 
 static void add_compilations(struct excerpt *excerpt)
 {
-	ARRAY(struct piece) pieces = {0};
+	ARRAY(struct heated_piece) pieces = {0};
 	AUTO(map_deinit) struct map number_by_start = {0};
 	for (const struct use *use = excerpt->uses; use < excerpt->uses + excerpt->use_count;
 	     use++) {
@@ -186,15 +186,16 @@ static void add_compilations(struct excerpt *excerpt)
 		if (!code || !code->code || code->symbol != excerpt->function->symbol)
 			continue;
 		if (!map_get(&number_by_start, code->start).number) {
-			array_push(&pieces, (struct piece){code->start, code->start + code->size,
-							   code->start, code, 0});
+			struct piece piece = {code->start, code->start + code->size, code->start,
+					      .compilation = code};
+			array_push(&pieces, (struct heated_piece){piece, 0});
 			map_put_number(&number_by_start, code->start, pieces.count);
 		}
 		pieces.items[map_get(&number_by_start, code->start).number - 1].heat += use->heat;
 	}
 	array_sort(&pieces, hottest_first);
 	for (size_t i = 0; i < MIN(pieces.count, MAX_COMPILATIONS); i++)
-		add_piece(excerpt, pieces.items[i], NULL,
+		add_piece(excerpt, pieces.items[i].piece,
 			  i || pieces.count <= MAX_COMPILATIONS
 				  ? ""
 				  : "Only its hottest compilations are listed.");
@@ -210,11 +211,14 @@ void excerpt_assembly(struct excerpt *excerpt)
 		add_compilations(excerpt);
 	} else if (symbol->size > MAX_CODE_SIZE) {
 		excerpt->excuse = "it is too large for the page; opannotate --assembly lists it";
-	} else if (symbol->size && !symbol->is_inlined &&
+	} else if (!symbol->size && !symbol->is_inlined) {
+		excerpt->excuse = "this is code that is in no known function";
+	} else if (symbol->size &&
 		   image_binary_address(profile, symbol->image, symbol->start, &start)) {
-		struct piece piece = {start, start + symbol->size, symbol->start, NULL, 0};
-		const struct elf_file *file = image_code(profile, symbol->image, start, piece.end);
-		if (file)
-			add_piece(excerpt, piece, file, "");
+		add_piece(excerpt,
+			  (struct piece){.start = start,
+					 .end = start + symbol->size,
+					 .offset = symbol->start},
+			  "");
 	}
 }

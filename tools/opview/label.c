@@ -19,8 +19,8 @@ static size_t operator_length(const char *name, const char *at)
 /* The length of words that tell a reader little, if they start here; else 0. */
 static size_t filler_length(const char *at)
 {
-	static const char *const fillers[] = {"(anonymous namespace)::", "decltype ",
-					      "[abi:cxx11]", "__cxx11::"};
+	static const char *const fillers[] = {"(anonymous namespace)::", "decltype ", "[abi:cxx11]",
+					      "__cxx11::"};
 	for (size_t i = 0; i < COUNT_OF(fillers); i++)
 		if (text_starts_with(at, fillers[i]))
 			return strlen(fillers[i]);

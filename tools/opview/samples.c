@@ -69,9 +69,8 @@ static void hear_recording(void *context, const struct opa_recording_summary *su
 	array_push(&gatherer->summaries, summary);
 }
 
-static void hear_archive_end(void *context, const struct error *flaw)
+static void hear_archive_end(void *context)
 {
-	(void)flaw;
 	struct gatherer *gatherer = context;
 	size_t number = gatherer->model->recordings.count - gatherer->summaries.count;
 	array_for_each(summary, &gatherer->summaries) {
@@ -216,10 +215,12 @@ struct error *samples_gather(struct model *model)
 {
 	for (int side = model->first_side; side < SIDES; side++) {
 		AUTO(gatherer_deinit) struct gatherer gatherer = {.model = model, .side = side};
-		const struct replay replay = {
-			.on_sample = hear_sample,
-			.listener = {hear_recording, hear_reading, hear_loss, NULL, &gatherer},
-			.on_archive_end = hear_archive_end};
+		const struct replay replay = {.on_sample = hear_sample,
+					      .listener = {.on_recording = hear_recording,
+							   .on_reading = hear_reading,
+							   .on_loss = hear_loss,
+							   .context = &gatherer},
+					      .on_archive_end = hear_archive_end};
 		TRY(profile_replay(&model->sides[side].profile, &replay));
 		place_recordings(model, side);
 	}

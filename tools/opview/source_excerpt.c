@@ -84,6 +84,9 @@ static void add_file(struct excerpt *excerpt, struct used_lines lines)
 	else if ((uint32_t)array_last(&lines)->key > source->lines.count)
 		remark = "Some lines are past the end of the file, so it is not the one that was "
 			 "built.";
+	else if (source->is_stale)
+		remark = "The file is newer than the program, so costs may stand at the wrong "
+			 "lines.";
 	excerpt_begin_block(excerpt, source->path, remark);
 	add_text(excerpt, source, &lines);
 	while (lines.count)

@@ -62,12 +62,13 @@ async function start() {
 		render();
 	};
 	window.onresize = PREFERS_DARK.onchange = render;
+	byId("splash").hidden = true;
 	byId("app").hidden = false;
 	render();
-	byId("splash").hidden = true;
 }
 
 start().catch(error => {
+	byId("splash").hidden = false;
 	byId("splash").textContent =
 		`The profile cannot be shown: the file is damaged, or the browser is too old (${error}).`;
 	throw error;

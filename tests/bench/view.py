@@ -1,0 +1,55 @@
+"""The size of opview's pages, and how soon a browser has drawn them."""
+
+import os
+import pathlib
+import time
+
+from bench import BIG, ROUNDS, WORKLOADS, facts_of, javac, output, show, tool_usage
+
+
+def record_a_million(archive):
+    """Different options give different stacks, as different sources would."""
+    pathlib.Path("jobs").write_text("".join(
+        f'-std=c++{standard} -O{level} -g "{source}"\n' for standard in (17, 20)
+        for level in "0123s" for source in (BIG[-1], WORKLOADS / "templates.cc")))
+    while not os.path.exists(archive) or int(facts_of(archive)["samples"]) < 10**6:
+        output("operf", "--append", "-F", "8000", "-o", archive,
+               "xargs", "-a", "jobs", "-P2", "-L1", "g++", "-S", "-o", "/dev/null")
+
+
+def timed(action, *arguments):
+    started = time.monotonic()
+    action(*arguments)
+    return time.monotonic() - started
+
+
+def measure(title, archive, megabytes):
+    from browser import shared_browser
+    print(f"A page of {facts_of(archive)['samples']} samples of {title}")
+    usage = tool_usage("opview", "-o", "page.html", archive)
+    show("seconds to write it", [usage.seconds])
+    show("peak resident MB for that", [usage.resident])
+    show("MB", [os.path.getsize("page.html") / 1e6], at_most=megabytes)
+    browser = shared_browser()
+    browser.configure()
+    rounds = []
+    for _ in range(ROUNDS):
+        browser.load("about:blank")
+        opening = timed(browser.open, "page.html")
+        axis = browser.bounds("#axis")
+        ends = [(axis["x"] + part * axis["width"], axis["y"] + 9) for part in (0.1, 0.9)]
+        rounds.append((opening, timed(browser.drag, *ends), timed(browser.press, "i")))
+    opening, dragging, inverting = zip(*rounds)
+    show("seconds until usable", opening, at_most=2)
+    show("seconds to follow a drag", dragging)
+    show("seconds to invert", inverting)
+    print(" ", browser.text("#dropped") or "Nothing was left out.")
+
+
+def main():
+    output("operf", "-o", "small.opa", *BIG)
+    measure("g++", "small.opa", 1)
+    output("operf", "-o", "java.opa", *javac())
+    measure("javac", "java.opa", 1)
+    record_a_million("million.opa")
+    measure("g++", "million.opa", 5)
