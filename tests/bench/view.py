@@ -1,5 +1,6 @@
 """The size of opview's pages, and how soon a browser has drawn them."""
 
+import itertools
 import os
 import pathlib
 import time
@@ -7,14 +8,16 @@ import time
 from bench import BIG, ROUNDS, WORKLOADS, facts_of, javac, output, show, tool_usage
 
 
-def record_a_million(archive):
+def record_builds(archive, samples):
     """Different options give different stacks, as different sources would."""
-    pathlib.Path("jobs").write_text("".join(
-        f'-std=c++{standard} -O{level} -g "{source}"\n' for standard in (17, 20)
-        for level in "0123s" for source in (BIG[-1], WORKLOADS / "templates.cc")))
-    while not os.path.exists(archive) or int(facts_of(archive)["samples"]) < 10**6:
-        output("operf", "--append", "-F", "8000", "-o", archive,
+    for level in itertools.cycle("0123s"):
+        pathlib.Path("jobs").write_text("".join(
+            f'-std=c++{standard} -O{level} -g "{source}"\n'
+            for standard in (17, 20) for source in (BIG[-1], WORKLOADS / "templates.cc")))
+        output("operf", "--append", "-F", "7000", "-o", archive,
                "xargs", "-a", "jobs", "-P2", "-L1", "g++", "-S", "-o", "/dev/null")
+        if int(facts_of(archive)["samples"]) >= samples:
+            return
 
 
 def timed(action, *arguments):
@@ -51,5 +54,5 @@ def main():
     measure("g++", "small.opa", 1)
     output("operf", "-o", "java.opa", *javac())
     measure("javac", "java.opa", 1)
-    record_a_million("million.opa")
+    record_builds("million.opa", 10**6)
     measure("g++", "million.opa", 5)

@@ -312,7 +312,7 @@ class Appearance(PageCase):
         self.assertNotRegex(policy, r"[:*]")
 
         run("opview", "-o", "graph.svg", "--title", HOSTILE[2], "run.opa")
-        self.assertLessEqual({(f"{name} (1 samples, 25.00%)", 3) for name in HOSTILE},
+        self.assertLessEqual({(f"{name} (1 sample, 25.00%)", 3) for name in HOSTILE},
                              set(boxes_of("graph.svg")))
 
     def test_a_damaged_page_says_so(self):

@@ -27,10 +27,14 @@ static const struct look {
 	const char *name;
 	int hue, saturation;
 } looks[KIND_COUNT] = {
-	[KIND_NATIVE] = {"native", 38, 88},    [KIND_KERNEL] = {"kernel", 262, 70},
-	[KIND_JIT] = {"JIT", 138, 50},         [KIND_INTERPRETED] = {"interpreted", 80, 55},
-	[KIND_INLINED] = {"inlined", 192, 62}, [KIND_UNKNOWN] = {"unknown", 25, 14},
-	[KIND_GAP] = {"cut stack", 354, 85},   [KIND_PROCESS] = {"process", 220, 12},
+	[KIND_NATIVE] = {"native", 38, 88},
+	[KIND_KERNEL] = {"kernel", 262, 70},
+	[KIND_JIT] = {"JIT", 138, 50},
+	[KIND_INTERPRETED] = {"interpreted", 80, 55},
+	[KIND_INLINED] = {"inlined", 192, 62},
+	[KIND_UNKNOWN] = {"unknown", 25, 14},
+	[KIND_GAP] = {"missing frames", 354, 85},
+	[KIND_PROCESS] = {"process", 220, 12},
 };
 
 /* A function under one chain of callers. Its number is its row in the graph's totals. */
@@ -170,6 +174,17 @@ static void put_cut_text(FILE *out, const char *text, size_t most)
 	fputs(characters > most ? "\xe2\x80\xa6" : "", out);
 }
 
+/* Gives up namespaces and packages for a label to fit. */
+static const char *shortened(const struct function *function, size_t most)
+{
+	const char *label = function->label, *separator = strstr(label, "::") ? "::" : ".";
+	bool is_qualified = *separator == ':' || label != function->name;
+	for (const char *next;
+	     is_qualified && strlen(label) > most && (next = strstr(label, separator));)
+		label = next + strlen(separator);
+	return label;
+}
+
 static void put_box(const struct graph *graph, uint32_t number)
 {
 	FILE *out = graph->out;
@@ -180,8 +195,8 @@ static void put_box(const struct graph *graph, uint32_t number)
 	unsigned y = GRAPH_TOP + box->depth * ROW_HEIGHT;
 	fputs("<g><title>", out);
 	put_cut_text(out, function->name, 500);
-	fprintf(out, " (%" PRIu64 " samples, %.2f%%", costs[NEW].samples,
-		percent_of(graph, number, NEW));
+	fprintf(out, " (%" PRIu64 " sample%s, %.2f%%", costs[NEW].samples,
+		costs[NEW].samples == 1 ? "" : "s", percent_of(graph, number, NEW));
 	if (model_is_differential(graph->model))
 		fprintf(out, "; was %" PRIu64 ", %.2f%%", costs[OLD].samples,
 			percent_of(graph, number, OLD));
@@ -191,7 +206,8 @@ static void put_box(const struct graph *graph, uint32_t number)
 	fputs("/>", out);
 	if (width > 6 + 3 * CHARACTER_WIDTH) {
 		fprintf(out, "<text x=\"%.1f\" y=\"%u\">", box->x + 3, y + 12);
-		put_cut_text(out, function->label, (size_t)((width - 6) / CHARACTER_WIDTH));
+		size_t most = (size_t)((width - 6) / CHARACTER_WIDTH);
+		put_cut_text(out, shortened(function, most), most);
 		fputs("</text>", out);
 	}
 	fputs("</g>\n", out);

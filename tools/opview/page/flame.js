@@ -102,7 +102,7 @@ function drawFrame(context, {box, x, width}, y, ink) {
 	const matched = isVivid ? 0 : matchedBeneath()(box);
 	if (matched) {
 		context.fillStyle = vivid(MATCH_HUE, 100, 1);
-		context.fillRect(left, y + FRAME_HEIGHT - 4, Math.max(1, matched * inner), 3);
+		context.fillRect(left, y, Math.max(1, matched * inner), 3);
 	}
 	context.strokeStyle = ink;
 	context.lineWidth = box === flame.cursor ? 2 : 1;

@@ -39,7 +39,7 @@ function vivid(hue, saturation, strength) {
 /** @param {number} kind @returns {string} For swatches and plots, which carry no text. */
 function kindColour(kind) {
 	const [, hue, saturation] = LOOKS[kind];
-	return `hsl(${hue}, ${saturation * 0.9}%, ${isDark() ? 52 : 60}%)`;
+	return `hsl(${hue}, ${saturation * (isDark() ? 0.7 : 0.9)}%, 60%)`;
 }
 
 /** @param {Cost} cost A change that few samples stand behind is paler. */

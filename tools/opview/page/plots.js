@@ -103,7 +103,7 @@ function layersOf(lane, bins) {
 		return [{colour: themeColour(lane.id === LOSS_LANE ? "alarm" : "accent"), values}];
 	}
 	const [weights, colours] = matches()
-		? [weightsOfMatches(), [themeColour("match"), themeColour("line")]]
+		? [weightsOfMatches(), [themeColour("match"), tint(220, 12, 0.7)]]
 		: [weightsOfKinds(), PLOTTED_KINDS.map(kindColour)];
 	return weights.map((ofSlot, i) => ({colour: colours[i], values: bins.add(lane, ofSlot)}));
 }
