@@ -74,7 +74,7 @@ static void note_detail(struct notes *notes, struct detail detail, bool fits)
 /* In bytes of text, which deflates to about a quarter. A small profile gets a small page. */
 static size_t listing_budget(const struct model *model, size_t max_size)
 {
-	return max_size / (model->samples.count < MANY_SAMPLES ? 5 : 3);
+	return max_size / (model->samples.count < MANY_SAMPLES ? 6 : 3);
 }
 
 struct error *page_write(struct model *model, const struct page_options *options, const char *path)
