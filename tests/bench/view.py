@@ -20,32 +20,39 @@ def record_builds(archive, samples):
             return
 
 
-def timed(action, *arguments):
-    started = time.monotonic()
+def timed(browser, action, *arguments):
+    """Seconds by the clock, and of CPU in the page's process, which other work does not stretch."""
+    def cpu():
+        metrics = browser.call("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+    used, started = cpu(), time.monotonic()
     action(*arguments)
-    return time.monotonic() - started
+    return time.monotonic() - started, cpu() - used
 
 
 def measure(title, archive, megabytes):
     from browser import shared_browser
     print(f"A page of {facts_of(archive)['samples']} samples of {title}")
     usage = tool_usage("opview", "-o", "page.html", archive)
-    show("seconds to write it", [usage.seconds])
+    show("CPU seconds to write it", [usage.cpu])
     show("peak resident MB for that", [usage.resident])
     show("MB", [os.path.getsize("page.html") / 1e6], at_most=megabytes)
     browser = shared_browser()
     browser.configure()
+    browser.call("Performance.enable")
     rounds = []
-    for _ in range(ROUNDS):
-        browser.load("about:blank")
-        opening = timed(browser.open, "page.html")
+    # The first round starts the process that the others use.
+    for _ in range(1 + ROUNDS):
+        opening = timed(browser, browser.open, "page.html")
         axis = browser.bounds("#axis")
         ends = [(axis["x"] + part * axis["width"], axis["y"] + 9) for part in (0.1, 0.9)]
-        rounds.append((opening, timed(browser.drag, *ends), timed(browser.press, "i")))
-    opening, dragging, inverting = zip(*rounds)
-    show("seconds until usable", opening, at_most=2)
-    show("seconds to follow a drag", dragging)
-    show("seconds to invert", inverting)
+        rounds.append((opening, timed(browser, browser.drag, *ends),
+                       timed(browser, browser.press, "i")))
+    for name, times, limit in zip(("until usable", "to follow a drag", "to invert"),
+                                  zip(*rounds[1:]), (2, None, None)):
+        show(f"seconds {name}", [clock for clock, _ in times], at_most=limit)
+        show(f"CPU seconds {name}", [cpu for _, cpu in times])
     print(" ", browser.text("#dropped") or "Nothing was left out.")
 
 
