@@ -176,7 +176,8 @@ const char *query_command_line(struct query *query, const char *name, char *cons
 struct error *query_refuse_differential(const struct query *query)
 {
 	return query->specification.is_differential
-		       ? error_create("differential profiles not allowed; opreport and opview take them")
+		       ? error_create(
+				 "differential profiles not allowed; opreport and opview take them")
 		       : NULL;
 }
 
