@@ -24,10 +24,20 @@ add_project_arguments(
 )
 root = include_directories('.')
 
+recorder_only = get_option('recorder_only')
+if get_option('tests') and recorder_only
+  error('The tests need all the tools: leave out -Dtests or -Drecorder_only.')
+endif
+
+# Each command adds itself, and so gets a man page and completion.
+commands = []
 if not get_option('agents_only')
   subdir('format')
   subdir('record')
-  subdir('tools')
+  if not recorder_only
+    subdir('tools')
+  endif
+  subdir('packaging')
 endif
 subdir('agent')
 if get_option('tests') and not get_option('agents_only')

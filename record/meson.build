@@ -54,7 +54,7 @@ record = declare_dependency(
   dependencies: record_libraries,
 )
 
-executable('operf', 'operf/main.c', 'operf/options.c', dependencies: record, install: true)
+commands += executable('operf', 'operf/main.c', 'operf/options.c', dependencies: record, install: true)
 
 configure_file(
   input: 'operf/opkit.service.in',

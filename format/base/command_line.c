@@ -32,6 +32,7 @@ struct parser {
 	ARRAY(const struct option_group *) groups; /* of each spec; NULL for a standard one */
 	ARRAY(struct option) long_options;
 	struct buffer short_options;
+	const char *further_help;
 	struct option_spec standard[COUNT_OF(standard_specs)];
 };
 
@@ -51,7 +52,8 @@ static bool has_optional_value(const struct option_spec *spec)
 static void add_specs(struct parser *parser, const struct option_spec *specs,
 		      const struct option_group *group)
 {
-	for (const struct option_spec *spec = specs; spec->name; spec++) {
+	const struct option_spec *spec = specs;
+	for (; spec->name; spec++) {
 		int has_value = spec->value_name ? required_argument : no_argument;
 		if (has_optional_value(spec))
 			has_value = optional_argument;
@@ -67,6 +69,8 @@ static void add_specs(struct parser *parser, const struct option_spec *specs,
 		if (has_optional_value(spec))
 			buffer_put_u8(&parser->short_options, ':');
 	}
+	if (spec->help)
+		parser->further_help = spec->help;
 }
 
 static void add_standard_specs(struct parser *parser)
@@ -93,6 +97,8 @@ static void print_help(const struct parser *parser, FILE *stream)
 		fprintf(stream, "%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "",
 			spec->help);
 	}
+	if (parser->further_help)
+		fprintf(stream, "\n%s", parser->further_help);
 	fprintf(stream, "\nExamples:\n%s", parser->command->examples);
 }
 

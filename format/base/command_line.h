@@ -13,6 +13,11 @@ enum {
 	OPTION_LONG_ONLY = 256
 };
 
+/*
+ * The man pages and bash completion are made from --help. Completion offers the words of a `help`
+ * that lists them as "a, b or c", with any remarks in brackets, and files for a value named FILE,
+ * PATH, DIR or DIRS.
+ */
 struct option_spec {
 	const char *name;
 	int key;
@@ -21,7 +26,8 @@ struct option_spec {
 };
 
 struct option_group {
-	const struct option_spec *specs; /* ends with a zeroed entry */
+	/* Ends with an entry that has no name. Its help, if any, is a further section of --help. */
+	const struct option_spec *specs;
 	struct error *(*apply)(void *settings, int key, const char *value);
 	void *settings;
 };

@@ -1,7 +1,7 @@
 libpfm = cc.find_library(
   'pfm',
   has_headers: 'perfmon/pfmlib_perf_event.h',
-  required: get_option('libpfm'),
+  required: get_option('libpfm').disable_auto_if(recorder_only),
 )
 
 # It calls host.c and refusal.c, so a program that links this also links `record`.

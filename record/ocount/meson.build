@@ -1,6 +1,6 @@
 count_report = static_library('count_report', 'report.c', 'tally.c', dependencies: format)
 
-executable(
+commands += executable(
   'ocount',
   'attach.c',
   'counters.c',

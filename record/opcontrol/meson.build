@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'opcontrol',
   'actions.c',
   'channel.c',

@@ -3,4 +3,4 @@ event_listing = declare_dependency(
   dependencies: record,
 )
 
-executable('ophelp', 'main.c', dependencies: event_listing, install: true)
+commands += executable('ophelp', 'main.c', dependencies: event_listing, install: true)

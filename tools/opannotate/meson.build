@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'opannotate',
   'assembly_mode.c',
   'listing.c',

@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'oparchive',
   'cutter.c',
   'extract.c',

@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'opexport',
   'export.c',
   'folded.c',

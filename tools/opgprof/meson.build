@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'opgprof',
   'convert.c',
   'gmon.c',

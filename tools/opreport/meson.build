@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'opreport',
   'call_blocks.c',
   'call_graph.c',

@@ -14,7 +14,7 @@ static const struct option_spec place_specs[] = {
 	{"vmlinux", OPTION_VMLINUX, "FILE", "the recorded kernel's image, for its lines and code"},
 	{"debuginfod", OPTION_DEBUGINFOD, NULL, "download what is missing from $DEBUGINFOD_URLS"},
 	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
-	{0},
+	{.help = specification_help},
 };
 
 static const struct option_spec symbol_specs[] = {

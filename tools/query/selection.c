@@ -44,6 +44,23 @@ static const struct {
 	[TAG_IGNORE] = {"ignore", VALUE_TEXTS},
 };
 
+const char specification_help[] =
+	"Specification:\n"
+	"Different tags must all match. Of the items in a LIST, with commas between, any may.\n"
+	"  FILE.opa, archive:PATH        these archives, added up; with none, a session\n"
+	"  session:LIST                  these sessions (current)\n"
+	"  session-exclude:LIST          not these sessions\n"
+	"  image:LIST                    by the process's executable: paths, names or globs\n"
+	"  lib-image:LIST                by the file that holds the sampled address\n"
+	"  NAME                          where either of those two matches\n"
+	"  image-exclude:LIST            where neither matches\n"
+	"  lib-image-exclude:LIST        where the second does not\n"
+	"  event:LIST, count:LIST, unit-mask:LIST  by event name, period or mask\n"
+	"  cpu:LIST, tgid:LIST, tid:LIST  by CPU, process or thread number\n"
+	"  comm:LIST, thread:LIST, host:LIST  by process, thread or host name; globs\n"
+	"  time:FROM-TO                  seconds from the start; either may be left out\n"
+	"  focus:LIST, ignore:LIST       stacks with, or without, such a function; globs\n";
+
 const char *tag_name(enum tag tag)
 {
 	return tag == TAG_NONE ? "" : tags[tag].name;

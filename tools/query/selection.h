@@ -54,6 +54,9 @@ struct specification {
 struct error *specification_parse(struct specification *specification, char *const *words);
 void specification_deinit(struct specification *specification);
 
+/* The section of --help that lists the tags. */
+extern const char specification_help[];
+
 const char *tag_name(enum tag tag);
 
 /* Adds the items of a comma-separated list. `\,` and a comma inside brackets do not separate. */
