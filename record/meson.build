@@ -66,4 +66,6 @@ configure_file(
 subdir('ocount')
 subdir('ophelp')
 subdir('opcontrol')
-subdir('opimport')
+if not recorder_only
+  subdir('opimport')
+endif

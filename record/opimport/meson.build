@@ -1,4 +1,4 @@
-executable(
+commands += executable(
   'opimport',
   'main.c',
   'oprofile_file.c',

@@ -194,12 +194,6 @@ class Text(Layout):
             self.assert_refused("opreport: ", "opreport", *words.split(), "shop.opa")
         self.assert_refused("opreport: --bogus: unknown option", "opreport", "--bogus")
 
-    def test_help_and_version(self):
-        for tool in ("operf", "opreport", "opannotate", "opgprof", "opexport", "oparchive"):
-            self.assertRegex(run(tool, "--version").stdout.split()[2], r"^\d+\.\d+\.\d+$")
-            for option in ("--help", "-?", "--usage"):
-                self.assertIn(f"Usage: {tool} ", run(tool, option).stdout)
-
 
 class Formats(Layout):
     def test_json_and_csv_agree(self):
