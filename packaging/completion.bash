@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Bash completion for opkit. It is installed under each command's name, and learns everything from
 # that command's --help. Where it offers nothing, readline completes the names of files.
 
