@@ -10,6 +10,7 @@ import time
 import unittest
 
 TESTS = pathlib.Path(__file__).resolve().parent
+OPTIONAL_GROUPS = ("--guests", "--fleet", "--packages")
 counts = collections.Counter()
 
 
@@ -51,7 +52,7 @@ def run_end_to_end(test):
 
 
 def main(arguments):
-    optional = arguments[0][2:] if arguments[:1] in (["--guests"], ["--fleet"]) else None
+    optional = arguments[0][2:] if arguments and arguments[0] in OPTIONAL_GROUPS else None
     patterns = arguments[1:] if optional else arguments
 
     def is_wanted(name):
