@@ -86,6 +86,8 @@ class Installs(Case):
                                  set(server.shell("ls /usr/lib/oprofile").split()))
             self.assertEqual([path.parent.name for path in server.path.rglob("opkit.service")],
                              ["system"], "the service is there, and not enabled")
+            self.assertIn("stop 'opkit.service'",
+                          call("dpkg-deb", "--info", packages["opkit-recorder"], "prerm"))
             server.shell(f"{APT} install ./opkit.deb")
             self.assertRegex(server.shell("opreport -l"), HOTTEST)
             for command in names_in(BIN):
@@ -97,9 +99,9 @@ class Installs(Case):
         with self.fresh_root("newcomer") as root:
             clone(root.path / "root/opkit")
             self.assertRegex(root.shell("cd opkit; ./quickstart"), r"symbol name\n\d+ .*cc1")
-            # All tests would take too long. These need CMocka, Python, g++, a JDK and man.
-            tested = root.shell("cd opkit; OPKIT_NO_SKIPS=1 tests/run "
-                                "test_base test_commands test_example test_mtrace")
+            # All tests would take too long. These need CMocka, groff, a JDK and the compilers.
+            tested = root.shell("cd opkit; OPKIT_NO_SKIPS=1 tests/run test_base test_commands "
+                                "test_example test_known_counts test_cxx_rust test_clang")
             self.assertRegex(tested, r"\n[1-9]\d+ passed, 0 failed, 0 skipped\n")
             root.shell("cd opkit; meson configure --prefix=/usr/local build; "
                        "meson install -C build; cd ..; rm -r opkit; operf ./shares 300")
