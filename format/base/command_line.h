@@ -16,7 +16,7 @@ enum {
 /*
  * The man pages and bash completion are made from --help. Completion offers the words of a `help`
  * that lists them as "a, b or c", with any remarks in brackets, and files for a value named FILE,
- * PATH, DIR or DIRS.
+ * PATH, DIR or DIRS, or whose help speaks of directories or binaries.
  */
 struct option_spec {
 	const char *name;
