@@ -47,5 +47,6 @@ class Root:
         environment.update(PATH="/usr/local/bin:/usr/sbin:/usr/bin", HOME="/root",
                            DEBIAN_FRONTEND="noninteractive")
         enter = ('mount -t proc proc "$0/proc" && mount -t sysfs -o ro sysfs "$0/sys" && '
+                 'mount -t devpts -o newinstance devpts "$0/dev/pts" && '
                  'exec chroot "$0" bash -e -o pipefail -c "cd /root; $1"')
         return call(*APART, "sh", "-c", enter, self.path, script, env=environment)
