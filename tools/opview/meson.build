@@ -24,7 +24,7 @@ page_files = files(
   'page/main.js',
 )
 
-executable(
+commands += executable(
   'opview',
   'assembly_excerpt.c',
   'columns.c',
