@@ -10,16 +10,3 @@ size_t remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_
 	remote->is_gone = got == 0;
 	return got > 0 ? (size_t)got : 0;
 }
-
-uint64_t remote_number(struct remote *remote, uint64_t addr, size_t size)
-{
-	uint64_t number = 0;
-	return remote_read(remote, addr, &number, size) ? number : 0;
-}
-
-bool remote_string(struct remote *remote, uint64_t addr, char *text, size_t size)
-{
-	size_t got = remote_read_some(remote, addr, text, size - 1);
-	text[got] = 0;
-	return got;
-}

@@ -20,8 +20,18 @@ static inline bool remote_read(struct remote *remote, uint64_t addr, void *bytes
 }
 
 /* 0 if it cannot be read. */
-uint64_t remote_number(struct remote *remote, uint64_t addr, size_t size);
+static inline uint64_t remote_number(struct remote *remote, uint64_t addr, size_t size)
+{
+	uint64_t number = 0;
+	return remote_read(remote, addr, &number, size) ? number : 0;
+}
+
 /* A longer string is cut to fit. */
-bool remote_string(struct remote *remote, uint64_t addr, char *text, size_t size);
+static inline bool remote_string(struct remote *remote, uint64_t addr, char *text, size_t size)
+{
+	size_t got = remote_read_some(remote, addr, text, size - 1);
+	text[got] = 0;
+	return got;
+}
 
 #endif
