@@ -62,3 +62,5 @@ test('events', program, timeout: 300)
 
 executable('floor', 'bench/floor.c')
 executable('replay', 'bench/replay.c', dependencies: record)
+
+subdir('fuzz')

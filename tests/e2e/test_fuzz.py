@@ -1,0 +1,27 @@
+"""A short run of each fuzz target, on mutations that are always the same. See docs/trust.md."""
+
+import shutil
+import sys
+
+from harness import BIN, TOP, Case, run
+
+sys.path.append(str(TOP / "tests" / "fuzz"))
+import seeds  # noqa: E402
+
+RUNS = {"archive": 300, "class_file": 5000, "hotspot": 1000, "hsperfdata": 3000, "jitdump": 5000,
+        "perf_map": 2000, "specification": 2000, "unwind": 500}
+
+
+class Targets(Case):
+    def test_seeds_are_sound_and_their_mutations_are_survived(self):
+        for name, runs in RUNS.items():
+            with self.subTest(name):
+                paths = seeds.write(name, self.here / name)
+                program = BIN.parents[1] / "tests" / "fuzz" / f"fuzz_{name}"
+                try:
+                    sound, reached = map(int, run(program, runs, "last", *paths).stdout.split())
+                except AssertionError as failure:
+                    kept = shutil.copy("last", f"{program}.failed")
+                    raise AssertionError(f"the input is in {kept}") from failure
+                self.assertEqual(sound, len(paths))
+                self.assertTrue(runs / 20 < reached < runs, reached)

@@ -1,0 +1,142 @@
+/*
+ * An archive, loaded as a report does. So that mutations reach the columns, the input has them bare:
+ * after a mark comes a column's id, or a chunk's type with the bits below. An input that starts
+ * otherwise is the file itself.
+ */
+#include "format/archive/chunk.h"
+#include "format/archive/columns.h"
+#include "tests/fuzz/fuzz.h"
+#include "tools/query/call_tree.h"
+#include "tools/query/code.h"
+#include "tools/query/names.h"
+#include "tools/query/naming.h"
+#include "tools/query/replay.h"
+#include "tools/query/sources.h"
+
+#define MARK "\xf5\xf6\xf7"
+
+enum {
+	MARK_SIZE = sizeof(MARK) - 1,
+	IS_CHUNK = 0x80,
+	STARTS_RECORDING = 0x40,
+	SKIPS_SEQUENCE = 0x20,
+	IS_OPTIONAL = 0x10,
+	TYPE_MASK = 7,
+};
+
+static void put_column(struct buffer *payload, uint8_t id, struct cursor bare)
+{
+	static ZSTD_CCtx *compressor;
+	if (!compressor)
+		compressor = mem_check(ZSTD_createCCtx());
+	size_t room = ZSTD_compressBound(bare.left);
+	AUTO_FREE void *stored = mem_resize(NULL, room, 1);
+	size_t size = ZSTD_compressCCtx(compressor, stored, room, bare.next, bare.left, -1);
+	buffer_put_varint(payload, id);
+	buffer_put_varint(payload, bare.left);
+	buffer_put_varint(payload, size);
+	buffer_put_bytes(payload, stored, size);
+}
+
+static void seal(struct cursor c, struct buffer *file)
+{
+	AUTO(buffer_deinit) struct buffer payload = {0};
+	struct chunk chunk = {0};
+	file_header_put(file);
+	for (bool is_last = false; !is_last;) {
+		cursor_bytes(&c, MARK_SIZE);
+		uint8_t kind = cursor_u8(&c);
+		is_last = c.overrun;
+		const uint8_t *mark = c.left ? memmem(c.next, c.left, MARK, MARK_SIZE) : NULL;
+		struct cursor bare = cursor_slice(&c, mark ? (size_t)(mark - c.next) : c.left);
+		if (!is_last && !(kind & IS_CHUNK)) {
+			put_column(&payload, kind, bare);
+			continue;
+		}
+		chunk.payload = payload.items;
+		chunk.size = payload.count;
+		if (chunk.type)
+			chunk_put(file, &chunk);
+		payload.count = 0;
+		chunk.type = kind & TYPE_MASK;
+		chunk.flags = kind & IS_OPTIONAL ? CHUNK_OPTIONAL : 0;
+		chunk.recording_id += kind & STARTS_RECORDING;
+		chunk.sequence = kind & STARTS_RECORDING ? 0 : chunk.sequence + 1;
+		chunk.sequence += kind & SKIPS_SEQUENCE;
+	}
+}
+
+static void use_location(struct sources *sources, const struct location *location)
+{
+	struct profile *profile = sources->profile;
+	struct image *image = location->image;
+	uint64_t addr;
+	if (location->compilation)
+		fuzz_touch(location->compilation->code, (size_t)location->compilation->size);
+	else if (image_binary_address(profile, image, location->offset, &addr) &&
+		 image_code(profile, image, addr, addr + 1))
+		image_symbols(profile, image, addr);
+	for (size_t i = 0; i < location->frame_count; i++) {
+		const struct frame *frame = &location->frames[i];
+		fuzz_touch_text(symbol_name(profile, frame->symbol));
+		fuzz_touch_text(symbol_plain_name(profile, frame->symbol));
+		fuzz_touch_text(symbol_qualifier(profile, frame->symbol));
+		struct source *source =
+			frame->at.file ? sources_get(sources, image, frame->at.file) : NULL;
+		if (source && source->attachment)
+			source_read(sources, source);
+	}
+}
+
+static void hear_sample(void *context, const struct replayed_sample *sample)
+{
+	const struct profile *profile = context;
+	FUZZ_CHECK(sample->node < profile->nodes.count);
+	fuzz_touch_text(sample->stored->task->thread_name);
+}
+
+static void use(struct profile *profile)
+{
+	AUTO(sources_deinit) struct sources sources = {.profile = profile};
+	array_for_each(location, &profile->locations)
+		use_location(&sources, *location);
+	AUTO(call_tree_deinit) struct call_tree tree;
+	call_tree_init(&tree, profile, CHARGE_INLINED);
+	array_for_each(runtime, &profile->runtimes)
+		array_for_each(series, &runtime->series)
+			series_value_at(series, runtime->last_ns);
+	/* The second reading must find the very same samples. */
+	FUZZ_CHECK(!profile_replay(
+		profile, &(struct replay){.on_sample = hear_sample, .listener.context = profile}));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_begin();
+	AUTO(buffer_deinit) struct buffer file = {0};
+	if (size > MARK_SIZE && memcmp(data, MARK, MARK_SIZE) == 0)
+		seal(cursor_over(data, size), &file);
+	else
+		buffer_put_bytes(&file, data, size);
+	fuzz_file(file.items, file.count);
+
+	struct query query = {.demangling = DEMANGLE_SMART, .separated = size % 2 ? BY_CPU : 0};
+	query.search.notes = &query.notes;
+	struct selection *selection = &query.specification.current;
+	array_push(&selection->texts[TAG_ARCHIVE], fuzz_file_path());
+	struct profile profile = {0};
+	struct error *error = profile_load(&profile, &query, selection,
+					   NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_CODE |
+						   NEED_PROCESS_NAMES | NEED_REPLAY |
+						   (size % 3 ? NEED_RUNTIMES : 0));
+	if (!error && profile.cells.count) {
+		fuzz_count_result();
+		use(&profile);
+	}
+	error_destroy(error);
+	profile_deinit(&profile);
+	specification_deinit(&query.specification);
+	notes_deinit(&query.notes);
+	arena_deinit(&query.arena);
+	return 0;
+}

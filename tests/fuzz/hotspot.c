@@ -1,0 +1,131 @@
+/*
+ * A JVM's memory, as a hostile process could shape it. It starts with the values that libjvm.so
+ * exports, and then the offset and count of some samples. jvm.py makes one.
+ */
+#include "record/hotspot/hotspot.h"
+
+#include <sys/param.h>
+
+#include "format/base/cursor.h"
+#include "record/hotspot/jvm.h"
+#include "tests/fuzz/fuzz.h"
+
+enum {
+	BASE = 0x1000000,
+	STACK_SIZE = 1024,
+	NS_PER_STEP = 10 * 1000 * 1000,
+	/* A sample's flags. */
+	IS_RETURN = 1,
+	IS_EARLIER = 2,
+	JVM_ENDS = 4,
+};
+
+static struct {
+	uint8_t *bytes;
+	size_t size;
+	bool is_gone;
+	uint64_t now_ns;
+} jvm;
+
+/* The linker sends these three through us. */
+size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size);
+uint64_t __wrap_host_time_ns(clockid_t clock);
+bool __wrap_hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret);
+
+size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size)
+{
+	remote->is_gone = jvm.is_gone;
+	if (jvm.is_gone || addr - BASE >= jvm.size)
+		return 0;
+	size = MIN(size, jvm.size - (size_t)(addr - BASE));
+	memcpy(bytes, jvm.bytes + (addr - BASE), size);
+	return size;
+}
+
+uint64_t __wrap_host_time_ns(clockid_t clock)
+{
+	(void)clock;
+	return jvm.now_ns;
+}
+
+bool __wrap_hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret)
+{
+	(void)libjvm;
+	for (size_t i = 0; i < COUNT_OF(ret->elf_addrs); i++)
+		ret->elf_addrs[i] = BASE + i * sizeof(uint64_t);
+	return true;
+}
+
+/* The archive's reader would refuse a frame that fails this. */
+static void check_frame(const struct opa_frame *frame)
+{
+	const struct opa_function *function = frame->function;
+	FUZZ_CHECK(frame->offset - function->start < function->size);
+	FUZZ_CHECK(strlen(function->name) <= OPA_MAX_TEXT);
+	fuzz_touch(function->code, (size_t)function->size);
+	for (size_t i = 0; frame->scopes && i < frame->scopes->count; i++) {
+		fuzz_touch_text(frame->scopes->items[i].source->function);
+		fuzz_touch_text(frame->scopes->items[i].source->file);
+	}
+}
+
+static void walk(struct hotspot *hotspot, struct registers *registers, bool was_interrupted)
+{
+	uint64_t sp = registers->values[cpu_x86_64.stack_pointer];
+	uint8_t bytes[STACK_SIZE];
+	const struct stack_copy stack = {
+		sp, bytes, __wrap_remote_read_some(&(struct remote){0}, sp, bytes, sizeof(bytes)),
+		sizeof(uint64_t)};
+	struct frame_list frames = {0};
+	struct opa_frame *leaf = hotspot_leaf(hotspot, registers->pc);
+	if (leaf)
+		check_frame(leaf);
+	enum opa_ending cut;
+	if (hotspot_walk(hotspot, &stack, was_interrupted, registers, &frames, &cut) &&
+	    frames.count > 3)
+		fuzz_count_result();
+	array_for_each(frame, &frames)
+		check_frame(*frame);
+	array_deinit(&frames);
+}
+
+/* Flags, time since the last, a byte that the JVM has changed, and the registers as offsets. */
+static void take_sample(struct hotspot *hotspot, struct cursor *c)
+{
+	uint8_t flags = cursor_u8(c);
+	jvm.now_ns += (uint64_t)cursor_u8(c) * NS_PER_STEP;
+	size_t changed = cursor_u16(c) % jvm.size;
+	jvm.bytes[changed] ^= cursor_u8(c);
+	jvm.is_gone |= flags & JVM_ENDS;
+	struct registers registers = {.pc = BASE + (uint64_t)cursor_u16(c), .known = UINT32_MAX};
+	for (size_t i = 0; i < 16; i++)
+		registers.values[i] = BASE + (uint64_t)cursor_u16(c);
+	hotspot_begin_sample(hotspot, jvm.now_ns - (flags & IS_EARLIER ? NS_PER_STEP : 0));
+	if (hotspot_owns(hotspot, registers.pc))
+		walk(hotspot, &registers, !(flags & IS_RETURN));
+	hotspot_trim(hotspot);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_begin();
+	struct cursor c = cursor_over(data, size), samples = c;
+	cursor_bytes(&c, sizeof(struct hotspot_exports));
+	cursor_bytes(&samples, cursor_u16(&c));
+	uint8_t count = cursor_u8(&c);
+	if (c.overrun)
+		return 0;
+	AUTO_FREE uint8_t *bytes = memcpy(mem_zeroed(size, 1), data, size);
+	jvm = (__typeof__(jvm)){bytes, size, false, UINT64_C(10) * JVM_RECENT_NS};
+
+	struct elf_file libjvm = {.header.e_machine = EM_X86_64, .layout = {libjvm.ranges, 1}};
+	struct jit_image image = {0};
+	AUTO(notes_deinit) struct notes remarks = {0};
+	struct hotspot *hotspot = hotspot_create(&(struct perf_record){.pid = (uint32_t)getpid()},
+						 &libjvm, &image, &remarks);
+	for (; count && samples.left; count--)
+		take_sample(hotspot, &samples);
+	hotspot_destroy(hotspot);
+	jvm.bytes = NULL;
+	return 0;
+}

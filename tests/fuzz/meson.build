@@ -1,0 +1,29 @@
+# tests/fuzz/run builds with this flag. Any other build gets our own small mutator.
+has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+driver = declare_dependency(
+  link_whole: static_library(
+    'fuzz',
+    'fuzz.c',
+    has_libfuzzer ? [] : 'mutator.c',
+    dependencies: [cmocka, format],
+  ),
+  link_with: support,
+  link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [],
+  dependencies: cmocka,
+)
+invented_jvm = declare_dependency(
+  link_args: '-Wl,--wrap=remote_read_some,--wrap=host_time_ns,--wrap=hotspot_exports_find',
+)
+
+foreach name, needs : {
+  'archive': [[], query],
+  'class_file': [rewriter, format],
+  'hotspot': [[], [record, invented_jvm]],
+  'hsperfdata': [[], format],
+  'jitdump': ['code_file.c', format],
+  'perf_map': ['code_file.c', format],
+  'specification': [[], query],
+  'unwind': [[], record],
+}
+  executable('fuzz_' + name, name + '.c', needs[0], dependencies: [driver, needs[1]])
+endforeach
