@@ -25,6 +25,7 @@ format = declare_dependency(
     'base/array.c',
     'base/command_line.c',
     'base/error.c',
+    'base/expansion.c',
     'base/file.c',
     'base/identity.c',
     'base/map.c',

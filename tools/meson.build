@@ -4,6 +4,7 @@ query = declare_dependency(
   link_with: static_library(
     'query',
     'query/archives.c',
+    'query/bounds.c',
     'query/builder.c',
     'query/call_tree.c',
     'query/caveats.c',

@@ -76,7 +76,7 @@ void attachments_add_part(struct attachments *attachments, const char *archive,
 			begin(&attachments->arena, archive, &part->of);
 	}
 	attachments->last_sequence = part->sequence;
-	attachments->stored_bytes += part->stored_size;
+	attachments->expansion.stored += part->stored_size;
 	array_push(&attachment->chunk_offsets, part->chunk_offset);
 	attachment->size_seen += OPA_PART_SIZE;
 	if (attachment->size_seen < attachment->stored.size)
@@ -125,13 +125,14 @@ struct error *attachment_read_part(const struct attachment *attachment, size_t n
 struct error *attachments_load(struct attachments *attachments, const struct attachment *attachment,
 			       struct buffer *ret)
 {
-	uint64_t room = FREELY_LOADED + MAX_EXPANSION * attachments->stored_bytes -
+	uint64_t room = FREELY_LOADED + MAX_EXPANSION * attachments->expansion.stored -
 			attachments->loaded_bytes;
 	if (attachment->stored.size > room)
 		return error_create("%s passes a limit: its copy of %s expands too far",
 				    attachment->archive, attachment->stored.path);
 	attachments->loaded_bytes += attachment->stored.size;
 	ret->count = 0;
+	array_reserve(ret, (size_t)attachment->stored.size + 1);
 	for (size_t i = 0; i < attachment->chunk_offsets.count; i++)
 		TRY(attachment_read_part(attachment, i, ret));
 	buffer_put_u8(ret, 0);

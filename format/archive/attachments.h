@@ -4,7 +4,7 @@
 
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
-#include "format/base/error.h"
+#include "format/base/expansion.h"
 #include "format/base/map.h"
 
 struct attachment {
@@ -25,7 +25,8 @@ struct attachments {
 	uint32_t last_sequence;
 	struct interner use_keys;
 	ARRAY(struct attachment_list) by_use;
-	uint64_t stored_bytes, loaded_bytes;
+	struct expansion expansion; /* of what is decoded from them */
+	uint64_t loaded_bytes;
 	struct arena arena;
 };
 

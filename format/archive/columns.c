@@ -8,7 +8,8 @@ enum {
 	CODE_COMPRESSION_LEVEL = 3, /* machine code outweighs all the rest */
 	WINDOW_LOG = 18,
 	TABLE_LOG = 15,
-	READER_WINDOW_LOG = 22
+	READER_WINDOW_LOG = 22,
+	MAX_STREAMS_SIZE = 40 << 20,
 };
 
 size_t column_encoder_pending(const struct column_encoder *encoder)
@@ -91,32 +92,70 @@ static bool decompress(struct column_decoder *decoder, size_t id, struct cursor 
 				       READER_WINDOW_LOG);
 	}
 	/* The spare byte shows a column that is longer than it says. */
-	array_reserve(&decoder->bytes[id], size + 1);
 	ZSTD_inBuffer input = {stored.next, stored.left, 0};
-	ZSTD_outBuffer output = {decoder->bytes[id].items, size + 1, 0};
+	ZSTD_outBuffer output = {decoder->bytes.items + decoder->bytes.count, size + 1, 0};
 	while (input.pos < input.size && output.pos <= size)
 		if (ZSTD_isError(ZSTD_decompressStream(decoder->streams[id], &output, &input)))
 			return false;
+	decoder->bytes.count += size;
 	decoder->columns[id] = cursor_over(output.dst, size);
 	return output.pos == size;
+}
+
+static void free_streams(struct column_decoder *decoder)
+{
+	for (size_t i = 0; i < COLUMN_COUNT; i++) {
+		ZSTD_freeDCtx(decoder->streams[i]);
+		decoder->streams[i] = NULL;
+	}
+}
+
+static bool streams_fit(struct column_decoder *decoder)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		size += ZSTD_sizeof_DCtx(decoder->streams[i]);
+	if (size > MAX_STREAMS_SIZE)
+		free_streams(decoder);
+	return size <= MAX_STREAMS_SIZE;
+}
+
+static bool is_kept(uint64_t id)
+{
+	return id == COLUMN_RECORDS || id == COLUMN_FUNCTION_NAME || id == COLUMN_SOURCES ||
+	       id == COLUMN_CODE;
 }
 
 bool column_decoder_load_below(struct column_decoder *decoder, struct cursor payload,
 			       enum column end)
 {
 	memset(decoder->columns, 0, sizeof(decoder->columns));
-	uint64_t room = CHUNK_MAX_SIZE;
+	struct cursor stored[COLUMN_COUNT] = {0};
+	size_t sizes[COLUMN_COUNT] = {0}, total = 0, kept = 0;
 	for (uint64_t lowest_id = 0; payload.left;) {
 		uint64_t id = cursor_varint(&payload);
 		uint64_t size = cursor_varint(&payload);
-		struct cursor stored = cursor_slice(&payload, cursor_varint(&payload));
-		if (payload.overrun || id < lowest_id || id > UINT16_MAX || size > room)
+		struct cursor bytes = cursor_slice(&payload, cursor_varint(&payload));
+		if (payload.overrun || id < lowest_id || id > UINT16_MAX ||
+		    size > CHUNK_MAX_SIZE - total)
 			return false;
-		if (id < end && !decompress(decoder, (size_t)id, stored, (size_t)size))
-			return false;
-		room -= size;
+		if (id < end) {
+			stored[id] = bytes;
+			sizes[id] = (size_t)size;
+		}
+		total += (size_t)size;
+		kept += is_kept(id) ? (size_t)size : 0;
 		lowest_id = id + 1;
 	}
+	if (decoder->expansion && (!expansion_add(decoder->expansion, EXPANSION_WORK, total) ||
+				   !expansion_add(decoder->expansion, EXPANSION_TEXT, kept)))
+		return false;
+	decoder->bytes.count = 0;
+	array_reserve(&decoder->bytes, total + 1);
+	for (size_t id = 0; id < COLUMN_COUNT; id++)
+		if (stored[id].next &&
+		    (!decompress(decoder, id, stored[id], sizes[id]) || !streams_fit(decoder)))
+			return false;
 	return true;
 }
 
@@ -129,8 +168,6 @@ void column_decoder_restart(struct column_decoder *decoder)
 
 void column_decoder_deinit(struct column_decoder *decoder)
 {
-	for (size_t i = 0; i < COLUMN_COUNT; i++) {
-		ZSTD_freeDCtx(decoder->streams[i]);
-		array_deinit(&decoder->bytes[i]);
-	}
+	free_streams(decoder);
+	array_deinit(&decoder->bytes);
 }

@@ -6,6 +6,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/cursor.h"
+#include "format/base/expansion.h"
 
 /* These numbers are stored in archives. */
 enum column {
@@ -67,7 +68,8 @@ struct column_encoder {
 struct column_decoder {
 	struct cursor columns[COLUMN_COUNT];
 	ZSTD_DCtx *streams[COLUMN_COUNT];
-	struct buffer bytes[COLUMN_COUNT];
+	struct buffer bytes;
+	struct expansion *expansion; /* set it, unless the chunk has been counted before */
 };
 
 static inline size_t columns_text_size(const struct cursor *columns)

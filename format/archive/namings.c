@@ -32,10 +32,12 @@ void namings_deinit(struct namings *namings)
 	array_deinit(&namings->scanner.payload);
 }
 
-static bool open_chunk(struct namings *namings, const struct chunk *chunk, uint64_t *segment_ret)
+static bool open_chunk(struct namings *namings, const struct chunk *chunk,
+		       struct expansion *expansion, uint64_t *segment_ret)
 {
 	uint64_t kind;
 	struct cursor body;
+	namings->columns.expansion = expansion;
 	column_decoder_restart(&namings->columns);
 	return column_decoder_load(&namings->columns, cursor_over(chunk->payload, chunk->size)) &&
 	       record_next(&namings->columns.columns[COLUMN_RECORDS], &kind, &body) &&
@@ -87,12 +89,13 @@ static bool decode(struct namings *namings, struct segment_decoder *decoder, boo
 	return !columns[COLUMN_RECORDS].overrun;
 }
 
-bool namings_chunk_is_sound(struct namings *namings, const struct chunk *chunk)
+bool namings_chunk_is_sound(struct namings *namings, const struct chunk *chunk,
+			    struct expansion *expansion)
 {
 	AUTO(segment_decoder_deinit) struct segment_decoder decoder;
-	segment_decoder_init(&decoder, NULL, 0);
+	segment_decoder_init(&decoder, NULL, 0, expansion);
 	uint64_t segment;
-	return open_chunk(namings, chunk, &segment) && decode(namings, &decoder, false);
+	return open_chunk(namings, chunk, expansion, &segment) && decode(namings, &decoder, false);
 }
 
 static struct naming_chunks *chunks_of(struct namings *namings, uint64_t recording_id,
@@ -111,7 +114,9 @@ static void index_file(struct namings *namings, const struct chunk_scanner *file
 		.fd = file->fd, .size = file->size, .next_offset = FILE_HEADER_SIZE};
 	for (struct chunk chunk; chunk_scanner_next(&namings->scanner, &chunk);) {
 		uint64_t segment;
-		if (chunk.type != CHUNK_NAMINGS || !open_chunk(namings, &chunk, &segment))
+		namings->ahead.stored = namings->scanner.next_offset;
+		if (chunk.type != CHUNK_NAMINGS ||
+		    !open_chunk(namings, &chunk, &namings->ahead, &segment))
 			continue;
 		struct naming_chunks *chunks = chunks_of(namings, chunk.recording_id, segment);
 		if (chunk.sequence <= chunks->last_sequence)
@@ -126,18 +131,23 @@ static void load_chunk(struct namings *namings, uint64_t offset)
 	struct chunk chunk;
 	uint64_t segment;
 	if (!chunk_scanner_read_at(&namings->scanner, offset, &chunk) ||
-	    !open_chunk(namings, &chunk, &segment))
+	    !open_chunk(namings, &chunk, NULL, &segment))
 		return;
 	const struct cursor *columns = namings->columns.columns;
 	namings->weight += columns_text_size(columns) + columns[COLUMN_CODE].left;
 	AUTO(segment_decoder_deinit) struct segment_decoder decoder;
-	segment_decoder_init(&decoder, NULL, 0);
+	segment_decoder_init(&decoder, NULL, 0, &namings->ahead);
 	decoder.arena = namings->arena;
 	decode(namings, &decoder, true);
 	namings->weight += opa_scopes_size(decoder.scope_count) +
 			   (decoder.sources.count + decoder.tables.images.count) * NAMING_WEIGHT;
 	namings->arena = decoder.arena;
 	decoder.arena = (struct arena){0};
+}
+
+static bool is_overfull(const struct namings *namings)
+{
+	return namings->weight > MAX_WEIGHT || namings->ahead.excess;
 }
 
 void namings_load(struct namings *namings, const struct chunk_scanner *file, uint64_t recording_id,
@@ -148,10 +158,10 @@ void namings_load(struct namings *namings, const struct chunk_scanner *file, uin
 	if (!namings->is_indexed)
 		index_file(namings, file);
 	const struct naming_chunks *chunks = chunks_of(namings, recording_id, segment);
-	for (size_t i = 0; i < chunks->count && namings->weight <= MAX_WEIGHT; i++)
+	for (size_t i = 0; i < chunks->count && !is_overfull(namings); i++)
 		load_chunk(namings, chunks->items[i]);
 	/* What was not read may have corrected what was. */
-	if (namings->weight > MAX_WEIGHT) {
+	if (is_overfull(namings)) {
 		namings_forget(namings);
 		namings->were_too_many = true;
 	}

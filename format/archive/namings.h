@@ -26,6 +26,7 @@ struct namings {
 	bool is_indexed, is_loaded, were_too_many;
 	struct chunk_scanner scanner;
 	struct column_decoder columns;
+	struct expansion ahead; /* of what has been looked at out of turn */
 	struct interner segment_keys;
 	ARRAY(struct naming_chunks) chunks_of_segment;
 
@@ -39,7 +40,8 @@ struct namings {
 
 void namings_deinit(struct namings *namings);
 
-bool namings_chunk_is_sound(struct namings *namings, const struct chunk *chunk);
+bool namings_chunk_is_sound(struct namings *namings, const struct chunk *chunk,
+			    struct expansion *expansion);
 
 /* Does nothing until the loaded segment has been forgotten. `file` is not moved. */
 void namings_load(struct namings *namings, const struct chunk_scanner *file, uint64_t recording_id,

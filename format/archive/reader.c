@@ -9,7 +9,8 @@
 #include "format/archive/segment_decoder.h"
 
 enum {
-	MAX_RECORDINGS_TEXT = 128 << 20
+	MAX_RECORDINGS_TEXT = 128 << 20,
+	RENAMING_WORK = 4,
 };
 
 struct opa_reader {
@@ -22,6 +23,7 @@ struct opa_reader {
 	uint32_t segment_sequence;
 	struct namings namings;
 	struct opa_listener listener;
+	struct expansion expansion;
 
 	struct opa_summary summary;
 	struct opa_recording_summary *recording; /* NULL between recordings */
@@ -38,6 +40,7 @@ struct error *opa_reader_create(const char *path, struct opa_reader **ret)
 {
 	struct opa_reader *reader = mem_zeroed(1, sizeof(*reader));
 	reader->path = mem_strdup(path);
+	reader->columns.expansion = &reader->expansion;
 	struct error *error = chunk_scanner_init(&reader->scanner, path);
 	if (error) {
 		opa_reader_destroy(reader);
@@ -84,6 +87,11 @@ const struct opa_summary *opa_reader_summary(const struct opa_reader *reader)
 	return &reader->summary;
 }
 
+static bool admit(struct opa_reader *reader, uint64_t entries)
+{
+	return expansion_add(&reader->expansion, EXPANSION_ENTRIES, entries);
+}
+
 static bool load_columns(struct opa_reader *reader, const struct chunk *chunk)
 {
 	return column_decoder_load(&reader->columns, cursor_over(chunk->payload, chunk->size));
@@ -128,7 +136,8 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 			return false;
 		struct opa_recording_summary *recording =
 			arena_zeroed(&reader->arena, sizeof(*recording));
-		if (!record_parse_recording(body, &reader->arena, &recording->recording))
+		if (!record_parse_recording(body, &reader->arena, &recording->recording) ||
+		    !admit(reader, recording->recording.event_count * ENTRY_USUAL))
 			return false;
 		reader->recordings_text +=
 			recording->recording.event_count * sizeof(struct opa_event);
@@ -140,7 +149,7 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 	}
 	segment_decoder_deinit(&reader->segment);
 	segment_decoder_init(&reader->segment, &reader->recording->recording,
-			     ++reader->summary.segments);
+			     ++reader->summary.segments, &reader->expansion);
 	reader->in_segment = true;
 	reader->segment_text = reader->segment_code = 0;
 	reader->segment_sequence = chunk->sequence;
@@ -163,22 +172,24 @@ static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
 	return true;
 }
 
-static bool pass_on_reading(const struct opa_reader *reader, struct cursor body)
+static bool pass_on_reading(struct opa_reader *reader, struct cursor body)
 {
 	AUTO(arena_deinit) struct arena arena = {0};
 	struct opa_reading reading;
-	if (!record_parse_reading(body, &arena, &reading))
+	if (!record_parse_reading(body, &arena, &reading) ||
+	    !admit(reader,
+		   ENTRY_LARGE + (reading.counter_count + reading.call_count) * ENTRY_SMALL))
 		return false;
 	if (reader->listener.on_reading)
 		reader->listener.on_reading(reader->listener.context, &reading);
 	return true;
 }
 
-static bool pass_on_remark(const struct opa_reader *reader, struct cursor body)
+static bool pass_on_remark(struct opa_reader *reader, struct cursor body)
 {
 	AUTO(arena_deinit) struct arena arena = {0};
 	const char *text;
-	if (!record_parse_remark(body, &arena, &text))
+	if (!record_parse_remark(body, &arena, &text) || !admit(reader, ENTRY_USUAL))
 		return false;
 	if (reader->listener.on_remark)
 		reader->listener.on_remark(reader->listener.context, text);
@@ -248,7 +259,8 @@ static bool begin_samples(struct opa_reader *reader, const struct chunk *chunk)
 
 static bool pass_on_part(struct opa_reader *reader, const struct chunk *chunk)
 {
-	AUTO(column_decoder_deinit) struct column_decoder decoder = {0};
+	AUTO(column_decoder_deinit)
+	struct column_decoder decoder = {.expansion = &reader->expansion};
 	AUTO(arena_deinit) struct arena arena = {0};
 	uint64_t kind;
 	struct cursor body;
@@ -256,7 +268,8 @@ static bool pass_on_part(struct opa_reader *reader, const struct chunk *chunk)
 	if (reader->recordings_text > MAX_RECORDINGS_TEXT ||
 	    !column_decoder_load(&decoder, cursor_over(chunk->payload, chunk->size)) ||
 	    !record_next(&decoder.columns[COLUMN_RECORDS], &kind, &body) || kind != RECORD_PART ||
-	    !record_parse_part(body, &arena, &part))
+	    !record_parse_part(body, &arena, &part) ||
+	    !admit(reader, part.of.use_count * ENTRY_LARGE))
 		return false;
 	reader->recordings_text += body.left + part.of.use_count * sizeof(struct opa_use);
 	part.chunk_offset = reader->scanner.chunk_offset;
@@ -299,7 +312,7 @@ static bool apply_chunk(struct opa_reader *reader, const struct chunk *chunk)
 	case CHUNK_END:
 		return end_recording(reader, chunk);
 	case CHUNK_NAMINGS:
-		return namings_chunk_is_sound(&reader->namings, chunk);
+		return namings_chunk_is_sound(&reader->namings, chunk, &reader->expansion);
 	case CHUNK_ATTACHMENT:
 		return pass_on_part(reader, chunk);
 	default:
@@ -320,6 +333,8 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 {
 	struct cursor *columns = reader->columns.columns;
 	for (;;) {
+		if (reader->expansion.excess)
+			return false;
 		if (reader->in_segment && columns[COLUMN_TASK].left) {
 			if (segment_decoder_next(&reader->segment, columns, ret))
 				break;
@@ -328,6 +343,7 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 		struct chunk chunk;
 		if (!chunk_scanner_next(&reader->scanner, &chunk))
 			return false;
+		reader->expansion.stored = reader->scanner.next_offset;
 		if (!apply_chunk(reader, &chunk))
 			abandon_segment(reader);
 	}
@@ -340,6 +356,7 @@ const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struc
 					  const struct opa_sample *sample)
 {
 	uint64_t addr;
+	expansion_add(&reader->expansion, EXPANSION_WORK, RENAMING_WORK);
 	if (!sample->task->runtime ||
 	    !code_layout_to_addr(frame->function->image->layout, frame->offset, &addr))
 		return NULL;
@@ -348,8 +365,14 @@ const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struc
 	return namings_find(&reader->namings, sample->task->runtime, addr, sample->time_ns);
 }
 
+struct error *opa_reader_refusal(const struct opa_reader *reader)
+{
+	return expansion_check(&reader->expansion, reader->path);
+}
+
 struct error *opa_reader_check(const struct opa_reader *reader)
 {
+	TRY(opa_reader_refusal(reader));
 	const struct chunk_scanner *scanner = &reader->scanner;
 	if (scanner->read_errno)
 		return error_create("%s is damaged: part of it cannot be read: %s", reader->path,

@@ -93,6 +93,9 @@ const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struc
 
 const struct opa_summary *opa_reader_summary(const struct opa_reader *reader);
 
+/* After the last sample: an error if reading was given up, as the file expands too far. */
+struct error *opa_reader_refusal(const struct opa_reader *reader);
+
 /* After the last sample: how the file is damaged or incomplete, or NULL if it is whole. */
 struct error *opa_reader_check(const struct opa_reader *reader);
 

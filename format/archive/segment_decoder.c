@@ -3,9 +3,10 @@
 #include "format/archive/records.h"
 
 void segment_decoder_init(struct segment_decoder *decoder, const struct opa_recording *recording,
-			  uint64_t serial)
+			  uint64_t serial, struct expansion *expansion)
 {
-	*decoder = (struct segment_decoder){.tables = {.recording = recording, .serial = serial}};
+	*decoder = (struct segment_decoder){.tables = {.recording = recording, .serial = serial},
+					    .expansion = expansion};
 	array_push(&decoder->tables.frames, NULL);
 	array_push(&decoder->callees, (struct short_list){0});
 	for (unsigned ending = 0; ending < OPA_ENDING_COUNT; ending++)
@@ -25,10 +26,21 @@ void segment_decoder_deinit(struct segment_decoder *decoder)
 	arena_deinit(&decoder->arena);
 }
 
+static bool admit(const struct segment_decoder *decoder, uint64_t entries)
+{
+	return expansion_add(decoder->expansion, EXPANSION_ENTRIES, entries);
+}
+
+/* A name is stored once, but reports handle it again for each thing that refers to it. */
+static bool admit_use(const struct segment_decoder *decoder, const char *name)
+{
+	return expansion_add(decoder->expansion, EXPANSION_WORK, strlen(name));
+}
+
 bool segment_decoder_add_image(struct segment_decoder *decoder, struct cursor record)
 {
 	struct opa_image *image = arena_zeroed(&decoder->arena, sizeof(*image));
-	if (decoder->tables.images.count == SEGMENT_MAX_ENTRIES ||
+	if (decoder->tables.images.count == SEGMENT_MAX_ENTRIES || !admit(decoder, ENTRY_LARGE) ||
 	    !record_parse_image(record, &decoder->arena, image))
 		return false;
 	image->slot.number = (uint32_t)decoder->tables.images.count;
@@ -40,7 +52,7 @@ bool segment_decoder_add_task(struct segment_decoder *decoder, struct cursor rec
 {
 	struct opa_task *task = arena_zeroed(&decoder->arena, sizeof(*task));
 	uint64_t application;
-	if (decoder->tables.tasks.count == SEGMENT_MAX_ENTRIES ||
+	if (decoder->tables.tasks.count == SEGMENT_MAX_ENTRIES || !admit(decoder, ENTRY_USUAL) ||
 	    !record_parse_task(record, &decoder->arena, task, &application) ||
 	    application >= decoder->tables.images.count)
 		return false;
@@ -117,7 +129,10 @@ static bool take_new_function(struct segment_decoder *decoder, struct cursor *co
 {
 	uint64_t image = cursor_varint(&columns[COLUMN_FUNCTION_IMAGE]);
 	const char *name = cursor_string(&columns[COLUMN_FUNCTION_NAME]);
-	if (image >= decoder->tables.images.count || strlen(name) > OPA_MAX_TEXT)
+	if (image >= decoder->tables.images.count || strlen(name) > OPA_MAX_TEXT ||
+	    !admit(decoder, ENTRY_USUAL) ||
+	    !expansion_add(decoder->expansion, EXPANSION_TEXT,
+			   strlen(decoder->tables.images.items[image]->path)))
 		return false;
 	struct opa_function *function = arena_zeroed(&decoder->arena, sizeof(*function));
 	function->image = decoder->tables.images.items[image];
@@ -161,7 +176,7 @@ static struct opa_source *take_source(struct segment_decoder *decoder, struct cu
 	uint64_t number = cursor_varint(&columns[COLUMN_SCOPES]);
 	if (number)
 		return number <= decoder->sources.count ? decoder->sources.items[number - 1] : NULL;
-	if (decoder->sources.count == SEGMENT_MAX_ENTRIES)
+	if (decoder->sources.count == SEGMENT_MAX_ENTRIES || !admit(decoder, ENTRY_USUAL))
 		return NULL;
 	struct opa_source *source = arena_zeroed(&decoder->arena, sizeof(*source));
 	source->function = arena_strdup(&decoder->arena, cursor_string(&columns[COLUMN_SOURCES]));
@@ -177,14 +192,16 @@ static bool take_scopes(struct segment_decoder *decoder, struct cursor *columns,
 {
 	uint64_t count = cursor_varint(&columns[COLUMN_SCOPES]);
 	decoder->scope_count += (size_t)count;
-	if (count > OPA_MAX_SCOPES || decoder->scope_count > SEGMENT_MAX_SCOPES)
+	if (count > OPA_MAX_SCOPES || decoder->scope_count > SEGMENT_MAX_SCOPES ||
+	    !admit(decoder, count * ENTRY_SMALL))
 		return false;
 	if (!count)
 		return true;
 	struct opa_scopes *scopes = arena_zeroed(&decoder->arena, opa_scopes_size((size_t)count));
 	for (; scopes->count < count; scopes->count++) {
 		struct opa_source *source = take_source(decoder, columns);
-		if (!source)
+		if (!source || !admit_use(decoder, source->function) ||
+		    !admit_use(decoder, source->file))
 			return false;
 		uint64_t line = source->first_line + cursor_difference(&columns[COLUMN_SCOPES]);
 		scopes->items[scopes->count] = (struct opa_scope){source, (uint32_t)line};
@@ -214,7 +231,8 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 	uint64_t offset =
 		cursor_varint(&columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET]);
 	if (decoder->tables.frames.count > SEGMENT_MAX_ENTRIES ||
-	    (function->size && offset >= function->size))
+	    (function->size && offset >= function->size) || !admit(decoder, ENTRY_USUAL) ||
+	    !admit_use(decoder, function->name))
 		return 0;
 	struct opa_frame *frame = arena_zeroed(&decoder->arena, sizeof(*frame));
 	frame->function = function;
@@ -302,5 +320,5 @@ bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor 
 			return false;
 		ret->frame = decoder->tables.frames.items[stack.leaf];
 	}
-	return !any_overrun(columns);
+	return !any_overrun(columns) && admit(decoder, ENTRY_USUAL);
 }

@@ -30,11 +30,12 @@ struct segment_decoder {
 	uint64_t last_run_addr;
 	struct opa_naming last_naming;
 	struct predictor predictor;
+	struct expansion *expansion;
 	struct arena arena;
 };
 
 void segment_decoder_init(struct segment_decoder *decoder, const struct opa_recording *recording,
-			  uint64_t serial);
+			  uint64_t serial, struct expansion *expansion);
 void segment_decoder_deinit(struct segment_decoder *decoder);
 
 /* Each is false if the input is malformed, after which the segment cannot be read further. */

@@ -18,7 +18,7 @@ enum {
 	SEGMENT_CODE = 32 << 20,
 	SEGMENT_SECONDS = 300,
 	CHUNK_FULL = 1 << 20,
-	CALLS_IN_READING = 64,
+	CALLS_IN_READING = 32, /* the longest names must not overfill a chunk */
 };
 
 /* Whole binaries are too large for the slowest level. */

@@ -7,7 +7,8 @@
 
 /* An entry takes many times the memory of its few bytes. */
 enum {
-	MAX_ENTRIES = 1 << 21
+	MAX_ENTRIES = 1 << 21,
+	PAGE_ENTRIES = 64, /* a piece takes a page of the file at least */
 };
 
 void excerpt_deinit(struct excerpt *excerpt)
@@ -79,10 +80,11 @@ void excerpt_encode(const struct excerpt *excerpt, struct buffer *out)
 	put_sources(excerpt, out);
 }
 
-static size_t take_count(struct cursor *c)
+static size_t take_count(struct cursor *c, struct expansion *expansion, unsigned weight)
 {
 	uint64_t count = cursor_varint(c);
-	c->overrun |= count > MAX_ENTRIES || count > c->left;
+	c->overrun |= count > MAX_ENTRIES || count > c->left ||
+		      !expansion_add(expansion, EXPANSION_ENTRIES, count * weight);
 	return c->overrun ? 0 : (size_t)count;
 }
 
@@ -93,10 +95,10 @@ static uint64_t take_sum(struct cursor *c, uint64_t base)
 	return sum;
 }
 
-static void take_pieces(struct excerpt *excerpt, struct cursor *c)
+static void take_pieces(struct excerpt *excerpt, struct cursor *c, struct expansion *expansion)
 {
 	uint64_t end = 0;
-	for (size_t left = take_count(c); left && !c->overrun; left--) {
+	for (size_t left = take_count(c, expansion, PAGE_ENTRIES); left && !c->overrun; left--) {
 		uint64_t start = take_sum(c, end);
 		end = take_sum(c, start);
 		const void *bytes = cursor_bytes(c, end - start);
@@ -105,10 +107,10 @@ static void take_pieces(struct excerpt *excerpt, struct cursor *c)
 	c->overrun |= end > MAX_ELF_SIZE;
 }
 
-static void take_labels(struct excerpt *excerpt, struct cursor *c)
+static void take_labels(struct excerpt *excerpt, struct cursor *c, struct expansion *expansion)
 {
 	uint64_t from = 0;
-	for (size_t left = take_count(c); left && !c->overrun; left--) {
+	for (size_t left = take_count(c, expansion, ENTRY_SMALL); left && !c->overrun; left--) {
 		from = take_sum(c, from);
 		uint64_t name_addr = from - cursor_difference(c);
 		array_push(&excerpt->labels, (struct excerpt_label){from, name_addr, NULL});
@@ -130,12 +132,12 @@ static struct source_position take_position(struct cursor *c, const struct strin
 	return (struct source_position){file, (uint32_t)cursor_varint(c)};
 }
 
-static void take_frames(struct excerpt *excerpt, struct cursor *c)
+static void take_frames(struct excerpt *excerpt, struct cursor *c, struct expansion *expansion)
 {
 	AUTO(string_list_deinit) struct string_list texts = {0};
-	for (size_t left = take_count(c); left && !c->overrun; left--)
+	for (size_t left = take_count(c, expansion, ENTRY_SMALL); left && !c->overrun; left--)
 		array_push(&texts, cursor_string(c));
-	for (size_t left = take_count(c); left && !c->overrun; left--) {
+	for (size_t left = take_count(c, expansion, ENTRY_USUAL); left && !c->overrun; left--) {
 		struct excerpt_frame frame = {0};
 		uint64_t distance = cursor_varint(c);
 		if (distance && distance <= excerpt->frames.count) {
@@ -151,10 +153,10 @@ static void take_frames(struct excerpt *excerpt, struct cursor *c)
 	}
 }
 
-static void take_lines(struct excerpt *excerpt, struct cursor *c)
+static void take_lines(struct excerpt *excerpt, struct cursor *c, struct expansion *expansion)
 {
 	struct excerpt_lines lines = {0};
-	for (size_t left = take_count(c); left && !c->overrun; left--) {
+	for (size_t left = take_count(c, expansion, ENTRY_SMALL); left && !c->overrun; left--) {
 		lines.start = take_sum(c, lines.end);
 		lines.end = take_sum(c, lines.start);
 		lines.innermost_frame += (uint32_t)cursor_difference(c);
@@ -163,13 +165,14 @@ static void take_lines(struct excerpt *excerpt, struct cursor *c)
 	}
 }
 
-bool excerpt_decode(struct excerpt *excerpt, const void *bytes, size_t size)
+bool excerpt_decode(struct excerpt *excerpt, const void *bytes, size_t size,
+		    struct expansion *expansion)
 {
 	struct cursor c = cursor_over(bytes, size);
-	take_pieces(excerpt, &c);
-	take_labels(excerpt, &c);
-	take_frames(excerpt, &c);
-	take_lines(excerpt, &c);
+	take_pieces(excerpt, &c, expansion);
+	take_labels(excerpt, &c, expansion);
+	take_frames(excerpt, &c, expansion);
+	take_lines(excerpt, &c, expansion);
 	return !c.overrun;
 }
 

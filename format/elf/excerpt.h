@@ -3,6 +3,7 @@
 #define OPKIT_ELF_EXCERPT_H
 
 #include "format/base/buffer.h"
+#include "format/base/expansion.h"
 #include "format/elf/source_map.h"
 
 enum {
@@ -46,8 +47,9 @@ struct excerpt {
 void excerpt_deinit(struct excerpt *excerpt);
 
 void excerpt_encode(const struct excerpt *excerpt, struct buffer *out);
-/* The excerpt borrows the bytes. False if they are malformed. */
-bool excerpt_decode(struct excerpt *excerpt, const void *bytes, size_t size);
+/* The excerpt borrows the bytes. False if they are malformed, or expand too far. */
+bool excerpt_decode(struct excerpt *excerpt, const void *bytes, size_t size,
+		    struct expansion *expansion);
 
 /* Writes the ELF file, with holes, to an empty file. False with errno set. */
 bool excerpt_write_elf(const struct excerpt *excerpt, int fd);

@@ -1,7 +1,7 @@
 /*
- * An archive, loaded as a report does. So that mutations reach the columns, the input has them bare:
- * after a mark comes a column's id, or a chunk's type with the bits below. An input that starts
- * otherwise is the file itself.
+ * An archive, loaded as a report does. So that mutations reach the columns, the input has them
+ * bare: after a mark comes a column's id, or a chunk's type with the bits below. An input that
+ * starts otherwise is the file itself.
  */
 #include "format/archive/chunk.h"
 #include "format/archive/columns.h"

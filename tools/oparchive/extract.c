@@ -32,10 +32,12 @@ static struct error *find_attachments(struct extraction *extraction, struct note
 			  (struct opa_listener){.on_part = take_part, .context = extraction});
 	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
 		continue;
-	struct error *flaw = opa_reader_check(reader);
+	struct error *refusal = opa_reader_refusal(reader);
+	struct error *flaw = refusal ? NULL : opa_reader_check(reader);
 	if (flaw)
 		notes_add_warning(notes, flaw, "only whole files are extracted");
 	opa_reader_destroy(reader);
+	TRY(refusal);
 	return extraction->attachments.all.count
 		       ? NULL
 		       : error_create("%s holds no files; oparchive -o NAME.opa --with-binaries "

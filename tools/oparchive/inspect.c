@@ -47,6 +47,7 @@ static struct error *inspect(struct inspection *inspection, const char *path, st
 		inspection->cut_stacks +=
 			opa_ending_is_cut(segment->nodes.items[sample.callers].ending);
 	}
+	TRY(opa_reader_refusal(inspection->reader));
 	inspection->summary = opa_reader_summary(inspection->reader);
 	array_for_each(recording, &inspection->summary->recordings) {
 		inspection->duration_ns += (*recording)->duration_ns;

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "format/base/text.h"
+
 static struct attachment_list attached(const struct profile *profile, const struct image *image)
 {
 	return attachments_find(&profile->attachments, OPA_ROLE_EXCERPT, &image->stored.identity,
@@ -17,10 +19,27 @@ struct error *excerpt_load(struct attachments *attachments, const struct attachm
 			   struct buffer *bytes, struct excerpt *ret)
 {
 	TRY(attachments_load(attachments, attachment, bytes));
-	return excerpt_decode(ret, bytes->items, bytes->count)
-		       ? NULL
-		       : error_create("%s is damaged: its excerpt of %s is malformed",
-				      attachment->archive, attachment->stored.path);
+	if (excerpt_decode(ret, bytes->items, bytes->count, &attachments->expansion))
+		return NULL;
+	TRY(expansion_check(&attachments->expansion, attachment->archive));
+	return error_create("%s is damaged: its excerpt of %s is malformed", attachment->archive,
+			    attachment->stored.path);
+}
+
+/* What is read whole must not be gigabytes of holes. */
+static bool holds_its_tables(const struct excerpt *excerpt, const struct elf_file *file)
+{
+	GElf_Shdr header;
+	const char *name;
+	for (Elf_Scn *section = NULL;
+	     (section = elf_next_section(file->elf, section, &header, &name));) {
+		bool is_code = header.sh_type == SHT_PROGBITS && !text_ends_with(name, "pclntab") &&
+			       !text_starts_with(name, ".gnu_debug") &&
+			       !text_starts_with(name, ".eh_frame");
+		if (!is_code && !excerpt_holds(excerpt, header.sh_offset, header.sh_size))
+			return false;
+	}
+	return true;
 }
 
 static struct error *open_excerpt(struct profile *profile, const struct attachment *attachment,
@@ -36,7 +55,9 @@ static struct error *open_excerpt(struct profile *profile, const struct attachme
 	TRY(elf_file_from_unnamed(name, fd, &file));
 	bundled->binary = binary_create(file, name, &profile->silent_search);
 	bundled->binary->has_searched = true;
-	return NULL;
+	return holds_its_tables(&bundled->excerpt, file)
+		       ? NULL
+		       : error_create("%s is damaged: it lacks part of its tables", name);
 }
 
 struct bundled *image_excerpts(struct profile *profile, struct image *image)

@@ -15,9 +15,10 @@ struct holdings {
 	struct interner values[TAG_KINDS];
 	uint64_t samples, duration_ns;
 	uint64_t period, frequency_hz;
+	struct map seen_in_segment; /* by address: a long text must not be hashed for each sample */
 };
 
-static void add_text(struct holdings *holdings, enum tag tag, const char *text)
+static void add_value(struct holdings *holdings, enum tag tag, const char *text)
 {
 	if (holdings->values[tag].keys.count <= MAX_LISTED)
 		intern_string(&holdings->values[tag], text);
@@ -27,7 +28,15 @@ static void add_number(struct holdings *holdings, enum tag tag, uint64_t number)
 {
 	char text[24];
 	snprintf(text, sizeof(text), "%" PRIu64, number);
-	add_text(holdings, tag, text);
+	add_value(holdings, tag, text);
+}
+
+static void add_text(struct holdings *holdings, enum tag tag, const char *text)
+{
+	if (*text && map_get(&holdings->seen_in_segment, (uintptr_t)text).number)
+		return;
+	map_put_number(&holdings->seen_in_segment, (uintptr_t)text, 1);
+	add_value(holdings, tag, text);
 }
 
 static void add_sample(struct holdings *holdings, const struct opa_read_sample *read)
@@ -54,8 +63,13 @@ static struct error *add_archive(struct holdings *holdings, const char *path)
 {
 	struct opa_reader *reader;
 	TRY(opa_reader_create(path, &reader));
-	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);)
+	uint64_t serial = 0;
+	for (struct opa_read_sample sample; opa_reader_next(reader, &sample);) {
+		if (sample.segment->serial != serial)
+			map_deinit(&holdings->seen_in_segment);
+		serial = sample.segment->serial;
 		add_sample(holdings, &sample);
+	}
 	array_for_each(item, &opa_reader_summary(reader)->recordings) {
 		const struct opa_recording *recording = &(*item)->recording;
 		holdings->duration_ns = MAX(holdings->duration_ns, (*item)->duration_ns);
@@ -84,6 +98,7 @@ static void holdings_deinit(struct holdings *holdings)
 {
 	for (size_t tag = 0; tag < TAG_KINDS; tag++)
 		interner_deinit(&holdings->values[tag]);
+	map_deinit(&holdings->seen_in_segment);
 }
 
 struct error *holdings_explain(const struct selection *selection, const struct string_list *paths,

@@ -4,6 +4,7 @@
 
 #include "format/archive/losses.h"
 #include "format/base/progress.h"
+#include "tools/query/bounds.h"
 #include "tools/query/holdings.h"
 #include "tools/query/replay.h"
 #include "tools/query/sieve.h"
@@ -171,9 +172,13 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	loader->path = input->path;
 	double before = (double)(input - loader->inputs.items);
 	uint64_t samples = 0;
-	for (struct opa_read_sample sample;
-	     !is_cancelled(loader) && opa_reader_next(reader, &sample); samples++) {
+	for (struct opa_read_sample sample; !is_cancelled(loader) && !profile->expansion.excess &&
+					    opa_reader_next(reader, &sample);
+	     samples++) {
+		size_t known = profile->nodes.count + profile->cells.count;
 		load_sample(loader, &sample);
+		sieve_count_expansion(&loader->sieve, EXPANSION_NODES,
+				      profile->nodes.count + profile->cells.count - known);
 		if (samples % SAMPLES_PER_PROGRESS == 0)
 			progress_show(
 				is_replaying(loader) ? "writing" : "reading",
@@ -181,9 +186,13 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 								   (double)input->size)),
 				100 * loader->inputs.count);
 	}
-	if (!is_replaying(loader))
+	if (!is_replaying(loader)) {
 		take_summary(profile, reader);
-	struct error *flaw = is_cancelled(loader) ? NULL : opa_reader_check(reader);
+		profile->expansion.stored = loader->sieve.size_of_earlier += input->size;
+	}
+	struct error *refusal =
+		profile->expansion.excess ? bounds_check(profile) : opa_reader_refusal(reader);
+	struct error *flaw = refusal || is_cancelled(loader) ? NULL : opa_reader_check(reader);
 	if (loader->replay.on_archive_end)
 		loader->replay.on_archive_end(loader->replay.listener.context);
 	if (flaw) {
@@ -191,7 +200,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 		notes_add_warning(&profile->query->notes, flaw, "only what is sound is counted");
 	}
 	opa_reader_destroy(reader);
-	return NULL;
+	return refusal;
 }
 
 static struct error *read_archives(struct loader *loader)

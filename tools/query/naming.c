@@ -237,6 +237,15 @@ static void join_inlined_to_bodies(struct profile *profile, const struct frame_f
 	}
 }
 
+static bool admit_frames(struct profile *profile, const struct source_frame_list *frames)
+{
+	array_for_each(frame, frames)
+		expansion_add(&profile->expansion, EXPANSION_WORK,
+			      (frame->function ? strlen(frame->function) : 0) +
+				      (frame->declared.file ? strlen(frame->declared.file) : 0));
+	return expansion_add(&profile->expansion, EXPANSION_NODES, frames->count);
+}
+
 void naming_fill_frames(struct profile *profile, unsigned needs)
 {
 	struct frame_filler filler = {0};
@@ -248,6 +257,8 @@ void naming_fill_frames(struct profile *profile, unsigned needs)
 		    ((*location)->image->is_selected || !(needs & NEED_FEWER_SOURCES)))
 			image_find_sources(profile, (*location)->image, (*location)->offset,
 					   &filler.found);
+		if (!admit_frames(profile, &filler.found))
+			break;
 		fill_location(profile, &filler, *location);
 	}
 	join_inlined_to_bodies(profile, &filler);

@@ -1,6 +1,7 @@
 #include "tools/query/profile.h"
 
 #include "tools/query/archives.h"
+#include "tools/query/bounds.h"
 #include "tools/query/caveats.h"
 #include "tools/query/classes.h"
 #include "tools/query/excerpts.h"
@@ -30,9 +31,11 @@ struct error *profile_load(struct profile *profile, struct query *query,
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
 	naming_fill_frames(profile, loaded);
+	TRY(bounds_check(profile));
 	if (filters_by_frame)
 		TRY(filter_by_frames(profile, selection));
 	classes_settle(profile);
+	TRY(bounds_check_report(profile));
 	caveats_note(profile, needs | (loaded & NEED_STACKS));
 	return NULL;
 }

@@ -135,6 +135,7 @@ struct profile {
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
 	bool has_recorded_arcs; /* asked for or not */
+	struct expansion expansion; /* of all its archives; see bounds.h */
 
 	struct string_list archives;
 	const char *tree;      /* the directory of an archive:DIR that holds images too, or NULL */

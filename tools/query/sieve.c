@@ -29,6 +29,15 @@ void sieve_enter_archive(struct sieve *sieve, struct opa_reader *reader)
 	sieve->segment_serial = 0;
 }
 
+void sieve_count_expansion(const struct sieve *sieve, enum expansion_kind kind, uint64_t amount)
+{
+	struct expansion *expansion = &sieve->builder.profile->expansion;
+	if (!amount || sieve->builder.is_finished)
+		return;
+	expansion->stored = sieve->size_of_earlier + opa_reader_position(sieve->reader);
+	expansion_add(expansion, kind, amount);
+}
+
 static void enter_recording(struct sieve *sieve, const struct opa_recording *recording)
 {
 	struct profile *profile = sieve->profile;
@@ -70,6 +79,9 @@ static void judge_image(struct sieve *sieve, const struct opa_image *stored,
 {
 	const struct string_list *texts = sieve->selection->texts;
 	bool is_excluded = patterns_match_path(&texts[TAG_IMAGE_EXCLUDE], stored->path);
+	sieve_count_expansion(sieve, EXPANSION_WORK,
+			      strlen(sieve->recording->host) +
+				      strlen(sieve->recording->kernel_release));
 	view->placed = builder_image(&sieve->builder, sieve->recording, stored);
 	view->is_named_bare =
 		!texts[TAG_NONE].count || patterns_match_path(&texts[TAG_NONE], stored->path);
@@ -194,6 +206,7 @@ uint32_t sieve_context(struct sieve *sieve, struct task_view *view, const struct
 		.tid = sieve->separated & BY_TID ? (int64_t)sample->task->tid : NOT_SEPARATED,
 		.cpu = cpu,
 	};
+	sieve_count_expansion(sieve, EXPANSION_WORK, strlen(sample->task->process_name));
 	view->has_context = true;
 	view->event = sample->event;
 	view->cpu = cpu;

@@ -41,6 +41,7 @@ struct sieve {
 	struct builder builder;
 
 	struct opa_reader *reader;
+	uint64_t size_of_earlier; /* archives */
 	const struct opa_recording *recording;
 	unsigned separated;
 	struct event_view events[OPA_MAX_EVENTS];
@@ -73,5 +74,8 @@ struct task_view *sieve_arc(struct sieve *sieve, const struct opa_segment *segme
 uint32_t sieve_context(struct sieve *sieve, struct task_view *view,
 		       const struct opa_sample *sample);
 void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample);
+
+/* In the profile's expansion, unless it is finished. */
+void sieve_count_expansion(const struct sieve *sieve, enum expansion_kind kind, uint64_t amount);
 
 #endif

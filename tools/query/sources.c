@@ -1,10 +1,13 @@
 #include "tools/query/sources.h"
 
+#include <limits.h>
+
 #include "format/base/file.h"
 #include "format/base/text.h"
 
 enum {
-	MAX_SOURCE_SIZE = 256 << 20
+	MAX_SOURCE_SIZE = 256 << 20,
+	MAX_SOURCE_LINES = 1 << 21,
 };
 
 void sources_deinit(struct sources *sources)
@@ -56,6 +59,8 @@ static char *find_locally(const struct profile *profile, const char *recorded_pa
 static char *without_detours(const char *path)
 {
 	char *result = mem_strdup(path);
+	if (strlen(path) > PATH_MAX)
+		return result;
 	for (char *from = result, *dots; (dots = strstr(from, "/../"));) {
 		char *start = dots;
 		while (start > result && start[-1] != '/')
@@ -137,19 +142,25 @@ struct source *sources_get(struct sources *sources, const struct image *image,
 }
 
 /* As gcc and clang count lines: LF, CR LF and a lone CR each end one. */
-static void split_lines(struct source *source)
+static struct error *split_lines(struct source *source)
 {
 	const char *next = (const char *)source->contents.items;
 	const char *end = next + source->contents.count;
 	if (text_starts_with(next, "\xef\xbb\xbf"))
 		next += 3;
 	while (next < end) {
+		if (source->lines.count == MAX_SOURCE_LINES) {
+			array_deinit(&source->lines);
+			return error_create("%s passes a limit: it has over %d lines", source->path,
+					    MAX_SOURCE_LINES);
+		}
 		const char *start = next;
 		while (next < end && *next != '\n' && *next != '\r')
 			next++;
 		array_push(&source->lines, (struct text_line){start, (size_t)(next - start)});
 		next += next < end && next[0] == '\r' && next[1] == '\n' ? 2 : 1;
 	}
+	return NULL;
 }
 
 bool source_read(struct sources *sources, struct source *source)
@@ -163,6 +174,8 @@ bool source_read(struct sources *sources, struct source *source)
 					 &source->contents);
 	else if (source->is_found)
 		error = file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents);
+	if (source->is_found && !error)
+		error = split_lines(source);
 	source->is_readable = source->is_found && !error;
 	if (!source->is_readable) {
 		notes_add(sources->profile->search.notes, "note: %s",
@@ -171,7 +184,6 @@ bool source_read(struct sources *sources, struct source *source)
 		error_destroy(error);
 		return false;
 	}
-	split_lines(source);
 	struct stat status;
 	source->is_stale =
 		source->attachment
