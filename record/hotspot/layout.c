@@ -66,6 +66,14 @@ static uint64_t number_at(const uint8_t *bytes, size_t size, uint64_t offset, si
 	return cursor_uint(&c, width);
 }
 
+static bool is_static_field(enum hotspot_field field)
+{
+	return field == VERSION || field == HEAPS || field == INTERPRETER ||
+	       field == CALL_STUB_RETURN || field == FLAGS || field == FLAG_COUNT ||
+	       field == COUNTERS_START || field == COUNTERS_END;
+}
+
+/* Offsets and sizes index our own buffers, whatever the process says of their kind. */
 static void take_entry(struct hotspot_layout *layout, const char *type, const char *member,
 		       uint64_t value, bool is_static)
 {
@@ -74,6 +82,7 @@ static void take_entry(struct hotspot_layout *layout, const char *type, const ch
 		member = "_flags";
 	for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++) {
 		if (strcmp(fields[i].type, type) == 0 && strcmp(fields[i].member, member) == 0 &&
+		    is_static == is_static_field((enum hotspot_field)i) &&
 		    (is_static || value <= HOTSPOT_MAX_OBJECT)) {
 			layout->at[i] = value;
 			layout->has[i] = true;
