@@ -84,7 +84,7 @@ static enum blob_kind kind_of(const char *name)
 /* It has `overrun` set if the bytes cannot be had. */
 static struct cursor copy(struct jvm *jvm, uint64_t start, uint64_t end)
 {
-	if (end - start > MAX_COPY_SIZE || jvm->cache.arena.size > (size_t)2 * MAX_CACHE_SIZE)
+	if (end - start > MAX_COPY_SIZE || jvm_cache_is_full(jvm))
 		return (struct cursor){.overrun = true};
 	size_t size = (size_t)(end - start);
 	void *bytes = arena_zeroed(&jvm->cache.arena, size);

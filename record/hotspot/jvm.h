@@ -58,6 +58,11 @@ struct jvm {
 	uint64_t unloads_addr, unloads, unloads_seen_ns;
 };
 
+static inline bool jvm_cache_is_full(const struct jvm *jvm)
+{
+	return jvm->cache.arena.size > (size_t)2 * MAX_CACHE_SIZE;
+}
+
 static inline bool jvm_is_fresh(const struct jvm *jvm, uint64_t checked_ns)
 {
 	return checked_ns >= jvm->sample_ns;

@@ -7,6 +7,7 @@
 enum {
 	USUAL_SYMBOL = 256,
 	MAX_BODY_SIZE = 1 << 20,
+	MAX_LINES = 1 << 16, /* no method has more instructions */
 	BODY_HAS_LINES = 1,
 	LINES_LONG_FORM = 0xff,
 	FIRST_VERSION_WITHOUT_ZEROS = 20,
@@ -105,7 +106,7 @@ static const struct java_class *class_of_pool(struct jvm *jvm, uint64_t pool)
 		return NULL;
 	AUTO_FREE char *name =
 		read_symbol(jvm, jvm_fetch(jvm, jvm_get(jvm, &header, POOL_CLASS), CLASS_NAME));
-	if (!name)
+	if (!name || (!known && jvm_cache_is_full(jvm)))
 		return NULL;
 	if (!known || strcmp(known->raw_name, name) != 0 ||
 	    known->pool_length != jvm_get(jvm, &header, POOL_LENGTH))
@@ -118,6 +119,13 @@ static uint32_t take_step(const struct jvm *jvm, struct cursor *c)
 {
 	uint32_t zigzag = jvm_take_number(jvm, c);
 	return (zigzag >> 1) ^ (0 - (zigzag & 1));
+}
+
+/* Of the lines for one index, the first in the table counts, so it is sorted last. */
+static int by_index(const void *left, const void *right)
+{
+	const struct line_start *a = left, *b = right;
+	return a->bci != b->bci ? COMPARE(a->bci, b->bci) : COMPARE(b->place, a->place);
 }
 
 /* The table follows the bytecode: steps in index and line, most of which fit one byte. */
@@ -133,12 +141,17 @@ static void read_lines(struct jvm *jvm, struct method *method, const struct hots
 							      table, (size_t)(end - start)));
 	ARRAY(struct line_start) lines = {0};
 	struct line_start at = {0};
-	for (uint8_t step; (step = cursor_u8(&c));) {
-		at.bci += step == LINES_LONG_FORM ? take_step(jvm, &c) : step >> 3;
+	for (uint8_t step; lines.count <= MAX_LINES && (step = cursor_u8(&c));) {
+		at.bci = (uint32_t)(at.bci +
+				    (step == LINES_LONG_FORM ? take_step(jvm, &c) : step >> 3));
 		at.line += step == LINES_LONG_FORM ? take_step(jvm, &c) : step & 7;
+		at.place = (uint32_t)lines.count;
 		array_push(&lines, at);
 	}
-	method->line_count = c.overrun ? 0 : lines.count;
+	if (c.overrun || lines.count > MAX_LINES)
+		lines.count = 0;
+	array_sort(&lines, by_index);
+	method->line_count = lines.count;
 	method->lines = arena_copy(&jvm->cache.arena, lines.items, lines.count * sizeof(at));
 	array_deinit(&lines);
 }
@@ -187,7 +200,7 @@ static struct method *read_method(struct jvm *jvm, uint64_t addr, struct method 
 	if (known && known->holder == holder && known->body == body_addr &&
 	    known->shape == shape_of(jvm, &body))
 		return known;
-	return holder ? add_method(jvm, holder, body_addr, &body) : NULL;
+	return holder && !jvm_cache_is_full(jvm) ? add_method(jvm, holder, body_addr, &body) : NULL;
 }
 
 void methods_check_unloading(struct jvm *jvm)
@@ -222,13 +235,9 @@ struct method *method_at(struct jvm *jvm, uint64_t addr)
 
 uint32_t method_line(const struct method *method, int64_t bci)
 {
-	const struct line_start *best = NULL;
-	for (size_t i = 0; i < method->line_count; i++) {
-		const struct line_start *start = &method->lines[i];
-		if (start->bci <= MAX(bci, 0) && (!best || start->bci > best->bci))
-			best = start;
-	}
-	return best ? best->line : 0;
+	size_t begun = sorted_count_up_to(method->lines, method->line_count, sizeof(*method->lines),
+					  (uint64_t)MAX(bci, 0));
+	return begun ? method->lines[begun - 1].line : 0;
 }
 
 struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t bci)

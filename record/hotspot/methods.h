@@ -8,7 +8,8 @@
 struct java_class;
 
 struct line_start {
-	uint32_t bci, line;
+	uint64_t bci;
+	uint32_t line, place;
 };
 
 struct method {

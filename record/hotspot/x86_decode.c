@@ -44,6 +44,7 @@ enum {
 	REX_B = 1,
 	RSP = 4,
 	WORD = 8,
+	MAX_PREFIXES = 14,
 };
 
 struct instruction {
@@ -55,7 +56,9 @@ struct instruction {
 
 static char take_opcode(struct cursor *c, struct instruction *ret)
 {
-	while (plain_opcodes[ret->opcode = cursor_u8(c)] == 'p') {
+	for (int prefixes = 0; plain_opcodes[ret->opcode = cursor_u8(c)] == 'p'; prefixes++) {
+		if (prefixes == MAX_PREFIXES)
+			return 'x';
 		ret->rex = (ret->opcode & 0xf0) == 0x40 ? ret->opcode : 0;
 		ret->is_narrow |= ret->opcode == 0x66;
 	}
