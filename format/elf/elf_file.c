@@ -8,6 +8,13 @@
 
 #include "format/base/file.h"
 
+#define MAX_HASHED_SIZE (UINT64_C(2) << 30)
+
+/* For a file that has its count of sections elsewhere, as it is too large for the header. */
+enum {
+	MAX_SIZE_WITH_MANY_SECTIONS = 32 << 20
+};
+
 bool elf_file_exported_address(const struct elf_file *file, const char *name, uint64_t *ret)
 {
 	GElf_Shdr header;
@@ -67,7 +74,7 @@ static struct identity read_identity(const struct elf_file *file, Elf *elf)
 		return identity_from(IDENTITY_BUILD_ID, build_id, (size_t)size);
 	/* It must be fast: rustc's LLVM is 200 MB with no build-id, and samples are waiting. */
 	uint64_t crc;
-	if (!checksum_contents(file, lzma_crc64, &crc))
+	if (file->size > MAX_HASHED_SIZE || !checksum_contents(file, lzma_crc64, &crc))
 		return (struct identity){0};
 	const uint64_t hash[] = {htole64(crc), htole64(file->size)};
 	return identity_from(IDENTITY_CONTENT_HASH, hash, sizeof(hash));
@@ -93,6 +100,18 @@ static void put_search_table_first(struct elf_file *file)
 	}
 }
 
+/* libelf keeps a copy of each section that is read. */
+static bool sections_overlap_widely(const struct elf_file *file)
+{
+	uint64_t total = 0;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    header.sh_size <= file->size)
+			total += header.sh_size;
+	return total > 4 * file->size;
+}
+
 static struct error *read_headers(struct elf_file *file)
 {
 	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF ||
@@ -102,6 +121,9 @@ static struct error *read_headers(struct elf_file *file)
 	if (header->e_shoff > file->size ||
 	    (uint64_t)header->e_shnum * header->e_shentsize > file->size - header->e_shoff)
 		return error_create("%s is cut short or damaged: its section table is missing",
+				    file->path);
+	if (header->e_phnum == PN_XNUM || sections_overlap_widely(file))
+		return error_create("%s is damaged: its sections or segments are too many",
 				    file->path);
 	file->layout.ranges = file->ranges;
 	GElf_Phdr segment;
@@ -133,9 +155,28 @@ static struct error *hand_over(struct elf_file *file, struct error *error, struc
 	return error;
 }
 
+/* libelf sets up every section at once, and a file of holes has room for billions. */
+static bool has_too_many_sections(const struct elf_file *file)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+	if (file->size <= MAX_SIZE_WITH_MANY_SECTIONS ||
+	    !elf_file_read(file, 0, &header, sizeof(header)) ||
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+		return false;
+	return header.wide.e_ident[EI_CLASS] == ELFCLASS32
+		       ? header.narrow.e_shoff && !header.narrow.e_shnum
+		       : header.wide.e_shoff && !header.wide.e_shnum;
+}
+
 static struct error *begin_reading(struct elf_file *file)
 {
 	file->size = (uint64_t)file->status.st_size;
+	if (has_too_many_sections(file))
+		return error_create("%s passes a limit: it has over %d sections", file->path,
+				    SHN_LORESERVE - 1);
 	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
 	return read_headers(file);
 }
