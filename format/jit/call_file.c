@@ -10,7 +10,7 @@ enum {
 	COUNT_SIZE = 16,
 	/* A class, a method and a descriptor have up to 64 KB each. */
 	NAMES_BLOCK = 256 << 10,
-	MAX_NAMES_SIZE = 256 << 20,
+	MAX_NAMES_SIZE = 64 << 20,
 };
 
 void call_counts_deinit(struct call_counts *counts)

@@ -7,7 +7,8 @@
 #include "format/base/file.h"
 
 enum {
-	LEAST_READ = 8192
+	LEAST_READ = 8192,
+	MAX_UNUSABLE_ENTRIES = 1 << 16,
 };
 
 struct code_file *code_file_create(const struct code_format *format, int fd, const char *name,
@@ -86,6 +87,14 @@ void code_file_end(struct code_file *file, struct code_piece *piece, uint64_t ti
 {
 	piece->until_ns = MIN(piece->until_ns, time_ns);
 	file->changed_from_ns = MIN(file->changed_from_ns, time_ns);
+}
+
+void code_file_skip(struct code_file *file, const char *flaw)
+{
+	if (flaw)
+		notes_add(file->notes, "%s has %s: they are not used", file->name, flaw);
+	if (++file->unusable_entries == MAX_UNUSABLE_ENTRIES)
+		code_file_abandon(file, "passes the limit of unusable entries");
 }
 
 void code_file_abandon(struct code_file *file, const char *flaw)

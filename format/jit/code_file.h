@@ -44,6 +44,7 @@ struct code_file {
 	/* The rest is for the formats. */
 	uint64_t size, read_up_to;
 	bool is_abandoned;
+	uint32_t unusable_entries;
 	uint64_t flags, line_bias, pending_lines_at, pending_lines_addr;
 	struct buffer window, last_line;
 	uint64_t window_at;
@@ -66,6 +67,8 @@ struct cursor code_file_bytes(struct code_file *file, uint64_t offset, size_t si
 void code_file_add(struct code_file *file, struct code_piece piece, const char *name,
 		   size_t name_size);
 void code_file_end(struct code_file *file, struct code_piece *piece, uint64_t time_ns);
+/* Remarks on an entry that cannot be used, unless `flaw` is NULL. Too many end the reading. */
+void code_file_skip(struct code_file *file, const char *flaw);
 void code_file_abandon(struct code_file *file, const char *flaw);
 
 #endif

@@ -10,6 +10,7 @@ enum {
 	/* Enough of a record to index it. */
 	RECORD_PEEK = 512,
 	MAX_LINES_SIZE = 4 << 20,
+	MAX_SOURCES = 1 << 16,
 	/* V8 moves its lines by the size of the ELF header that perf puts before the code. */
 	V8_LINE_BIAS = 64,
 };
@@ -149,7 +150,8 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 {
 	if (!file->read_up_to && !read_header(file))
 		return;
-	for (struct record record; read_record(file, file->read_up_to, RECORD_PEEK, &record);) {
+	for (struct record record;
+	     !file->is_abandoned && read_record(file, file->read_up_to, RECORD_PEEK, &record);) {
 		bool is_sized =
 			record.size >= JITDUMP_RECORD_START_SIZE && record.size <= MAX_RECORD;
 		if (is_sized && file->read_up_to + record.size > file->size)
@@ -159,8 +161,7 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 			return;
 		}
 		if (!index_record(file, &record, now_ns))
-			notes_add(file->notes, "%s has garbled records: they are not used",
-				  file->name);
+			code_file_skip(file, "garbled records");
 		file->read_up_to += record.size;
 	}
 }
@@ -252,7 +253,8 @@ static void parse_scopes(struct cursor c, struct arena *arena, struct range_list
 {
 	cursor_u64(&c);
 	ARRAY(struct opa_source *) sources = {0};
-	for (uint64_t count = cursor_varint(&c); count > 0 && !c.overrun; count--) {
+	uint64_t count = cursor_varint(&c);
+	for (c.overrun |= count > MAX_SOURCES; count > 0 && !c.overrun; count--) {
 		const char *function = cursor_string(&c);
 		struct opa_source *source = add_source(function, cursor_string(&c), arena);
 		array_push(&sources, source);

@@ -42,6 +42,11 @@ static bool parse_line(struct cursor line, struct code_piece *ret, struct cursor
 	return end > name && !memchr(name, 0, name_ret->left);
 }
 
+static bool is_blank(struct cursor line)
+{
+	return strspn((const char *)line.next, " \t\r") == line.left - 1;
+}
+
 /* jcmd writes the whole map again each time that it is asked. */
 static bool was_rewritten(struct code_file *file)
 {
@@ -58,21 +63,20 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 		code_index_deinit(&file->index);
 		file->read_up_to = file->last_line.count = 0;
 	}
-	for (struct cursor line; (line = line_at(file, file->read_up_to)).left;) {
+	for (struct cursor line;
+	     !file->is_abandoned && (line = line_at(file, file->read_up_to)).left;) {
 		struct code_piece piece = {.record_at = file->read_up_to};
 		struct cursor name;
 		if (parse_line(line, &piece, &name))
 			code_file_add(file, piece, (const char *)name.next, name.left);
-		else if (strspn((const char *)line.next, " \t\r") < line.left - 1)
-			notes_add(file->notes,
-				  "%s has lines that are not START SIZE NAME: they "
-				  "are not used",
-				  file->name);
+		else
+			code_file_skip(file, is_blank(line) ? NULL
+							    : "lines that are not START SIZE NAME");
 		file->read_up_to += line.left;
 		file->last_line.count = 0;
 		buffer_put_bytes(&file->last_line, line.next, line.left);
 	}
-	if (file->size > file->read_up_to + MAX_LINE)
+	if (!file->is_abandoned && file->size > file->read_up_to + MAX_LINE)
 		code_file_abandon(file, "has an endless line");
 }
 
