@@ -74,8 +74,11 @@ static struct error *open_archive(struct recorder *recorder, uint64_t start_ns)
 static void name_archive(struct recorder *recorder)
 {
 	struct error *error = output_commit(&recorder->output);
-	if (error)
-		notes_add_warning(recorder->notes, error, "recording under a temporary name");
+	recorder->has_misnamed |= error != NULL;
+	if (error) {
+		AUTO_FREE char *outcome = mem_printf("recording to %s", recorder->output.path);
+		notes_add_warning(recorder->notes, error, outcome);
+	}
 }
 
 static struct error *close_archive(struct recorder *recorder, uint64_t end_ns)

@@ -47,7 +47,8 @@ struct recorder {
 	uint64_t end_ns, next_flush_ns, next_reading_ns, next_archive_ns;
 	uint64_t flushes, lost_before;
 	bool has_jvm;
-	bool is_done; /* its time is up, or its processes have ended */
+	bool has_misnamed; /* an archive, so a script would read an earlier one in its place */
+	bool is_done;      /* its time is up, or its processes have ended */
 	struct arena arena;
 };
 

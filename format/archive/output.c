@@ -139,27 +139,43 @@ struct error *output_spare(const struct output *output, const struct stat *input
 	return NULL;
 }
 
-static struct error *give_name(const struct output *output)
+static struct error *cannot_displace(const struct output *output)
 {
-	bool has_displaced = rename(output->path, output->displaced_path) == 0;
-	if (!has_displaced && errno != ENOENT)
-		return error_from_errno("cannot move %s to %s", output->path,
-					output->displaced_path);
-	if (rename(output->temporary_path, output->path) == 0)
+	return error_from_errno("cannot move %s to %s", output->path, output->displaced_path);
+}
+
+/* Only the last step deletes anything, so that a failure can be undone. */
+static struct error *give_name(struct output *output)
+{
+	AUTO_FREE char *aside = mem_printf("%s.old", output->temporary_path);
+	bool has_earlier = rename(output->path, aside) == 0;
+	if (!has_earlier && errno != ENOENT)
+		return cannot_displace(output);
+	bool is_named = rename(output->temporary_path, output->path) == 0;
+	if (is_named && (!has_earlier || rename(aside, output->displaced_path) == 0))
 		return NULL;
-	struct error *error = error_from_errno("cannot create %s", output->path);
-	if (has_displaced)
-		rename(output->displaced_path, output->path);
-	return error;
+	struct error *error = is_named ? cannot_displace(output)
+				       : error_from_errno("cannot create %s", output->path);
+	if (is_named && rename(output->path, output->temporary_path) != 0) {
+		free(output->temporary_path);
+		output->temporary_path = NULL;
+	}
+	if (!has_earlier || (output->temporary_path && rename(aside, output->path) == 0))
+		return error;
+	struct error *longer =
+		error_create("%s; the earlier file is now %s", error->message, aside);
+	error_destroy(error);
+	return longer;
 }
 
 struct error *output_commit(struct output *output)
 {
 	if (output->is_all_or_nothing && fsync(output->fd) != 0)
 		return error_from_errno("cannot write %s", output->path);
+	unfinished_path = NULL;
 	struct error *error = output->temporary_path ? give_name(output) : NULL;
 	output->is_committed = !error || !output->is_all_or_nothing;
-	if (error && output->is_committed) {
+	if (error && output->is_committed && output->temporary_path) {
 		free(output->path);
 		output->path = mem_strdup(output->temporary_path);
 	}

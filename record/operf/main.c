@@ -111,7 +111,7 @@ static int record_command(struct recorder *recorder, struct launcher *launcher)
 	}
 	if (!error)
 		error = recorder_finish(recorder);
-	bool has_failed = error;
+	bool has_failed = error || recorder->has_misnamed;
 	if (error) {
 		say_stopped(recorder, error);
 	} else {
@@ -148,7 +148,7 @@ static int record_until_stopped(struct recorder *recorder, int signal_fd)
 		return EXIT_FAILURE;
 	}
 	say_outcome(recorder);
-	return EXIT_SUCCESS;
+	return recorder->has_misnamed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int record(struct recorder_request *request, struct launcher *launcher, int signal_fd)

@@ -134,12 +134,17 @@ static struct error *copy(const struct whole_file *file, FILE *out)
 struct error *whole_file_write(const struct whole_file *file, const char *directory,
 			       const char *path)
 {
+	/* The sessions that are in a tree already need its earlier copy. */
+	AUTO_FREE char *draft = mem_printf("%.*soparchive-%d.part",
+					   (int)(path_base_name(path) - path), path, (int)getpid());
 	FILE *out;
-	TRY(output_tree_create(directory, path, &out));
+	TRY(output_tree_create(directory, draft, &out));
 	AUTO_FREE char *shown = mem_printf("%s under %s", path, directory);
 	struct error *error = output_close(out, shown, copy(file, out));
+	if (!error)
+		error = output_tree_rename(directory, draft, path);
 	if (error)
-		output_tree_remove(directory, path);
+		output_tree_remove(directory, draft);
 	return error;
 }
 

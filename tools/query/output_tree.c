@@ -37,8 +37,8 @@ static int enter(int parent, const char *name)
 	return fd;
 }
 
-/* The directory that is to hold the file, with nothing under its name any more; or -1. */
-static int clear_place(const char *directory, const char *path)
+/* The directory that is to hold the file, or -1. */
+static int open_parent(const char *directory, const char *path)
 {
 	AUTO_FREE char *copy = mem_strdup(path);
 	int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -47,9 +47,15 @@ static int clear_place(const char *directory, const char *path)
 	for (; rest && parent >= 0; name = strsep(&rest, "/"))
 		if (*name)
 			parent = enter(parent, strcmp(name, "..") == 0 ? "__" : name);
-	/* The old file may be a link of either kind to one outside. If it stays, creating fails. */
+	return parent;
+}
+
+/* The old file may be a link of either kind to one outside. If it stays, creating fails. */
+static int clear_place(const char *directory, const char *path)
+{
+	int parent = open_parent(directory, path);
 	if (parent >= 0)
-		unlinkat(parent, name, 0);
+		unlinkat(parent, path_base_name(path), 0);
 	return parent;
 }
 
@@ -78,6 +84,15 @@ void output_tree_remove(const char *directory, const char *path)
 {
 	int parent = clear_place(directory, path);
 	fd_close_at(&parent);
+}
+
+struct error *output_tree_rename(const char *directory, const char *path, const char *new_path)
+{
+	AUTO_CLOSE int parent = open_parent(directory, path);
+	return parent >= 0 && renameat(parent, path_base_name(path), parent,
+				       path_base_name(new_path)) == 0
+		       ? NULL
+		       : failure(directory, new_path);
 }
 
 struct error *output_tree_link(const char *directory, const char *path, const char *existing)

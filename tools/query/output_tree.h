@@ -15,4 +15,7 @@ void output_tree_remove(const char *directory, const char *path);
 /* Likewise makes it a hard link to `existing`. */
 struct error *output_tree_link(const char *directory, const char *path, const char *existing);
 
+/* The two paths differ only in their last part. */
+struct error *output_tree_rename(const char *directory, const char *path, const char *new_path);
+
 #endif
