@@ -189,6 +189,7 @@ static struct error *replay_from(struct replay *replay, int fd)
 	TRY(perf_reader_init(&replay->reader, &replay->header, fd, replay->name));
 	for (uint64_t count = 1;; count++) {
 		AUTO_FREE struct perf_record *record = perf_reader_next(&replay->reader);
+		TRY(expansion_check(&replay->reader.stream.expansion, replay->name));
 		if (!replay->writer)
 			TRY(begin_archive(replay));
 		if (!record)

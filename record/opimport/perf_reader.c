@@ -93,6 +93,9 @@ static void enqueue(struct perf_reader *reader, const struct perf_event *event,
 		    struct perf_record *record)
 {
 	const struct perf_event *first = reader->header->events.items;
+	if (!expansion_add(&reader->stream.expansion, EXPANSION_ENTRIES, ENTRY_USUAL) ||
+	    !expansion_add(&reader->stream.expansion, EXPANSION_WORK, perf_record_size(record)))
+		return;
 	record->event = (uint32_t)(event - first);
 	if (record->time_ns > INT64_MAX)
 		record->time_ns = 0;

@@ -115,6 +115,7 @@ static void unpack_more(struct perf_stream *stream)
 	ZSTD_outBuffer out = {bytes->items, WINDOW_SIZE, bytes->count};
 	if (ZSTD_isError(ZSTD_decompressStream(stream->decompressor, &out, &stream->packed)))
 		give_up(stream, "has damaged compressed data");
+	expansion_add(&stream->expansion, EXPANSION_WORK, out.pos - bytes->count);
 	bytes->count = out.pos;
 	stream->may_unpack_more = stream->packed.pos < stream->packed.size || out.pos == out.size;
 }
@@ -137,7 +138,7 @@ static void begin_unpacking(struct perf_stream *stream, const struct perf_event_
 
 const struct perf_event_header *perf_stream_next(struct perf_stream *stream)
 {
-	while (!stream->flaw) {
+	while (!stream->flaw && !stream->expansion.excess) {
 		const struct perf_event_header *header = take_record(stream, &stream->unpacked);
 		if (header)
 			return header;
@@ -147,6 +148,7 @@ const struct perf_event_header *perf_stream_next(struct perf_stream *stream)
 		}
 		if (!(header = next_stored(stream)))
 			break;
+		stream->expansion.stored += header->size;
 		struct cursor c = perf_body_of(header);
 		/* These two are followed by data that their size leaves out. */
 		if (header->type == PERF_USER_TRACING_DATA) {

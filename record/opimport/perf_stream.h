@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "format/base/buffer.h"
+#include "format/base/expansion.h"
 #include "record/perf_record.h"
 
 /* The records that perf adds to the kernel's. */
@@ -34,6 +35,7 @@ struct perf_stream {
 	ZSTD_DCtx *decompressor;
 	ZSTD_inBuffer packed;
 	bool may_unpack_more;
+	struct expansion expansion; /* the records end at an excess */
 	ARRAY(uint64_t) aligned;
 	bool has_trace; /* of a processor, which is not decoded */
 	char *flaw;     /* why the records ended early, or NULL */
