@@ -2,6 +2,7 @@
 
 #include <setjmp.h>
 #include <stdbool.h>
+#include <sys/param.h>
 
 /* libiberty.h would declare basename() in a way that clashes with glibc's. */
 #define HAVE_DECL_BASENAME 1
@@ -16,18 +17,20 @@
  */
 enum {
 	MAX_MANGLED = 16 * 1024,
-	MAX_DEMANGLED = 1024 * 1024
+	MAX_DEMANGLED = 1024 * 1024,
+	MAX_EXPANSION = 128,
 };
 
 struct output {
 	struct buffer text;
+	size_t most;
 	jmp_buf too_long;
 };
 
 static void append(const char *text, size_t size, void *context)
 {
 	struct output *output = context;
-	if (output->text.count + size > MAX_DEMANGLED)
+	if (output->text.count + size > output->most)
 		longjmp(output->too_long, 1);
 	buffer_put_bytes(&output->text, text, size);
 }
@@ -50,7 +53,7 @@ char *demangle(const char *name)
 	if (name[0] != '_' || length > MAX_MANGLED)
 		return mem_strdup(name);
 	AUTO_FREE char *bare = mem_check(strndup(name, length));
-	struct output output = {0};
+	struct output output = {.most = MIN(length * MAX_EXPANSION, MAX_DEMANGLED)};
 	bool demangled = demangle_into(bare, &output);
 	if (!demangled)
 		output.text.count = 0;

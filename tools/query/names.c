@@ -8,6 +8,10 @@
 #include "format/jit/java_name.h"
 #include "tools/query/naming.h"
 
+enum {
+	MAX_SIMPLIFIED = 16 << 10
+};
+
 static bool starts_word(const char *name, const char *at)
 {
 	return at == name || !(isalnum((unsigned char)at[-1]) || at[-1] == '_' || at[-1] == ':');
@@ -38,6 +42,9 @@ void name_simplify(char *name)
 {
 	static const char *const namespaces[] = {"std::__cxx11::", "std::__1::", "std::"};
 	static const char string[] = "basic_string<char>";
+	/* Nested default arguments take quadratic time. */
+	if (strlen(name) > MAX_SIMPLIFIED)
+		return;
 	char *out = name;
 	for (const char *in = name; *in;) {
 		size_t skipped = *in == ',' ? default_arguments_length(in) : 0;
