@@ -135,10 +135,22 @@ static bool has_cost(const struct annotator *annotator, const struct cost *costs
 	return costs && costs_have_samples(costs, annotator->width);
 }
 
+/* A pipe may lead to a terminal too. Bytes of other encodings than UTF-8 are kept. */
+static bool has_controls(struct text_line line)
+{
+	const uint8_t *bytes = (const uint8_t *)line.text;
+	for (size_t i = 0; i < line.length; i++)
+		if ((bytes[i] && bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\f') ||
+		    bytes[i] == 0x7f || (i && bytes[i - 1] == 0xc2 && (bytes[i] & 0xe0) == 0x80))
+			return true;
+	return false;
+}
+
 /* A file gets the bytes as they are. A terminal would obey control characters among them. */
 static void print_text(const struct annotator *annotator, struct text_line line)
 {
-	if (!annotator->is_terminal) {
+	if (annotator->options->output_directory ||
+	    (!annotator->is_terminal && !has_controls(line))) {
 		fwrite(line.text, 1, line.length, annotator->out);
 		return;
 	}
