@@ -17,6 +17,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads',
     'workloads/bare.c',
     'workloads/can_sample.c',
+    'workloads/failing.c',
     'workloads/faults.c',
     'workloads/fixed_work.c',
     'workloads/forbid.c',

@@ -1,6 +1,5 @@
-executable(
-  'opimport',
-  'main.c',
+library = static_library(
+  'importers',
   'oprofile_file.c',
   'oprofile_images.c',
   'oprofile_import.c',
@@ -17,5 +16,7 @@ executable(
   'perf_samples.c',
   'perf_stream.c',
   dependencies: record,
-  install: true,
 )
+importers = declare_dependency(link_with: library, dependencies: record)
+
+executable('opimport', 'main.c', dependencies: importers, install: true)

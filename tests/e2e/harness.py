@@ -37,13 +37,13 @@ TURN = os.open(__file__, os.O_RDONLY)
 
 
 def run(*argv, status=0, **options):
-    """`status` None accepts success and an orderly failure."""
+    """`status` may be a tuple. None accepts success and an orderly failure."""
     done = subprocess.run([str(word) for word in argv], capture_output=True, timeout=TIMEOUT,
                           **{"stdin": subprocess.DEVNULL, **options})
     done.raw = done.stdout
     done.stdout = done.stdout.decode(errors="surrogateescape")
     done.stderr = done.stderr.decode(errors="surrogateescape")
-    accepted = (0, 1) if status is None else (status,)
+    accepted = (0, 1) if status is None else status if isinstance(status, tuple) else (status,)
     if done.returncode not in accepted or "Sanitizer" in done.stderr:
         raise AssertionError(f"{argv} ended with {done.returncode}:\n{done.stderr[-4000:]}")
     return done

@@ -20,7 +20,7 @@ def words(*values):
 
 
 def text(value):
-    return value.encode() + bytes(8 - len(value.encode()) % 8)
+    return opa.as_bytes(value) + bytes(8 - len(opa.as_bytes(value)) % 8)
 
 
 def string(value):

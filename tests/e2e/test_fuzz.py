@@ -9,7 +9,7 @@ sys.path.append(str(TOP / "tests" / "fuzz"))
 import seeds  # noqa: E402
 
 RUNS = {"archive": 300, "class_file": 5000, "hotspot": 1000, "hsperfdata": 3000, "jitdump": 5000,
-        "perf_map": 2000, "specification": 2000, "unwind": 500}
+        "perf_data": 300, "perf_map": 2000, "specification": 2000, "unwind": 500}
 
 
 class Targets(Case):

@@ -23,7 +23,8 @@ def fuzz(name, seconds):
     place, used = BUILD / "fuzz" / name, 0
     with open(place / "log", "w") as log, subprocess.Popen(
             ["nice", "-n", "19", BUILD / "tests" / "fuzz" / f"fuzz_{name}", "corpus", "-timeout=0",
-             "-malloc_limit_mb=256", "-print_final_stats=1"], cwd=place, stderr=log) as process:
+             "-malloc_limit_mb=256", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"],
+            cwd=place, stderr=log) as process:
         while process.poll() is None and (used := cpu_seconds(process)) < seconds:
             time.sleep(1)
         process.send_signal(signal.SIGUSR1)

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
-#include <unistd.h>
+
+#include "format/base/file.h"
 
 enum {
 	MAX_CPU_SECONDS = 5
@@ -59,6 +60,16 @@ const char *fuzz_file_path(void)
 	static char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", scratch_fd);
 	return path;
+}
+
+/* The linker sends it through us: the files that an input names are not on this machine. */
+struct error *__real_file_open_regular(const char *path, struct stat *stat_ret, int *fd_ret);
+struct error *__wrap_file_open_regular(const char *path, struct stat *stat_ret, int *fd_ret);
+
+struct error *__wrap_file_open_regular(const char *path, struct stat *stat_ret, int *fd_ret)
+{
+	return __real_file_open_regular(strcmp(path, fuzz_file_path()) == 0 ? path : "", stat_ret,
+					fd_ret);
 }
 
 void fuzz_touch(const void *bytes, size_t size)

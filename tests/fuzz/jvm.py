@@ -11,8 +11,8 @@ STATIC = {"VERSION", "HEAPS", "INTERPRETER", "CALL_STUB_RETURN", "FLAGS", "FLAG_
           "COUNTERS_START", "COUNTERS_END"}
 BASE_TYPES = {"nmethod": "CodeBlob", "CompiledMethod": "CodeBlob", "HeapBlock::Header": "HeapBlock",
               "GrowableArray<int>": "GrowableArrayBase"}
-# push rbp; mov rbp, rsp; push r13; sub rsp, 16; a call; add rsp, 16; pop rbp; ret; an adapter's start
-CODE = bytes.fromhex("55 488bec 4155 4883ec10 e800000000 4883c410 5d c3 584c8bec").ljust(48, b"\x90")
+# push rbp; mov rbp, rsp; push r13; sub rsp, 16; call; add rsp, 16; pop rbp; ret; an adapter
+CODE = bytes.fromhex("55 488bec 4155 4883ec10 e800000000 4883c410 5d c3 584c8bec" + "90" * 23)
 RETURN_AT = 15
 RAX, RBX, RBP, RSP, R13, R14 = 0, 3, 6, 7, 13, 14
 
@@ -22,7 +22,7 @@ def words(*values):
 
 
 class Jvm:
-    def __init__(self, version):
+    def __init__(self, version, false_static):
         self.version, self.bytes, self.texts = version, bytearray(96), {}
         self.at, self.sizes, self.type_of = {}, collections.Counter(), {}
         self.segment_map, self.heap = b"", None
@@ -31,7 +31,10 @@ class Jvm:
                           (TOP / "record" / "hotspot" / "layout.h").read_text())
         members = b""
         for name, kind, member, size, style in rows:
-            if not member or style == other_style:
+            if name == false_static:
+                members += words(self.text(kind), self.text(member), True, 3000 if size == "0"
+                                 else 1 << 40)
+            if not member or style == other_style or name == false_static:
                 continue
             self.type_of[name] = base = BASE_TYPES.get(kind, kind)
             self.at[name] = self.put(bytes(8)) if name in STATIC else self.sizes[base]
@@ -39,7 +42,8 @@ class Jvm:
             members += words(self.text(kind), self.text(member), name in STATIC, self.at[name])
         self.sizes.update({kind: -size % 8 for kind, size in self.sizes.items()})
         types = b"".join(words(self.text(kind), self.sizes[BASE_TYPES.get(kind, kind)])
-                         for _, kind, member, _, _ in rows if not member)
+                         for name, kind, member, _, _ in rows
+                         if not member and name != false_static)
         self.bytes[:88] = words(self.put(members + bytes(32)), 32, 0, 8, 16, 24, 24,
                                 self.put(types + bytes(16)), 16, 0, 8)
         self.set(0, VERSION=version)
@@ -49,7 +53,9 @@ class Jvm:
         return BASE + len(self.bytes) - len(data)
 
     def text(self, text):
-        return self.texts.get(text) or self.texts.setdefault(text, self.put(text.encode() + b"\0", 1))
+        if text not in self.texts:
+            self.texts[text] = self.put(text.encode() + b"\0", 1)
+        return self.texts[text]
 
     def set(self, address, **fields):
         """Those that this version has. The bytes of a small value's neighbours stay."""
@@ -59,7 +65,8 @@ class Jvm:
         return address
 
     def new(self, rest=b"", **fields):
-        return self.set(self.put(bytes(self.sizes[self.type_of[next(iter(fields))]]) + rest), **fields)
+        size = self.sizes[self.type_of[next(iter(fields))]]
+        return self.set(self.put(bytes(size) + rest), **fields)
 
     def symbol(self, text):
         return self.put(struct.pack("<H", len(text)) + text.encode())
@@ -102,8 +109,8 @@ def sample(pc, sp, fp, method, flags=0, steps=1):
                        *(registers.get(number, sp) - BASE for number in range(16)))
 
 
-def memory(version, counters):
-    jvm = Jvm(version)
+def memory(version, counters, false_static=None):
+    jvm = Jvm(version, false_static)
     outer, inner = jvm.method("outer"), jvm.method("inner")
     names = [*map(jvm.text, ("nmethod", "Interpreter", "StubRoutines", "vtable chunks",
                              "I2C/C2I adapters", "StubRoutines (continuation", "unwind_exception"))]
@@ -128,8 +135,9 @@ def memory(version, counters):
     # A return address, two compiled frames, an interpreted one, the call stub's, and native code.
     sp = jvm.put(b"", 16) + 16
     fp = sp + 128
-    jvm.put(words(0, compiled + RETURN_AT, 0, 0, fp, compiled + RETURN_AT, 0, 0, fp, interpreter + 20,
-                  0, 0, 0, 0, 0, inner, 0, fp + 16, fp + 16, call_stub + RETURN_AT, 0, 0x400000))
+    jvm.put(words(0, compiled + RETURN_AT, 0, 0, fp, compiled + RETURN_AT, 0, 0, fp,
+                  interpreter + 20, 0, 0, 0, 0, 0, inner, 0, fp + 16, fp + 16,
+                  call_stub + RETURN_AT, 0, 0x400000))
     samples = [sample(compiled + at, sp, fp, inner) for at in (1, 10, RETURN_AT, 19)]
     samples += [sample(interpreter + at, sp + 64, fp, inner) for at in (4, 20, 36)]
     samples += [sample(code, sp - 8, fp, inner, steps=60) for code in (call_stub, *others)]

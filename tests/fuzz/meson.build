@@ -8,7 +8,7 @@ driver = declare_dependency(
     dependencies: [cmocka, format],
   ),
   link_with: support,
-  link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [],
+  link_args: ['-Wl,--wrap=file_open_regular', has_libfuzzer ? '-fsanitize=fuzzer' : []],
   dependencies: cmocka,
 )
 invented_jvm = declare_dependency(
@@ -21,6 +21,7 @@ foreach name, needs : {
   'hotspot': [[], [record, invented_jvm]],
   'hsperfdata': [[], format],
   'jitdump': ['code_file.c', format],
+  'perf_data': [[], importers],
   'perf_map': ['code_file.c', format],
   'specification': [[], query],
   'unwind': [[], record],

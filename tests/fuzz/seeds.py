@@ -1,4 +1,7 @@
-"""For each fuzz target, a function of its name that yields sound inputs."""
+"""For each fuzz target, a function of its name that yields sound inputs.
+
+NAME_findings yields inputs that once broke the target.
+"""
 
 import lzma
 import struct
@@ -6,6 +9,7 @@ import struct
 import jitdump as protocol
 import jvm
 import opa
+import perf_data as pd
 from harness import SCRATCH, TOP, built, functions_of, image_of, nameless_frame, run
 from jdks import classes
 from profiles import shop
@@ -44,6 +48,12 @@ def hotspot():
     yield from (jvm.memory(version, next(hsperfdata())) for version in (17, 25))
 
 
+def hotspot_findings():
+    """A member, and a size, that claim to be static."""
+    for field in ("BLOCK_IS_USED", "SIZEOF_BODY"):
+        yield jvm.memory(17, next(hsperfdata()), false_static=field)
+
+
 def hsperfdata():
     counters = {"sun.os.hrt.frequency": 10**9, "sun.rt.safepoints": 7, "sun.rt.safepointTime": 90,
                 "sun.gc.collector.0.time": 5, "sun.gc.collector.1.time": 6,
@@ -79,6 +89,37 @@ def jitdump():
     yield header(0, 1) + lines(0x2000, 0, b"a.c") + load(5, 0x2000, b"f")
 
 
+def perf_data():
+    fields = sum(1 << bit for bit in range(12)) | pd.IDENTIFIER
+    rich = [pd.Event((1, number), fields, number=number, read_format=12) for number in (1, 2)]
+    features = {pd.HOST: pd.string("far"), pd.MACHINE: pd.string("x86_64"),
+                pd.BUILD_IDS: pd.build_id("/bin/app", b"\1" * 20),
+                11: struct.pack("<I", 1) + pd.string("perf"), 29: pd.words(1, 2, 3),
+                12: struct.pack("<II", 1, 128) + rich[0].attr + b"\1\0\0\0" + pd.string("e:u")
+                + pd.words(1)}
+    kernel = 0xffffffff81000000
+
+    def records(event):
+        counts = (2, 50, 1, 60, 2)
+        chain = (pd.IN_KERNEL, kernel + 9, pd.IN_USER, 0x1010, 0x5004)
+        return [event.kernel("[kernel.kallsyms]_text", kernel, 0x1000, kernel),
+                event.kernel("/lib/a-b.ko", kernel + 0x2000, 0x1000), event.name("app", 1),
+                event.mapping("/bin/app", 0x1000, 4096, 2), event.mapping("//anon", 0x5000, 64, 3),
+                event.mapping("[vdso]", 0x7000, 64, 3), event.fork(11, 10, 4), pd.ROUND,
+                event.sample(kernel + 9, 6, mode=pd.KERNEL, chain=chain, read=counts),
+                event.sample(0x5004, 5, pid=11, read=counts), event.other(2, pd.words(1, 3), 7),
+                event.other(4, struct.pack("<4iQ", 11, 10, 11, 10, 8), 8)]
+
+    plain, copying = pd.Event(), pd.Event(fields=pd.IP | pd.TID | pd.TIME | pd.PERIOD | 3 << 12)
+    copying.attr = copying.attr[:80] + pd.words(0xff0fff, 64) + copying.attr[96:]
+    with_stack = pd.record(9, copying.sample(0x5004, 9)[8:] + pd.words(
+        2, *[0x9000] * 8, 0x5004, *[0] * 11, 32, 0x9010, 0x5008, 0, 0x1004, 32), pd.USER)
+    yield pd.file_form(rich, records(rich[0]), features)
+    yield pd.pipe_form([copying], [*records(copying)[:6], with_stack], features)
+    yield pd.pipe_form([plain], pd.compressed(records(plain), 81))
+    yield pd.file_form([plain], pd.compressed(records(plain), 83))
+
+
 def perf_map():
     yield b"1000 20 first\n0x1010 0x400 void A.run(int)\r\n\n7f0000001000\t8  LA;f([J)I\n1000 8 la"
 
@@ -100,9 +141,9 @@ def unwind():
     no_tables = ("-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
     arm64 = ("--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O0")
     source = TOP / "tests" / "fuzz" / "subject.c"
-    for compiler, flags in (("gcc", ["-g"]), ("gcc", ["-m32", "-s"]), ("gcc", no_tables),
-                            ("gcc", ["-g", "-gz", *no_tables, "-Wl,-z,ibtplt"]),
-                            ("clang", arm64), ("clang", [*arm64, *no_tables, "-fno-unwind-tables"])):
+    for compiler, *flags in (("gcc", "-g"), ("gcc", "-m32", "-s"), ("gcc", *no_tables),
+                             ("gcc", "-g", "-gz", *no_tables, "-Wl,-z,ibtplt"), ("clang", *arm64),
+                             ("clang", *arm64, *no_tables, "-fno-unwind-tables")):
         yield built(source, *SMALL, "-Wl,-z,noseparate-code", *flags,
                     compiler=compiler).read_bytes()
     plain = built(source, *SMALL, "-Wl,-z,noseparate-code", *no_tables)
@@ -114,7 +155,7 @@ def unwind():
 
 
 def write(name, directory):
-    """Returns the paths of the target's seeds."""
+    """Returns the paths of what the function of that name yields."""
     directory.mkdir(parents=True, exist_ok=True)
     paths = []
     for seed in globals()[name]():
