@@ -196,11 +196,15 @@ static bool pass_on_remark(struct opa_reader *reader, struct cursor body)
 	return true;
 }
 
-static bool pass_on_arc(const struct opa_reader *reader, struct cursor body)
+static bool pass_on_arc(struct opa_reader *reader, struct cursor body)
 {
 	AUTO(arena_deinit) struct arena arena = {0};
 	struct opa_arc arc;
-	if (!segment_decoder_read_arc(&reader->segment, body, &arena, &arc))
+	if (!segment_decoder_read_arc(&reader->segment, body, &arena, &arc) ||
+	    !admit(reader, ENTRY_LARGE) ||
+	    !expansion_add(&reader->expansion, EXPANSION_TEXT,
+			   strlen(arc.caller->function->image->path) +
+				   strlen(arc.callee->function->image->path)))
 		return false;
 	if (reader->listener.on_arc)
 		reader->listener.on_arc(reader->listener.context, &reader->segment.tables, &arc);

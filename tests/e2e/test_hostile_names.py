@@ -23,7 +23,8 @@ COMMANDS = (
     ["opreport", "-X", "-d", "-g"], ["opreport", "-l", "-f", "--inlines"],
     ["opreport", "comm:none", "thread:none", "host:none"], ["opannotate", "-s"],
     ["opannotate", "-a", "-s"], ["opannotate", "-s", "-o", "sources"], ["opgprof"],
-    ["opexport", "--format=folded"], ["oparchive", "--info"], ["oparchive", "--verify"],
+    ["opexport", "--format=folded"], ["opexport", "--format=jsonl"],
+    ["oparchive", "--info"], ["oparchive", "--verify"],
     ["oparchive", "--list-files"], ["oparchive", "-o", "tree"], ["oparchive", "--extract=files"],
 )
 
@@ -45,7 +46,7 @@ class Names(Case):
     def program(self):
         """Its path, its function, its source's path and its source's text are all hostile."""
         source = self.here / (named("source") + ".c")
-        text = named("text").replace("\r", "").replace("\n", "")
+        text = named("text").split("\r")[0] + "\x9b"
         source.write_bytes(opa.as_bytes(f"int main(void) {{ return 0; }} /* {text} */\n"))
         program = compile_to(self.here / named("image", "+"), source, "-g")
         address = functions_of(program)["main"][0]
@@ -56,7 +57,8 @@ class Names(Case):
         program, address = self.program()
         gone = opa.Image(named("image", "@"), b"\1" * 20)
         stacks = [(nameless_frame(image_of(program), address),),
-                  (opa.Frame(gone, named("function", " ="), 0, 9, 1), opa.Frame(gone, "", 0, 0, 20))]
+                  (opa.Frame(gone, named("function", " ="), 0, 9, 1),
+                   opa.Frame(gone, "", 0, 0, 20))]
         data = opa.write(self.here / "plain.opa", [
             opa.Sample(stack, pid=n, tid=n, process=named("process"), thread=named("thread"))
             for n, stack in enumerate(stacks)],

@@ -127,7 +127,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct profile profile = {0};
 	struct error *error = profile_load(&profile, &query, selection,
 					   NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_CODE |
-						   NEED_PROCESS_NAMES | NEED_REPLAY |
+						   NEED_PROCESS_NAMES | NEED_REPLAY | NEED_ARCS |
 						   (size % 3 ? NEED_RUNTIMES : 0));
 	if (!error && profile.cells.count) {
 		fuzz_count_result();

@@ -21,6 +21,7 @@ foreach name, needs : {
   'hotspot': [[], [record, invented_jvm]],
   'hsperfdata': [[], format],
   'jitdump': ['code_file.c', format],
+  'oprofile': [[], importers],
   'perf_data': [[], importers],
   'perf_map': ['code_file.c', format],
   'specification': [[], query],

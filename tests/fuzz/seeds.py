@@ -9,8 +9,9 @@ import struct
 import jitdump as protocol
 import jvm
 import opa
+import oprofile as sessions
 import perf_data as pd
-from harness import SCRATCH, TOP, built, functions_of, image_of, nameless_frame, run
+from harness import SCRATCH, TOP, built, functions_of, image_of, nameless_frame, run, serial
 from jdks import classes
 from profiles import shop
 
@@ -31,6 +32,11 @@ def archive():
     yield from (invented, bare(invented))
     for path in sorted((TOP / "tests" / "archives").glob("*.opa")):
         yield bare(path.read_bytes())
+    session = sessions.Session(SCRATCH / f"session{next(serial)}")
+    session.add("/bin/a", "/lib/b", {4: 2})
+    session.add("/bin/a", "/bin/a", {(8, 4): 2}, callee="/lib/b")
+    run("opimport", "-o", SCRATCH / "arcs.opa", session.directory)
+    yield bare((SCRATCH / "arcs.opa").read_bytes())
     program = built("inlines.c", "-g", *SMALL)
     start, size = functions_of(program)["container"]
     opa.write(SCRATCH / "seed.opa", [opa.Sample((nameless_frame(image_of(program), address),))
@@ -87,6 +93,16 @@ def jitdump():
     yield (header(0xdeadbeef, 0) + lines(0x2000, 64, b"\1\2\3\4") + load(5, 0x2000, b"f a.js:1:2")
            + record(1, 9, "<II5Q", 1, 1, 0x3000, 0x2000, 0x3000, 8, 0))
     yield header(0, 1) + lines(0x2000, 0, b"a.c") + load(5, 0x2000, b"f")
+
+
+def oprofile():
+    for layout in (sessions.X86_64, sessions.OLD_I386, sessions.PPC64):
+        session = sessions.Session(SCRATCH / f"session{next(serial)}", layout)
+        session.write_abi()
+        for path in (session.add("/bin/a", "{anon:jit}/7.0x10.0x20", {4: 2, 9: 1}, ids="7.8.1"),
+                     session.add("/bin/a", "/lib/b", {(4, 5): 2}, callee="{kern}/vmlinux")):
+            yield b"\0".join([bytes(path.relative_to(session.path)),
+                              (session.directory / "abi").read_bytes(), path.read_bytes()[:200]])
 
 
 def perf_data():

@@ -134,7 +134,7 @@ struct profile {
 	uint64_t recorded_samples; /* selected or not */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
-	bool has_recorded_arcs; /* asked for or not */
+	bool has_recorded_arcs;     /* asked for or not */
 	struct expansion expansion; /* of all its archives; see bounds.h */
 
 	struct string_list archives;
