@@ -5,7 +5,9 @@
 /* A piece is listed in the one or two buckets that it touches, of the least size that it fits. */
 enum {
 	LEAST_LEVEL = 7,
-	LEVEL_BITS = 5
+	LEVEL_BITS = 5,
+	/* A hostile file can put all of its pieces in one bucket. */
+	MAX_VISITED = 1 << 14,
 };
 
 static unsigned level_of(uint32_t size)
@@ -56,9 +58,9 @@ static void search_level(const struct code_index *index, unsigned level, uint64_
 {
 	uint64_t bucket = bucket_of(addr, level);
 	/* One piece that lasts throughout hides the older ones; a second shows reuse. */
-	unsigned lasting = 0;
+	unsigned lasting = 0, visited = 0;
 	for (uint64_t number = map_get(&index->newest_by_bucket, bucket).number;
-	     number && (lasting < 2 || index->is_unordered);) {
+	     number && visited++ < MAX_VISITED && (lasting < 2 || index->is_unordered);) {
 		struct code_piece *piece = &index->pieces.items[number - 1];
 		if (addr - piece->addr < piece->size && piece->until_ns > from_ns) {
 			array_push(ret, piece);

@@ -13,8 +13,9 @@ from opa import tagged
 # Escape, bell, carriage return, delete, a C1 control in both encodings, and a forged line.
 CONTROLS = "\x1b[2J\a\r\x7f\x9b\udc9b\nforged"
 RAW = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\udc80-\udcff]|^forged", re.M)
-KINDS = ("function", "image", "process", "thread", "host", "event", "unit", "source", "text",
-         "counter", "method", "remark", "command", "problem")
+# Counters and units are hostile too, but only known ones are printed.
+KINDS = ("function", "image", "process", "thread", "host", "event", "source", "text",
+         "method", "remark", "command", "problem")
 SHEETS = ([], ["-l", "-g"], ["-d"], ["-c"], ["--tree"], ["--counters"], ["--calls"],
           ["--interval=1"], ["-l", "--separate=tid"])
 COMMANDS = (

@@ -363,6 +363,36 @@ static void garbled_side_files_are_survived(void **state)
 	assert_in_range(described, 2000 * 4, 2000 * 8 - 1);
 }
 
+static struct code_file *map_of_repeats(const char *line, size_t count, struct notes *notes)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	for (size_t i = 0; i < count; i++)
+		buffer_put_bytes(&text, line, strlen(line));
+	buffer_put_bytes(&text, "1000 8 last\n", 12);
+	AUTO(scratch_destroy) struct scratch map = scratch_create(text.items, text.count);
+	struct code_file *file = code_file_create(&perf_map_format, dup(map.fd), "map", notes);
+	code_file_update(file, 1, true);
+	return file;
+}
+
+static void garbage_and_crowded_addresses_cost_bounded_work(void **state)
+{
+	(void)state;
+	AUTO(notes_deinit) struct notes notes = {0};
+	struct code_file *file = map_of_repeats("\n", 65536, &notes);
+	assert_int_equal(file->index.pieces.count, 0);
+	assert_non_null(strstr(notes_take(&notes), "passes the limit"));
+	code_file_destroy(file);
+
+	file = map_of_repeats("1000 8 earlier\n", 20000, &notes);
+	file->index.is_unordered = true;
+	struct piece_list found = {0};
+	code_index_find(&file->index, 0x1000, 0, &found);
+	assert_int_equal(found.count, 16384);
+	array_deinit(&found);
+	code_file_destroy(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -373,6 +403,7 @@ int main(void)
 		cmocka_unit_test(a_cut_counter_file_gives_only_what_is_sound),
 		cmocka_unit_test(a_cut_call_file_gives_only_what_is_sound),
 		cmocka_unit_test(garbled_side_files_are_survived),
+		cmocka_unit_test(garbage_and_crowded_addresses_cost_bounded_work),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
