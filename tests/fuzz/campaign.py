@@ -12,6 +12,8 @@ import time
 import seeds
 
 BUILD = pathlib.Path(os.environ["OPKIT_FUZZ_BUILD"])
+# Each of its small leaks would start a slow search. The tests look for ours in these targets.
+USE_ELFUTILS = ("archive", "unwind")
 
 
 def cpu_seconds(process):
@@ -23,7 +25,8 @@ def fuzz(name, seconds):
     place, used = BUILD / "fuzz" / name, 0
     with open(place / "log", "w") as log, subprocess.Popen(
             ["nice", "-n", "19", BUILD / "tests" / "fuzz" / f"fuzz_{name}", "corpus", "-timeout=0",
-             "-malloc_limit_mb=256", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"],
+             "-malloc_limit_mb=256", "-print_final_stats=1", "-entropic_scale_per_exec_time=1",
+             f"-detect_leaks={int(name not in USE_ELFUTILS)}"],
             cwd=place, stderr=log) as process:
         while process.poll() is None and (used := cpu_seconds(process)) < seconds:
             time.sleep(1)
