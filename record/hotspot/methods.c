@@ -235,6 +235,8 @@ struct method *method_at(struct jvm *jvm, uint64_t addr)
 
 uint32_t method_line(const struct method *method, int64_t bci)
 {
+	if (!method->lines)
+		return 0;
 	size_t begun = sorted_count_up_to(method->lines, method->line_count, sizeof(*method->lines),
 					  (uint64_t)MAX(bci, 0));
 	return begun ? method->lines[begun - 1].line : 0;

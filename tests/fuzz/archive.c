@@ -8,6 +8,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tools/query/call_tree.h"
 #include "tools/query/code.h"
+#include "tools/query/excerpts.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
 #include "tools/query/replay.h"
@@ -71,6 +72,10 @@ static void use_location(struct sources *sources, const struct location *locatio
 	struct profile *profile = sources->profile;
 	struct image *image = location->image;
 	uint64_t addr;
+	const struct bundled *bundled = image_excerpts(profile, image);
+	const struct excerpt_label *label =
+		bundled ? excerpt_find_label(&bundled->excerpt, location->offset) : NULL;
+	fuzz_touch_text(label ? label->name : NULL);
 	if (location->compilation)
 		fuzz_touch(location->compilation->code, (size_t)location->compilation->size);
 	else if (image_binary_address(profile, image, location->offset, &addr) &&

@@ -89,7 +89,8 @@ def jitdump():
     yield (header(0, protocol.ANNOUNCED_LATE) + load(10, 0x1000, b"Lp/A.0x1f;run([IJLp/B;)V")
            + record(protocol.SCOPES, 11, "<Q", 0x1000,
                     rest=b"\2LA;f()V\0A.java\0\0\0" + bytes([0, 2, 0, 5, 1, 9, 4, 1, 1, 3]))
-           + record(protocol.UNLOAD, 20, "<Q", 0x1000) + load(30, 0x1004, b"stub"))
+           + record(protocol.UNLOAD, 20, "<Q", 0x1000)
+           + load(30, 0x1004, b"\xed\xa0\xb5\xed\xb2\xb3"))
     yield (header(0xdeadbeef, 0) + lines(0x2000, 64, b"\1\2\3\4") + load(5, 0x2000, b"f a.js:1:2")
            + record(1, 9, "<II5Q", 1, 1, 0x3000, 0x2000, 0x3000, 8, 0))
     yield header(0, 1) + lines(0x2000, 0, b"a.c") + load(5, 0x2000, b"f")

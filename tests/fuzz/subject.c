@@ -1,7 +1,7 @@
 /* Compiled in several ways into small seeds: PLT stubs, inlining, and a rule with expressions. */
 int outside(void *room);
 int realigned(unsigned size);
-int chosen(void) __attribute__((ifunc("choose")));
+static int chosen(void) __attribute__((ifunc("choose")));
 
 static inline __attribute__((always_inline)) int inlined(void *room)
 {

@@ -90,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				    : elf_file_open(fuzz_file_path(), &file));
 	if (!file)
 		return 0;
+	elf_file_exported_address(file, "realigned", &(uint64_t){0});
 	const struct elf_search search = {0};
 	struct subject subject = {.cpu = cpu_of_elf(&file->header), .seed = file->header.e_flags};
 	image_init(&subject.image, OPA_IMAGE_FILE, "/nowhere/image");

@@ -46,11 +46,12 @@ static void add_local(struct whole_files *files, struct profile *profile, struct
 				       {stored->identity, path},
 				       .mtime_unix_s = (uint64_t)binary->file->status.st_mtime,
 				       .file = binary->file});
-	if (binary_debug_file(binary))
+	const struct elf_file *debug_file = binary_debug_file(binary);
+	if (debug_file)
 		add(files, (struct whole_file){
 				   OPA_ROLE_DEBUG_FILE,
 				   {stored->identity, debug_file_place(&profile->arena, binary)},
-				   .file = binary->debug_file});
+				   .file = debug_file});
 	const struct source_map *map = image_source_map(profile, image);
 	const struct elf_file *shared = map ? source_map_shared_file(map) : NULL;
 	if (shared)
