@@ -26,6 +26,7 @@ COMMANDS = (
     ["opannotate", "-a", "-s"], ["opannotate", "-s", "-o", "sources"], ["opgprof"],
     ["opexport", "--format=folded"], ["opexport", "--format=jsonl"],
     ["oparchive", "--info"], ["oparchive", "--verify"],
+    ["opview", "-o", "page.html"], ["opview", "-o", "graph.svg"], ["opview", "-o", "-"],
     ["oparchive", "--list-files"], ["oparchive", "-o", "tree"], ["oparchive", "--extract=files"],
 )
 

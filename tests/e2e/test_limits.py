@@ -148,7 +148,7 @@ class Limits(Case):
     def test_every_tool_refuses_and_the_user_can_overrule_it(self):
         cases = [("tasks", archive(segment(), samples(1, IMAGE + TASK * 300_000)))]
         for command in (["opreport"], ["opannotate", "-s"], ["opgprof"], ["oparchive", "--info"],
-                        ["oparchive", "-o", "out.opa"], ["oparchive", "--extract=out"]):
+                        ["oparchive", "-o", "out.opa"], ["oparchive", "--extract=out"], ["opview"]):
             self.assert_each(cases, EXPANDS, *command)
         self.assertEqual(os.listdir(), ["bomb"])
         trusting = {**os.environ, "OPKIT_ANY_EXPANSION": "1"}
