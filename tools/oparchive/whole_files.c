@@ -46,11 +46,12 @@ static void add_local(struct whole_files *files, struct profile *profile, struct
 				       {stored->identity, path},
 				       .mtime_unix_s = (uint64_t)binary->file->status.st_mtime,
 				       .file = binary->file});
-	if (binary_debug_file(binary))
+	const struct elf_file *debug_file = binary_debug_file(binary);
+	if (debug_file)
 		add(files, (struct whole_file){
 				   OPA_ROLE_DEBUG_FILE,
 				   {stored->identity, debug_file_place(&profile->arena, binary)},
-				   .file = binary->debug_file});
+				   .file = debug_file});
 	const struct source_map *map = image_source_map(profile, image);
 	const struct elf_file *shared = map ? source_map_shared_file(map) : NULL;
 	if (shared)
@@ -134,12 +135,17 @@ static struct error *copy(const struct whole_file *file, FILE *out)
 struct error *whole_file_write(const struct whole_file *file, const char *directory,
 			       const char *path)
 {
+	/* The sessions that are in a tree already need its earlier copy. */
+	AUTO_FREE char *draft = mem_printf("%.*soparchive-%d.part",
+					   (int)(path_base_name(path) - path), path, (int)getpid());
 	FILE *out;
-	TRY(output_tree_create(directory, path, &out));
+	TRY(output_tree_create(directory, draft, &out));
 	AUTO_FREE char *shown = mem_printf("%s under %s", path, directory);
 	struct error *error = output_close(out, shown, copy(file, out));
+	if (!error)
+		error = output_tree_rename(directory, draft, path);
 	if (error)
-		output_tree_remove(directory, path);
+		output_tree_remove(directory, draft);
 	return error;
 }
 
