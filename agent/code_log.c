@@ -71,18 +71,18 @@ static uint64_t now_ns(void)
 
 static int write_header(struct code_file *file)
 {
-	struct draft header = {0};
-	draft_put_u32(&header, JITDUMP_MAGIC);
-	draft_put_u32(&header, 1);
-	draft_put_u32(&header, JITDUMP_HEADER_SIZE);
-	draft_put_u32(&header, __ehdr_start.e_machine);
-	draft_put_u32(&header, 0);
-	draft_put_u32(&header, (uint32_t)getpid());
-	draft_put_u64(&header, now_ns());
-	draft_put_u64(&header, state.flags);
+	struct bytes header = {0};
+	bytes_put_le32(&header, JITDUMP_MAGIC);
+	bytes_put_le32(&header, 1);
+	bytes_put_le32(&header, JITDUMP_HEADER_SIZE);
+	bytes_put_le32(&header, __ehdr_start.e_machine);
+	bytes_put_le32(&header, 0);
+	bytes_put_le32(&header, (uint32_t)getpid());
+	bytes_put_le64(&header, now_ns());
+	bytes_put_le64(&header, state.flags);
 	int failure =
-		header.has_failed ? ENOMEM : code_file_append(file, header.bytes, header.size);
-	draft_deinit(&header);
+		header.is_out_of_memory ? ENOMEM : code_file_append(file, header.data, header.size);
+	bytes_deinit(&header);
 	return failure;
 }
 
@@ -141,27 +141,27 @@ static int prepare_to_append(size_t size)
 	return move_to_new_file(CODE_FILE_IN_MEMORY);
 }
 
-static int append(const struct draft *record)
+static int append(const struct bytes *record)
 {
 	int failure = prepare_to_append(record->size);
-	return failure ? failure : code_file_append(&state.file, record->bytes, record->size);
+	return failure ? failure : code_file_append(&state.file, record->data, record->size);
 }
 
 /* The lock is held, so times rise. `place` is NULL for a record that no later file repeats. */
-static int write_record(enum jitdump_record type, const struct draft *body,
+static int write_record(enum jitdump_record type, const struct bytes *body,
 			struct live_record *place)
 {
-	struct draft record = {0};
-	draft_put_u32(&record, type);
-	draft_put_u32(&record, (uint32_t)(JITDUMP_RECORD_START_SIZE + body->size));
-	draft_put_u64(&record, now_ns());
-	draft_put_draft(&record, body);
-	int failure = record.has_failed ? ENOMEM : append(&record);
-	if (failure && !record.has_failed && state.file.is_torn)
+	struct bytes record = {0};
+	bytes_put_le32(&record, type);
+	bytes_put_le32(&record, (uint32_t)(JITDUMP_RECORD_START_SIZE + body->size));
+	bytes_put_le64(&record, now_ns());
+	bytes_put_part(&record, body);
+	int failure = record.is_out_of_memory ? ENOMEM : append(&record);
+	if (failure && !record.is_out_of_memory && state.file.is_torn)
 		failure = append(&record);
 	if (!failure && place)
 		live_code_place(&state.live, place, state.file.size - record.size, record.size);
-	draft_deinit(&record);
+	bytes_deinit(&record);
 	return failure;
 }
 
@@ -179,48 +179,48 @@ int code_log_open(uint64_t flags)
 
 int code_log_load(const char *name, struct code_range range, const void *code)
 {
-	struct draft body = {0};
-	draft_put_u32(&body, (uint32_t)getpid());
-	draft_put_u32(&body, (uint32_t)gettid());
-	draft_put_u64(&body, range.addr);
-	draft_put_u64(&body, range.addr);
-	draft_put_u64(&body, range.size);
+	struct bytes body = {0};
+	bytes_put_le32(&body, (uint32_t)getpid());
+	bytes_put_le32(&body, (uint32_t)gettid());
+	bytes_put_le64(&body, range.addr);
+	bytes_put_le64(&body, range.addr);
+	bytes_put_le64(&body, range.size);
 	lock();
-	draft_put_u64(&body, state.load_count++);
-	draft_put_string(&body, name);
-	draft_put_bytes(&body, code, code ? range.size : 0);
+	bytes_put_le64(&body, state.load_count++);
+	bytes_put_string_and_nul(&body, name);
+	bytes_put(&body, code, code ? range.size : 0);
 	live_code_end(&state.live, range.addr);
 	struct live_load *load = live_code_add(&state.live, name, range, code);
 	int failure = load ? write_record(JITDUMP_LOAD, &body, &load->load) : ENOMEM;
 	if (failure)
 		live_code_end(&state.live, range.addr);
 	unlock();
-	draft_deinit(&body);
+	bytes_deinit(&body);
 	return failure;
 }
 
 int code_log_scopes(uint64_t addr, const struct scope_table *table)
 {
-	struct draft body = {0};
-	draft_put_u64(&body, addr);
+	struct bytes body = {0};
+	bytes_put_le64(&body, addr);
 	scope_table_encode(table, &body);
 	lock();
 	struct live_load *load = live_code_starting_at(&state.live, addr);
 	int failure = load ? write_record(JITDUMP_SCOPES, &body, &load->scopes) : 0;
 	unlock();
-	draft_deinit(&body);
+	bytes_deinit(&body);
 	return failure;
 }
 
 int code_log_unload(uint64_t addr)
 {
-	struct draft body = {0};
-	draft_put_u64(&body, addr);
+	struct bytes body = {0};
+	bytes_put_le64(&body, addr);
 	lock();
 	live_code_end(&state.live, addr);
 	int failure = write_record(JITDUMP_UNLOAD, &body, NULL);
 	unlock();
-	draft_deinit(&body);
+	bytes_deinit(&body);
 	return failure;
 }
 

@@ -1,4 +1,5 @@
 agent_directory = get_option('libdir') / 'oprofile'
+bytes = files('bytes.c')
 side_file = files('side_file.c')
 
 code_log_arguments = ['-D_FILE_OFFSET_BITS=64']
@@ -7,10 +8,10 @@ code_log = declare_dependency(
     'code_log',
     'code_file.c',
     'code_log.c',
-    'draft.c',
     'live_code.c',
     'named_file.c',
     'scope_table.c',
+    bytes,
     side_file,
     c_args: code_log_arguments,
     include_directories: root,

@@ -4,40 +4,40 @@
 
 void scope_table_deinit(struct scope_table *table)
 {
-	draft_deinit(&table->sources);
-	draft_deinit(&table->ranges);
-	draft_deinit(&table->last_scopes);
+	bytes_deinit(&table->sources);
+	bytes_deinit(&table->ranges);
+	bytes_deinit(&table->last_scopes);
 }
 
 uint32_t scope_table_add_source(struct scope_table *table, const char *function, const char *file)
 {
-	draft_put_string(&table->sources, function);
-	draft_put_string(&table->sources, file);
+	bytes_put_string_and_nul(&table->sources, function);
+	bytes_put_string_and_nul(&table->sources, file);
 	return table->source_count++;
 }
 
 void scope_table_add_range(struct scope_table *table, uint32_t start, const struct scope *scopes,
 			   size_t depth)
 {
-	struct draft *last = &table->last_scopes;
+	struct bytes *last = &table->last_scopes;
 	size_t size = depth * sizeof(*scopes);
-	if (size && size == last->size && memcmp(scopes, last->bytes, size) == 0)
+	if (size && size == last->size && memcmp(scopes, last->data, size) == 0)
 		return;
 	last->size = 0;
-	draft_put_bytes(last, scopes, size);
+	bytes_put(last, scopes, size);
 
-	draft_put_varint(&table->ranges, start - table->last_start);
+	bytes_put_varint(&table->ranges, start - table->last_start);
 	table->last_start = start;
-	draft_put_varint(&table->ranges, depth);
+	bytes_put_varint(&table->ranges, depth);
 	for (size_t i = 0; i < depth; i++) {
-		draft_put_varint(&table->ranges, scopes[i].source);
-		draft_put_varint(&table->ranges, scopes[i].line);
+		bytes_put_varint(&table->ranges, scopes[i].source);
+		bytes_put_varint(&table->ranges, scopes[i].line);
 	}
 }
 
-void scope_table_encode(const struct scope_table *table, struct draft *record)
+void scope_table_encode(const struct scope_table *table, struct bytes *record)
 {
-	draft_put_varint(record, table->source_count);
-	draft_put_draft(record, &table->sources);
-	draft_put_draft(record, &table->ranges);
+	bytes_put_varint(record, table->source_count);
+	bytes_put_part(record, &table->sources);
+	bytes_put_part(record, &table->ranges);
 }

@@ -2,17 +2,17 @@
 #ifndef OPKIT_AGENT_SCOPE_TABLE_H
 #define OPKIT_AGENT_SCOPE_TABLE_H
 
-#include "agent/draft.h"
+#include "agent/bytes.h"
 
 struct scope {
 	uint32_t source, line;
 };
 
 struct scope_table {
-	struct draft sources, ranges;
+	struct bytes sources, ranges;
 	uint32_t source_count;
 	uint32_t last_start;
-	struct draft last_scopes;
+	struct bytes last_scopes;
 };
 
 void scope_table_deinit(struct scope_table *table);
@@ -27,6 +27,6 @@ uint32_t scope_table_add_source(struct scope_table *table, const char *function,
 void scope_table_add_range(struct scope_table *table, uint32_t start, const struct scope *scopes,
 			   size_t depth);
 
-void scope_table_encode(const struct scope_table *table, struct draft *record);
+void scope_table_encode(const struct scope_table *table, struct bytes *record);
 
 #endif

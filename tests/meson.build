@@ -35,8 +35,8 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 # The rewriter needs no JDK, so it is tested even where libmtrace.so is not built.
-rewriter = []
-foreach name : ['bytecode', 'bytes', 'class_file', 'code_attribute', 'name', 'rewrite', 'stack_map']
+rewriter = [bytes]
+foreach name : ['bytecode', 'class_file', 'code_attribute', 'name', 'rewrite', 'stack_map']
   rewriter += files('../agent/mtrace' / name + '.c')
 endforeach
 program = executable(

@@ -2,7 +2,7 @@
 #ifndef OPKIT_MTRACE_BYTECODE_H
 #define OPKIT_MTRACE_BYTECODE_H
 
-#include "agent/mtrace/bytes.h"
+#include "agent/mtrace/class_cursor.h"
 
 /* Indexes in the constant pool. */
 struct probe_constants {
