@@ -12,52 +12,53 @@ enum {
 	OTHER_DESCRIPTORS = 64
 };
 
-static struct error *not_permitted(int refusal)
+static struct error *not_permitted(const char *verb, int refusal)
 {
 	int64_t paranoid;
 	if (!host_kernel_setting("perf_event_paranoid", &paranoid) && refusal == ENOSYS)
-		return error_create(
-			"cannot record: this kernel has no perf_event_open; use one built "
-			"with CONFIG_PERF_EVENTS, outside any sandbox that hides it");
+		return error_create("cannot %s: this kernel has no perf_event_open; use one built "
+				    "with CONFIG_PERF_EVENTS, outside any sandbox that hides it",
+				    verb);
 	/* The kernel's own check answers EACCES. Container runtimes' filters choose the other two.
 	 */
 	if (refusal != EACCES && prctl(PR_GET_SECCOMP) > 0)
 		return error_create(
-			"cannot record: a seccomp filter blocks perf_event_open; allow that call "
-			"(in Docker: --cap-add PERFMON), or record from outside the sandbox");
+			"cannot %s: a seccomp filter blocks perf_event_open; allow that call "
+			"(in Docker: --cap-add PERFMON), or %s from outside the sandbox",
+			verb, verb);
 	if (paranoid > 2)
 		return error_create(
-			"cannot record: kernel.perf_event_paranoid is %" PRId64
+			"cannot %s: kernel.perf_event_paranoid is %" PRId64
 			", which forbids sampling to ordinary users; run as root, or allow it "
 			"with: sudo sysctl kernel.perf_event_paranoid=2",
-			paranoid);
+			verb, paranoid);
 	return error_create(
-		"cannot record: perf_event_open: %s, although kernel.perf_event_paranoid "
+		"cannot %s: perf_event_open: %s, although kernel.perf_event_paranoid "
 		"allows it; a security policy (seccomp, SELinux, AppArmor) must allow it too",
-		strerror(refusal));
+		verb, strerror(refusal));
 }
 
-struct error *refusal_to_open(int refusal, size_t event_count)
+struct error *refusal_to_open(const char *verb, int refusal, size_t event_count)
 {
 	switch (refusal) {
 	case EACCES:
 	case EPERM:
 	case ENOSYS:
-		return not_permitted(refusal);
+		return not_permitted(verb, refusal);
 	case EMFILE:
 		return error_create(
-			"cannot record: too many open files; raise the limit with: ulimit -n %zu",
+			"cannot %s: too many open files; raise the limit with: ulimit -n %zu", verb,
 			event_count + OTHER_DESCRIPTORS);
 	case EINVAL:
 	case E2BIG:
 	case EOPNOTSUPP:
 	case ENOENT:
 		return error_create(
-			"cannot record: perf_event_open: %s; this kernel lacks a feature that "
+			"cannot %s: perf_event_open: %s; this kernel lacks a feature that "
 			"opkit needs, so use Linux 5.10 or later, not an emulation of it",
-			strerror(refusal));
+			verb, strerror(refusal));
 	default:
-		return error_create("cannot record: perf_event_open: %s", strerror(refusal));
+		return error_create("cannot %s: perf_event_open: %s", verb, strerror(refusal));
 	}
 }
 
@@ -70,7 +71,7 @@ struct error *refusal_to_open_by_cpu(int refusal, size_t event_count)
 				    "kernel.perf_event_paranoid at 0 or less, and it is %" PRId64
 				    "; -p PID records your own processes",
 				    paranoid);
-	return refusal_to_open(refusal, event_count);
+	return refusal_to_open("record", refusal, event_count);
 }
 
 struct error *refusal_to_attach(int refusal, uint32_t pid, size_t event_count)
@@ -79,7 +80,7 @@ struct error *refusal_to_attach(int refusal, uint32_t pid, size_t event_count)
 		return error_create("cannot record process %u: it is another user's, or has "
 				    "changed its privileges; that takes root or CAP_PERFMON",
 				    pid);
-	return refusal_to_open(refusal, event_count);
+	return refusal_to_open("record", refusal, event_count);
 }
 
 struct error *refusal_to_map(int refusal, size_t least_bytes)

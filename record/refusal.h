@@ -6,7 +6,8 @@
 
 #include "format/base/error.h"
 
-struct error *refusal_to_open(int refusal, size_t event_count);
+/* `verb` is what cannot be done: "record" or "count". */
+struct error *refusal_to_open(const char *verb, int refusal, size_t event_count);
 struct error *refusal_to_open_by_cpu(int refusal, size_t event_count);
 struct error *refusal_to_attach(int refusal, uint32_t pid, size_t event_count);
 struct error *refusal_to_map(int refusal, size_t least_bytes);

@@ -3,25 +3,19 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "format/base/memory.h"
-
-static int open_event(const struct ring *ring, int target, unsigned long flags)
-{
-	return (int)syscall(SYS_perf_event_open, &ring->attr, target, ring->cpu, -1,
-			    flags | PERF_FLAG_FD_CLOEXEC);
-}
+#include "record/events/event.h"
 
 bool ring_open(struct ring *ring, int target, unsigned long flags)
 {
-	ring->fd = open_event(ring, target, flags);
+	ring->fd = event_open(&ring->attr, target, ring->cpu, flags);
 	return ring->fd >= 0;
 }
 
 bool ring_add_thread(struct ring *ring, pid_t tid)
 {
-	int fd = open_event(ring, tid, 0);
+	int fd = event_open(&ring->attr, tid, ring->cpu, 0);
 	if (fd >= 0)
 		array_push(&ring->thread_fds, fd);
 	return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;

@@ -283,8 +283,8 @@ static struct error *explain(const struct sampler *sampler, const struct ring *r
 		return error_create(
 			"cannot record %s: its hierarchy does not have the perf_event controller",
 			sampler->scope->cgroup_path);
-	return (scope_is_by_cpu(sampler->scope) ? refusal_to_open_by_cpu
-						: refusal_to_open)(refusal, ring_count);
+	return scope_is_by_cpu(sampler->scope) ? refusal_to_open_by_cpu(refusal, ring_count)
+					       : refusal_to_open("record", refusal, ring_count);
 }
 
 /* A CPU may go offline between our reading the list and opening its events. */

@@ -56,12 +56,13 @@ uint64_t event_minimum_period(const struct event *event)
 	return event_is_clock(event) ? CLOCK_MINIMUM_NS : 1;
 }
 
-int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
+int event_open(const struct perf_event_attr *attr, int target, int cpu, unsigned long flags)
 {
 	/* The kernel writes to it when it finds the size wrong. */
 	struct perf_event_attr sized = *attr;
 	sized.size = sizeof(sized);
-	return (int)syscall(SYS_perf_event_open, &sized, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, &sized, target, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
 static bool lacks_hardware_counters(void)
@@ -72,7 +73,7 @@ static bool lacks_hardware_counters(void)
 		.disabled = true,
 		.exclude_kernel = true,
 	};
-	AUTO_CLOSE int fd = event_open(&cycles, 0, -1);
+	AUTO_CLOSE int fd = event_open(&cycles, 0, -1, 0);
 	return fd < 0 && errno == ENOENT;
 }
 

@@ -64,6 +64,6 @@ bool event_is_clock(const struct event *event);
 uint64_t event_minimum_period(const struct event *event);
 
 /* perf_event_open, with close-on-exec and in no group. */
-int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
+int event_open(const struct perf_event_attr *attr, int target, int cpu, unsigned long flags);
 
 #endif

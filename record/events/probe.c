@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "format/base/text.h"
 #include "record/refusal.h"
 
 enum {
@@ -11,7 +10,7 @@ enum {
 
 static int try_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
 {
-	AUTO_CLOSE int fd = event_open(attr, pid, cpu);
+	AUTO_CLOSE int fd = event_open(attr, pid, cpu, 0);
 	return fd < 0 ? errno : 0;
 }
 
@@ -50,7 +49,6 @@ int probe_event(const struct event *event, enum event_use use)
 
 struct error *probe_explain(const struct event *event, int refusal, size_t descriptor_count)
 {
-	static const char recording[] = "cannot record";
 	struct error *error = event_unsupported(event, refusal);
 	if (error)
 		return error;
@@ -59,10 +57,5 @@ struct error *probe_explain(const struct event *event, int refusal, size_t descr
 		return error_create("cannot count %s in the kernel: run as root, set KERNEL to 0, "
 				    "or allow it with: sudo sysctl kernel.perf_event_paranoid=1",
 				    event->label);
-	struct error *general = refusal_to_open(refusal, descriptor_count);
-	if (!text_starts_with(general->message, recording))
-		return general;
-	error = error_create("cannot count%s", general->message + strlen(recording));
-	error_destroy(general);
-	return error;
+	return refusal_to_open("count", refusal, descriptor_count);
 }

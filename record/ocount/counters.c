@@ -25,8 +25,8 @@ static int open_counter(const struct event *event, const struct event_code *code
 		.enable_on_exec = scope == SCOPE_COMMAND,
 	};
 	event_fill_attr(event, code, &attr);
-	return scope == SCOPE_CPU ? event_open(&attr, -1, (int)id)
-				  : event_open(&attr, (pid_t)id, -1);
+	return scope == SCOPE_CPU ? event_open(&attr, -1, (int)id, 0)
+				  : event_open(&attr, (pid_t)id, -1, 0);
 }
 
 int counters_add(struct counters *counters, enum counter_scope scope, uint32_t id,
