@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "format/base/cursor.h"
 #include "format/base/text.h"
 
 struct cfi_table {
@@ -36,11 +37,41 @@ static bool open_debug_frame(struct cfi_table *table, const struct elf_file *fil
 	return true;
 }
 
+/*
+ * lld 14 sorts the search table's signed distances as unsigned, which puts code that lies before
+ * the table last. Without the table, libdw indexes the entries itself.
+ */
+static void hide_unsorted_search_table(const struct elf_file *file)
+{
+	static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					DW_EH_PE_datarel | DW_EH_PE_sdata4};
+	enum {
+		FIRST_ENTRY_AT = 12,
+		ENTRY_SIZE = 8
+	};
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".eh_frame_hdr", &header);
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf || data->d_size < FIRST_ENTRY_AT ||
+	    memcmp(data->d_buf, usual, sizeof(usual)) != 0)
+		return;
+	struct cursor first = cursor_over(data->d_buf, data->d_size);
+	cursor_bytes(&first, FIRST_ENTRY_AT - sizeof(uint32_t));
+	uint64_t count = cursor_u32(&first);
+	struct cursor last = first;
+	cursor_bytes(&last, (count - 1) * ENTRY_SIZE);
+	if ((int32_t)cursor_u32(&last) < (int32_t)cursor_u32(&first)) {
+		header.sh_name = 0;
+		gelf_update_shdr(section, &header);
+	}
+}
+
 struct cfi_table *cfi_table_create(const struct elf_file *file, const struct elf_file *debug_file,
 				   const struct cpu *cpu)
 {
 	struct cfi_table *table = mem_zeroed(1, sizeof(*table));
 	table->cpu = cpu;
+	hide_unsorted_search_table(file);
 	table->eh_frame = dwarf_getcfi_elf(file->elf);
 	if (!open_debug_frame(table, file))
 		open_debug_frame(table, debug_file);

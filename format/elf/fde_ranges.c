@@ -51,9 +51,14 @@ struct function_list fde_ranges_read(const struct elf_file *file)
 	size_t word_size = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 	AUTO(map_deinit) struct map encoding_by_cie = {0};
 	Dwarf_CFI_Entry entry;
-	for (Dwarf_Off offset = 0, next;
-	     dwarf_next_cfi(file->header.e_ident, data, true, offset, &next, &entry) == 0;
-	     offset = next) {
+	for (Dwarf_Off offset = 0, next = 0;; offset = next) {
+		int status =
+			dwarf_next_cfi(file->header.e_ident, data, true, offset, &next, &entry);
+		if (status > 0 || next <= offset)
+			break;
+		/* libdw moves on past an entry that it cannot use, where it can. */
+		if (status < 0)
+			continue;
 		if (dwarf_cfi_cie_p(&entry)) {
 			map_put_number(&encoding_by_cie, offset,
 				       1U + address_encoding(&entry.cie, word_size));
