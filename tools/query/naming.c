@@ -100,8 +100,11 @@ bool image_binary_address(struct profile *profile, struct image *image, uint64_t
 	struct binary *binary = image_binary(profile, image);
 	if (!binary)
 		return false;
+	/* strip and patchelf move segments within the file, and keep its build-id. */
 	if (image->stored.kind != OPA_IMAGE_KERNEL)
-		return code_layout_to_addr(binary->file->layout, offset, elf_addr_ret);
+		return code_layout_to_addr(image->stored.layout.count ? image->stored.layout
+								      : binary->file->layout,
+					   offset, elf_addr_ret);
 	if (!image->kernel_text_start)
 		image->kernel_text_start = kernel_text_start(binary);
 	*elf_addr_ret = image->kernel_text_start + offset;
