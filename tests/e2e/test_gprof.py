@@ -1,6 +1,7 @@
 """opgprof, judged by what GNU gprof makes of its file."""
 
 import pathlib
+import os
 import re
 
 import opa
@@ -53,6 +54,14 @@ class Gprof(Case):
             beneath = sum(folded(archive, f"focus:{row['symbol']}").values())
             self.assertEqual(flat_profile(program)[row["symbol"]][1], beneath)
         self.assertGreater(flat_profile(program)["three"][0], flat_profile(program)["one"][0])
+
+    def test_only_an_image_that_gprof_can_read_is_suggested(self):
+        java = opa.Frame(opa.Image("100.jo", kind=opa.ANONYMOUS), "", 0, 0, 16)
+        opa.write(self.here / "run.opa", samples(9, MAIN, java) + samples(3, MAIN, SUM))
+        self.assert_refused("use opreport -c", "opgprof", "run.opa")
+        kernel = opa.Frame(opa.Image("/proc/kallsyms", kind=2), "read", 0, 32, 16)
+        opa.write(self.here / "run.opa", samples(3, MAIN, SUM) + samples(9, MAIN, kernel))
+        self.assert_refused(f"lib-image:{os.path.basename(SUM.image.path)}", "opgprof", "run.opa")
 
     def test_a_wrapper_is_not_taken_for_the_program(self):
         opa.write(self.here / "run.opa", samples(1, IDLE) + samples(9, MAIN, SUM))

@@ -31,15 +31,33 @@ static struct error *apply(void *settings, int key, const char *value)
 	return NULL;
 }
 
-static struct error *ambiguous(const struct image *one, const struct image *other)
+/* gprof needs a binary, which the kernel and generated code do not have. NULL if there is none. */
+static const struct image *hottest_file(const struct profile *profile)
 {
+	AUTO_FREE uint64_t *samples = mem_zeroed(profile->images.count, sizeof(*samples));
+	const struct image *hottest = NULL;
+	array_for_each(cell, &profile->cells) {
+		const struct image *image = cell_leaf(profile, cell)->image;
+		samples[image->number] += cell->cost.samples;
+		if (image->stored.kind == OPA_IMAGE_FILE &&
+		    (!hottest || samples[image->number] > samples[hottest->number]))
+			hottest = image;
+	}
+	return hottest;
+}
+
+static struct error *ambiguous(const struct profile *profile, const struct image *one,
+			       const struct image *other)
+{
+	const struct image *example = hottest_file(profile);
 	if (strcmp(one->stored.path, other->stored.path) == 0)
 		return error_create("specify exactly one binary to process: two builds of %s have "
 				    "samples; select one with its archive, tgid: or time:",
 				    one->stored.path);
 	return error_create("specify exactly one binary to process: both %s and %s have samples; "
 			    "name one, as in lib-image:%s",
-			    one->stored.path, other->stored.path, other->name);
+			    one->stored.path, other->stored.path,
+			    (example ? example : other)->name);
 }
 
 static struct error *only_image(const struct profile *profile, bool among_programs,
@@ -51,7 +69,7 @@ static struct error *only_image(const struct profile *profile, bool among_progra
 		if (among_programs && image != cell_context(profile, cell)->application)
 			continue;
 		if (*ret && *ret != image)
-			return ambiguous(*ret, image);
+			return ambiguous(profile, *ret, image);
 		*ret = image;
 	}
 	return NULL;
@@ -66,9 +84,24 @@ static bool ran_most_of_the_time(const struct profile *profile, const struct ima
 	return own > others;
 }
 
+static bool is_mostly_generated(const struct profile *profile)
+{
+	uint64_t generated = 0, others = 0;
+	array_for_each(cell, &profile->cells) {
+		enum opa_image_kind kind = cell_leaf(profile, cell)->image->stored.kind;
+		*(kind == OPA_IMAGE_JIT || kind == OPA_IMAGE_ANONYMOUS ? &generated : &others) +=
+			cell->cost.samples;
+	}
+	return generated > others;
+}
+
 /* Programs come first, but not the shell that only started one whose work is all in libraries. */
 static struct error *choose_image(const struct profile *profile, struct image **ret)
 {
+	if (is_mostly_generated(profile))
+		return error_create("most samples are in Java or other JIT code, which has no "
+				    "binary for gprof; "
+				    "use opreport -c, or name a native image with lib-image:");
 	TRY(only_image(profile, true, ret));
 	return *ret && ran_most_of_the_time(profile, *ret) ? NULL : only_image(profile, false, ret);
 }
