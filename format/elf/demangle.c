@@ -9,6 +9,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/memory.h"
+#include "format/base/text.h"
 
 /*
  * libiberty's own limit turns away C++ names over 1 KB, which templates pass easily. It takes
@@ -32,14 +33,26 @@ static void append(const char *text, size_t size, void *context)
 	buffer_put_bytes(&output->text, text, size);
 }
 
+/* libiberty drops it. ThinLTO's marks no clone, and changes with every build. */
+static void append_rust_suffix(const char *name, struct output *output)
+{
+	const char *suffix = name[1] == 'R' ? strchr(name, '.') : NULL;
+	if (!suffix || text_starts_with(suffix, ".llvm."))
+		return;
+	AUTO_FREE char *text = mem_printf(" [clone %s]", suffix);
+	buffer_put_bytes(&output->text, text, strlen(text));
+}
+
 static bool demangle_into(const char *name, struct output *output)
 {
 	const int style = DMGL_PARAMS | DMGL_ANSI;
 	if (setjmp(output->too_long))
 		return false;
 	/* Rust's older names are valid C++ names too, so Rust goes first. */
-	if (rust_demangle_callback(name, style, append, output))
+	if (rust_demangle_callback(name, style, append, output)) {
+		append_rust_suffix(name, output);
 		return true;
+	}
 	output->text.count = 0;
 	return cplus_demangle_v3_callback(name, style | DMGL_NO_RECURSE_LIMIT, append, output);
 }

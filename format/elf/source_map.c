@@ -37,6 +37,18 @@ static void warn_of_damage(struct source_map *map)
 	warn_once(map, error_create("the debug information in %s is damaged", map->file->path));
 }
 
+static void warn_of_missing_split_unit(struct source_map *map)
+{
+	AUTO_FREE char *package = mem_printf("%s.dwp", map->file->path);
+	if (access(package, F_OK) == 0)
+		warn_once(map, error_create("%s is of another build, or libdw is older than 0.191 "
+					    "and cannot read it",
+					    package));
+	else
+		warn_once(map, error_create("the .dwo files of %s are missing or of another build",
+					    map->file->path));
+}
+
 struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search)
 {
 	if (!elf_file_has_dwarf(file) || file->memory)
@@ -107,10 +119,7 @@ static void read_unit(struct source_map *map, struct unit *unit)
 		if (split.addr)
 			full = split;
 		else
-			warn_once(
-				map,
-				error_create("the .dwo files of %s are missing or of another build",
-					     map->file->path));
+			warn_of_missing_split_unit(map);
 	}
 	Dwarf_Lines *lines;
 	size_t line_count;

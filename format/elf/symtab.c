@@ -128,6 +128,8 @@ static void add_table(struct symtab *symtab, const struct elf_file *file, Elf *e
 		symtab->reads_on_demand = true;
 	else
 		elf_strptr(file->elf, header.sh_link, 0);
+	if (header.sh_flags & SHF_COMPRESSED)
+		elf_compress(section, 0, 0);
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
@@ -268,13 +270,13 @@ bool symtab_find_name(const struct symtab *symtab, const char *name, struct elf_
 	return found;
 }
 
-bool symtab_has_alias(struct symtab *symtab, uint64_t elf_addr, const char *name)
+void symtab_list_aliases(struct symtab *symtab, uint64_t elf_addr, enum aliases which,
+			 struct string_list *ret)
 {
-	for (const struct symtab_entry *alias = first_alias(symtab, elf_addr); alias;
-	     alias = next_alias(symtab, alias))
-		if (strcmp(name_of(symtab, alias), name) == 0)
-			return true;
-	return false;
+	const struct symtab_entry *first = first_alias(symtab, elf_addr);
+	for (const struct symtab_entry *alias = first; alias; alias = next_alias(symtab, alias))
+		if (which == ALL_ALIASES || !(alias->rank & ~(first->rank | RANK_LOCAL)))
+			array_push(ret, name_of(symtab, alias));
 }
 
 const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr)

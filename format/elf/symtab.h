@@ -42,8 +42,14 @@ bool symtab_find(struct symtab *symtab, uint64_t elf_addr, struct elf_symbol *re
 /* False unless exactly one address has this name. It reads every name. */
 bool symtab_find_name(const struct symtab *symtab, const char *name, struct elf_function *ret);
 
-/* Whether this is one of the names that start at the address. */
-bool symtab_has_alias(struct symtab *symtab, uint64_t elf_addr, const char *name);
+enum aliases {
+	ALL_ALIASES,
+	STRONG_ALIASES /* functions with a size, and weak only if the chosen name is */
+};
+
+/* Adds the names that start at the address. Two tables may both list one. */
+void symtab_list_aliases(struct symtab *symtab, uint64_t elf_addr, enum aliases which,
+			 struct string_list *ret);
 /* The name of the indirect function whose resolver starts at this address, or NULL. */
 const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr);
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
@@ -70,6 +71,15 @@ static char *format_java(const struct profile *profile, const struct symbol *sym
 	return name ? text_printable(name) : NULL;
 }
 
+static char *format_native(const struct profile *profile, const char *raw_name)
+{
+	enum demangling mode = profile->query->demangling;
+	AUTO_FREE char *name = mode == DEMANGLE_NONE ? mem_strdup(raw_name) : demangle(raw_name);
+	if (mode == DEMANGLE_SMART)
+		name_simplify(name);
+	return text_printable(name);
+}
+
 static char *format_name(const struct profile *profile, const struct symbol *symbol)
 {
 	const struct image *image = symbol->image;
@@ -79,14 +89,7 @@ static char *format_name(const struct profile *profile, const struct symbol *sym
 		return mem_printf("[unnamed:%s+0x%" PRIx64 "]", image->name,
 				  image_address(image, symbol->start));
 	char *java = format_java(profile, symbol, JAVA_DECLARATION);
-	if (java)
-		return java;
-	enum demangling mode = profile->query->demangling;
-	AUTO_FREE char *name =
-		mode == DEMANGLE_NONE ? mem_strdup(symbol->raw_name) : demangle(symbol->raw_name);
-	if (mode == DEMANGLE_SMART)
-		name_simplify(name);
-	return text_printable(name);
+	return java ? java : format_native(profile, symbol->raw_name);
 }
 
 const char *symbol_name(struct profile *profile, struct symbol *symbol)
@@ -106,13 +109,66 @@ const char *symbol_plain_name(struct profile *profile, struct symbol *symbol)
 	return symbol->plain_name;
 }
 
+static void link_namesakes(struct profile *profile)
+{
+	AUTO(interner_deinit) struct interner names = {0};
+	AUTO(map_deinit) struct map first_by_name = {0};
+	array_for_each(item, &profile->symbols) {
+		struct symbol *symbol = *item;
+		symbol->next_namesake = symbol;
+		if (!symbol->size || !*symbol->raw_name)
+			continue;
+		const char *name = symbol_name(profile, symbol);
+		uint64_t key = map_pair(symbol->image->number, intern(&names, name, strlen(name)));
+		struct symbol *first = map_get(&first_by_name, key).pointer;
+		if (first) {
+			symbol->next_namesake = first->next_namesake;
+			first->next_namesake = symbol;
+		} else {
+			map_put_pointer(&first_by_name, key, symbol);
+		}
+	}
+}
+
+bool symbol_has_namesake(struct profile *profile, struct symbol *symbol)
+{
+	if (!symbol->next_namesake)
+		link_namesakes(profile);
+	return symbol->next_namesake != symbol;
+}
+
+/* The fewest last parts of the path that the other does not end in as well. */
+static const char *telling_end(const char *path, const char *other)
+{
+	const char *end = path_base_name(path);
+	while (end > path && text_ends_with(other, end - 1))
+		for (end--; end > path && end[-1] != '/';)
+			end--;
+	return end;
+}
+
 const char *symbol_qualifier(struct profile *profile, struct symbol *symbol)
 {
+	enum {
+		MAX_COMPARED = 1000
+	};
 	const char *file = symbol_position(profile, symbol).file;
+	const char *shown = file ? path_base_name(file) : NULL;
+	struct symbol *other =
+		symbol_has_namesake(profile, symbol) ? symbol->next_namesake : symbol;
+	for (int i = 0; shown && other != symbol && i < MAX_COMPARED;
+	     i++, other = other->next_namesake) {
+		const char *other_file = symbol_position(profile, other).file;
+		if (other_file && strcmp(file, other_file) != 0)
+			shown = MIN(shown, telling_end(file, other_file));
+		/* A destructor's variants, or the instances of a generic function in Rust. */
+		else if (other_file && strcmp(symbol->raw_name, other->raw_name) != 0)
+			shown = NULL;
+	}
 	return arena_take(
 		&profile->arena,
-		file ? text_printable(path_base_name(file))
-		     : mem_printf("0x%" PRIx64, image_address(symbol->image, symbol->start)));
+		shown ? text_printable(shown)
+		      : mem_printf("0x%" PRIx64, image_address(symbol->image, symbol->start)));
 }
 
 static bool matches_without_parameters(const struct string_list *patterns, const char *name)
@@ -128,18 +184,56 @@ static bool matches_without_parameters(const struct string_list *patterns, const
 	return patterns_match(patterns, bare);
 }
 
-static bool alias_matches(struct profile *profile, struct symbol *symbol,
-			  const struct string_list *patterns)
+static void list_aliases(struct profile *profile, struct symbol *symbol, enum aliases which,
+			 struct string_list *ret)
 {
 	uint64_t elf_addr;
 	if (!symbol->size ||
 	    !image_binary_address(profile, symbol->image, symbol->start, &elf_addr))
-		return false;
+		return;
 	struct symtab *symtab = image_symbols(profile, symbol->image, elf_addr);
-	array_for_each(pattern, patterns)
-		if (symtab && symtab_has_alias(symtab, elf_addr, *pattern))
+	if (symtab)
+		symtab_list_aliases(symtab, elf_addr, which, ret);
+}
+
+/* A linker leaves no mark of folding, but libc's aliases start with an underscore, and a
+ * constructor's are printed alike. */
+static bool is_deliberate_alias(const char *raw, const char *other_raw)
+{
+	if (strcmp(raw, other_raw) == 0)
+		return true;
+	AUTO_FREE char *name = demangle(raw);
+	AUTO_FREE char *other = demangle(other_raw);
+	return strcmp(name, other) == 0 || (other_raw[0] == '_' && !strchr("ZR", other_raw[1]));
+}
+
+/* Patterns pass over deliberate aliases, or "__*" would mean most of libc. */
+static bool alias_matches(struct profile *profile, struct symbol *symbol,
+			  const struct string_list *patterns)
+{
+	AUTO(string_list_deinit) struct string_list aliases = {0};
+	list_aliases(profile, symbol, ALL_ALIASES, &aliases);
+	array_for_each(alias, &aliases) {
+		array_for_each(pattern, patterns)
+			if (strcmp(*pattern, *alias) == 0)
+				return true;
+		if (is_deliberate_alias(symbol->raw_name, *alias))
+			continue;
+		AUTO_FREE char *name = format_native(profile, *alias);
+		if (patterns_match(patterns, name) || matches_without_parameters(patterns, name))
 			return true;
+	}
 	return false;
+}
+
+const char *symbol_folded_with(struct profile *profile, struct symbol *symbol)
+{
+	AUTO(string_list_deinit) struct string_list aliases = {0};
+	list_aliases(profile, symbol, STRONG_ALIASES, &aliases);
+	array_for_each(alias, &aliases)
+		if (!is_deliberate_alias(symbol->raw_name, *alias))
+			return arena_take(&profile->arena, format_native(profile, *alias));
+	return NULL;
 }
 
 bool symbol_matches(struct profile *profile, struct symbol *symbol,

@@ -59,6 +59,7 @@ struct symbol {
 	bool has_position;
 	struct source_position declared;  /* see symbol_position() */
 	const char *name, *plain_name;    /* see symbol_name() */
+	struct symbol *next_namesake;     /* a ring; see symbol_has_namesake() */
 	struct compilation *compilations; /* of JIT code, whose extent above is that of the first */
 };
 
