@@ -92,7 +92,7 @@ static bool is_mostly_generated(const struct profile *profile)
 		*(kind == OPA_IMAGE_JIT || kind == OPA_IMAGE_ANONYMOUS ? &generated : &others) +=
 			cell->cost.samples;
 	}
-	return generated > others;
+	return others && generated > others;
 }
 
 /* Programs come first, but not the shell that only started one whose work is all in libraries. */
