@@ -1,11 +1,17 @@
 #include "record/ring.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "format/base/memory.h"
 #include "record/events/event.h"
+
+/* A mapping with the longest path, after the record of a loss. */
+enum {
+	LARGEST_CHANGE = PATH_MAX + 256
+};
 
 bool ring_open(struct ring *ring, int target, unsigned long flags)
 {
@@ -65,6 +71,41 @@ void ring_deinit(struct ring *ring)
 	fd_close_at(&ring->fd);
 }
 
+static uint64_t lost_by(int fd)
+{
+	struct {
+		uint64_t count, lost;
+	} totals;
+	return read(fd, &totals, sizeof(totals)) == sizeof(totals) ? totals.lost : 0;
+}
+
+/* `total` counts from the start, as either the kernel's records or its counters have it. */
+static void add_loss(struct ring *ring, uint64_t total, struct sorter *sorter)
+{
+	if (total <= ring->passed_on_lost)
+		return;
+	struct perf_record record = {
+		.kind = RECORDED_LOSS,
+		.event = ring->event,
+		.time_ns = ring->latest_ns,
+		.loss = {ring->attr.sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
+			 total - ring->passed_on_lost},
+	};
+	ring->passed_on_lost = total;
+	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
+}
+
+/* The kernel reports a loss only with the next record that fits, and there may be none. */
+static void add_unreported_loss(struct ring *ring, struct sorter *sorter)
+{
+	if (!(ring->attr.read_format & PERF_READ_LOST))
+		return;
+	uint64_t lost = lost_by(ring->fd);
+	array_for_each(fd, &ring->thread_fds)
+		lost += lost_by(*fd);
+	add_loss(ring, lost, sorter);
+}
+
 static void add_record(struct ring *ring, const struct perf_event_header *header,
 		       struct sorter *sorter)
 {
@@ -72,15 +113,18 @@ static void add_record(struct ring *ring, const struct perf_event_header *header
 	if (!perf_record_decode(&ring->attr, header, &record))
 		return;
 	record.event = ring->event;
+	ring->latest_ns = record.time_ns;
 	if (header->type == PERF_RECORD_LOST)
-		ring->reported_lost += record.loss.count;
-	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
+		add_loss(ring, ring->reported_lost += record.loss.count, sorter);
+	else
+		sorter_add(sorter, record.time_ns, perf_record_copy(&record));
 }
 
 void ring_drain(struct ring *ring, struct sorter *sorter)
 {
 	const char *data = (const char *)ring->control + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	bool was_full = head - ring->control->data_tail + LARGEST_CHANGE > ring->size;
 	for (uint64_t tail = ring->control->data_tail; tail < head;) {
 		size_t at = (size_t)tail & (ring->size - 1);
 		const struct perf_event_header *header = (const void *)(data + at);
@@ -96,33 +140,13 @@ void ring_drain(struct ring *ring, struct sorter *sorter)
 		tail += size;
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 	}
-}
-
-static uint64_t lost_by(int fd)
-{
-	struct {
-		uint64_t count, lost;
-	} totals;
-	return read(fd, &totals, sizeof(totals)) == sizeof(totals) ? totals.lost : 0;
+	/* Until this is known, samples are judged by mappings that may be out of date. */
+	if (was_full && !ring->attr.sample_period)
+		add_unreported_loss(ring, sorter);
 }
 
 void ring_finish(struct ring *ring, struct sorter *sorter)
 {
 	ring_drain(ring, sorter);
-	/* The kernel reports a loss only with the next record that fits, and there may be none. */
-	if (!(ring->attr.read_format & PERF_READ_LOST))
-		return;
-	uint64_t lost = lost_by(ring->fd);
-	array_for_each(fd, &ring->thread_fds)
-		lost += lost_by(*fd);
-	if (lost <= ring->reported_lost)
-		return;
-	struct perf_record record = {
-		.kind = RECORDED_LOSS,
-		.event = ring->event,
-		.time_ns = sorter->latest_time,
-		.loss = {ring->attr.sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
-			 lost - ring->reported_lost},
-	};
-	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
+	add_unreported_loss(ring, sorter);
 }

@@ -15,7 +15,8 @@ struct ring {
 	ARRAY(int) thread_fds; /* of further events that write to it */
 	struct perf_event_mmap_page *control;
 	size_t size; /* of the data: a power of two */
-	uint64_t reported_lost;
+	uint64_t latest_ns;
+	uint64_t reported_lost, passed_on_lost;
 };
 
 /*
