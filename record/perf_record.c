@@ -176,6 +176,11 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 		ret->sample.in_kernel =
 			(header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 		decode_sample(attr, &c, ret);
+		/* A guest's or hypervisor's address means nothing in our kernel or its process. */
+		if ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) > PERF_RECORD_MISC_USER) {
+			ret->sample.in_kernel = true;
+			ret->sample.ip = 0;
+		}
 		/* A counter's interrupt can come after user code has entered the kernel. */
 		if (attr->exclude_kernel && ret->sample.register_count)
 			ret->sample.in_kernel = false;
