@@ -8,6 +8,9 @@ enum {
 	IDLE_PID = 0,
 };
 
+/* What the kernel gives for a task that no longer has a number. */
+#define NO_PID UINT32_MAX
+
 void pipeline_init(struct pipeline *pipeline, struct origin *origin, struct opa_writer *writer,
 		   struct kernel *kernel, const struct sampled_cpu *sampled_cpu)
 {
@@ -200,6 +203,16 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 	if (!tasks->runtime_context.start_ns)
 		tasks->runtime_context.start_ns = record->time_ns;
 	tasks_expire(tasks, record->time_ns);
+	/* All processes outside our pid namespace share the idle task's number. */
+	if (record->pid == IDLE_PID && record->kind == RECORDED_SAMPLE &&
+	    (!record->sample.in_kernel || record->sample.register_count)) {
+		write_sample(pipeline, tasks_thread(tasks, NO_PID, NO_PID), record);
+		return;
+	}
+	if (record->pid == IDLE_PID &&
+	    (record->kind == RECORDED_MAPPING || record->kind == RECORDED_NAME ||
+	     record->kind == RECORDED_EXIT))
+		return;
 	/* These records can end a process, which must not take samples with it. */
 	if (record->kind == RECORDED_NAME || record->kind == RECORDED_FORK ||
 	    record->kind == RECORDED_EXIT)
