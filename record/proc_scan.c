@@ -32,17 +32,32 @@ static bool is_kernel_thread(uint32_t pid)
 	return pid == KTHREADD_PID || parent == KTHREADD_PID;
 }
 
+/* Once the first thread has ended, only the others show the process's memory. 0 if none does. */
+static uint32_t read_maps(const struct process *process, struct buffer *ret)
+{
+	if (proc_read(process->pid, "maps", ret))
+		return process->pid;
+	const struct thread *thread;
+	LIST_FOREACH(thread, &process->threads, link) {
+		AUTO_FREE char *file = mem_printf("task/%u/maps", thread->stored.tid);
+		if (proc_read(process->pid, file, ret))
+			return thread->stored.tid;
+	}
+	return 0;
+}
+
 void proc_scan_process(struct tasks *tasks, struct process *process, struct image_store *images)
 {
 	scan_threads(tasks, process);
 	AUTO(buffer_deinit) struct buffer maps = {0};
-	if (!proc_read(process->pid, "maps", &maps)) {
+	uint32_t tid = read_maps(process, &maps);
+	if (!tid) {
 		process->is_kernel_thread = !process->application && is_kernel_thread(process->pid);
 		return;
 	}
 
 	char program[PATH_MAX] = "";
-	AUTO_FREE char *link = mem_printf("/proc/%u/exe", process->pid);
+	AUTO_FREE char *link = mem_printf("/proc/%u/exe", tid);
 	if (readlink(link, program, sizeof(program) - 1) < 0)
 		program[0] = 0;
 
@@ -60,5 +75,7 @@ void proc_scan_process(struct tasks *tasks, struct process *process, struct imag
 			process_set_application(process, image);
 		process_map(process, &record, image, false);
 	}
+	array_for_each(mapping, &process->space.mappings)
+		process_look_past_loader(process, mapping->image);
 	address_space_deinit(&outdated);
 }

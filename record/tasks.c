@@ -222,6 +222,11 @@ void thread_rename(struct thread *thread, const char *name)
 		process_rename(thread->process, name);
 }
 
+static bool has_role(const struct image *image, enum elf_role role)
+{
+	return image && image->binary && image->binary->role == role;
+}
+
 void process_set_application(struct process *process, struct image *image)
 {
 	image_hold(image);
@@ -229,6 +234,12 @@ void process_set_application(struct process *process, struct image *image)
 		image_release(process->application);
 	process->application = image;
 	redefine_threads(process);
+}
+
+void process_look_past_loader(struct process *process, struct image *mapped)
+{
+	if (has_role(process->application, ELF_LOADER) && has_role(mapped, ELF_DYNAMIC_PROGRAM))
+		process_set_application(process, mapped);
 }
 
 void process_ensure_runtime(struct process *process, uint64_t time_ns)
@@ -255,6 +266,7 @@ void process_map(struct process *process, const struct perf_record *record, stru
 	/* The kernel maps a program before its loader and its libraries. */
 	if (process->is_in_exec && !process->application && image->stored.kind == OPA_IMAGE_FILE)
 		process_set_application(process, image);
+	process_look_past_loader(process, image);
 	uint64_t offset = image->stored.kind == OPA_IMAGE_ANONYMOUS ? 0 : mapping->file_offset;
 	address_space_map(
 		&process->space,

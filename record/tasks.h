@@ -73,5 +73,7 @@ void process_map(struct process *process, const struct perf_record *record, stru
 		 bool is_new);
 void process_ensure_runtime(struct process *process, uint64_t time_ns);
 void process_set_application(struct process *process, struct image *image);
+/* For a process that was started as "ld.so PROGRAM": takes the image if it is the program. */
+void process_look_past_loader(struct process *process, struct image *mapped);
 
 #endif

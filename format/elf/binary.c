@@ -21,6 +21,7 @@ struct binary *binary_create(struct elf_file *file, const char *path,
 	GElf_Shdr header;
 	binary->has_own_table = elf_file_section(file, ".symtab", &header) ||
 				elf_file_section(file, ".gnu_debugdata", &header);
+	binary->role = elf_file_role(file);
 	return binary;
 }
 
@@ -147,7 +148,7 @@ static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
 	uint64_t entry = binary->file->header.e_entry;
 	if (elf_addr - entry >= ENTRY_CODE_MAX_SIZE ||
 	    elf_addr - entry >= distance_to_next_fde(binary, entry) ||
-	    function_list_find(fde_ranges(binary), entry) || !elf_file_is_program(binary->file))
+	    function_list_find(fde_ranges(binary), entry) || binary->role == ELF_LIBRARY)
 		return false;
 	struct elf_symbol symbol;
 	return !symtab_find(binary_symbols(binary), elf_addr, &symbol) ||

@@ -12,6 +12,7 @@ struct binary {
 	struct elf_file *debug_file; /* NULL if there is none, or until it has been looked for */
 	const struct elf_search *search;
 	char *path;
+	enum elf_role role;
 	const struct cpu *cpu; /* NULL if its code cannot be unwound */
 	/* The file was written to before all had been read from it. Nothing more is answered. */
 	bool is_overwritten;

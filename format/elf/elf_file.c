@@ -250,27 +250,31 @@ bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *by
 	       elf_file_read(file, offset, bytes, size);
 }
 
-static bool needs_libraries(const struct elf_file *file, const GElf_Phdr *dynamic)
+static bool has_entry(const struct elf_file *file, const GElf_Phdr *dynamic, int64_t tag)
 {
 	Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)dynamic->p_offset,
 					      (size_t)dynamic->p_filesz, ELF_T_DYN);
 	GElf_Dyn entry;
 	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
-		if (entry.d_tag == DT_NEEDED)
+		if (entry.d_tag == tag)
 			return true;
 	return false;
 }
 
-bool elf_file_is_program(const struct elf_file *file)
+enum elf_role elf_file_role(const struct elf_file *file)
 {
-	bool is_library = false;
+	bool has_interpreter = false, needs_libraries = false, has_soname = false;
 	GElf_Phdr segment;
 	for (int i = 0; next_segment(file, &i, &segment);) {
-		if (segment.p_type == PT_INTERP)
-			return true;
-		if (segment.p_type == PT_DYNAMIC)
-			is_library = needs_libraries(file, &segment);
+		has_interpreter |= segment.p_type == PT_INTERP;
+		if (segment.p_type == PT_DYNAMIC) {
+			needs_libraries = has_entry(file, &segment, DT_NEEDED);
+			has_soname = has_entry(file, &segment, DT_SONAME);
+		}
 	}
-	/* What is left is a static program or the dynamic loader. */
-	return !is_library && !file->memory && file->header.e_entry;
+	if (has_interpreter)
+		return has_soname ? ELF_RUNNABLE_LIBRARY : ELF_DYNAMIC_PROGRAM;
+	if (needs_libraries || file->memory || !file->header.e_entry)
+		return ELF_LIBRARY;
+	return has_soname ? ELF_LOADER : ELF_STATIC_PROGRAM;
 }

@@ -53,7 +53,15 @@ bool elf_file_exported_address(const struct elf_file *file, const char *name, ui
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
 
-/* Whether the kernel can start a process at its entry point. A library's entry means nothing. */
-bool elf_file_is_program(const struct elf_file *file);
+/* The kernel can start a process at the entry point of all but the first. */
+enum elf_role {
+	ELF_LIBRARY,
+	ELF_RUNNABLE_LIBRARY, /* like libc, which prints its version */
+	ELF_LOADER,
+	ELF_DYNAMIC_PROGRAM,
+	ELF_STATIC_PROGRAM,
+};
+
+enum elf_role elf_file_role(const struct elf_file *file);
 
 #endif
