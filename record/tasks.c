@@ -120,6 +120,11 @@ void tasks_fork(struct tasks *tasks, const struct perf_record *record)
 		process->is_kernel_thread = creator.process->is_kernel_thread;
 		if (creator.process->application)
 			process_set_application(process, creator.process->application);
+		struct runtime *inherited = creator.process->runtime;
+		if (inherited && runtime_has_names_to_pass_on(inherited)) {
+			process_ensure_runtime(process, record->time_ns);
+			runtime_inherit(process->runtime, inherited, record->time_ns);
+		}
 	}
 	add_thread(tasks, process, record->tid, creator.name);
 }

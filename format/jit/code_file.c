@@ -1,5 +1,6 @@
 #include "format/jit/code_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
 #include <zlib.h>
@@ -20,6 +21,27 @@ struct code_file *code_file_create(const struct code_format *format, int fd, con
 				   .notes = notes,
 				   .changed_from_ns = UINT64_MAX};
 	return file;
+}
+
+struct code_file *code_file_inherit(const struct code_file *file, uint64_t fork_ns)
+{
+	struct stat status;
+	int fd = fstat(file->fd, &status) == 0 ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	if (fd < 0)
+		return NULL;
+	struct code_file *copy = code_file_create(file->format, fd, file->name, file->notes);
+	copy->fork_ns = file->fork_ns ? file->fork_ns : fork_ns;
+	copy->size_at_fork = file->fork_ns ? file->size_at_fork : (uint64_t)status.st_size;
+	return copy;
+}
+
+/* An entry's time is 0 if it is not known. */
+static bool has_passed_fork(struct code_file *file, uint64_t time_ns)
+{
+	if (file->fork_ns &&
+	    (time_ns ? time_ns > file->fork_ns : file->read_up_to >= file->size_at_fork))
+		file->is_abandoned = true;
+	return file->is_abandoned;
 }
 
 void code_file_destroy(struct code_file *file)
@@ -59,14 +81,14 @@ void code_file_update(struct code_file *file, uint64_t now_ns, bool is_last)
 	file->size = (uint64_t)status.st_size;
 	file->window.count = 0;
 	file->format->read_on(file, now_ns);
-	if (is_last && !file->is_abandoned && file->read_up_to < file->size)
+	if (is_last && !file->fork_ns && !file->is_abandoned && file->read_up_to < file->size)
 		notes_add(file->notes, "%s is cut short: its last entry is not used", file->name);
 }
 
 void code_file_add(struct code_file *file, struct code_piece piece, const char *name,
 		   size_t name_size)
 {
-	if (!piece.size)
+	if (!piece.size || has_passed_fork(file, piece.from_ns))
 		return;
 	if (file->index.pieces.count == CODE_MAX_PIECES) {
 		notes_add(file->notes,
@@ -75,6 +97,7 @@ void code_file_add(struct code_file *file, struct code_piece piece, const char *
 		code_index_deinit(&file->index);
 	}
 	piece.file = file;
+	piece.is_inherited = file->fork_ns;
 	piece.until_ns = UINT64_MAX;
 	piece.name_hash = (uint32_t)crc32_z(0, (const uint8_t *)name, name_size);
 	code_index_add(&file->index, piece);
@@ -84,6 +107,8 @@ void code_file_add(struct code_file *file, struct code_piece piece, const char *
 
 void code_file_end(struct code_file *file, struct code_piece *piece, uint64_t time_ns)
 {
+	if (has_passed_fork(file, time_ns))
+		return;
 	piece->until_ns = MIN(piece->until_ns, time_ns);
 	file->changed_from_ns = MIN(file->changed_from_ns, time_ns);
 }

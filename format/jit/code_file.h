@@ -40,6 +40,9 @@ struct code_file {
 	struct code_index index;
 	uint64_t changed_from_ns; /* the earliest time that reading has touched; the user resets it
 				   */
+	/* Of a parent's file, only what came before the fork counts. The time is 0 for any other.
+	 */
+	uint64_t fork_ns, size_at_fork;
 
 	/* The rest is for the formats. */
 	uint64_t size, read_up_to;
@@ -52,6 +55,8 @@ struct code_file {
 /* Takes over the descriptor. Warnings go to the notes. */
 struct code_file *code_file_create(const struct code_format *format, int fd, const char *name,
 				   struct notes *notes);
+/* For a child that is forked at this time. NULL if there is no descriptor to be had. */
+struct code_file *code_file_inherit(const struct code_file *file, uint64_t fork_ns);
 void code_file_destroy(struct code_file *file);
 
 /* Reads what has been added. `is_last` says that its writer has gone. */

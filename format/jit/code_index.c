@@ -80,6 +80,8 @@ static int oldest_first(const void *left, const void *right)
 {
 	const struct code_piece *a = *(struct code_piece *const *)left;
 	const struct code_piece *b = *(struct code_piece *const *)right;
+	if (a->is_inherited != b->is_inherited)
+		return COMPARE(b->is_inherited, a->is_inherited);
 	return a->from_ns != b->from_ns ? COMPARE(a->from_ns, b->from_ns)
 					: COMPARE(a->record_at, b->record_at);
 }

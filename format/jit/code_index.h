@@ -19,7 +19,7 @@ struct code_piece {
 	uint64_t record_at, lines_at; /* in its file; the second is 0 if there are none */
 	struct code_file *file;
 	uint32_t older[2]; /* one more than the next piece of each of its buckets */
-	bool is_announced_late;
+	bool is_announced_late, is_inherited;
 	/* For the index's user. They start zeroed. */
 	uint32_t segment_with_code;
 	uint64_t image_offset;

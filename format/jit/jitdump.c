@@ -149,7 +149,8 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 {
 	if (!file->read_up_to && !read_header(file))
 		return;
-	for (struct record record; read_record(file, file->read_up_to, RECORD_PEEK, &record);) {
+	for (struct record record;
+	     !file->is_abandoned && read_record(file, file->read_up_to, RECORD_PEEK, &record);) {
 		bool is_sized =
 			record.size >= JITDUMP_RECORD_START_SIZE && record.size <= MAX_RECORD;
 		if (is_sized && file->read_up_to + record.size > file->size)

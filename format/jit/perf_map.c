@@ -58,7 +58,8 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 		code_index_deinit(&file->index);
 		file->read_up_to = file->last_line.count = 0;
 	}
-	for (struct cursor line; (line = line_at(file, file->read_up_to)).left;) {
+	for (struct cursor line;
+	     !file->is_abandoned && (line = line_at(file, file->read_up_to)).left;) {
 		struct code_piece piece = {.record_at = file->read_up_to};
 		struct cursor name;
 		if (parse_line(line, &piece, &name))
@@ -72,7 +73,7 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 		file->last_line.count = 0;
 		buffer_put_bytes(&file->last_line, line.next, line.left);
 	}
-	if (file->size > file->read_up_to + MAX_LINE)
+	if (!file->is_abandoned && file->size > file->read_up_to + MAX_LINE)
 		code_file_abandon(file, "has an endless line");
 }
 

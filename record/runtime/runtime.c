@@ -57,7 +57,7 @@ void runtime_remark_unused(struct runtime *runtime, struct error *error)
 /* Nothing announces a perf map, and it may be written as late as the exit. */
 static void look_for_perf_map(struct runtime *runtime, bool is_last)
 {
-	if (runtime->has_perf_map || !runtime->names.segments.count)
+	if (runtime->has_perf_map)
 		return;
 	AUTO_FREE char *path = mem_printf("/tmp/perf-%u.map", runtime->target.inner_pid);
 	int fd;
@@ -72,9 +72,30 @@ static void look_for_perf_map(struct runtime *runtime, bool is_last)
 		error_destroy(error);
 }
 
+bool runtime_has_names_to_pass_on(struct runtime *runtime)
+{
+	/* A JVM forks only to run another program. */
+	if (runtime->hotspot)
+		return false;
+	look_for_perf_map(runtime, false);
+	return runtime->names.files.count;
+}
+
+void runtime_inherit(struct runtime *runtime, const struct runtime *parent, uint64_t fork_ns)
+{
+	array_for_each(file, &parent->names.files) {
+		struct code_file *copy = code_file_inherit(*file, fork_ns);
+		if (copy)
+			late_names_add_file(&runtime->names, copy);
+	}
+	array_for_each(inode, &parent->known_files)
+		array_push(&runtime->known_files, *inode);
+}
+
 void runtime_end_archive(struct runtime *runtime, bool has_ended)
 {
-	look_for_perf_map(runtime, true);
+	if (runtime->names.segments.count)
+		look_for_perf_map(runtime, true);
 	late_names_settle(&runtime->names, has_ended);
 	late_names_forget_samples(&runtime->names);
 	if (!runtime->has_ended)
@@ -198,6 +219,7 @@ void runtime_settle(struct runtime *runtime)
 {
 	if (runtime->hotspot)
 		hotspot_trim(runtime->hotspot);
-	look_for_perf_map(runtime, false);
+	if (runtime->names.segments.count)
+		look_for_perf_map(runtime, false);
 	late_names_settle(&runtime->names, false);
 }

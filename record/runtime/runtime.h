@@ -37,6 +37,11 @@ void runtime_add_code_file(struct runtime *runtime, const struct code_format *fo
 			   const char *name);
 /* Takes over the error, which says what is wrong with such a file. */
 void runtime_remark_unused(struct runtime *runtime, struct error *error);
+
+/* A forked child runs the code that its parent had made by then. */
+bool runtime_has_names_to_pass_on(struct runtime *runtime);
+void runtime_inherit(struct runtime *runtime, const struct runtime *parent, uint64_t fork_ns);
+
 /* For the frames of the sample that was last written. */
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns);
 

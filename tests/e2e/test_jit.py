@@ -75,6 +75,39 @@ class ByTime(JitCase):
         self.assert_shares(leaves(archive), {"roamer": 66.7, "anon": 33.3})
         self.assertEqual(len(rows("-l", archive, "lib-image:*.jo")), 1)
 
+    def test_a_child_keeps_the_names_from_before_its_fork(self):
+        for opening in ("dump 0", "map"):
+            child = f"run 0 30 {opening} load own 1 run 1 150 run 0 30"
+            archive = self.toy(f"{opening} load shared 0 load old 1 fork {len(child.split())} "
+                               f"{child} run 1 150 load later 0 run 0 30")
+            names = collections.defaultdict(set)
+            for row in rows("-l", "--separate=tgid", archive, GENERATED):
+                names[row["tgid"]].add(row["symbol"])
+            self.assertCountEqual(names.values(), [{"old", "later"}, {"shared", "own"}])
+
+    def test_swapped_records_are_put_in_order(self):
+        toy = self.start(built("toy_jit.c"),
+                         *"dump 0 load first 0 load second 0 pause run 0 60".split())
+        pid = int(toy.stdout.readline())
+        with open(f"jit-{pid}.dump", "r+b") as dump:
+            records = dump.read()[40:]
+            second = (len(records) - 1) // 2
+            dump.seek(40)
+            dump.write(records[second:] + records[:second])
+        operf = self.start_operf("-o", "run.opa", "-p", pid)
+        print(file=toy.stdin, flush=True)
+        self.finish(operf)
+        self.assertEqual(set(leaves("run.opa")), {"second"})
+
+    def test_a_dump_with_very_many_entries(self):
+        entry = struct.Struct("<IIQ5Q8s")
+        pathlib.Path("many").write_bytes(b"".join(
+            entry.pack(0, entry.size, 1 + n, 0, 0, 0x10000000 + n % 1000 * 8, 8, n, b"f%d" % n)
+            for n in range(200000)))
+        archive = self.toy("dump 0 append many load last 0 run 0 60")
+        self.assertEqual(set(leaves(archive)), {"last"})
+        self.assertLess(archive.stat().st_size, 100000)
+
     def test_source_and_assembly_after_the_side_files_have_gone(self):
         archive = self.toy("dump 0 load kernel 1 run 1 200")
         pathlib.Path("toy.src").write_text("enter\nloop\n")

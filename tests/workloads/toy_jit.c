@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -170,6 +171,18 @@ static void drop_times(void)
 	jit.has_no_times = 1;
 }
 
+/* COUNT: the child takes that many of the next words, and the parent the rest. */
+static void fork_child(void)
+{
+	long count = number();
+	if (fork() == 0) {
+		jit.words[count] = NULL;
+		jit.dump = jit.map = NULL;
+	} else {
+		jit.words += count;
+	}
+}
+
 static void wait_for_input(void)
 {
 	dprintf(STDOUT_FILENO, "%d\n", (int)getpid());
@@ -181,10 +194,17 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*act)(void);
-	} steps[] = {{"dump", open_dump},      {"map", open_map},  {"load", load},
-		     {"move", move},           {"run", run},       {"append", append},
-		     {"grow", grow},           {"buffer", buffer}, {"timeless", drop_times},
-		     {"pause", wait_for_input}};
+	} steps[] = {{"dump", open_dump},
+		     {"map", open_map},
+		     {"load", load},
+		     {"move", move},
+		     {"run", run},
+		     {"append", append},
+		     {"grow", grow},
+		     {"buffer", buffer},
+		     {"timeless", drop_times},
+		     {"pause", wait_for_input},
+		     {"fork", fork_child}};
 	if (argc < 2 ||
 	    mmap(AREA, 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
 		    AREA ||
@@ -200,5 +220,6 @@ int main(int argc, char **argv)
 		if (!jit.is_buffered)
 			fflush(NULL);
 	}
+	wait(NULL);
 	return 0;
 }
