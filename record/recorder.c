@@ -167,26 +167,34 @@ void recorder_deinit(struct recorder *recorder)
 	arena_deinit(&recorder->arena);
 }
 
-void recorder_start(struct recorder *recorder)
+static void start_with_what_is_running(struct recorder *recorder)
 {
-	const struct recorder_request *request = recorder->request;
-	uint64_t start_ns = now_ns();
-	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
-	/* Early, so that even a recorder that is killed at once leaves something. */
-	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
-	name_archive(recorder);
-	if (request->scope.kind == SCOPE_COMMAND)
-		return;
-	/* Whatever changes from now on is reported, so the scan misses nothing. */
-	sampler_start(&recorder->sampler);
+	const struct scope *scope = &recorder->request->scope;
+	/*
+	 * Whatever changes from now on is reported, so the scan misses nothing. On a slow machine
+	 * it takes seconds, in which the samples of whole CPUs would overflow their rings.
+	 */
+	(scope_is_by_cpu(scope) ? sampler_start_changes : sampler_start)(&recorder->sampler);
 	if (recorder->kernel.hears_of_new_code)
 		kernel_load(&recorder->kernel);
 	AUTO(id_list_deinit) struct id_list running = {0};
-	scope_list_running(&request->scope, &running);
+	scope_list_running(scope, &running);
 	array_for_each(pid, &running)
 		pipeline_add_running(&recorder->pipeline, *pid);
 	/* A thread that was being born may have copied its events before they were started. */
 	sampler_start(&recorder->sampler);
+}
+
+void recorder_start(struct recorder *recorder)
+{
+	const struct recorder_request *request = recorder->request;
+	name_archive(recorder);
+	if (request->scope.kind != SCOPE_COMMAND)
+		start_with_what_is_running(recorder);
+	uint64_t start_ns = now_ns();
+	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
+	/* Early, so that even a recorder that is killed at once leaves something. */
+	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
 }
 
 static void note_losses(struct recorder *recorder)
@@ -201,10 +209,17 @@ static void note_losses(struct recorder *recorder)
 	recorder->lost_before = lost;
 }
 
+static void end_pipelines_archive(struct recorder *recorder)
+{
+	sampler_note_missed_cpus(&recorder->sampler,
+				 &recorder->pipeline.tasks.runtime_context.remarks);
+	pipeline_end_archive(&recorder->pipeline);
+}
+
 static struct error *begin_next_archive(struct recorder *recorder)
 {
 	uint64_t boundary_ns = recorder->next_archive_ns;
-	pipeline_end_archive(&recorder->pipeline);
+	end_pipelines_archive(recorder);
 	note_losses(recorder);
 	TRY(close_archive(recorder, boundary_ns));
 	rotation_add(&recorder->rotation, recorder->output.path);
@@ -358,7 +373,7 @@ struct error *recorder_finish(struct recorder *recorder)
 	if (end_ns - FLUSH_INTERVAL_NS / 2 < recorder->next_archive_ns)
 		recorder->next_archive_ns = UINT64_MAX;
 	TRY(apply_ready_records(recorder));
-	pipeline_end_archive(&recorder->pipeline);
+	end_pipelines_archive(recorder);
 	TRY(close_archive(recorder, MAX(end_ns, recorder->start_ns)));
 	keep_within_size(recorder);
 	return NULL;

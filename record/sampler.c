@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -322,6 +323,19 @@ static struct error *open_rings(struct sampler *sampler, struct id_list *cpus, s
 	}
 }
 
+/* lxcfs shows a container its CPUs numbered from 0, whichever they are. */
+static void add_own_cpus(struct id_list *cpus)
+{
+	cpu_set_t own;
+	if (sched_getaffinity(0, sizeof(own), &own) != 0)
+		return;
+	array_for_each(cpu, cpus)
+		CPU_CLR(*cpu, &own);
+	for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &own))
+			array_push(cpus, cpu);
+}
+
 static struct error *choose_frequency(uint64_t requested_hz, uint64_t *ret)
 {
 	int64_t highest_hz;
@@ -384,6 +398,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	host_allow_most_descriptors();
 	AUTO(id_list_deinit) struct id_list cpus = {0};
 	TRY(host_online_cpus(&cpus));
+	add_own_cpus(&cpus);
 	sampler->cpu_count = cpus.count;
 	TRY(open_rings(sampler, &cpus, notes));
 	if (request->scope->kind == SCOPE_PROCESSES)
@@ -396,4 +411,24 @@ void sampler_start(const struct sampler *sampler)
 {
 	array_for_each(ring, &sampler->rings)
 		ring_start(ring);
+}
+
+void sampler_start_changes(const struct sampler *sampler)
+{
+	array_for_each(ring, &sampler->rings)
+		if (!ring->attr.sample_period)
+			ring_start(ring);
+}
+
+void sampler_note_missed_cpus(const struct sampler *sampler, struct notes *notes)
+{
+	AUTO(id_list_deinit) struct id_list online = {0};
+	AUTO(map_deinit) struct map sampled = {0};
+	error_destroy(host_online_cpus(&online));
+	array_for_each(ring, &sampler->rings)
+		map_put_number(&sampled, (uint64_t)ring->cpu, true);
+	array_for_each(cpu, &online)
+		if (!map_get(&sampled, *cpu).number)
+			notes_add(notes, "CPU %u came online after the start, and is not sampled",
+				  *cpu);
 }

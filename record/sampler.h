@@ -40,5 +40,9 @@ void sampler_deinit(struct sampler *sampler);
 
 /* A command's events start by themselves, at its exec. */
 void sampler_start(const struct sampler *sampler);
+/* Only the records of mappings, names, forks and exits. */
+void sampler_start_changes(const struct sampler *sampler);
+
+void sampler_note_missed_cpus(const struct sampler *sampler, struct notes *notes);
 
 #endif
