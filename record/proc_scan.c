@@ -39,9 +39,10 @@ static uint32_t read_maps(const struct process *process, struct buffer *ret)
 		return process->pid;
 	const struct thread *thread;
 	LIST_FOREACH(thread, &process->threads, link) {
-		AUTO_FREE char *file = mem_printf("task/%u/maps", thread->stored.tid);
+		uint32_t tid = (uint32_t)thread->stored.tid;
+		AUTO_FREE char *file = mem_printf("task/%u/maps", tid);
 		if (proc_read(process->pid, file, ret))
-			return thread->stored.tid;
+			return tid;
 	}
 	return 0;
 }

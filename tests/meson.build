@@ -21,6 +21,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
+    'workloads/mappings.c',
     'workloads/neighbours.c',
     'workloads/odd_jvm.c',
     'workloads/opagent_client.c',

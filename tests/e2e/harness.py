@@ -14,6 +14,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 
 import opa
@@ -68,6 +69,16 @@ def ask(process, *words):
     if not answer:
         raise AssertionError(f"{words} ended it with {process.wait()}: {process.stderr.read()}")
     return answer
+
+
+def eventually(find):
+    """For what another process does in its own time."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (found := find()):
+        if time.monotonic() > deadline:
+            raise AssertionError("what was expected never came")
+        time.sleep(0.02)
+    return found
 
 
 def compile_to(output, source, *flags, compiler="gcc"):

@@ -10,8 +10,8 @@ import shutil
 import time
 
 import jitdump
-from harness import (BIN, NOBODY, SCRATCH, TIMEOUT, TOP, Case, ask, built, compile_to, line_of,
-                     need, need_root, run)
+from harness import (BIN, NOBODY, SCRATCH, TIMEOUT, TOP, Case, ask, built, compile_to, eventually,
+                     line_of, need, need_root, run)
 from jdks import (agent_file, all_jdks, classes, dynamic_names, java_for_agents, on_each_jdk,
                   package_flags, sanitizer_flags)
 
@@ -35,16 +35,6 @@ def client_program():
 
 def file_size_limit(size):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
-
-
-def eventually(find):
-    """The JVM tells its agents of code some time after the code is in use."""
-    deadline = time.monotonic() + TIMEOUT
-    while not (found := find()):
-        if time.monotonic() > deadline:
-            raise AssertionError("the agent never logged what was expected")
-        time.sleep(0.02)
-    return found
 
 
 class Client:

@@ -76,10 +76,10 @@ class ByTime(JitCase):
         self.assertEqual(len(rows("-l", archive, "lib-image:*.jo")), 1)
 
     def test_a_child_keeps_the_names_from_before_its_fork(self):
-        for opening in ("dump 0", "map"):
-            child = f"run 0 30 {opening} load own 1 run 1 150 run 0 30"
+        for opening, slot in (("dump 0", 0), ("map", 2)):
+            child = f"run 0 30 {opening} load own 1 run 1 60 run 0 30"
             archive = self.toy(f"{opening} load shared 0 load old 1 fork {len(child.split())} "
-                               f"{child} run 1 150 load later 0 run 0 30")
+                               f"{child} run 1 60 load later {slot} run {slot} 30")
             names = collections.defaultdict(set)
             for row in rows("-l", "--separate=tgid", archive, GENERATED):
                 names[row["tgid"]].add(row["symbol"])
