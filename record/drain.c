@@ -9,6 +9,7 @@
 
 #include "record/crew.h"
 #include "record/host.h"
+#include "record/mapped_file.h"
 #include "record/runtime/target.h"
 
 enum {
@@ -96,7 +97,10 @@ static void pin_file(struct drain *drain, uint32_t pid, struct perf_mapping *map
 	if (announcement_parse(mapping->path, &agent))
 		link = agent.tmp_name[0] ? mem_printf("/tmp/%s", agent.tmp_name)
 					 : mem_printf("/proc/%u/fd/%u", pid, agent.fd);
-	mapping->pinned_fd = open(link ? link : mapping->path, O_PATH | O_CLOEXEC);
+	AUTO_FREE char *as_it_sees = link ? NULL : mapped_file_link(pid, mapping);
+	mapping->pinned_fd = as_it_sees ? open(as_it_sees, O_PATH | O_CLOEXEC) : -1;
+	if (mapping->pinned_fd < 0)
+		mapping->pinned_fd = open(link ? link : mapping->path, O_PATH | O_CLOEXEC);
 	drain->pinned_files += mapping->pinned_fd > 0;
 }
 

@@ -5,8 +5,6 @@
 
 #include "format/base/text.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 enum {
 	MAX_IDLE_IMAGES = 64
 };

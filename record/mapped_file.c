@@ -4,7 +4,21 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "format/base/text.h"
 #include "record/host.h"
+
+static char *map_files_link(uint32_t pid, const struct perf_mapping *mapping)
+{
+	return mem_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+			  mapping->start + mapping->size);
+}
+
+char *mapped_file_link(uint32_t pid, const struct perf_mapping *mapping)
+{
+	return text_ends_with(mapping->path, DELETED_SUFFIX)
+		       ? map_files_link(pid, mapping)
+		       : mem_printf("/proc/%u/root%s", pid, mapping->path);
+}
 
 static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
 {
@@ -56,11 +70,8 @@ struct error *mapped_file_open(const struct perf_record *record, const char *pat
 		error_destroy(try_candidate(
 			record, mem_printf("/proc/%u/root%s", record->pid, path), true, ret));
 	if (!*ret)
-		error_destroy(try_candidate(record,
-					    mem_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-						       record->pid, mapping->start,
-						       mapping->start + mapping->size),
-					    false, ret));
+		error_destroy(
+			try_candidate(record, map_files_link(record->pid, mapping), false, ret));
 	if (!*ret)
 		error_destroy(
 			try_candidate(record, mem_printf("/proc/%u/exe", record->pid), false, ret));

@@ -11,4 +11,7 @@
 struct error *mapped_file_open(const struct perf_record *record, const char *path,
 			       struct elf_file **ret);
 
+/* What best leads to the file while the process lives, whatever its root. The caller frees it. */
+char *mapped_file_link(uint32_t pid, const struct perf_mapping *mapping);
+
 #endif

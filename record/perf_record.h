@@ -40,6 +40,9 @@ struct perf_sample {
 	size_t stack_size;
 };
 
+/* The kernel adds it to the path of a file that has lost its name. */
+#define DELETED_SUFFIX " (deleted)"
+
 struct perf_mapping {
 	uint64_t start, size, file_offset;
 	struct identity build_id; /* or, if the kernel could not read one, the next two */
