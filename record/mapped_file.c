@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "format/base/text.h"
 #include "record/host.h"
@@ -30,6 +32,12 @@ static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
 	return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec > then_ns;
 }
 
+static bool link_says(const char *link, const char *expected)
+{
+	char target[PATH_MAX] = "";
+	return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, expected) == 0;
+}
+
 static bool is_the_mapped_file(const struct perf_record *record, const struct elf_file *file,
 			       bool found_by_name)
 {
@@ -37,8 +45,11 @@ static bool is_the_mapped_file(const struct perf_record *record, const struct el
 		return identity_matches(&record->mapping.build_id, &file->identity);
 	/* Device numbers differ on overlayfs and btrfs. A new file often gets its forerunner's
 	 * inode. */
-	return file->status.st_ino == record->mapping.inode &&
-	       !(found_by_name && changed_after(file, record->time_ns));
+	if (file->status.st_ino == record->mapping.inode)
+		return !(found_by_name && changed_after(file, record->time_ns));
+	/* Some kernels report the inode beneath an overlay, and stat() its own. */
+	return !found_by_name && file->status.st_dev != record->mapping.device &&
+	       link_says(file->path, record->mapping.path) && !changed_after(file, record->time_ns);
 }
 
 /* Takes over `candidate`. */
