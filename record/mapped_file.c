@@ -1,11 +1,13 @@
 #include "record/mapped_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "format/base/file.h"
 #include "format/base/text.h"
 #include "record/host.h"
 
@@ -90,4 +92,23 @@ struct error *mapped_file_open(const struct perf_record *record, const char *pat
 		return error;
 	error_destroy(error);
 	return *ret ? NULL : error_create("it had been deleted before the recorder could open it");
+}
+
+bool mapped_file_is_copied(const struct perf_record *record, const struct elf_file *file,
+			   uint64_t file_offset)
+{
+	if (file_offset >= file->size)
+		return false;
+	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t size = MIN(record->mapping.size, file->size - file_offset);
+	uint8_t in_memory[16384], in_file[sizeof(in_memory)];
+	for (uint64_t done = 0; done < size; done += sizeof(in_memory)) {
+		size_t part = (size_t)MIN(sizeof(in_memory), size - done);
+		if (!file_read_at(fd, record->mapping.start + done, in_memory, part) ||
+		    !elf_file_read(file, file_offset + done, in_file, part) ||
+		    memcmp(in_memory, in_file, part) != 0)
+			return false;
+	}
+	return true;
 }

@@ -35,6 +35,10 @@ struct origin {
 				       const char *path, int *fd_ret);
 	void (*note_runtime_mapping)(struct runtime *runtime, const struct perf_record *record,
 				     const struct image *image, bool is_new);
+
+	/* As mapped_file_is_copied(). NULL if there is no memory to look at. */
+	bool (*is_copied)(const struct perf_record *record, const struct elf_file *file,
+			  uint64_t file_offset);
 };
 
 /* This machine, now. */

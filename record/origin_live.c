@@ -66,6 +66,7 @@ struct origin *origin_live(void)
 		.init_target = init_target,
 		.open_perf_map = open_perf_map,
 		.note_runtime_mapping = runtime_note_mapping,
+		.is_copied = mapped_file_is_copied,
 	};
 	return &live;
 }

@@ -173,12 +173,28 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		write_sample(pipeline, thread, record);
 }
 
+/* Programs copy their code to anonymous memory, in place, to have it on huge pages. */
+static bool holds_what_it_replaces(const struct origin *origin, const struct process *process,
+				   const struct perf_record *record)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	const struct mapping *old = address_space_find(&process->space, mapping->start);
+	return origin->is_copied && old && old->image->binary &&
+	       mapping->size <= old->end - mapping->start &&
+	       origin->is_copied(record, old->image->binary->file,
+				 old->image_offset + mapping->start - old->start);
+}
+
 static void apply_mapping(struct pipeline *pipeline, const struct perf_record *record)
 {
 	if (record->mapping.start + record->mapping.size <= record->mapping.start)
 		return;
 	struct process *process = tasks_thread(&pipeline->tasks, record->pid, record->tid)->process;
-	process_map(process, record, image_store_acquire(&pipeline->images, record), true);
+	struct image *image = image_store_acquire(&pipeline->images, record);
+	if (!image->binary && holds_what_it_replaces(pipeline->images.origin, process, record))
+		image_release(image);
+	else
+		process_map(process, record, image, true);
 	if (process->application)
 		write_early_samples(pipeline, process);
 }

@@ -2,7 +2,9 @@
 
 #include <limits.h>
 
+#include "format/base/text.h"
 #include "record/host.h"
+#include "record/mapped_file.h"
 #include "record/proc_files.h"
 
 enum {
@@ -47,6 +49,26 @@ static uint32_t read_maps(const struct process *process, struct buffer *ret)
 	return 0;
 }
 
+/* Code that was copied to huge pages leaves anonymous memory amid the mappings of its file. */
+static void restore_if_copied(struct image_store *images, const struct perf_mapping *before,
+			      struct perf_record *record)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	if ((*mapping->path && !text_starts_with(mapping->path, "/anon_hugepage")) ||
+	    !before->inode || before->start + before->size != mapping->start)
+		return;
+	struct perf_record restored = *record;
+	restored.mapping = *before;
+	restored.mapping.start = mapping->start;
+	restored.mapping.size = mapping->size;
+	restored.mapping.file_offset += before->size;
+	struct image *image = image_store_acquire(images, &restored);
+	if (image->binary &&
+	    mapped_file_is_copied(record, image->binary->file, restored.mapping.file_offset))
+		*record = restored;
+	image_release(image);
+}
+
 void proc_scan_process(struct tasks *tasks, struct process *process, struct image_store *images)
 {
 	scan_threads(tasks, process);
@@ -67,13 +89,20 @@ void proc_scan_process(struct tasks *tasks, struct process *process, struct imag
 	process->is_in_exec = false;
 	struct perf_record record = {.pid = process->pid, .time_ns = host_time_ns(CLOCK_MONOTONIC)};
 	struct proc_mapping found;
-	for (char *rest = (char *)maps.items; proc_next_mapping(&rest, &found);) {
+	struct perf_mapping before = {0};
+	bool has_program = false;
+	for (char *rest = (char *)maps.items; proc_next_mapping(&rest, &found);
+	     before = found.mapping) {
 		if (!found.is_executable || !found.mapping.size)
 			continue;
 		record.mapping = found.mapping;
+		restore_if_copied(images, &before, &record);
 		struct image *image = image_store_acquire(images, &record);
-		if (program[0] && strcmp(record.mapping.path, program) == 0)
+		/* Files in memory can share a name. */
+		if (!has_program && program[0] && strcmp(record.mapping.path, program) == 0) {
 			process_set_application(process, image);
+			has_program = true;
+		}
 		process_map(process, &record, image, false);
 	}
 	array_for_each(mapping, &process->space.mappings)

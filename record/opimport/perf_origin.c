@@ -244,8 +244,9 @@ void perf_origin_init(struct perf_origin *origin, const struct perf_header *head
 		      const struct elf_search *search)
 {
 	*origin = (struct perf_origin){.header = header, .search = *search};
-	origin->origin = (struct origin){scan_process, open_mapped,   read_vdso,
-					 init_target,  open_perf_map, note_runtime_mapping};
+	origin->origin =
+		(struct origin){scan_process,  open_mapped,          read_vdso, init_target,
+				open_perf_map, note_runtime_mapping, NULL};
 }
 
 void perf_origin_deinit(struct perf_origin *origin)

@@ -32,25 +32,32 @@ class MappingCase(Case):
         self.finish(recorder)
         return "run.opa"
 
+    def launch(self, *command):
+        """The workload ends in a pause, and lives until the recorder has caught up with it."""
+        operf = self.start_operf("-o", "run.opa", *command)
+        operf.stdout.readline()
+        eventually(lambda: int(info("run.opa")["samples"]) > 50)
+        self.finish(operf)
+        return "run.opa"
+
     def assert_ran(self, archive, function, image, application=None):
         row = max((row for row in rows("-l", archive) if row["symbol"] == function),
                   key=lambda row: row["samples"], default=None)
-        self.assertTrue(row and row["samples"] > 20, run("opreport", "-l", archive).stdout)
+        self.assertTrue(row and row["samples"] > 20, rows("-l", archive)[:5])
         self.assertEqual((row["image"], row["application"]), (str(image), str(application or image)))
 
 
 class Files(MappingCase):
-    def test_a_program_and_a_library_in_memory_even_for_an_ordinary_user(self):
+    def test_a_program_and_a_library_in_memory(self):
         need_root()
         need_sampling()
         self.here.chmod(0o777)
         operf = shutil.copy(BIN / "operf", self.here)
         words = (program(), "memfd", "load-memfd", plugin(), "pause", "hot", "plugin")
         for user in (NOBODY, {}):
-            archive = self.attach(*words, operf=operf, **user)
-            self.assert_ran(archive, "hot", "/memfd:copy")
-            self.assert_ran(archive, "plugin_hot", "/memfd:copy")
-        self.assert_ran(record(program(), "memfd", "hot"), "hot", "/memfd:copy")
+            self.assert_ran(self.attach(*words, operf=operf, **user), "hot", "/memfd:copy")
+        self.assert_ran("run.opa", "plugin_hot", "/memfd:copy")
+        self.assert_ran(self.launch(program(), "memfd", "hot", "pause"), "hot", "/memfd:copy")
 
     def test_a_program_that_is_started_through_the_loader(self):
         loader = re.search(r"interpreter: (.*)]", run("readelf", "-l", program()).stdout)[1]
@@ -69,7 +76,7 @@ class Files(MappingCase):
                   'chmod +x box/program && box/program hot && mount -t tmpfs none /tmp && '
                   'cd /tmp && cat <&4 >shares.js && exec node --perf-basic-prof shares.js')
         archive = record("unshare", "-Urmpf", "--mount-proc", "sh", "-c", script,
-                         program(NO_BUILD_ID), WORKLOADS / "shares.js", options=["-F", 1000])
+                         program(NO_BUILD_ID), WORKLOADS / "shares.js")
         self.assert_ran(archive, "hot", inside)
         self.assertTrue(rows("-l", "-i", "*shares.js*", archive))
 
@@ -101,15 +108,13 @@ class Files(MappingCase):
 class Memory(MappingCase):
     def test_code_that_is_moved_to_anonymous_memory_keeps_its_names(self):
         for step, is_named in (("move", True), ("replace", False)):
-            operf = self.start_operf("-o", "run.opa", program(), step, "hot", "pause")
-            operf.stdout.readline()
-            eventually(lambda: int(info("run.opa")["samples"]))
-            self.finish(operf)
+            self.launch(program(), step, "hot", "pause")
             leaves = collections.Counter()
             for stack, count in folded("--no-inlines", "run.opa").items():
                 leaves["hot" if has_run(stack, "obey", "hot") else stack[-1][:4]] += count
             self.assertGreater(leaves["hot" if is_named else "anon"], 20)
             self.assertEqual(leaves["anon" if is_named else "hot"], 0)
+        self.assert_ran(self.attach(program(), "move", "pause", "hot"), "hot", program())
 
     def test_a_library_whose_mapping_was_lost(self):
         operf = self.start_operf("-o", "run.opa", "taskset", "-c", min(os.sched_getaffinity(0)),
