@@ -89,6 +89,10 @@ static void describe_rings(struct sampler *sampler, const struct sampler_request
 	if (request->register_mask)
 		samples->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	samples->sample_regs_user = request->register_mask;
+	/* It is the kernel's default. Saying it lets a chain that reaches it be marked as cut. */
+	int64_t depth;
+	if (host_kernel_setting("perf_event_max_stack", &depth))
+		samples->sample_max_stack = (uint16_t)MIN(depth, UINT16_MAX);
 }
 
 static void describe_events(struct sampler *sampler)
