@@ -136,3 +136,18 @@ uint64_t host_allow_most_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 	return limit.rlim_max;
 }
+
+char *host_find_program(const char *program)
+{
+	const char *path = getenv("PATH");
+	if (strchr(program, '/') || !path)
+		return realpath(program, NULL);
+	AUTO_FREE char *directories = mem_strdup(path);
+	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+		AUTO_FREE char *candidate =
+			mem_printf("%s/%s", *directory ? directory : ".", program);
+		if (access(candidate, X_OK) == 0)
+			return realpath(candidate, NULL);
+	}
+	return NULL;
+}

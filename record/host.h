@@ -29,4 +29,7 @@ struct identity host_module_build_id(const char *name);
 /* Allows this process as many open files as it may have. Returns that number. */
 uint64_t host_allow_most_descriptors(void);
 
+/* The real path of what a command's first word runs, or NULL. The caller frees it. */
+char *host_find_program(const char *program);
+
 #endif

@@ -101,6 +101,21 @@ static void watch_processes(struct recorder *recorder)
 	}
 }
 
+/* The kernel takes our events away from a process that gains another's privileges. */
+static void note_if_privileged(struct recorder *recorder)
+{
+	AUTO_FREE char *path = host_find_program(recorder->request->program);
+	struct stat status;
+	if (path && stat(path, &status) == 0 &&
+	    ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+	     (status.st_mode & S_ISGID && status.st_gid != getgid())))
+		notes_add(recorder->notes,
+			  "warning: %s is set-user-ID or set-group-ID, so the kernel may give no "
+			  "samples of it; "
+			  "as root, -p and -s can record it",
+			  path);
+}
+
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
 			    struct notes *notes)
 {
@@ -139,9 +154,11 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 					CREW_MAX_SIZE);
 	recorder_tune_allocator(thread_count);
 	pipeline_use_threads(&recorder->pipeline, thread_count);
-	if (request->program)
+	if (request->program) {
+		note_if_privileged(recorder);
 		warm_up_for(&recorder->pipeline, request->program,
 			    !recorder->sampler.samples.exclude_kernel);
+	}
 	TRY(open_archive(recorder, now_ns()));
 	/* A command's times count from its exec. */
 	pipeline_begin_archive(&recorder->pipeline, recorder->writer,

@@ -1,23 +1,8 @@
 #include "record/warm_up.h"
 
 #include "format/base/text.h"
+#include "record/host.h"
 #include "record/proc_files.h"
-
-/* NULL if there is none. The caller frees it. */
-static char *real_program(const char *program)
-{
-	const char *path = getenv("PATH");
-	if (strchr(program, '/') || !path)
-		return realpath(program, NULL);
-	AUTO_FREE char *directories = mem_strdup(path);
-	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
-		AUTO_FREE char *candidate =
-			mem_printf("%s/%s", *directory ? directory : ".", program);
-		if (access(candidate, X_OK) == 0)
-			return realpath(candidate, NULL);
-	}
-	return NULL;
-}
 
 /* The store keeps it for the mapping that the kernel will report. */
 static void read_library(struct image_store *images, const char *path)
@@ -37,7 +22,7 @@ static void read_library(struct image_store *images, const char *path)
 
 void warm_up_for(struct pipeline *pipeline, const char *program, bool samples_kernel)
 {
-	AUTO_FREE char *real = real_program(program);
+	AUTO_FREE char *real = host_find_program(program);
 	if (!real)
 		return;
 	AUTO_FREE char *beside =
