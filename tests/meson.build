@@ -31,6 +31,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/shares.c',
     'workloads/short_calls.c',
     'workloads/stacks.c',
+    'workloads/stubs.c',
     'workloads/threads.c',
     'workloads/toy_jit.c',
   )
@@ -63,4 +64,13 @@ program = executable(
 test('events', program, timeout: 300)
 
 executable('floor', 'bench/floor.c')
+program = executable(
+  'test_sampler',
+  'unit/test_sampler.c',
+  link_with: support,
+  link_args: '-Wl,--wrap=event_open,--wrap=host_online_cpus,--wrap=sched_getaffinity',
+  dependencies: [cmocka, record],
+)
+test('sampler', program, timeout: 300)
+
 executable('replay', 'bench/replay.c', dependencies: record)

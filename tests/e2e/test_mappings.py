@@ -8,7 +8,7 @@ import shutil
 import signal
 import xml.dom.minidom
 
-from harness import (BIN, NOBODY, WORKLOADS, Case, ask, built, eventually, folded, has_run, info,
+from harness import (BIN, NOBODY, Case, ask, built, eventually, folded, has_run, info,
                      need, need_root, need_sampling, record, rows, run)
 
 NO_BUILD_ID = "-Wl,--build-id=none"
@@ -68,17 +68,17 @@ class Files(MappingCase):
         self.assert_ran(self.attach(program(), "orphan", "pause", "hot"), "hot", program())
 
     def test_a_container_with_another_program_at_the_same_path_outside(self):
-        need("unshare", "node")
+        need("unshare")
         os.mkdir("box")
         inside = self.here / "box" / "program"
         shutil.copy(built("shares.c", NO_BUILD_ID), inside)
-        script = ('exec 3<"$0" 4<"$1" && mount -t tmpfs none box && cat <&3 >box/program && '
-                  'chmod +x box/program && box/program hot && mount -t tmpfs none /tmp && '
-                  'cd /tmp && cat <&4 >shares.js && exec node --perf-basic-prof shares.js')
+        script = ('mount -t tmpfs none box && cp "$0" box/program && exec 3<"$1" && '
+                  'box/program hot hot hot && mount -t tmpfs none /tmp && cat <&3 >/tmp/toy && '
+                  'chmod +x /tmp/toy && exec /tmp/toy map load inside 0 run 0 150')
         archive = record("unshare", "-Urmpf", "--mount-proc", "sh", "-c", script,
-                         program(NO_BUILD_ID), WORKLOADS / "shares.js")
+                         program(NO_BUILD_ID), built("toy_jit.c"))
         self.assert_ran(archive, "hot", inside)
-        self.assertTrue(rows("-l", "-i", "*shares.js*", archive))
+        self.assertTrue(rows("-l", "-i", "inside", archive))
 
     def test_an_overlay_whose_inode_numbers_are_its_own(self):
         need_root()

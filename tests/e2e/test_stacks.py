@@ -6,12 +6,21 @@ import unittest
 
 import opa
 from harness import (TOP, WORKLOADS, built, folded, has_run, image_of, info, nameless_frame, need,
-                     record, rows, run, share_of, shares, shares_archive)
+                     need_sampling, record, rows, run, share_of, shares, shares_archive)
 from stacks import STACKS, StackCase, is_cut
+
+STUBS = ("stubs.c", "-fno-builtin", "-fno-toplevel-reorder")
 
 
 def stacks_of(case, *flags):
     return folded("--no-inlines", record(built(*STACKS, *flags), case))
+
+
+def faulting_stub(*flags):
+    program = built(*STUBS, *flags)
+    code = run("objdump", "--disassemble=call_library", program).stdout
+    own, stub = re.search(r"(\w+) <call_library>:.*?call +(\w+)", code, re.S).groups()
+    return program, int(stub, 16) - int(own, 16)
 
 
 def need_32_bit():
@@ -63,14 +72,32 @@ class Stacks(StackCase):
         self.assertIn("[vdso]:     file format", run("opannotate", "-a", archive).stdout)
 
     def test_through_the_plt_of_every_linker(self):
+        """A clock seldom stops on a stub, so the workload has one take a page fault."""
         need("ld.lld", "mold")
         for flags in ([], ["-fcf-protection", "-Wl,-z,ibtplt"], ["-Wl,-z,now"], ["-fuse-ld=lld"],
                       ["-fuse-ld=mold"], ["-static"]):
             with self.subTest(flags):
-                archive = record(built(*STACKS, *flags), "plt", options=["-F", "8000"])
-                self.assert_whole(folded("--no-inlines", archive), "main", "call_library",
-                                  "strlen@plt", leaf="strlen@plt", least=0)
-                self.assertLess(shares(archive)["_init"], 0.5)
+                archive = record(*faulting_stub(*flags), 10, options=["-e", "page-faults:1"])
+                stacks = folded("--no-inlines", archive, "focus:call_library")
+                self.assert_whole(stacks, "main", "fault_on_stub", "call_library", "strlen@plt",
+                                  leaf="strlen@plt", least=8)
+                self.assertFalse([stack for stack in stacks if "_init" in stack])
+
+    def test_the_frame_under_the_kernels_is_at_its_exact_address(self):
+        need_sampling("in the kernel")
+        stacks = folded("--no-inlines", record(*faulting_stub(), 50000), "focus:fault_on_stub")
+        self.assert_whole(stacks, "call_library", "strlen@plt", leaf="handle_mm_fault", least=0)
+
+    def test_an_indirect_function_is_named_for_its_variant(self):
+        archive = record(built(*STACKS, "-static"), "plt", 60)
+        found = [name for name in shares(archive) if "strlen" in name and "@" not in name]
+        self.assertEqual(len(found), 1, found)
+        self.assertRegex(found[0], r"^__strlen_(sse|avx|evex)")
+
+    def test_a_frameless_leaf_in_libc_keeps_its_caller(self):
+        stacks = folded("--no-inlines", record(built(*STUBS)),
+                        "lib-image:libc.so*", "focus:clear")
+        self.assert_whole(stacks, "main", "clear", leaf="clear")
 
     def test_a_32_bit_program_through_its_vdso(self):
         need_32_bit()

@@ -71,7 +71,12 @@ void transcript_read(struct transcript *transcript, const char *path)
 	for (struct opa_read_sample read; opa_reader_next(reader, &read);) {
 		const struct opa_segment *segment = read.segment;
 		stack.count = 0;
-		array_push(&stack, segment->frames.items[read.leaf]);
+		struct opa_frame *leaf = segment->frames.items[read.leaf];
+		const struct opa_frame *renamed =
+			opa_frame_may_be_renamed(leaf)
+				? opa_reader_rename(reader, leaf, &read.sample)
+				: NULL;
+		array_push(&stack, renamed ? (struct opa_frame *)renamed : leaf);
 		uint32_t node = read.callers;
 		for (; node >= OPA_ENDING_COUNT; node = segment->nodes.items[node].parent)
 			array_push(&stack, segment->frames.items[segment->nodes.items[node].frame]);

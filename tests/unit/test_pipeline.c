@@ -1,4 +1,8 @@
 /* The recorder's pipeline, fed with invented records. */
+#include <stdio.h>
+
+#include "record/host.h"
+#include "record/mapped_file.h"
 #include "record/pipeline.h"
 #include "tests/unit/support.h"
 
@@ -204,6 +208,94 @@ static void mappings_are_read_again_after_records_were_lost(void **state)
 	assert_samples(&rig, expected, COUNT_OF(expected));
 }
 
+static void a_file_is_known_by_its_build_id_or_by_the_process_that_has_it(void **state)
+{
+	(void)state;
+	AUTO_FREE char *path = realpath("/proc/self/exe", NULL);
+	struct elf_file *own, *found;
+	assert_no_error(elf_file_open(path, &own));
+	struct perf_record record = {.pid = (uint32_t)getpid(),
+				     .time_ns = host_time_ns(CLOCK_MONOTONIC),
+				     .mapping = {.path = path,
+						 .device = own->status.st_dev,
+						 .inode = own->status.st_ino + 1}};
+	struct error *error = mapped_file_open(&record, path, &found);
+	assert_non_null(error);
+	error_destroy(error);
+	record.mapping.device++;
+	assert_no_error(mapped_file_open(&record, path, &found));
+	elf_file_destroy(found);
+	record.pid = PARENT;
+	record.mapping.build_id = own->identity;
+	assert_no_error(mapped_file_open(&record, path, &found));
+	elf_file_destroy(found);
+	elf_file_destroy(own);
+}
+
+static void anonymous_huge_pages_are_anonymous(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_mapping(&rig, PARENT, 0x200000, 0x200000, "/anon_hugepage (deleted)");
+	feed_sample(&rig, PARENT, 0x200010);
+	static const char *const expected[] = {"anon (tgid:9000001 range:0x200000-0x3fffff)+10<"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void the_perf_map_of_a_seven_digit_pid_is_found(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	uint32_t pid = 5000000 + (uint32_t)getpid();
+	AUTO_FREE char *path = mem_printf("/tmp/perf-%u.map", pid);
+	FILE *map = fopen(path, "wx");
+	assert_non_null(map);
+	fputs("10000 20 compiled\n", map);
+	fclose(map);
+	feed_mapping(&rig, pid, 0x10000, 0x1000, "//anon");
+	feed_sample(&rig, pid, 0x10010);
+	pipeline_settle(&rig.pipeline);
+	unlink(path);
+	static const char *const expected[] = {"<compiled "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void processes_outside_the_pid_namespace_lend_each_other_nothing(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_name(&rig, 0, "outsider", true);
+	feed_mapping(&rig, 0, 0x10000, 0x1000, "/none/a");
+	feed_sample(&rig, 0, 0x10010);
+	static const char *const expected[] = {
+		"[unknown]/[unknown] app=[unknown] end=3 [unknown]+10010<"};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void a_guests_address_gets_no_name_of_ours(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	feed_mapping(&rig, PARENT, 0x10000, 0x1000, "/none/a");
+	const struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_IP};
+	const struct {
+		struct perf_event_header header;
+		uint64_t ip;
+	} raw[] = {{{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_GUEST_USER, 16}, 0x10010},
+		   {{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_GUEST_KERNEL, 16}, 0xffffffff81000010}};
+	for (size_t i = 0; i < COUNT_OF(raw); i++) {
+		struct perf_record record;
+		assert_true(perf_record_decode(&attr, &raw[i].header, &record));
+		feed(&rig, PARENT, record);
+	}
+	static const char *const expected[] = {"/no-vmlinux+0< ", "/no-vmlinux+0< "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
 static void a_thread_with_two_events_for_one_job_is_counted_once(void **state)
 {
 	(void)state;
@@ -401,6 +493,11 @@ int main(void)
 		cmocka_unit_test(hidden_kernel_addresses_give_no_names),
 		cmocka_unit_test(the_kernels_loss_and_throttle_records_are_stored),
 		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
+		cmocka_unit_test(a_file_is_known_by_its_build_id_or_by_the_process_that_has_it),
+		cmocka_unit_test(anonymous_huge_pages_are_anonymous),
+		cmocka_unit_test(the_perf_map_of_a_seven_digit_pid_is_found),
+		cmocka_unit_test(processes_outside_the_pid_namespace_lend_each_other_nothing),
+		cmocka_unit_test(a_guests_address_gets_no_name_of_ours),
 		cmocka_unit_test(a_thread_with_two_events_for_one_job_is_counted_once),
 		cmocka_unit_test(a_process_is_known_while_the_kernel_takes_it_down),
 		cmocka_unit_test(of_an_idle_cpu_only_its_interrupts_count),
