@@ -18,6 +18,7 @@
 #define AGENT_NAME "jvmti_oprofile"
 
 static struct {
+	JavaVM *vm;
 	atomic_bool has_started, is_tracing, has_complained;
 	_Atomic uint64_t *contended_locks;
 } state;
@@ -65,10 +66,12 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID id, jint size, con
 	(void)map_length, (void)map;
 	struct code_range range = {(uintptr_t)code, (uint32_t)size};
 	struct method method;
-	method_init(&method, jvmti, id);
+	void *jni = NULL;
+	(*state.vm)->GetEnv(state.vm, &jni, JNI_VERSION_1_2);
+	method_init(&method, jvmti, jni, id);
 	/* A JVM that is shutting down tells no names. */
 	if (method.name && log_load(method.name, range, code))
-		check_logged(compiled_scopes_log(jvmti, id, range, compile_info));
+		check_logged(compiled_scopes_log(jvmti, jni, id, range, compile_info));
 	method_deinit(&method, jvmti);
 }
 
@@ -156,6 +159,7 @@ static bool subscribe(JavaVM *vm, bool is_late)
 		return false;
 	}
 	jvmtiEnv *jvmti = environment;
+	state.vm = vm;
 	if (!check_jvmti(add_capabilities(jvmti), trouble) ||
 	    !check_jvmti((*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks)),
 			 trouble)) {

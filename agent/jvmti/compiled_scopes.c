@@ -19,6 +19,7 @@ struct source {
 /* Lasts for one event: later, a class may have been redefined or unloaded. */
 struct builder {
 	jvmtiEnv *jvmti;
+	JNIEnv *jni;
 	void *sources_by_id;
 	struct scope_table table;
 };
@@ -53,7 +54,7 @@ static const struct source *source_of(struct builder *builder, jmethodID id)
 		return NULL;
 	}
 	struct method *method = &source->method;
-	method_init(method, builder->jvmti, id);
+	method_init(method, builder->jvmti, builder->jni, id);
 	source->index = scope_table_add_source(&builder->table, method->name ? method->name : "",
 					       method->file ? method->file : "");
 	return source;
@@ -111,10 +112,10 @@ static bool add_ranges(struct builder *builder, jmethodID id, struct code_range 
 	return true;
 }
 
-int compiled_scopes_log(jvmtiEnv *jvmti, jmethodID id, struct code_range range,
+int compiled_scopes_log(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, struct code_range range,
 			const void *compile_info)
 {
-	struct builder builder = {.jvmti = jvmti};
+	struct builder builder = {.jvmti = jvmti, .jni = jni};
 	int failure = add_ranges(&builder, id, range, find_inline_record(compile_info))
 			      ? code_log_scopes(range.addr, &builder.table)
 			      : ENOMEM;

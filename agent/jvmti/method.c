@@ -34,14 +34,10 @@ static char *source_path(jvmtiEnv *jvmti, jclass class, const char *class_signat
 	return length < 0 ? NULL : path;
 }
 
-void method_init(struct method *method, jvmtiEnv *jvmti, jmethodID id)
+static void describe(struct method *method, jvmtiEnv *jvmti, jmethodID id, jclass class)
 {
-	*method = (struct method){0};
-	/* The JVM drops this reference when the event's callback returns. */
-	jclass class;
 	char *signature;
-	if ((*jvmti)->GetMethodDeclaringClass(jvmti, id, &class) != JVMTI_ERROR_NONE ||
-	    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
+	if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
 		return;
 	method->name = raw_name(jvmti, id, signature);
 	method->file = source_path(jvmti, class, signature);
@@ -53,6 +49,19 @@ void method_init(struct method *method, jvmtiEnv *jvmti, jmethodID id)
 		method->lines = lines;
 		method->line_count = count;
 	}
+}
+
+void method_init(struct method *method, jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id)
+{
+	*method = (struct method){0};
+	jclass class;
+	if ((*jvmti)->GetMethodDeclaringClass(jvmti, id, &class) != JVMTI_ERROR_NONE)
+		return;
+	describe(method, jvmti, id, class);
+	/* A callback is sure of only 16 local references, and more methods than that get inlined.
+	 */
+	if (jni)
+		(*jni)->DeleteLocalRef(jni, class);
 }
 
 void method_deinit(struct method *method, jvmtiEnv *jvmti)

@@ -12,7 +12,8 @@ struct method {
 	jint line_count;
 };
 
-void method_init(struct method *method, jvmtiEnv *jvmti, jmethodID id);
+/* `jni` is the calling thread's, or NULL. */
+void method_init(struct method *method, jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id);
 void method_deinit(struct method *method, jvmtiEnv *jvmti);
 
 /* 0 if unknown. */
