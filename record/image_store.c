@@ -193,7 +193,9 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 	struct elf_file *file;
 	struct error *error = store->origin->open_mapped(store->origin, record, path, &file);
 	/* Runtimes that never let code be writable and executable at once map it twice. */
-	if (error && text_starts_with(path, "/memfd:") && mapping->build_id.kind == IDENTITY_NONE) {
+	bool is_in_memory =
+		text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/shm/");
+	if (error && is_in_memory && mapping->build_id.kind == IDENTITY_NONE) {
 		error_destroy(error);
 		return acquire_anonymous(store, record);
 	}

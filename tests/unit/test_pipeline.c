@@ -232,14 +232,19 @@ static void a_file_is_known_by_its_build_id_or_by_the_process_that_has_it(void *
 	elf_file_destroy(own);
 }
 
-static void anonymous_huge_pages_are_anonymous(void **state)
+static void huge_pages_and_shared_memory_are_anonymous(void **state)
 {
 	(void)state;
 	AUTO(rig_deinit) struct rig rig;
 	rig_init(&rig, kallsyms);
-	feed_mapping(&rig, PARENT, 0x200000, 0x200000, "/anon_hugepage (deleted)");
-	feed_sample(&rig, PARENT, 0x200010);
-	static const char *const expected[] = {"anon (tgid:9000001 range:0x200000-0x3fffff)+10<"};
+	static const char *const paths[] = {"/anon_hugepage (deleted)", "/memfd:code (deleted)",
+					    "/dev/shm/none/code (deleted)"};
+	const char *expected[COUNT_OF(paths)];
+	for (size_t i = 0; i < COUNT_OF(paths); i++) {
+		feed_mapping(&rig, PARENT, 0x200000, 0x200000, paths[i]);
+		feed_sample(&rig, PARENT, 0x200010);
+		expected[i] = "anon (tgid:9000001 range:0x200000-0x3fffff)+10<";
+	}
 	assert_samples(&rig, expected, COUNT_OF(expected));
 }
 
@@ -494,7 +499,7 @@ int main(void)
 		cmocka_unit_test(the_kernels_loss_and_throttle_records_are_stored),
 		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
 		cmocka_unit_test(a_file_is_known_by_its_build_id_or_by_the_process_that_has_it),
-		cmocka_unit_test(anonymous_huge_pages_are_anonymous),
+		cmocka_unit_test(huge_pages_and_shared_memory_are_anonymous),
 		cmocka_unit_test(the_perf_map_of_a_seven_digit_pid_is_found),
 		cmocka_unit_test(processes_outside_the_pid_namespace_lend_each_other_nothing),
 		cmocka_unit_test(a_guests_address_gets_no_name_of_ours),
