@@ -6,10 +6,18 @@ import resource
 import shutil
 import signal
 
-from harness import (BIN, NOBODY, Case, built, folded, info, need, need_root, need_sampling, record,
-                     rows, run, shares)
+import opa
+from harness import (BIN, NOBODY, Case, built, folded, functions_of, image_of, info,
+                     nameless_frame, need, need_root, need_sampling, record, rows, run, shares)
 
 ONLINE = "/sys/devices/system/cpu/online"
+THROTTLES = 2
+
+
+def standing_in(mock, path, *options):
+    """The start of a command that alone sees the mock at that path."""
+    need("unshare")
+    return "unshare", "-m", *options, "sh", "-c", f'mount --bind {mock} {path} && exec "$@"', "sh"
 
 
 class Cpus(Case):
@@ -24,11 +32,8 @@ class Cpus(Case):
                                                      "run.opa")}, {self.last})
 
     def with_list(self, *command):
-        """The file "online" stands in for the kernel's, for this command alone."""
-        need("unshare")
         pathlib.Path("online").write_text(f"{self.first}\n")
-        return run("unshare", "-Urm", "sh", "-c", f'mount --bind online {ONLINE} && exec "$@"', "sh",
-                   *command)
+        return run(*standing_in("online", ONLINE, "-Ur"), *command)
 
     def test_the_recorders_own_affinity_limits_nothing(self):
         run("taskset", "-c", self.first, "operf", "-o", "run.opa", *self.work)
@@ -75,6 +80,25 @@ class Limits(Case):
         os.chown(program, NOBODY["user"], -1)
         os.chmod(program, 0o4755)
         self.assertIn("set-user-ID", run("operf", "-o", "run.opa", program, 20).stderr)
+
+    def test_hidden_kernel_addresses_give_one_row_and_the_reason(self):
+        need_root()
+        need_sampling("in the kernel")
+        pathlib.Path("hidden").write_text("".join(
+            f"{0:016x} T {name}\n" for name in ("_stext", "read_zero", "_etext")))
+        run(*standing_in("hidden", "/proc/kallsyms"), "operf", "-o", "run.opa", "dd",
+            "if=/dev/zero", "of=/dev/null", "count=200000")
+        self.assertEqual([row["symbol"] for row in rows("-l", "run.opa")
+                          if row["image"] in ("/no-vmlinux", "/proc/kallsyms")], ["/no-vmlinux"])
+        self.assertIn("kptr_restrict", run("opreport", "-l", "run.opa").stderr)
+
+    def test_every_tool_tells_of_throttling(self):
+        program = built("shares.c", "-g")
+        frame = nameless_frame(image_of(program), functions_of(program)["sixty"][0])
+        opa.write(self.here / "run.opa", [opa.Sample((frame,))], losses=[(THROTTLES, 3)])
+        for tool in (["opreport"], ["opreport", "-X"], ["opexport", "--format=folded"],
+                     ["opannotate", "-s"], ["opgprof"], ["oparchive", "--verify"]):
+            self.assertIn("throttled sampling 3 times", run(*tool, "run.opa").stderr)
 
     def test_an_event_without_samples_hides_no_other(self):
         archive = record(built("shares.c", "-g"), 100,

@@ -131,6 +131,9 @@ class Stacks(StackCase):
         twice = sum(n for stack, n in stacks.items() if has_run(stack, "recurse", "recurse"))
         self.assertEqual(arcs, [twice])
 
+    def test_a_frame_of_32_kb(self):
+        self.assert_whole(stacks_of("large"), "main", "large_frame", "hot")
+
     def test_a_realigned_frame(self):
         self.assert_whole(stacks_of("realigned"), "main", "realigned", "hot")
 

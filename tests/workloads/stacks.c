@@ -80,6 +80,15 @@ KEPT static void huge_frame(void)
 	STAY();
 }
 
+KEPT static void large_frame(void)
+{
+	char room[32 << 10];
+	memset(room, 1, sizeof(room));
+	__asm__ volatile("" : : "r"(room) : "memory");
+	hot();
+	STAY();
+}
+
 KEPT static void realigned(int size)
 {
 	_Alignas(64) char fixed[64];
@@ -148,6 +157,8 @@ int main(int argc, char **argv)
 		call_library(argc > 2 ? strtol(argv[2], NULL, 10) : 4 * MS);
 	if (strcmp(which, "recursion") == 0)
 		recurse(300);
+	if (strcmp(which, "large") == 0)
+		large_frame();
 	if (strcmp(which, "huge") == 0)
 		huge_frame();
 	if (strcmp(which, "realigned") == 0)
