@@ -32,11 +32,12 @@ class MappingCase(Case):
         self.finish(recorder)
         return "run.opa"
 
-    def launch(self, *command):
+    def launch(self, *command, awaited="hot"):
         """The workload ends in a pause, and lives until the recorder has caught up with it."""
         operf = self.start_operf("-o", "run.opa", *command)
         operf.stdout.readline()
-        eventually(lambda: int(info("run.opa")["samples"]) > 50)
+        eventually(lambda: re.search(rf"^\d\d+ .* {awaited}\b",
+                                     run("opreport", "-l", "run.opa", status=None).stdout, re.M))
         self.finish(operf)
         return "run.opa"
 
@@ -44,7 +45,8 @@ class MappingCase(Case):
         row = max((row for row in rows("-l", archive) if row["symbol"] == function),
                   key=lambda row: row["samples"], default=None)
         self.assertTrue(row and row["samples"] > 20, rows("-l", archive)[:5])
-        self.assertEqual((row["image"], row["application"]), (str(image), str(application or image)))
+        self.assertEqual((row["image"], row["application"]),
+                         (str(image), str(application or image)))
 
 
 class Files(MappingCase):
@@ -74,11 +76,10 @@ class Files(MappingCase):
         shutil.copy(built("shares.c", NO_BUILD_ID), inside)
         script = ('mount -t tmpfs none box && cp "$0" box/program && exec 3<"$1" && '
                   'box/program hot hot hot && mount -t tmpfs none /tmp && cat <&3 >/tmp/toy && '
-                  'chmod +x /tmp/toy && exec /tmp/toy map load inside 0 run 0 150')
-        archive = record("unshare", "-Urmpf", "--mount-proc", "sh", "-c", script,
-                         program(NO_BUILD_ID), built("toy_jit.c"))
+                  'chmod +x /tmp/toy && exec /tmp/toy map load inside 0 run 0 60 pause')
+        archive = self.launch("unshare", "-Urmpf", "--mount-proc", "sh", "-c", script,
+                              program(NO_BUILD_ID), built("toy_jit.c"), awaited="inside")
         self.assert_ran(archive, "hot", inside)
-        self.assertTrue(rows("-l", "-i", "inside", archive))
 
     def test_an_overlay_whose_inode_numbers_are_its_own(self):
         need_root()
@@ -108,7 +109,7 @@ class Files(MappingCase):
 class Memory(MappingCase):
     def test_code_that_is_moved_to_anonymous_memory_keeps_its_names(self):
         for step, is_named in (("move", True), ("replace", False)):
-            self.launch(program(), step, "hot", "pause")
+            self.launch(program(), step, "hot", "pause", awaited="hot" if is_named else "anon")
             leaves = collections.Counter()
             for stack, count in folded("--no-inlines", "run.opa").items():
                 leaves["hot" if has_run(stack, "obey", "hot") else stack[-1][:4]] += count

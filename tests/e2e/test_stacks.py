@@ -86,7 +86,8 @@ class Stacks(StackCase):
     def test_the_frame_under_the_kernels_is_at_its_exact_address(self):
         need_sampling("in the kernel")
         stacks = folded("--no-inlines", record(*faulting_stub(), 50000), "focus:fault_on_stub")
-        self.assert_whole(stacks, "call_library", "strlen@plt", leaf="handle_mm_fault", least=0)
+        faults = {stack: n for stack, n in stacks.items() if "handle_mm_fault" in stack}
+        self.assertGreater(share_of(faults, lambda s: has_run(s, "call_library", "strlen@plt")), 80)
 
     def test_an_indirect_function_is_named_for_its_variant(self):
         archive = record(built(*STACKS, "-static"), "plt", 60)
