@@ -1,10 +1,28 @@
 #include "record/mapped_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "format/base/file.h"
+#include "format/base/text.h"
 #include "record/host.h"
+
+static char *map_files_link(uint32_t pid, const struct perf_mapping *mapping)
+{
+	return mem_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+			  mapping->start + mapping->size);
+}
+
+char *mapped_file_link(uint32_t pid, const struct perf_mapping *mapping)
+{
+	return text_ends_with(mapping->path, DELETED_SUFFIX)
+		       ? map_files_link(pid, mapping)
+		       : mem_printf("/proc/%u/root%s", pid, mapping->path);
+}
 
 static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
 {
@@ -16,6 +34,12 @@ static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
 	return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec > then_ns;
 }
 
+static bool link_says(const char *link, const char *expected)
+{
+	char target[PATH_MAX] = "";
+	return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, expected) == 0;
+}
+
 static bool is_the_mapped_file(const struct perf_record *record, const struct elf_file *file,
 			       bool found_by_name)
 {
@@ -23,8 +47,11 @@ static bool is_the_mapped_file(const struct perf_record *record, const struct el
 		return identity_matches(&record->mapping.build_id, &file->identity);
 	/* Device numbers differ on overlayfs and btrfs. A new file often gets its forerunner's
 	 * inode. */
-	return file->status.st_ino == record->mapping.inode &&
-	       !(found_by_name && changed_after(file, record->time_ns));
+	if (file->status.st_ino == record->mapping.inode)
+		return !(found_by_name && changed_after(file, record->time_ns));
+	/* Some kernels report the inode beneath an overlay, and stat() its own. */
+	return !found_by_name && file->status.st_dev != record->mapping.device &&
+	       link_says(file->path, record->mapping.path) && !changed_after(file, record->time_ns);
 }
 
 /* Takes over `candidate`. */
@@ -56,11 +83,8 @@ struct error *mapped_file_open(const struct perf_record *record, const char *pat
 		error_destroy(try_candidate(
 			record, mem_printf("/proc/%u/root%s", record->pid, path), true, ret));
 	if (!*ret)
-		error_destroy(try_candidate(record,
-					    mem_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-						       record->pid, mapping->start,
-						       mapping->start + mapping->size),
-					    false, ret));
+		error_destroy(
+			try_candidate(record, map_files_link(record->pid, mapping), false, ret));
 	if (!*ret)
 		error_destroy(
 			try_candidate(record, mem_printf("/proc/%u/exe", record->pid), false, ret));
@@ -68,4 +92,23 @@ struct error *mapped_file_open(const struct perf_record *record, const char *pat
 		return error;
 	error_destroy(error);
 	return *ret ? NULL : error_create("it had been deleted before the recorder could open it");
+}
+
+bool mapped_file_is_copied(const struct perf_record *record, const struct elf_file *file,
+			   uint64_t file_offset)
+{
+	if (file_offset >= file->size)
+		return false;
+	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t size = MIN(record->mapping.size, file->size - file_offset);
+	uint8_t in_memory[16384], in_file[sizeof(in_memory)];
+	for (uint64_t done = 0; done < size; done += sizeof(in_memory)) {
+		size_t part = (size_t)MIN(sizeof(in_memory), size - done);
+		if (!file_read_at(fd, record->mapping.start + done, in_memory, part) ||
+		    !elf_file_read(file, file_offset + done, in_file, part) ||
+		    memcmp(in_memory, in_file, part) != 0)
+			return false;
+	}
+	return true;
 }

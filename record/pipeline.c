@@ -8,6 +8,9 @@ enum {
 	IDLE_PID = 0,
 };
 
+/* What the kernel gives for a task that no longer has a number. */
+#define NO_PID UINT32_MAX
+
 void pipeline_init(struct pipeline *pipeline, struct origin *origin, struct opa_writer *writer,
 		   struct kernel *kernel, const struct sampled_cpu *sampled_cpu)
 {
@@ -170,12 +173,28 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		write_sample(pipeline, thread, record);
 }
 
+/* Programs copy their code to anonymous memory, in place, to have it on huge pages. */
+static bool holds_what_it_replaces(const struct origin *origin, const struct process *process,
+				   const struct perf_record *record)
+{
+	const struct perf_mapping *mapping = &record->mapping;
+	const struct mapping *old = address_space_find(&process->space, mapping->start);
+	return origin->is_copied && old && old->image->binary &&
+	       mapping->size <= old->end - mapping->start &&
+	       origin->is_copied(record, old->image->binary->file,
+				 old->image_offset + mapping->start - old->start);
+}
+
 static void apply_mapping(struct pipeline *pipeline, const struct perf_record *record)
 {
 	if (record->mapping.start + record->mapping.size <= record->mapping.start)
 		return;
 	struct process *process = tasks_thread(&pipeline->tasks, record->pid, record->tid)->process;
-	process_map(process, record, image_store_acquire(&pipeline->images, record), true);
+	struct image *image = image_store_acquire(&pipeline->images, record);
+	if (!image->binary && holds_what_it_replaces(pipeline->images.origin, process, record))
+		image_release(image);
+	else
+		process_map(process, record, image, true);
 	if (process->application)
 		write_early_samples(pipeline, process);
 }
@@ -200,6 +219,16 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 	if (!tasks->runtime_context.start_ns)
 		tasks->runtime_context.start_ns = record->time_ns;
 	tasks_expire(tasks, record->time_ns);
+	/* All processes outside our pid namespace share the idle task's number. */
+	if (record->pid == IDLE_PID && record->kind == RECORDED_SAMPLE &&
+	    (!record->sample.in_kernel || record->sample.register_count)) {
+		write_sample(pipeline, tasks_thread(tasks, NO_PID, NO_PID), record);
+		return;
+	}
+	if (record->pid == IDLE_PID &&
+	    (record->kind == RECORDED_MAPPING || record->kind == RECORDED_NAME ||
+	     record->kind == RECORDED_EXIT))
+		return;
 	/* These records can end a process, which must not take samples with it. */
 	if (record->kind == RECORDED_NAME || record->kind == RECORDED_FORK ||
 	    record->kind == RECORDED_EXIT)

@@ -104,6 +104,21 @@ static void watch_processes(struct recorder *recorder)
 	}
 }
 
+/* The kernel takes our events away from a process that gains another's privileges. */
+static void note_if_privileged(struct recorder *recorder)
+{
+	AUTO_FREE char *path = host_find_program(recorder->request->program);
+	struct stat status;
+	if (path && stat(path, &status) == 0 &&
+	    ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+	     (status.st_mode & S_ISGID && status.st_gid != getgid())))
+		notes_add(recorder->notes,
+			  "warning: %s is set-user-ID or set-group-ID, so the kernel may give no "
+			  "samples of it; "
+			  "as root, -p and -s can record it",
+			  path);
+}
+
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
 			    struct notes *notes)
 {
@@ -142,9 +157,11 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 					CREW_MAX_SIZE);
 	recorder_tune_allocator(thread_count);
 	pipeline_use_threads(&recorder->pipeline, thread_count);
-	if (request->program)
+	if (request->program) {
+		note_if_privileged(recorder);
 		warm_up_for(&recorder->pipeline, request->program,
 			    !recorder->sampler.samples.exclude_kernel);
+	}
 	TRY(open_archive(recorder, now_ns()));
 	/* A command's times count from its exec. */
 	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
@@ -170,26 +187,34 @@ void recorder_deinit(struct recorder *recorder)
 	arena_deinit(&recorder->arena);
 }
 
-void recorder_start(struct recorder *recorder)
+static void start_with_what_is_running(struct recorder *recorder)
 {
-	const struct recorder_request *request = recorder->request;
-	uint64_t start_ns = now_ns();
-	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
-	/* Early, so that even a recorder that is killed at once leaves something. */
-	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
-	name_archive(recorder);
-	if (request->scope.kind == SCOPE_COMMAND)
-		return;
-	/* Whatever changes from now on is reported, so the scan misses nothing. */
-	sampler_start(&recorder->sampler);
+	const struct scope *scope = &recorder->request->scope;
+	/*
+	 * Whatever changes from now on is reported, so the scan misses nothing. On a slow machine
+	 * it takes seconds, in which the samples of whole CPUs would overflow their rings.
+	 */
+	(scope_is_by_cpu(scope) ? sampler_start_changes : sampler_start)(&recorder->sampler);
 	if (recorder->kernel.hears_of_new_code)
 		kernel_load(&recorder->kernel);
 	AUTO(id_list_deinit) struct id_list running = {0};
-	scope_list_running(&request->scope, &running);
+	scope_list_running(scope, &running);
 	array_for_each(pid, &running)
 		pipeline_add_running(&recorder->pipeline, *pid);
 	/* A thread that was being born may have copied its events before they were started. */
 	sampler_start(&recorder->sampler);
+}
+
+void recorder_start(struct recorder *recorder)
+{
+	const struct recorder_request *request = recorder->request;
+	name_archive(recorder);
+	if (request->scope.kind != SCOPE_COMMAND)
+		start_with_what_is_running(recorder);
+	uint64_t start_ns = now_ns();
+	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
+	/* Early, so that even a recorder that is killed at once leaves something. */
+	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
 }
 
 static void note_losses(struct recorder *recorder)
@@ -204,10 +229,17 @@ static void note_losses(struct recorder *recorder)
 	recorder->lost_before = lost;
 }
 
+static void end_pipelines_archive(struct recorder *recorder)
+{
+	sampler_note_missed_cpus(&recorder->sampler,
+				 &recorder->pipeline.tasks.runtime_context.remarks);
+	pipeline_end_archive(&recorder->pipeline);
+}
+
 static struct error *begin_next_archive(struct recorder *recorder)
 {
 	uint64_t boundary_ns = recorder->next_archive_ns;
-	pipeline_end_archive(&recorder->pipeline);
+	end_pipelines_archive(recorder);
 	note_losses(recorder);
 	TRY(close_archive(recorder, boundary_ns));
 	rotation_add(&recorder->rotation, recorder->output.path);
@@ -361,7 +393,7 @@ struct error *recorder_finish(struct recorder *recorder)
 	if (end_ns - FLUSH_INTERVAL_NS / 2 < recorder->next_archive_ns)
 		recorder->next_archive_ns = UINT64_MAX;
 	TRY(apply_ready_records(recorder));
-	pipeline_end_archive(&recorder->pipeline);
+	end_pipelines_archive(recorder);
 	TRY(close_archive(recorder, MAX(end_ns, recorder->start_ns)));
 	keep_within_size(recorder);
 	return NULL;

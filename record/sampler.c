@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -88,6 +89,10 @@ static void describe_rings(struct sampler *sampler, const struct sampler_request
 	if (request->register_mask)
 		samples->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	samples->sample_regs_user = request->register_mask;
+	/* It is the kernel's default. Saying it lets a chain that reaches it be marked as cut. */
+	int64_t depth;
+	if (host_kernel_setting("perf_event_max_stack", &depth))
+		samples->sample_max_stack = (uint16_t)MIN(depth, UINT16_MAX);
 }
 
 static void describe_events(struct sampler *sampler)
@@ -283,8 +288,8 @@ static struct error *explain(const struct sampler *sampler, const struct ring *r
 		return error_create(
 			"cannot record %s: its hierarchy does not have the perf_event controller",
 			sampler->scope->cgroup_path);
-	return (scope_is_by_cpu(sampler->scope) ? refusal_to_open_by_cpu
-						: refusal_to_open)(refusal, ring_count);
+	return scope_is_by_cpu(sampler->scope) ? refusal_to_open_by_cpu(refusal, ring_count)
+					       : refusal_to_open("record", refusal, ring_count);
 }
 
 /* A CPU may go offline between our reading the list and opening its events. */
@@ -320,6 +325,19 @@ static struct error *open_rings(struct sampler *sampler, struct id_list *cpus, s
 					     : step_down(sampler, &last.attr, refusal)))
 			return explain(sampler, &last, refusal, ring_count);
 	}
+}
+
+/* lxcfs shows a container its CPUs numbered from 0, whichever they are. */
+static void add_own_cpus(struct id_list *cpus)
+{
+	cpu_set_t own;
+	if (sched_getaffinity(0, sizeof(own), &own) != 0)
+		return;
+	array_for_each(cpu, cpus)
+		CPU_CLR(*cpu, &own);
+	for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &own))
+			array_push(cpus, cpu);
 }
 
 static struct error *choose_frequency(uint64_t requested_hz, uint64_t *ret)
@@ -384,6 +402,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	host_allow_most_descriptors();
 	AUTO(id_list_deinit) struct id_list cpus = {0};
 	TRY(host_online_cpus(&cpus));
+	add_own_cpus(&cpus);
 	sampler->cpu_count = cpus.count;
 	TRY(open_rings(sampler, &cpus, notes));
 	if (request->scope->kind == SCOPE_PROCESSES)
@@ -396,4 +415,24 @@ void sampler_start(const struct sampler *sampler)
 {
 	array_for_each(ring, &sampler->rings)
 		ring_start(ring);
+}
+
+void sampler_start_changes(const struct sampler *sampler)
+{
+	array_for_each(ring, &sampler->rings)
+		if (!ring->attr.sample_period)
+			ring_start(ring);
+}
+
+void sampler_note_missed_cpus(const struct sampler *sampler, struct notes *notes)
+{
+	AUTO(id_list_deinit) struct id_list online = {0};
+	AUTO(map_deinit) struct map sampled = {0};
+	error_destroy(host_online_cpus(&online));
+	array_for_each(ring, &sampler->rings)
+		map_put_number(&sampled, (uint64_t)ring->cpu, true);
+	array_for_each(cpu, &online)
+		if (!map_get(&sampled, *cpu).number)
+			notes_add(notes, "CPU %u came online after the start, and is not sampled",
+				  *cpu);
 }

@@ -120,6 +120,11 @@ void tasks_fork(struct tasks *tasks, const struct perf_record *record)
 		process->is_kernel_thread = creator.process->is_kernel_thread;
 		if (creator.process->application)
 			process_set_application(process, creator.process->application);
+		struct runtime *inherited = creator.process->runtime;
+		if (inherited && runtime_has_names_to_pass_on(inherited)) {
+			process_ensure_runtime(process, record->time_ns);
+			runtime_inherit(process->runtime, inherited, record->time_ns);
+		}
 	}
 	add_thread(tasks, process, record->tid, creator.name);
 }
@@ -222,6 +227,11 @@ void thread_rename(struct thread *thread, const char *name)
 		process_rename(thread->process, name);
 }
 
+static bool has_role(const struct image *image, enum elf_role role)
+{
+	return image && image->binary && image->binary->role == role;
+}
+
 void process_set_application(struct process *process, struct image *image)
 {
 	image_hold(image);
@@ -229,6 +239,12 @@ void process_set_application(struct process *process, struct image *image)
 		image_release(process->application);
 	process->application = image;
 	redefine_threads(process);
+}
+
+void process_look_past_loader(struct process *process, struct image *mapped)
+{
+	if (has_role(process->application, ELF_LOADER) && has_role(mapped, ELF_DYNAMIC_PROGRAM))
+		process_set_application(process, mapped);
 }
 
 void process_ensure_runtime(struct process *process, uint64_t time_ns)
@@ -255,6 +271,7 @@ void process_map(struct process *process, const struct perf_record *record, stru
 	/* The kernel maps a program before its loader and its libraries. */
 	if (process->is_in_exec && !process->application && image->stored.kind == OPA_IMAGE_FILE)
 		process_set_application(process, image);
+	process_look_past_loader(process, image);
 	uint64_t offset = image->stored.kind == OPA_IMAGE_ANONYMOUS ? 0 : mapping->file_offset;
 	address_space_map(
 		&process->space,

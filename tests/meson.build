@@ -22,6 +22,8 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
+    'workloads/mappings.c',
+    'workloads/neighbours.c',
     'workloads/odd_jvm.c',
     'workloads/opagent_client.c',
     'workloads/plugin.c',
@@ -30,14 +32,15 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/shares.c',
     'workloads/short_calls.c',
     'workloads/stacks.c',
+    'workloads/stubs.c',
     'workloads/threads.c',
     'workloads/toy_jit.c',
   )
 endif
 
 # The rewriter needs no JDK, so it is tested even where libmtrace.so is not built.
-rewriter = []
-foreach name : ['bytecode', 'bytes', 'class_file', 'code_attribute', 'name', 'rewrite', 'stack_map']
+rewriter = [bytes]
+foreach name : ['bytecode', 'class_file', 'code_attribute', 'name', 'rewrite', 'stack_map']
   rewriter += files('../agent/mtrace' / name + '.c')
 endforeach
 program = executable(
@@ -62,6 +65,15 @@ program = executable(
 test('events', program, timeout: 300)
 
 executable('floor', 'bench/floor.c')
+program = executable(
+  'test_sampler',
+  'unit/test_sampler.c',
+  link_with: support,
+  link_args: '-Wl,--wrap=event_open,--wrap=host_online_cpus,--wrap=sched_getaffinity',
+  dependencies: [cmocka, record],
+)
+test('sampler', program, timeout: 300)
+
 executable('replay', 'bench/replay.c', dependencies: record)
 
 subdir('fuzz')
