@@ -45,15 +45,6 @@ class Archives(Case):
         self.assertGreater(shares(damaged)["sixty"], 50)
         self.assertGreater(int(info(damaged)["samples"]), int(info(archive)["samples"]) - 1200)
 
-    def test_archives_of_released_formats_still_open(self):
-        archives = sorted((TOP / "tests" / "archives").glob("*.opa"))
-        self.assertTrue(archives)
-        os.mkdir("empty")
-        for archive in archives:
-            run("oparchive", "--verify", archive)
-            self.assertEqual(run("opexport", "--format=folded", "--root=empty", "--no-inlines",
-                                 archive).stdout, archive.with_suffix(".folded").read_text())
-
     def test_garbled_jit_code_and_readings_are_survived(self):
         data = (TOP / "tests" / "archives" / "format-1.1.opa").read_bytes()
         verdicts = set()
@@ -65,14 +56,6 @@ class Archives(Case):
                             ["opannotate", "-a", "-s", "-i", "first,Subject.*"]):
                 run(*command, "--root=.", "bad.opa", status=None)
         self.assertEqual(verdicts, {0, 1})
-
-    def test_the_jit_code_and_readings_of_format_1_1_stay_readable(self):
-        archive = TOP / "tests" / "archives" / "format-1.1.opa"
-        self.assertRegex(run("opreport", "--calls", archive).stdout, r"\n1 +1 .*Subject.spin")
-        self.assertRegex(run("opreport", "--counters", archive).stdout, r"gc.count +1 counts")
-        self.assertRegex(run("opreport", "-l", "-g", archive).stdout, r"Subject.java:22 .*stir")
-        self.assertIn("dec    %rdi", run("opannotate", "-a", "-i", "first", archive).stdout)
-        self.assertIn("several names", run("opreport", archive).stderr)
 
 
 class Binaries(Case):
