@@ -128,7 +128,7 @@ class Libraries(ClientCase):
 
     def test_both_build_for_32_bit_x86(self):
         all_jdks()
-        pathlib.Path("empty.c").write_text("int main(void) { return 0; }\n")
+        pathlib.Path("empty.c").write_text("#include <errno.h>\nint main(void) { return 0; }\n")
         if run("gcc", "-m32", "empty.c", status=None).returncode:
             self.skipTest("gcc cannot link 32-bit programs")
         run(TOP / "scripts" / "build", "build", "-Dagents_only=true", "-Dwerror=true",
