@@ -77,9 +77,14 @@ static struct site *find_caller(const struct walk *walk, uint64_t pc, bool was_i
 	 * function. */
 	struct site *site = walk->find_site(walk->context, pc - 1, true);
 	/* A signal handler returns to the first instruction of a trampoline that made no call. */
-	if (site && site->rule.is_signal_frame)
-		site = walk->find_site(walk->context, pc, false);
-	return site;
+	if (!site || site == walk->runtime_site ||
+	    (!site->rule.is_signal_frame && !site->rule.is_assumed && site->rule.kind != RULE_NONE))
+		return site;
+	/* Most tables begin the trampoline a byte early, but not that of a newer 32-bit vdso. */
+	struct site *trampoline = walk->find_site(walk->context, pc, false);
+	return site->rule.is_signal_frame || (trampoline && trampoline->rule.is_signal_frame)
+		       ? trampoline
+		       : site;
 }
 
 static enum opa_ending walk_from(const struct walk *walk, struct site *site,

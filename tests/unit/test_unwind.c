@@ -11,7 +11,8 @@ enum {
 	ENTRY = 0x300,
 	NO_RULE = 0x400,
 	ASSUMED = 0x500,
-	CODE_END = 0x600
+	TRAMPOLINE = 0x600,
+	CODE_END = 0x700
 };
 enum {
 	MAX_SITES = 0x1000,
@@ -31,6 +32,7 @@ static struct site *find_site(void *context, uint64_t addr, bool is_return_addre
 	site->rule = function == FRAMELESS ? cpu_x86_64.frame_size_rule(&cpu_x86_64, 8)
 					   : cpu_x86_64.frame_pointer_rule;
 	site->rule.is_assumed = function == ASSUMED;
+	site->rule.is_signal_frame = function == TRAMPOLINE;
 	if (function == ENTRY || function == NO_RULE)
 		site->rule.kind = function == ENTRY ? RULE_OUTERMOST : RULE_NONE;
 	return site;
@@ -82,6 +84,13 @@ static void callers_are_looked_up_before_their_return_address(void **state)
 	/* The call is FRAMED's last instruction, so it returns to the first byte of ENTRY. */
 	assert_walk(STACK + 16, WORDS(0, ENTRY, 0, ENTRY + 5), NO_CHAIN,
 		    WORDS(FRAMELESS, ENTRY - 1, ENTRY + 4), OPA_ENDING_WHOLE);
+}
+
+static void a_trampoline_needs_no_rule_for_the_byte_before_it(void **state)
+{
+	(void)state;
+	assert_walk(STACK + 16, WORDS(0, TRAMPOLINE, 0, ENTRY + 5), NO_CHAIN,
+		    WORDS(FRAMELESS, TRAMPOLINE, ENTRY + 5), OPA_ENDING_WHOLE);
 }
 
 static void each_way_of_stopping_has_its_mark(void **state)
@@ -301,6 +310,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(callers_are_looked_up_before_their_return_address),
+		cmocka_unit_test(a_trampoline_needs_no_rule_for_the_byte_before_it),
 		cmocka_unit_test(each_way_of_stopping_has_its_mark),
 		cmocka_unit_test(trusting_a_frame_pointer_is_marked),
 		cmocka_unit_test(the_kernels_chain_carries_on_where_it_joins),
