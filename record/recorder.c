@@ -114,8 +114,7 @@ static void note_if_privileged(struct recorder *recorder)
 	     (status.st_mode & S_ISGID && status.st_gid != getgid())))
 		notes_add(recorder->notes,
 			  "warning: %s is set-user-ID or set-group-ID, so the kernel may give no "
-			  "samples of it; "
-			  "as root, -p and -s can record it",
+			  "samples of it; as root, -p and -s can record it",
 			  path);
 }
 

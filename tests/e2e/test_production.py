@@ -8,6 +8,7 @@ import os
 import pathlib
 import re
 import resource
+import shlex
 import shutil
 import signal
 import unittest
@@ -271,9 +272,9 @@ class AlwaysOn(ServerCase):
         need_sampling()
         (unit,) = BIN.parent.glob("lib/systemd/system/opkit.service")
         text = unit.read_text()
-        words = re.search(r"^ExecStart=(.*)", text, re.M)[1].replace(
+        words = shlex.split(re.search(r"^ExecStart=(.*)", text, re.M)[1].replace(
             "$OPTIONS", re.search(r'^Environment="OPTIONS=(.*)"', text, re.M)[1]).replace(
-            "%S/opkit", str(self.here)).split()
+            "%S/opkit", str(self.here)))
         capabilities = re.search(r"^AmbientCapabilities=(.*)", text, re.M)[1].lower().replace(
             "cap_", "+").replace(" ", ",")
         self.here.chmod(0o777)

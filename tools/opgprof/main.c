@@ -88,7 +88,7 @@ static bool is_mostly_generated(const struct profile *profile)
 {
 	uint64_t generated = 0, others = 0;
 	array_for_each(cell, &profile->cells) {
-		enum opa_image_kind kind = cell_leaf(profile, cell)->image->stored.kind;
+		uint64_t kind = cell_leaf(profile, cell)->image->stored.kind;
 		*(kind == OPA_IMAGE_JIT || kind == OPA_IMAGE_ANONYMOUS ? &generated : &others) +=
 			cell->cost.samples;
 	}
@@ -100,8 +100,8 @@ static struct error *choose_image(const struct profile *profile, struct image **
 {
 	if (is_mostly_generated(profile))
 		return error_create("most samples are in Java or other JIT code, which has no "
-				    "binary for gprof; "
-				    "use opreport -c, or name a native image with lib-image:");
+				    "binary for gprof; use opreport -c, or name a native image "
+				    "with lib-image:");
 	TRY(only_image(profile, true, ret));
 	return *ret && ran_most_of_the_time(profile, *ret) ? NULL : only_image(profile, false, ret);
 }
@@ -114,7 +114,7 @@ static struct error *run(struct query *query, const struct gprof_options *option
 	TRY(profile_load(&profile, query, &query->specification.current,
 			 NEED_SYMBOLS | NEED_STACKS | NEED_ARCS));
 	TRY(classes_check_one_event(&profile));
-	struct image *image;
+	struct image *image = NULL;
 	TRY(choose_image(&profile, &image));
 	AUTO(gmon_deinit) struct gmon gmon = {0};
 	convert_to_gmon(&profile, image, options->threshold, &gmon);
