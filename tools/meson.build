@@ -1,4 +1,4 @@
-query_libraries = [format, cc.find_library('m'), dependency('dl')]
+query_libraries = [format, cc.find_library('m'), cc.find_library('dl')]
 
 query = declare_dependency(
   link_with: static_library(
