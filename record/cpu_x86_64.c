@@ -21,5 +21,6 @@ static const struct cpu *load_registers(const struct perf_sample *sample, struct
 const struct sampled_cpu sampled_x86_64 = {
 	.machine = "x86_64",
 	.register_mask = 0xff01ff,
+	.stack_pointer_at = 19 * sizeof(uint64_t),
 	.load_registers = load_registers,
 };

@@ -35,7 +35,7 @@ struct drain {
 	struct sorter sorter;
 	struct crew *crew;
 	struct sorter *gathered; /* by each of its members, never sorted */
-	struct pollfd *polled;   /* one for each ring, then `wake_fd` */
+	struct pollfd *polled;   /* one for each ring, `wake_fd`, and that of deep stacks */
 	int wake_fd, ready_fd;
 	pthread_t thread;
 	bool is_running;
@@ -63,6 +63,7 @@ static void read_all_rings(struct drain *drain)
 	crew_run(drain->crew, read_share, drain);
 	for (unsigned member = 0; member < crew_size(drain->crew); member++)
 		sorter_move(&drain->sorter, &drain->gathered[member]);
+	deep_stacks_gather(&drain->sampler->deep_stacks);
 }
 
 /* Whether this build has just been mapped from this path, so that the pipeline has it open. */
@@ -124,6 +125,7 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 			pin_file(drain, record->pid, &record->mapping);
 			is_urgent = true;
 		}
+		record = deep_stacks_lengthen(&drain->sampler->deep_stacks, record);
 		array_push(&drain->ready, record);
 		drain->backlog_bytes += perf_record_size(record);
 		any_change |= record->kind != RECORDED_SAMPLE;
@@ -147,7 +149,7 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 	if (is_busy)
 		poll(wake, 1, BUSY_WAIT_MS);
 	else
-		poll(drain->polled, ring_count + 1,
+		poll(drain->polled, ring_count + 2,
 		     drain->is_prompt ? PROMPT_WAIT_MS : IDLE_WAIT_MS);
 	/* An event whose tasks have all gone would make every later poll return at once. */
 	for (size_t i = 0; i < ring_count; i++)
@@ -190,10 +192,13 @@ struct error *drain_create(struct sampler *sampler, unsigned thread_count, struc
 	drain->wake_fd = eventfd(0, EFD_CLOEXEC);
 	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	size_t ring_count = sampler->rings.count;
-	drain->polled = mem_zeroed(ring_count + 1, sizeof(*drain->polled));
+	drain->polled = mem_zeroed(ring_count + 2, sizeof(*drain->polled));
 	for (size_t i = 0; i <= ring_count; i++)
 		drain->polled[i] = (struct pollfd){
 			i < ring_count ? sampler->rings.items[i].fd : drain->wake_fd, POLLIN, 0};
+	const struct deep_stacks *deep = &sampler->deep_stacks;
+	drain->polled[ring_count + 1] =
+		(struct pollfd){deep->produced ? deep->ring_fd : -1, POLLIN, 0};
 	if (drain->wake_fd >= 0 && drain->ready_fd >= 0) {
 		errno = pthread_create(&drain->thread, NULL, run, drain);
 		drain->is_running = !errno;
@@ -252,6 +257,7 @@ void drain_stop(struct drain *drain)
 	pthread_join(drain->thread, NULL);
 	array_for_each(ring, &drain->sampler->rings)
 		ring_finish(ring, &drain->sorter);
+	deep_stacks_gather(&drain->sampler->deep_stacks);
 	hand_over(drain, UINT64_MAX);
 }
 

@@ -10,6 +10,8 @@ record = declare_dependency(
     'cpu_aarch64.c',
     'cpu_x86_64.c',
     'crew.c',
+    'deep_program.c',
+    'deep_stacks.c',
     'drain.c',
     'host.c',
     'hotspot/blobs.c',

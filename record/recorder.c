@@ -132,8 +132,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 			  "chains, which need frame pointers",
 			  recorder->recording.machine);
 	const struct sampler_request wanted = {&request->scope, request->events,
-					       request->frequency_hz, request->walks_stacks,
-					       cpu ? cpu->register_mask : 0};
+					       request->frequency_hz, request->walks_stacks, cpu};
 	TRY(sampler_init(&recorder->sampler, &wanted, notes));
 	describe(recorder);
 	if (request->rotation_ns)

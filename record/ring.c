@@ -34,22 +34,27 @@ void ring_drop_threads(struct ring *ring)
 	array_deinit(&ring->thread_fds);
 }
 
-static void control(const struct ring *ring, unsigned request)
+static void control(const struct ring *ring, unsigned request, int argument)
 {
 	array_for_each(fd, &ring->thread_fds)
-		ioctl(*fd, request, 0);
+		ioctl(*fd, request, argument);
 	if (!ring->thread_fds.count)
-		ioctl(ring->fd, request, 0);
+		ioctl(ring->fd, request, argument);
 }
 
 void ring_start(const struct ring *ring)
 {
-	control(ring, PERF_EVENT_IOC_ENABLE);
+	control(ring, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void ring_stop(const struct ring *ring)
 {
-	control(ring, PERF_EVENT_IOC_DISABLE);
+	control(ring, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void ring_attach_program(const struct ring *ring, int program_fd)
+{
+	control(ring, PERF_EVENT_IOC_SET_BPF, program_fd);
 }
 
 bool ring_map(struct ring *ring, size_t size)

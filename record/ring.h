@@ -32,6 +32,8 @@ void ring_deinit(struct ring *ring);
 /* If it has threads, only their events start: its own then merely holds the buffer. */
 void ring_start(const struct ring *ring);
 void ring_stop(const struct ring *ring);
+/* It runs with each sample, also in tasks that inherit the event from now on. */
+void ring_attach_program(const struct ring *ring, int program_fd);
 
 /* Moves the ring's records, as perf_record_copy() blocks, into the sorter. */
 void ring_drain(struct ring *ring, struct sorter *sorter);

@@ -48,6 +48,7 @@ void sampler_deinit(struct sampler *sampler)
 {
 	close_rings(sampler);
 	array_deinit(&sampler->rings);
+	deep_stacks_deinit(&sampler->deep_stacks);
 	array_deinit(&sampler->events);
 	arena_deinit(&sampler->arena);
 }
@@ -86,9 +87,10 @@ static void describe_rings(struct sampler *sampler, const struct sampler_request
 		samples->sample_type |= PERF_SAMPLE_ID;
 	if (request->has_call_graphs)
 		samples->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	if (request->register_mask)
+	if (request->cpu) {
 		samples->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	samples->sample_regs_user = request->register_mask;
+		samples->sample_regs_user = request->cpu->register_mask;
+	}
 	/* It is the kernel's default. Saying it lets a chain that reaches it be marked as cut. */
 	int64_t depth;
 	if (host_kernel_setting("perf_event_max_stack", &depth))
@@ -354,6 +356,18 @@ static struct error *choose_frequency(uint64_t requested_hz, uint64_t *ret)
 	return NULL;
 }
 
+/* Not for whole CPUs, which would all contend for its one ring. */
+static void copy_deep_stacks(struct sampler *sampler, const struct sampled_cpu *cpu)
+{
+	if (!cpu || scope_is_by_cpu(sampler->scope) ||
+	    sampler->samples.sample_stack_user < LARGEST_STACK_COPY ||
+	    !deep_stacks_init(&sampler->deep_stacks, cpu->stack_pointer_at))
+		return;
+	array_for_each(ring, &sampler->rings)
+		if (ring->attr.sample_period)
+			ring_attach_program(ring, sampler->deep_stacks.program_fd);
+}
+
 static void note_choices(const struct sampler *sampler, struct notes *notes)
 {
 	for (size_t i = 0; i < sampler->events.count; i++) {
@@ -383,8 +397,7 @@ static void note_choices(const struct sampler *sampler, struct notes *notes)
 	if (copy && copy < LARGEST_STACK_COPY)
 		notes_add(notes,
 			  "stacks deeper than %u bytes will be cut, for want of buffer space; a "
-			  "lower -F "
-			  "or more locked memory (ulimit -l) allows more",
+			  "lower -F or more locked memory (ulimit -l) allows more",
 			  copy);
 }
 
@@ -407,6 +420,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	TRY(open_rings(sampler, &cpus, notes));
 	if (request->scope->kind == SCOPE_PROCESSES)
 		TRY(attach_processes(sampler));
+	copy_deep_stacks(sampler, request->cpu);
 	note_choices(sampler, notes);
 	return NULL;
 }

@@ -4,7 +4,9 @@
 #define OPKIT_RECORD_SAMPLER_H
 
 #include "format/base/notes.h"
+#include "record/deep_stacks.h"
 #include "record/events/event.h"
+#include "record/registers.h"
 #include "record/ring.h"
 #include "record/scope.h"
 
@@ -13,7 +15,7 @@ struct sampler_request {
 	struct event_list events; /* empty for the default */
 	uint64_t frequency_hz;    /* 0 for the default */
 	bool has_call_graphs;
-	uint64_t register_mask; /* 0 for the kernel's own call chains */
+	const struct sampled_cpu *cpu; /* NULL for the kernel's own call chains */
 };
 
 /*
@@ -28,6 +30,7 @@ struct sampler {
 	uint64_t frequency_hz;
 	struct opa_event stored[EVENTS_MAX];
 	ARRAY(struct ring) rings;
+	struct deep_stacks deep_stacks;
 	size_t cpu_count;
 	struct arena arena;
 };

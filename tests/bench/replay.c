@@ -59,9 +59,7 @@ static void capture_command(struct capture *capture, char **command)
 	host_describe(&capture->arena, &capture->recording);
 	capture->cpu = sampled_cpu_of(capture->recording.machine);
 	const struct sampler_request request = {
-		.scope = &capture->scope,
-		.has_call_graphs = true,
-		.register_mask = capture->cpu ? capture->cpu->register_mask : 0};
+		.scope = &capture->scope, .has_call_graphs = true, .cpu = capture->cpu};
 	check(sampler_init(&capture->sampler, &request, NULL));
 	capture->recording.tick_ns = 1000;
 	capture->recording.events = capture->sampler.stored;

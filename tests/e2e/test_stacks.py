@@ -6,7 +6,7 @@ import unittest
 
 import opa
 from harness import (TOP, WORKLOADS, built, folded, has_run, image_of, info, nameless_frame, need,
-                     need_sampling, record, rows, run, share_of, shares, shares_archive)
+                     need_root, need_sampling, record, rows, run, share_of, shares, shares_archive)
 from stacks import STACKS, StackCase, is_cut
 
 STUBS = ("stubs.c", "-fno-builtin", "-fno-toplevel-reorder")
@@ -149,6 +149,24 @@ class Stacks(StackCase):
         done = run("opreport", "-c", archive)
         self.assertIn("[truncated]", done.stdout)
         self.assertIn("are cut", done.stderr)
+
+    def test_root_gets_deeper_stacks_whose_ends_are_of_one_moment(self):
+        need_root()
+        if run(built("server.c", "-pthread"), "bpf", 0, 0, status=None).returncode:
+            self.skipTest("this kernel does not let BPF programs be loaded")
+        stacks = folded("--no-inlines", record(built(*STACKS), "deep", options=["-F", "300"]))
+        whole = {stack: count for stack, count in stacks.items() if not is_cut(stack)}
+        for side in ("left", "right"):
+            self.assert_whole(whole, "take_turns", f"{side}_root", *["descend"] * 100,
+                              f"{side}_leaf", leaf=f"{side}_leaf", least=10)
+
+    def test_without_the_right_to_load_bpf_they_are_cut(self):
+        need_root()
+        need_sampling()
+        run("setpriv", "--bounding-set=-bpf,-sys_admin", "operf", "-o", "run.opa", built(*STACKS),
+            "deep")
+        leaves = [stack for stack in folded("--no-inlines", "run.opa") if "left_leaf" in stack]
+        self.assertEqual({stack[1:3] for stack in leaves}, {("[truncated]", "descend")})
 
     def test_frame_pointers_carry_on_beyond_the_copy(self):
         stacks = stacks_of("huge", "-fno-omit-frame-pointer")

@@ -89,6 +89,49 @@ KEPT static void large_frame(void)
 	STAY();
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): 100 frames of 1 KB */
+KEPT static void descend(int depth, void (*leaf)(void))
+{
+	char room[1 << 10];
+	memset(room, 1, sizeof(room));
+	if (depth > 1)
+		descend(depth - 1, leaf);
+	else
+		leaf();
+	__asm__ volatile("" : : "r"(room) : "memory");
+}
+
+KEPT static void left_leaf(void)
+{
+	SPIN_ROUNDS(100000);
+}
+
+KEPT static void right_leaf(void)
+{
+	SPIN_ROUNDS(100000);
+}
+
+KEPT static void left_root(void)
+{
+	descend(100, left_leaf);
+	STAY();
+}
+
+KEPT static void right_root(void)
+{
+	descend(100, right_leaf);
+	STAY();
+}
+
+/* The two change too often for the ends of a stack to agree, unless they are of one moment. */
+KEPT static void take_turns(void)
+{
+	for (int64_t end = thread_time_us() + 2000 * MS; thread_time_us() < end;) {
+		left_root();
+		right_root();
+	}
+}
+
 KEPT static void realigned(int size)
 {
 	_Alignas(64) char fixed[64];
@@ -159,6 +202,8 @@ int main(int argc, char **argv)
 		recurse(300);
 	if (strcmp(which, "large") == 0)
 		large_frame();
+	if (strcmp(which, "deep") == 0)
+		take_turns();
 	if (strcmp(which, "huge") == 0)
 		huge_frame();
 	if (strcmp(which, "realigned") == 0)

@@ -1,0 +1,145 @@
+#include "record/deep_stacks.h"
+
+#include <linux/bpf.h>
+#include <sys/mman.h>
+
+#include "format/base/memory.h"
+
+enum {
+	RING_SIZE = 2 << 20,
+	/* The program and the kernel read the clock apart. No thread rebuilds 50 KB of frames so
+	 * fast. */
+	SAME_INTERRUPT_NS = 25000,
+	/* Where samples are lost, nothing comes to claim their pieces. */
+	MAX_WAITING = 128,
+};
+
+/* The data is mapped twice over, so that no piece wraps. */
+static size_t produced_size(void)
+{
+	return (size_t)getpagesize() + (size_t)2 * RING_SIZE;
+}
+
+static void *map_ring(int fd, size_t size, int protection, off_t offset)
+{
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, fd, offset);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
+{
+	AUTO_CLOSE int ring_fd = deep_ring_create(RING_SIZE);
+	int program_fd = ring_fd < 0 ? -1 : deep_program_load(ring_fd, stack_pointer_at);
+	if (program_fd < 0)
+		return false;
+	int page = getpagesize();
+	*deep = (struct deep_stacks){
+		.ring_fd = ring_fd,
+		.program_fd = program_fd,
+		.consumed = map_ring(ring_fd, (size_t)page, PROT_READ | PROT_WRITE, 0),
+		.produced = map_ring(ring_fd, produced_size(), PROT_READ, page),
+	};
+	ring_fd = -1;
+	if (!deep->consumed || !deep->produced)
+		deep_stacks_deinit(deep);
+	return deep->produced;
+}
+
+static void drop_first(struct deep_stacks *deep)
+{
+	struct stack_rest *rests = deep->waiting.items;
+	buffer_deinit(&rests->bytes);
+	memmove(rests, rests + 1, --deep->waiting.count * sizeof(*rests));
+}
+
+void deep_stacks_deinit(struct deep_stacks *deep)
+{
+	while (deep->waiting.count)
+		drop_first(deep);
+	array_deinit(&deep->waiting);
+	if (deep->consumed)
+		munmap(deep->consumed, (size_t)getpagesize());
+	if (deep->produced)
+		munmap((void *)deep->produced, produced_size());
+	if (deep->program_fd > 0) {
+		close(deep->program_fd);
+		close(deep->ring_fd);
+	}
+	*deep = (struct deep_stacks){0};
+}
+
+static struct stack_rest *rest_for(struct deep_stacks *deep, const struct deep_piece *piece)
+{
+	for (size_t i = deep->waiting.count; i-- > 0;) {
+		struct stack_rest *rest = &deep->waiting.items[i];
+		if (rest->cpu == piece->cpu && rest->time_ns == piece->time_ns &&
+		    rest->offset + rest->bytes.count == piece->offset)
+			return rest;
+	}
+	if (deep->waiting.count == MAX_WAITING)
+		drop_first(deep);
+	array_push(&deep->waiting,
+		   ((struct stack_rest){piece->time_ns, piece->cpu, piece->offset, {0}}));
+	return array_last(&deep->waiting);
+}
+
+void deep_stacks_add(struct deep_stacks *deep, const struct deep_piece *piece)
+{
+	buffer_put_bytes(&rest_for(deep, piece)->bytes, piece->bytes, sizeof(piece->bytes));
+}
+
+void deep_stacks_gather(struct deep_stacks *deep)
+{
+	if (!deep->produced)
+		return;
+	const char *data = (const char *)deep->produced + getpagesize();
+	uint64_t end = __atomic_load_n(deep->produced, __ATOMIC_ACQUIRE);
+	for (uint64_t at = *deep->consumed; at < end;) {
+		const uint32_t *header = (const uint32_t *)(data + at % RING_SIZE);
+		uint32_t state = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+		/* Another CPU is in the midst of one copy, and finished ones may lie behind it. */
+		if (state & BPF_RINGBUF_BUSY_BIT)
+			continue;
+		if (!(state & BPF_RINGBUF_DISCARD_BIT))
+			deep_stacks_add(deep, (const struct deep_piece *)(header + 2));
+		at += BPF_RINGBUF_HDR_SZ + sizeof(struct deep_piece);
+		__atomic_store_n(deep->consumed, at, __ATOMIC_RELEASE);
+	}
+}
+
+static bool continues(const struct stack_rest *rest, const struct perf_record *record)
+{
+	const struct perf_sample *sample = &record->sample;
+	return rest->cpu == (uint32_t)record->cpu &&
+	       rest->time_ns + SAME_INTERRUPT_NS > record->time_ns &&
+	       record->time_ns + SAME_INTERRUPT_NS > rest->time_ns &&
+	       rest->offset + DEEP_PIECE_SIZE <= sample->stack_size &&
+	       sample->stack_size < rest->offset + rest->bytes.count &&
+	       memcmp(sample->stack + rest->offset, rest->bytes.items,
+		      sample->stack_size - rest->offset) == 0;
+}
+
+static struct perf_record *joined(struct perf_record *record, const struct stack_rest *rest)
+{
+	AUTO(buffer_deinit) struct buffer stack = {0};
+	buffer_put_bytes(&stack, record->sample.stack, rest->offset);
+	buffer_put_bytes(&stack, rest->bytes.items, rest->bytes.count);
+	record->sample.stack = stack.items;
+	record->sample.stack_size = stack.count;
+	struct perf_record *longer = perf_record_copy(record);
+	free(record);
+	return longer;
+}
+
+struct perf_record *deep_stacks_lengthen(struct deep_stacks *deep, struct perf_record *record)
+{
+	if (record->kind != RECORDED_SAMPLE)
+		return record;
+	while (deep->waiting.count &&
+	       deep->waiting.items->time_ns + SAME_INTERRUPT_NS <= record->time_ns)
+		drop_first(deep);
+	array_for_each(rest, &deep->waiting)
+		if (continues(rest, record))
+			return joined(record, rest);
+	return record;
+}

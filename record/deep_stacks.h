@@ -1,0 +1,35 @@
+/* Lengthens the stack copies of samples with what the program of deep_program.h has copied. */
+#ifndef OPKIT_RECORD_DEEP_STACKS_H
+#define OPKIT_RECORD_DEEP_STACKS_H
+
+#include "format/base/buffer.h"
+#include "record/deep_program.h"
+#include "record/perf_record.h"
+
+/* The pieces of one sample. */
+struct stack_rest {
+	uint64_t time_ns;
+	uint32_t cpu, offset;
+	struct buffer bytes;
+};
+
+/* Zeroed, it lengthens nothing. */
+struct deep_stacks {
+	int ring_fd, program_fd;
+	uint64_t *consumed;
+	const uint64_t *produced; /* the data follows, a page on */
+	ARRAY(struct stack_rest) waiting;
+};
+
+/* False if the kernel refuses. It takes root, or CAP_BPF with CAP_PERFMON. */
+bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at);
+void deep_stacks_deinit(struct deep_stacks *deep);
+
+/* Call it after samples have been read, and before they are lengthened. */
+void deep_stacks_gather(struct deep_stacks *deep);
+void deep_stacks_add(struct deep_stacks *deep, const struct deep_piece *piece);
+
+/* Takes records in time order. Returns the same one, or frees it and returns a longer one. */
+struct perf_record *deep_stacks_lengthen(struct deep_stacks *deep, struct perf_record *record);
+
+#endif
