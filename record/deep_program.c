@@ -121,7 +121,8 @@ static void end_unless_deep(struct program *p)
 
 static void reserve_piece(struct program *p, int ring_fd)
 {
-	emit(p, BPF_LD | BPF_DW | BPF_IMM, R1, BPF_PSEUDO_MAP_FD, 0, ring_fd);
+	/* An immediate of 64 bits takes two instructions. */
+	emit(p, BPF_LD | BPF_DW, R1, BPF_PSEUDO_MAP_FD, 0, ring_fd);
 	emit(p, 0, 0, 0, 0, 0);
 	with_value(p, BPF_MOV, R2, sizeof(struct deep_piece));
 	with_value(p, BPF_MOV, R3, 0);

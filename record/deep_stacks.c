@@ -28,18 +28,14 @@ static void *map_ring(int fd, size_t size, int protection, off_t offset)
 
 bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
 {
-	AUTO_CLOSE int ring_fd = deep_ring_create(RING_SIZE);
-	int program_fd = ring_fd < 0 ? -1 : deep_program_load(ring_fd, stack_pointer_at);
-	if (program_fd < 0)
-		return false;
-	int page = getpagesize();
-	*deep = (struct deep_stacks){
-		.ring_fd = ring_fd,
-		.program_fd = program_fd,
-		.consumed = map_ring(ring_fd, (size_t)page, PROT_READ | PROT_WRITE, 0),
-		.produced = map_ring(ring_fd, produced_size(), PROT_READ, page),
-	};
-	ring_fd = -1;
+	*deep = (struct deep_stacks){.ring_fd = deep_ring_create(RING_SIZE)};
+	if (deep->ring_fd > 0)
+		deep->program_fd = deep_program_load(deep->ring_fd, stack_pointer_at);
+	if (deep->program_fd > 0) {
+		int page = getpagesize();
+		deep->consumed = map_ring(deep->ring_fd, (size_t)page, PROT_READ | PROT_WRITE, 0);
+		deep->produced = map_ring(deep->ring_fd, produced_size(), PROT_READ, page);
+	}
 	if (!deep->consumed || !deep->produced)
 		deep_stacks_deinit(deep);
 	return deep->produced;
@@ -61,10 +57,10 @@ void deep_stacks_deinit(struct deep_stacks *deep)
 		munmap(deep->consumed, (size_t)getpagesize());
 	if (deep->produced)
 		munmap((void *)deep->produced, produced_size());
-	if (deep->program_fd > 0) {
+	if (deep->program_fd > 0)
 		close(deep->program_fd);
+	if (deep->ring_fd > 0)
 		close(deep->ring_fd);
-	}
 	*deep = (struct deep_stacks){0};
 }
 
