@@ -6,6 +6,7 @@
 
 #include "format/base/file.h"
 #include "format/base/text.h"
+#include "record/host.h"
 
 enum {
 	CORE_PART = 0,
@@ -247,7 +248,9 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 		return frame;
 	kernel_load(kernel);
 	struct opa_frame *generated =
-		kernel_code_frame(&kernel->generated, addr - is_return_address);
+		kernel->record_ns < kernel->relisted_ns
+			? NULL
+			: kernel_code_frame(&kernel->generated, addr - is_return_address);
 	/* Some versions of perf let the kernel's region run to the end of memory. */
 	if (!kernel->goes_by_regions)
 		frame = resolve(kernel, addr, is_return_address);
@@ -279,6 +282,21 @@ void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 				record->kernel_code.size, record->kernel_code.name);
 }
 
+void kernel_note_loss(struct kernel *kernel)
+{
+	kernel_code_deinit(&kernel->generated);
+	kernel->has_missed_code = kernel->hears_of_new_code;
+}
+
+/* It is too slow to do at each loss, when the recorder is behind already. */
+static void list_generated_again(struct kernel *kernel)
+{
+	forget_symbols(kernel);
+	kernel->has_listed_generated = kernel->has_missed_code = false;
+	kernel_load(kernel);
+	kernel->relisted_ns = host_time_ns(CLOCK_MONOTONIC);
+}
+
 /* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS", of which the users change all the time. */
 static uint64_t hash_modules(char *text)
 {
@@ -298,7 +316,9 @@ void kernel_check_modules(struct kernel *kernel, const char *modules_path)
 	struct error *error = file_read_whole(modules_path, MAX_MODULES_TEXT, &text);
 	uint64_t hash = error ? 0 : hash_modules((char *)text.items);
 	error_destroy(error);
-	if (hash != kernel->modules_hash)
+	if (kernel->has_missed_code)
+		list_generated_again(kernel);
+	else if (hash != kernel->modules_hash)
 		forget_symbols(kernel);
 	kernel->modules_hash = hash;
 }

@@ -53,7 +53,10 @@ struct kernel {
 	bool hears_of_new_code;
 	struct kernel_code generated;
 	uint64_t modules_hash; /* 0 until they have been checked */
-	bool has_listed_generated;
+	bool has_listed_generated, has_missed_code;
+	/* A list that is read while records wait says nothing of their times. */
+	uint64_t relisted_ns;
+	uint64_t record_ns; /* of the record in hand; the user sets it */
 };
 
 /* The symbols are read when the first address needs them. The kernel must not move. */
@@ -78,7 +81,10 @@ struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
 struct opa_image *kernel_core_image(struct kernel *kernel);
 
 void kernel_note_code(struct kernel *kernel, const struct perf_record *record);
-/* If modules have come or gone, the symbols are read again, and all frames so far are freed. */
+/* Generated code loses its names, since any of it may have been replaced. */
+void kernel_note_loss(struct kernel *kernel);
+/* After a loss, or if modules have come or gone, all frames are freed and the symbols read again.
+ */
 void kernel_check_modules(struct kernel *kernel, const char *modules_path);
 
 #endif

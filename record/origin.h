@@ -39,6 +39,8 @@ struct origin {
 	/* As mapped_file_is_copied(). NULL if there is no memory to look at. */
 	bool (*is_copied)(const struct perf_record *record, const struct elf_file *file,
 			  uint64_t file_offset);
+	/* As proc_has_left_application(). NULL if a scan does not look at the present. */
+	bool (*has_left_application)(const struct process *process);
 };
 
 /* This machine, now. */

@@ -67,6 +67,7 @@ struct origin *origin_live(void)
 		.open_perf_map = open_perf_map,
 		.note_runtime_mapping = runtime_note_mapping,
 		.is_copied = mapped_file_is_copied,
+		.has_left_application = proc_has_left_application,
 	};
 	return &live;
 }

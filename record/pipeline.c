@@ -1,5 +1,7 @@
 #include "record/pipeline.h"
 
+#include "record/host.h"
+
 enum {
 	MAX_EARLY_SAMPLES = 1024,
 	/* A smaller batch is not worth waking threads for. */
@@ -131,22 +133,31 @@ static void write_early_samples(struct pipeline *pipeline, struct process *proce
 	array_deinit(&process->early_samples);
 }
 
-static void refresh(struct pipeline *pipeline, struct process *process)
+/*
+ * If the pid runs another program by now, the record of that is lost or still to come. Which of
+ * the two shows only when the records have caught up, and until then neither program is believed.
+ */
+static void refresh(struct pipeline *pipeline, struct process *process, uint64_t time_ns)
 {
-	if (!process->is_stale)
+	if (!process->is_stale || time_ns < process->unknown_until_ns)
 		return;
+	const struct origin *origin = pipeline->images.origin;
+	if (origin->has_left_application && origin->has_left_application(process)) {
+		tasks_forget(&pipeline->tasks, process->pid, host_time_ns(CLOCK_MONOTONIC));
+		return;
+	}
 	process->is_stale = false;
 	if (process->pid == IDLE_PID) {
 		process->is_kernel_thread = true;
 		thread_rename(tasks_thread(&pipeline->tasks, IDLE_PID, IDLE_PID), "swapper");
 	} else {
-		pipeline->images.origin->scan_process(&pipeline->tasks, process, &pipeline->images);
+		origin->scan_process(&pipeline->tasks, process, &pipeline->images);
 	}
 }
 
 void pipeline_add_running(struct pipeline *pipeline, uint32_t pid)
 {
-	refresh(pipeline, tasks_thread(&pipeline->tasks, pid, pid)->process);
+	refresh(pipeline, tasks_thread(&pipeline->tasks, pid, pid)->process, 0);
 }
 
 /* `walked` may be NULL. */
@@ -162,7 +173,12 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		write_stack(pipeline, thread, record, walked->ending, &walked->frames);
 		return;
 	}
-	refresh(pipeline, process);
+	if (process->is_stale) {
+		refresh(pipeline, process, record->time_ns);
+		/* Both may have been replaced. */
+		thread = tasks_thread(&pipeline->tasks, record->pid, record->tid);
+		process = thread->process;
+	}
 	if (process->is_in_exec && process->application &&
 	    sample_follows_exec(process, &record->sample))
 		process->is_in_exec = false;
@@ -207,6 +223,7 @@ static void apply_loss(struct pipeline *pipeline, const struct perf_record *reco
 			    time_in_archive(context, record->time_ns), record->loss.count);
 	if (record->loss.kind != OPA_LOST_RECORDS)
 		return;
+	kernel_note_loss(pipeline->kernel);
 	struct process *process;
 	LIST_FOREACH(process, &pipeline->tasks.processes, link)
 		process->is_stale = true;
@@ -218,6 +235,7 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 	struct tasks *tasks = &pipeline->tasks;
 	if (!tasks->runtime_context.start_ns)
 		tasks->runtime_context.start_ns = record->time_ns;
+	pipeline->kernel->record_ns = record->time_ns;
 	tasks_expire(tasks, record->time_ns);
 	/* All processes outside our pid namespace share the idle task's number. */
 	if (record->pid == IDLE_PID && record->kind == RECORDED_SAMPLE &&
@@ -250,7 +268,8 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 	case RECORDED_FORK:
 		/* The child may have gone by the time that we come to its samples. */
 		refresh(pipeline,
-			tasks_thread(tasks, record->parent.pid, record->parent.tid)->process);
+			tasks_thread(tasks, record->parent.pid, record->parent.tid)->process,
+			record->time_ns);
 		tasks_fork(tasks, record);
 		break;
 	case RECORDED_EXIT:

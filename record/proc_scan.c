@@ -49,6 +49,24 @@ static uint32_t read_maps(const struct process *process, struct buffer *ret)
 	return 0;
 }
 
+/* /proc/PID/exe would not do: a program may have been started as "ld.so PROGRAM". */
+bool proc_has_left_application(const struct process *process)
+{
+	const struct image *known = process->application;
+	AUTO(buffer_deinit) struct buffer maps = {0};
+	if (!known || !read_maps(process, &maps))
+		return false;
+	struct proc_mapping found;
+	for (char *rest = (char *)maps.items; proc_next_mapping(&rest, &found);) {
+		const char *path = found.mapping.path;
+		/* A new build of the program has the same path. */
+		if (known->binary ? found.mapping.inode == known->binary->file->status.st_ino
+				  : strcmp(path, known->stored.path) == 0)
+			return false;
+	}
+	return true;
+}
+
 /* Code that was copied to huge pages leaves anonymous memory amid the mappings of its file. */
 static void restore_if_copied(struct image_store *images, const struct perf_mapping *before,
 			      struct perf_record *record)

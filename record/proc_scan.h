@@ -7,4 +7,7 @@
 /* Replaces its name, application and mappings. If it has gone, they stay as they are. */
 void proc_scan_process(struct tasks *tasks, struct process *process, struct image_store *images);
 
+/* Whether its pid runs another program by now. False if either program is unknown. */
+bool proc_has_left_application(const struct process *process);
+
 #endif

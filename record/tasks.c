@@ -117,6 +117,7 @@ void tasks_fork(struct tasks *tasks, const struct perf_record *record)
 		process = add_process(tasks, record->pid, creator.name);
 		address_space_copy(&process->space, &creator.process->space);
 		process->is_stale = creator.process->is_stale;
+		process->unknown_until_ns = creator.process->unknown_until_ns;
 		process->is_kernel_thread = creator.process->is_kernel_thread;
 		if (creator.process->application)
 			process_set_application(process, creator.process->application);
@@ -135,6 +136,14 @@ void tasks_exec(struct tasks *tasks, const struct perf_record *record)
 	struct process *process = add_process(tasks, record->pid, record->name.text);
 	process->is_in_exec = true;
 	add_thread(tasks, process, record->tid, record->name.text);
+}
+
+void tasks_forget(struct tasks *tasks, uint32_t pid, uint64_t until_ns)
+{
+	struct process *process = add_process(tasks, pid, UNKNOWN_NAME);
+	process->is_stale = true;
+	process->unknown_until_ns = until_ns;
+	add_thread(tasks, process, pid, UNKNOWN_NAME);
 }
 
 static void remove_thread_and_process(struct tasks *tasks, struct thread *thread)

@@ -21,6 +21,7 @@ struct process {
 	bool is_in_exec;
 	/* Records were lost since its mappings were last known to be right. */
 	bool is_stale;
+	uint64_t unknown_until_ns; /* a scan would be no guide to earlier records */
 	bool is_kernel_thread;
 	bool has_ended; /* all of its threads are leaving */
 	size_t leaving_threads, thread_count;
@@ -57,6 +58,8 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
 
 void tasks_fork(struct tasks *tasks, const struct perf_record *record);
 void tasks_exec(struct tasks *tasks, const struct perf_record *record);
+/* Replaces the process with a stale one of which nothing is known. */
+void tasks_forget(struct tasks *tasks, uint32_t pid, uint64_t until_ns);
 /* A thread that lingers is known until it expires, since the kernel still works on its behalf. */
 void tasks_exit(struct tasks *tasks, const struct perf_record *record, bool lingers);
 void tasks_expire(struct tasks *tasks, uint64_t time_ns);

@@ -244,9 +244,14 @@ void perf_origin_init(struct perf_origin *origin, const struct perf_header *head
 		      const struct elf_search *search)
 {
 	*origin = (struct perf_origin){.header = header, .search = *search};
-	origin->origin =
-		(struct origin){scan_process,  open_mapped,          read_vdso, init_target,
-				open_perf_map, note_runtime_mapping, NULL};
+	origin->origin = (struct origin){
+		.scan_process = scan_process,
+		.open_mapped = open_mapped,
+		.read_vdso = read_vdso,
+		.init_target = init_target,
+		.open_perf_map = open_perf_map,
+		.note_runtime_mapping = note_runtime_mapping,
+	};
 }
 
 void perf_origin_deinit(struct perf_origin *origin)

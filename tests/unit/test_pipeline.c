@@ -192,6 +192,12 @@ static void the_kernels_loss_and_throttle_records_are_stored(void **state)
 	assert_int_equal(rig.read.losses[OPA_THROTTLES], 1);
 }
 
+static void feed_loss(struct rig *rig)
+{
+	feed(rig, PARENT,
+	     (struct perf_record){.kind = RECORDED_LOSS, .loss = {OPA_LOST_RECORDS, 1}});
+}
+
 static void mappings_are_read_again_after_records_were_lost(void **state)
 {
 	(void)state;
@@ -199,12 +205,58 @@ static void mappings_are_read_again_after_records_were_lost(void **state)
 	rig_init(&rig, kallsyms);
 	uint32_t self = (uint32_t)getpid();
 	uint64_t ip = (uintptr_t)feed_sample;
-	feed_name(&rig, self, "before", true);
+	pipeline_add_running(&rig.pipeline, self);
 	feed_mapping(&rig, self, ip, 0x1000, "/none/before");
-	feed(&rig, self,
-	     (struct perf_record){.kind = RECORDED_LOSS, .loss = {OPA_LOST_RECORDS, 1}});
+	feed_loss(&rig);
 	feed_sample(&rig, self, ip);
 	static const char *const expected[] = {"<feed_sample "};
+	assert_samples(&rig, expected, COUNT_OF(expected));
+}
+
+static void a_later_program_names_no_earlier_samples(void **state)
+{
+	(void)state;
+	uint32_t self = (uint32_t)getpid();
+	uint64_t ip = (uintptr_t)feed_sample;
+	for (int is_exec_lost = 0; is_exec_lost <= 1; is_exec_lost++) {
+		AUTO(rig_deinit) struct rig rig;
+		rig_init(&rig, kallsyms);
+		feed_name(&rig, self, "before", true);
+		feed_mapping(&rig, self, ip, 0x1000, "/none/before");
+		feed_loss(&rig);
+		feed_sample(&rig, self, ip);
+		feed_sample(&rig, self, ip);
+		if (is_exec_lost) {
+			rig.time_ns = host_time_ns(CLOCK_MONOTONIC);
+		} else {
+			feed_name(&rig, self, "after", true);
+			feed_mapping(&rig, self, ip, 0x1000, "/none/after");
+		}
+		feed_sample(&rig, self, ip);
+		static const char unnamed[] = "[unknown]/[unknown] app=[unknown] end=3 [unknown]+";
+		const char *const expected[] = {
+			unnamed, unnamed, is_exec_lost ? "<feed_sample " : "/none/after+1000<"};
+		assert_samples(&rig, expected, COUNT_OF(expected));
+	}
+}
+
+static void bpf_programs_are_listed_again_after_records_were_lost(void **state)
+{
+	(void)state;
+	AUTO(rig_deinit) struct rig rig;
+	rig_init(&rig, kallsyms);
+	rig.kernel.hears_of_new_code = true;
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	assert_int_equal(pwrite(rig.symbols.fd, "new", 3, strstr(kallsyms, "bpf_prog") - kallsyms),
+			 3);
+	feed_loss(&rig);
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	kernel_check_modules(&rig.kernel, "/none/modules");
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	rig.time_ns = host_time_ns(CLOCK_MONOTONIC);
+	feed_sample(&rig, PARENT, 0xffffffffc0009010);
+	static const char *const expected[] = {"<bpf_prog_1 ", "/no-vmlinux+0< ", "/no-vmlinux+0< ",
+					       "<new_prog_1 "};
 	assert_samples(&rig, expected, COUNT_OF(expected));
 }
 
@@ -498,6 +550,8 @@ int main(void)
 		cmocka_unit_test(hidden_kernel_addresses_give_no_names),
 		cmocka_unit_test(the_kernels_loss_and_throttle_records_are_stored),
 		cmocka_unit_test(mappings_are_read_again_after_records_were_lost),
+		cmocka_unit_test(a_later_program_names_no_earlier_samples),
+		cmocka_unit_test(bpf_programs_are_listed_again_after_records_were_lost),
 		cmocka_unit_test(a_file_is_known_by_its_build_id_or_by_the_process_that_has_it),
 		cmocka_unit_test(huge_pages_and_shared_memory_are_anonymous),
 		cmocka_unit_test(the_perf_map_of_a_seven_digit_pid_is_found),
