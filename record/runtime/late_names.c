@@ -18,6 +18,7 @@ struct sighting {
 	uint64_t unsettled_ns; /* the first sample since it was last settled, or UINT64_MAX */
 	/* The last naming that was written: its time, and its piece's offset in the image or 0. */
 	uint64_t told_ns, told_offset;
+	uint64_t open_from_ns; /* earlier names came from a file that has been dropped */
 	bool is_leaf;
 };
 
@@ -45,6 +46,7 @@ void late_names_forget_samples(struct late_names *names)
 	array_for_each(sightings, &names->segments)
 		sightings_deinit(sightings);
 	array_deinit(&names->segments);
+	names->unnamed_until_ns = 0;
 	array_for_each(file, &names->files)
 		array_for_each(piece, &(*file)->index.pieces)
 			piece->segment_with_code = 0;
@@ -58,15 +60,67 @@ void late_names_deinit(struct late_names *names)
 	array_deinit(&names->files);
 }
 
+/* An agent's new file starts by repeating the live code of its last, with the same times. */
+static bool takes_over(const struct code_file *later, const struct code_file *file)
+{
+	const struct code_piece *first =
+		later->index.pieces.count ? later->index.pieces.items : NULL;
+	const struct code_piece *same =
+		first ? code_index_starting_at(&file->index, first->addr) : NULL;
+	return same && same->from_ns && same->from_ns == first->from_ns &&
+	       same->name_hash == first->name_hash;
+}
+
+static size_t choose_file_to_drop(const struct late_names *names)
+{
+	struct code_file *const *files = names->files.items;
+	for (size_t i = 0; i < names->files.count; i++)
+		for (size_t later = i + 1; later < names->files.count; later++)
+			if (takes_over(files[later], files[i]))
+				return i;
+	notes_add(files[0]->notes,
+		  "the code of %s is listed in over %d files: %s names no later samples",
+		  names->image->path, MAX_FILES, files[0]->name);
+	return 0;
+}
+
+/* Settling them again without the file would take their names away. */
+static void keep_names_from(struct late_names *names, const struct code_file *file)
+{
+	struct piece_list pieces = {0};
+	array_for_each(sightings, &names->segments) {
+		array_for_each(sighting, &sightings->all) {
+			pieces.count = 0;
+			code_index_find(&file->index, sighting->addr, sighting->first_ns, &pieces);
+			if (pieces.count)
+				sighting->open_from_ns = sighting->last_ns + 1;
+		}
+	}
+	array_deinit(&pieces);
+}
+
 void late_names_add_file(struct late_names *names, struct code_file *file)
 {
-	if (names->files.count == MAX_FILES) {
-		late_names_settle(names, false);
-		code_file_destroy(names->files.items[0]);
-		memmove(names->files.items, names->files.items + 1,
-			--names->files.count * sizeof(*names->files.items));
-	}
 	array_push(&names->files, file);
+	if (names->files.count <= MAX_FILES)
+		return;
+	/* With no samples, settling reads nothing. */
+	array_for_each(listed, &names->files)
+		code_file_update(*listed, host_time_ns(CLOCK_MONOTONIC), false);
+	late_names_settle(names, false);
+	size_t index = choose_file_to_drop(names);
+	struct code_file **dropped = &names->files.items[index];
+	keep_names_from(names, *dropped);
+	code_file_destroy(*dropped);
+	memmove(dropped, dropped + 1, (--names->files.count - index) * sizeof(*dropped));
+}
+
+static void drop_sightings(struct late_names *names, struct sightings *sightings)
+{
+	array_for_each(sighting, &sightings->all)
+		if (!sighting->told_offset)
+			names->unnamed_until_ns = MAX(names->unnamed_until_ns, sighting->last_ns);
+	sightings_deinit(sightings);
 }
 
 static void begin_segment(struct late_names *names, uint32_t segment)
@@ -77,7 +131,7 @@ static void begin_segment(struct late_names *names, uint32_t segment)
 	size_t dropped = names->segments.count - kept;
 	for (size_t i = 0; i < names->segments.count; i++) {
 		if (i < dropped)
-			sightings_deinit(&names->segments.items[i]);
+			drop_sightings(names, &names->segments.items[i]);
 		else
 			names->segments.items[i - dropped] = names->segments.items[i];
 	}
@@ -216,11 +270,17 @@ void late_names_settle(struct late_names *names, bool is_last)
 		changed_ns = MIN(changed_ns, (*file)->changed_from_ns);
 		(*file)->changed_from_ns = UINT64_MAX;
 	}
+	if (changed_ns < names->unnamed_until_ns)
+		notes_add(names->files.items[0]->notes,
+			  "over %d addresses of %s were sampled before some of its code was "
+			  "listed: the oldest samples may lack names",
+			  MAX_SIGHTINGS, names->image->path);
 	struct settler settler = {.names = names};
 	array_for_each(sightings, &names->segments) {
 		array_for_each(sighting, &sightings->all) {
 			uint64_t from_ns =
 				MIN(sighting->unsettled_ns, MAX(changed_ns, sighting->first_ns));
+			from_ns = MAX(from_ns, sighting->open_from_ns);
 			sighting->unsettled_ns = UINT64_MAX;
 			if (from_ns <= sighting->last_ns)
 				settle(&settler, sightings, sighting, from_ns);

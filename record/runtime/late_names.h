@@ -26,6 +26,7 @@ struct late_names {
 	uint64_t runtime;
 	ARRAY(struct code_file *) files;
 	ARRAY(struct sightings) segments; /* oldest first */
+	uint64_t unnamed_until_ns;        /* the last sample that was given up without a name */
 };
 
 void late_names_deinit(struct late_names *names);

@@ -44,8 +44,17 @@ void readings_add_locks(struct readings *readings, int fd, uint64_t start_ns)
 
 void readings_add_calls(struct readings *readings, int fd, bool is_new)
 {
-	if (keep_first(&readings->calls_fd, fd) && !is_new)
-		call_file_read(fd, &readings->calls_before);
+	if (!keep_first(&readings->calls_fd, fd) || is_new ||
+	    call_file_read(fd, &readings->calls_before))
+		return;
+	notes_add(&readings->context->remarks,
+		  "the call counts of process %ju were garbled or cut short at the start: they are "
+		  "not used",
+		  (uintmax_t)readings->heading.pid);
+	close(fd);
+	readings->calls_fd = -1;
+	call_counts_deinit(&readings->calls_before);
+	readings->calls_before = (struct call_counts){0};
 }
 
 /* The file is deleted at exit, but our descriptor then still gives the final values. */
@@ -143,30 +152,35 @@ void readings_poll(struct readings *readings, struct target *target, struct hots
 
 static void write_calls(struct readings *readings)
 {
-	struct call_counts counts = {0};
-	if (!call_file_read(readings->calls_fd, &counts))
+	AUTO(call_counts_deinit) struct call_counts counts = {0};
+	bool is_sound = call_file_read(readings->calls_fd, &counts) &&
+			counts.count >= readings->calls_before.count;
+	ARRAY(struct opa_call_count) news = {0};
+	for (size_t i = 0; i < counts.count; i++) {
+		struct opa_call_count method = counts.items[i];
+		struct opa_call_count *before = array_slot(&readings->calls_before, i);
+		if (method.calls < before->calls || method.returns < before->returns) {
+			is_sound = false;
+			continue;
+		}
+		method.calls -= before->calls;
+		method.returns -= before->returns;
+		before->calls += method.calls;
+		before->returns += method.returns;
+		if (method.calls || method.returns)
+			array_push(&news, method);
+	}
+	if (!is_sound)
 		notes_add(&readings->context->remarks,
 			  "the call counts of process %ju are garbled or cut short: some methods "
 			  "are missing",
 			  (uintmax_t)readings->heading.pid);
-	ARRAY(struct opa_call_count) news = {0};
-	for (size_t i = 0; i < counts.count; i++) {
-		struct opa_call_count method = counts.items[i];
-		if (i < readings->calls_before.count) {
-			method.calls -= readings->calls_before.items[i].calls;
-			method.returns -= readings->calls_before.items[i].returns;
-		}
-		if (method.calls || method.returns)
-			array_push(&news, method);
-	}
 	struct opa_reading reading = readings->heading;
 	reading.time_ns = time_in_archive(readings->context, host_time_ns(CLOCK_MONOTONIC));
 	reading.calls = news.items;
 	reading.call_count = news.count;
 	opa_writer_add_reading(readings->context->writer, &reading);
 	array_deinit(&news);
-	call_counts_deinit(&readings->calls_before);
-	readings->calls_before = counts;
 }
 
 void readings_end_archive(struct readings *readings, struct target *target, struct hotspot *hotspot)

@@ -17,7 +17,7 @@ struct readings {
 	int counters_fd, locks_fd, calls_fd;
 	unsigned searches;
 	struct jvm_counters last;
-	struct call_counts calls_before; /* the archive */
+	struct call_counts calls_before; /* the archive; only the numbers are used */
 	struct buffer bytes;
 };
 

@@ -6,6 +6,7 @@
 #include "format/jit/protocol.h"
 #include "record/hotspot/x86_decode.h"
 #include "record/runtime/late_names.h"
+#include "record/runtime/readings.h"
 #include "tests/unit/support.h"
 
 #define SECOND UINT64_C(1000000000)
@@ -254,6 +255,68 @@ static void only_an_agents_code_is_taken_to_be_announced_late(void **state)
 	}
 }
 
+static void rig_add_file(struct naming_rig *rig, const struct made_code *code, size_t number,
+			 struct notes *notes)
+{
+	AUTO(buffer_deinit) struct buffer dump = {0};
+	put_dump_header(&dump, 0);
+	put_load(&dump, code, number);
+	late_names_add_file(&rig->names, code_file_create(&jitdump_format,
+							  scratch_create(dump.items, dump.count).fd,
+							  "more", notes));
+}
+
+static void a_file_that_was_taken_over_goes_first_and_leaves_its_names(void **state)
+{
+	(void)state;
+	struct naming_rig rig;
+	rig_init(&rig);
+	AUTO(notes_deinit) struct notes notes = {0};
+	rig.names.files.items[0]->notes = &notes;
+	const struct made_code made[] = {{AREA_START, 16, 1000, UINT64_MAX},
+					 {AREA_START + 16, 16, 2000, UINT64_MAX},
+					 {AREA_START + 32, 16, 3000, UINT64_MAX}};
+	AUTO(buffer_deinit) struct buffer dump = {0};
+	put_dump_header(&dump, 0);
+	put_load(&dump, &made[0], 0);
+	rig_write_dump(&rig, &dump, dump.count);
+	rig_add_file(&rig, &made[1], 1, &notes);
+	put_load(&dump, &made[2], 2);
+	assert_int_equal(write(rig.names.files.items[1]->fd, dump.items, dump.count), dump.count);
+	rig_sample(&rig, made[2].addr, SECOND);
+	for (int i = 0; i < 20; i++)
+		rig_add_file(&rig, &made[1], 1, &notes);
+	rig_sample(&rig, made[0].addr, 2 * SECOND);
+	assert_null(notes_take(&notes));
+	for (uint64_t i = 0; i < 7; i++)
+		rig_add_file(&rig, &(struct made_code){AREA_START + 64, 16, 4000 + i, 0}, 3,
+			     &notes);
+	assert_non_null(strstr(notes_take(&notes), "dump names no later samples"));
+	struct opa_reader *reader = rig_finish(&rig);
+	for (int i = 0; i < 2; i++)
+		assert_named_as_it_was(reader, made, COUNT_OF(made));
+	opa_reader_destroy(reader);
+}
+
+static void names_that_come_too_late_are_remarked_on(void **state)
+{
+	(void)state;
+	struct naming_rig rig;
+	rig_init(&rig);
+	AUTO(notes_deinit) struct notes notes = {0};
+	rig.names.files.items[0]->notes = &notes;
+	for (int segment = 0; segment < 3; segment++) {
+		rig_sample(&rig, AREA_START, SECOND);
+		for (uint64_t addr = 1; segment == 1 && addr <= 1 << 18; addr++)
+			late_names_note(&rig.names, addr, SECOND, false);
+		opa_writer_end_segment(rig.context.writer);
+	}
+	assert_null(notes_take(&notes));
+	rig_add_file(&rig, &(struct made_code){AREA_START, 16, 1000, 0}, 0, &notes);
+	opa_reader_destroy(rig_finish(&rig));
+	assert_non_null(strstr(notes_take(&notes), "the oldest samples may lack names"));
+}
+
 static void put_counter(struct buffer *out, const char *name, uint64_t value)
 {
 	size_t size = strlen(name) + 1;
@@ -307,6 +370,66 @@ static void a_cut_call_file_gives_only_what_is_sound(void **state)
 	assert_true(counts.items[0].calls == UINT64_C(1) << 40 && counts.items[0].returns == 7 &&
 		    counts.items[0].may_be_low);
 	scratch_destroy(&file);
+}
+
+static void set_calls(int fd, uint64_t method_count, uint64_t first, uint64_t second)
+{
+	AUTO(buffer_deinit) struct buffer bytes = {0};
+	PUT(&bytes, 4, CALLS_MAGIC, method_count);
+	PUT(&bytes, 8, first, first, second, second);
+	assert_int_equal(pwrite(fd, bytes.items, 8, 0), 8);
+	assert_int_equal(pwrite(fd, bytes.items + 8, 32, CALLS_COUNTS_AT), 32);
+	assert_int_equal(pwrite(fd, "\0LA;f()V\0\0LA;g()V", 18, CALLS_NAMES_AT), 18);
+}
+
+static void add_calls(void *total, const struct opa_reading *reading)
+{
+	for (size_t i = 0; i < reading->call_count; i++)
+		*(uint64_t *)total += reading->calls[i].calls;
+}
+
+/* The calls that an archive gets, if it ends now. */
+static uint64_t calls_written(struct readings *readings)
+{
+	struct scratch archive = scratch_create(NULL, 0);
+	struct opa_writer **writer = &readings->context->writer;
+	assert_no_error(opa_writer_create(archive.fd, "scratch", &two_event_recording, writer));
+	readings_end_archive(readings, NULL, NULL);
+	assert_no_error(opa_writer_finish(*writer, 0, false));
+	opa_writer_destroy(*writer);
+	struct opa_reader *reader = NULL;
+	assert_no_error(opa_reader_create(archive.path, &reader));
+	uint64_t calls = 0;
+	opa_reader_listen(reader,
+			  (struct opa_listener){.on_reading = add_calls, .context = &calls});
+	assert_false(opa_reader_next(reader, &(struct opa_read_sample){0}));
+	opa_reader_destroy(reader);
+	scratch_destroy(&archive);
+	return calls;
+}
+
+static void calls_from_before_an_archive_never_count_in_it(void **state)
+{
+	(void)state;
+	struct runtime_context context = {0};
+	AUTO(readings_deinit) struct readings readings;
+	readings_init(&readings, &context);
+	readings.heading = (struct opa_reading){.runtime = 1, .pid = 1, .process_name = "java"};
+	struct scratch file = scratch_create(NULL, 0);
+	readings_add_calls(&readings, dup(file.fd), false);
+	set_calls(file.fd, 2, 100, 1000);
+	assert_int_equal(calls_written(&readings), 0);
+	assert_non_null(strstr(notes_take(&context.remarks), "they are not used"));
+
+	readings_add_calls(&readings, file.fd, false);
+	set_calls(file.fd, 1, 101, 1000);
+	assert_int_equal(calls_written(&readings), 1);
+	set_calls(file.fd, 2, 50, 1020);
+	assert_int_equal(calls_written(&readings), 20);
+	set_calls(file.fd, 2, 104, 1020);
+	assert_int_equal(calls_written(&readings), 3);
+	assert_non_null(strstr(notes_take(&context.remarks), "some methods are missing"));
+	notes_deinit(&context.remarks);
 }
 
 /* Returns how many pieces could be described. */
@@ -401,6 +524,9 @@ int main(void)
 		cmocka_unit_test(each_sample_gets_the_code_that_was_there),
 		cmocka_unit_test(only_an_agents_code_is_taken_to_be_announced_late),
 		cmocka_unit_test(a_cut_counter_file_gives_only_what_is_sound),
+		cmocka_unit_test(a_file_that_was_taken_over_goes_first_and_leaves_its_names),
+		cmocka_unit_test(names_that_come_too_late_are_remarked_on),
+		cmocka_unit_test(calls_from_before_an_archive_never_count_in_it),
 		cmocka_unit_test(a_cut_call_file_gives_only_what_is_sound),
 		cmocka_unit_test(garbled_side_files_are_survived),
 		cmocka_unit_test(garbage_and_crowded_addresses_cost_bounded_work),
