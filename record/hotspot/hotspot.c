@@ -276,6 +276,10 @@ bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool 
 		  struct registers *registers, struct frame_list *frames, enum opa_ending *cut_ret)
 {
 	const struct cpu *cpu = &cpu_x86_64;
+	/* What is left in these belongs to some inner frame. Nothing can be read through 0. */
+	for (unsigned i = 0; i < RULE_MAX_REGISTERS; i++)
+		if (!(registers->known >> i & 1))
+			registers->values[i] = 0;
 	const struct position first = {registers->pc, registers->values[cpu->stack_pointer],
 				       registers->values[cpu->frame_pointer],
 				       was_interrupted ? INTERRUPTED : FROM_NATIVE, NULL};
@@ -290,6 +294,7 @@ bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool 
 	registers->pc = at.pc;
 	registers->values[cpu->stack_pointer] = at.sp;
 	registers->values[cpu->frame_pointer] = at.fp;
-	registers->known = 1U << cpu->stack_pointer | 1U << cpu->frame_pointer;
+	bool has_fp = at.fp || registers->known >> cpu->frame_pointer & 1;
+	registers->known = 1U << cpu->stack_pointer | (uint32_t)has_fp << cpu->frame_pointer;
 	return true;
 }

@@ -34,7 +34,10 @@ struct step {
 	enum opa_ending ending; /* if there is none */
 };
 
-/* False if the position cannot be right. `registers` are used only if it was interrupted. */
+/*
+ * False if the position cannot be right. `registers` are those of the walk's first position, which
+ * has no callee, and are used only there. One that is not known must be 0, as must such an `fp`.
+ */
 bool hotspot_step(struct jvm *jvm, const struct stack_copy *stack,
 		  const struct registers *registers, struct position at, struct step *ret);
 

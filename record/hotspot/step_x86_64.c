@@ -311,9 +311,10 @@ static bool has_set_r13(const struct stepper *s)
 
 static void step_adapter(const struct stepper *s)
 {
-	if (s->at.arrival == FROM_NATIVE) {
+	if (s->at.arrival != INTERRUPTED) {
 		/* While the call site is being patched, r13 keeps the stack pointer. */
-		offer_slot(s, s->registers[R13], FROM_JAVA);
+		if (!s->at.callee)
+			offer_slot(s, s->registers[R13], FROM_JAVA);
 	} else if (s->site->blob->kind == BLOB_HANDLE_ADAPTER || has_set_r13(s)) {
 		offer_in_flight(s, RAX, R13);
 	} else {
