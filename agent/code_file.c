@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,16 +12,12 @@
 
 static int open_new(enum code_file_place place, char *path)
 {
-	int fd = place == CODE_FILE_IN_MEMORY ? memfd_create("opkit-data", MFD_CLOEXEC)
-		 : named_file_is_needed()
-			 ? named_file_create(path)
-			 : open("/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-	if (fd < 0 || fd > STDERR_FILENO)
-		return fd;
-	/* A host that has closed a standard stream may still print to it. */
-	int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	close(fd);
-	return higher;
+	if (place == CODE_FILE_IN_MEMORY)
+		return side_file_create_in_memory();
+	return side_file_avoid_streams(
+		named_file_is_needed()
+			? named_file_create(path)
+			: open("/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
 }
 
 int code_file_init(struct code_file *file, enum code_file_place place)
@@ -86,17 +81,9 @@ bool code_file_is_writable(const struct code_file *file)
 	return !file->is_torn && !file->is_inherited && holds_descriptor(file);
 }
 
-size_t code_file_size_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur > PTRDIFF_MAX)
-		return PTRDIFF_MAX;
-	return (size_t)limit.rlim_cur;
-}
-
 int code_file_append(struct code_file *file, const void *bytes, size_t size)
 {
-	if (file->size + size > code_file_size_limit())
+	if (file->size + size > side_file_size_limit())
 		return EFBIG;
 	ssize_t written = TEMP_FAILURE_RETRY(pwrite(file->fd, bytes, size, (off_t)file->size));
 	if (written != (ssize_t)size) {

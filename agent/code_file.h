@@ -38,8 +38,6 @@ void code_file_delete_name(const struct code_file *file);
 
 int code_file_announce(struct code_file *file);
 bool code_file_is_writable(const struct code_file *file);
-/* RLIMIT_FSIZE, beyond which a write would raise SIGXFSZ. */
-size_t code_file_size_limit(void);
 
 /* One system call. If it fails the file is torn, and no longer writable. */
 int code_file_append(struct code_file *file, const void *bytes, size_t size);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/code_file.h"
+#include "agent/side_file.h"
 #include "format/jit/protocol.h"
 
 enum {
@@ -127,7 +128,7 @@ static int move_to_new_file(enum code_file_place place)
 
 static int prepare_to_append(size_t size)
 {
-	size_t limit = code_file_size_limit();
+	size_t limit = side_file_size_limit();
 	size_t live_size = JITDUMP_HEADER_SIZE + state.live.record_bytes;
 	if (live_size + size > limit)
 		return EFBIG;
@@ -177,6 +178,20 @@ int code_log_open(uint64_t flags)
 	return failure;
 }
 
+static int write_load(const char *name, struct code_range range, const void *code,
+		      const struct bytes *body)
+{
+	/* An empty load overwrites nothing. */
+	if (!range.size && live_code_holding(&state.live, range.addr))
+		return write_record(JITDUMP_LOAD, body, NULL);
+	live_code_end_overlapping(&state.live, range);
+	struct live_load *load = live_code_add(&state.live, name, range, code);
+	int failure = load ? write_record(JITDUMP_LOAD, body, &load->load) : ENOMEM;
+	if (failure)
+		live_code_end(&state.live, range.addr);
+	return failure;
+}
+
 int code_log_load(const char *name, struct code_range range, const void *code)
 {
 	struct bytes body = {0};
@@ -189,11 +204,7 @@ int code_log_load(const char *name, struct code_range range, const void *code)
 	bytes_put_le64(&body, state.load_count++);
 	bytes_put_string_and_nul(&body, name);
 	bytes_put(&body, code, code ? range.size : 0);
-	live_code_end(&state.live, range.addr);
-	struct live_load *load = live_code_add(&state.live, name, range, code);
-	int failure = load ? write_record(JITDUMP_LOAD, &body, &load->load) : ENOMEM;
-	if (failure)
-		live_code_end(&state.live, range.addr);
+	int failure = write_load(name, range, code, &body);
 	unlock();
 	bytes_deinit(&body);
 	return failure;

@@ -12,7 +12,7 @@
 /* Comes first, and may be repeated. `flags` are the header's. */
 int code_log_open(uint64_t flags);
 
-/* Ends an earlier load at the address. `code` may be NULL, or a copy elsewhere. */
+/* Ends the earlier loads that it overlaps. `code` may be NULL, or a copy elsewhere. */
 int code_log_load(const char *name, struct code_range range, const void *code);
 /* Replaces the scopes of the live load at the address, if there is one. */
 int code_log_scopes(uint64_t addr, const struct scope_table *table);

@@ -15,11 +15,13 @@ static int compare_addrs(const void *a, const void *b)
 	return compare(left->range.addr, right->range.addr);
 }
 
-static int compare_addr_to_range(const void *key, const void *item)
+/* Live loads never overlap, so they are in order by this too. */
+static int compare_ranges(const void *a, const void *b)
 {
-	const struct live_load *wanted = key, *load = item;
-	return wanted->range.addr - load->range.addr < load->range.size ? 0
-									: compare_addrs(key, item);
+	const struct live_load *left = a, *right = b;
+	bool overlap = left->range.addr - right->range.addr < right->range.size ||
+		       right->range.addr - left->range.addr < left->range.size;
+	return overlap ? 0 : compare_addrs(a, b);
 }
 
 static int compare_code(const void *a, const void *b)
@@ -42,7 +44,7 @@ struct live_load *live_code_starting_at(const struct live_code *live, uint64_t a
 struct live_load *live_code_holding(const struct live_code *live, uint64_t addr)
 {
 	struct live_load key = {.range.addr = addr};
-	return load_in(tfind(&key, &live->by_addr, compare_addr_to_range));
+	return load_in(tfind(&key, &live->by_addr, compare_ranges));
 }
 
 struct live_load *live_code_copied_from(const struct live_code *live, const void *code)
@@ -93,6 +95,14 @@ void live_code_end(struct live_code *live, uint64_t addr)
 	forget_record(live, &load->load);
 	forget_record(live, &load->scopes);
 	free(load);
+}
+
+void live_code_end_overlapping(struct live_code *live, struct code_range range)
+{
+	const struct live_load key = {.range = range};
+	for (const struct live_load *load;
+	     (load = load_in(tfind(&key, &live->by_addr, compare_ranges)));)
+		live_code_end(live, load->range.addr);
 }
 
 void live_code_place(struct live_code *live, struct live_record *record, size_t file_offset,

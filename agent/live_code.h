@@ -36,10 +36,11 @@ struct live_code {
 		.records = TAILQ_HEAD_INITIALIZER((self).records) \
 	}
 
-/* No load may be live at the address. NULL if memory runs out. */
+/* No live load may overlap it. NULL if memory runs out. */
 struct live_load *live_code_add(struct live_code *live, const char *name, struct code_range range,
 				const void *code);
 void live_code_end(struct live_code *live, uint64_t addr);
+void live_code_end_overlapping(struct live_code *live, struct code_range range);
 
 /* Notes that a load's record is the last in the file. It replaces an earlier one of its kind. */
 void live_code_place(struct live_code *live, struct live_record *record, size_t file_offset,

@@ -1,6 +1,7 @@
 #include "agent/side_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -8,6 +9,28 @@
 #include <unistd.h>
 
 #include "format/jit/protocol.h"
+
+int side_file_avoid_streams(int fd)
+{
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+	int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(fd);
+	return higher;
+}
+
+int side_file_create_in_memory(void)
+{
+	return side_file_avoid_streams(memfd_create("opkit-data", MFD_CLOEXEC));
+}
+
+size_t side_file_size_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur > PTRDIFF_MAX)
+		return PTRDIFF_MAX;
+	return (size_t)limit.rlim_cur;
+}
 
 void *side_file_announce(const char *kind, int fd, const char *tmp_name)
 {
@@ -37,13 +60,11 @@ void side_file_withdraw(void *announcement)
 
 void *side_file_map(size_t size, int *fd_ret)
 {
-	/* Passing this limit would raise SIGXFSZ in someone else's process. */
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
+	if (size > side_file_size_limit()) {
 		errno = EFBIG;
 		return NULL;
 	}
-	int fd = memfd_create("opkit-data", MFD_CLOEXEC);
+	int fd = side_file_create_in_memory();
 	if (fd < 0)
 		return NULL;
 	void *bytes = fchmod(fd, 0600) == 0 && ftruncate(fd, (off_t)size) == 0

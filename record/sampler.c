@@ -354,6 +354,20 @@ static struct error *choose_frequency(uint64_t requested_hz, uint64_t *ret)
 	return NULL;
 }
 
+/* The kernel would lengthen the period without a word, and samples would stand for too little. */
+static struct error *check_periods(const struct sampler *sampler)
+{
+	for (size_t i = 0; i < sampler->events.count; i++) {
+		const struct opa_event *event = &sampler->stored[i];
+		uint64_t highest_hz = 1000000000 / event_minimum_period(&sampler->events.items[i]);
+		if (event->frequency_hz > highest_hz)
+			return error_create("cannot sample %s at %" PRIu64
+					    " Hz: its maximum is %" PRIu64 "; give a lower -F",
+					    event->name, event->frequency_hz, highest_hz);
+	}
+	return NULL;
+}
+
 static void note_choices(const struct sampler *sampler, struct notes *notes)
 {
 	for (size_t i = 0; i < sampler->events.count; i++) {
@@ -405,6 +419,8 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	add_own_cpus(&cpus);
 	sampler->cpu_count = cpus.count;
 	TRY(open_rings(sampler, &cpus, notes));
+	/* Only now is it known what the default event is. */
+	TRY(check_periods(sampler));
 	if (request->scope->kind == SCOPE_PROCESSES)
 		TRY(attach_processes(sampler));
 	note_choices(sampler, notes);

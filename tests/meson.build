@@ -52,6 +52,13 @@ program = executable(
   dependencies: [cmocka, format],
 )
 test('class_file', program, timeout: 300)
+program = executable(
+  'test_side_file',
+  'unit/test_side_file.c',
+  side_file,
+  dependencies: [cmocka, format],
+)
+test('side_file', program, timeout: 300)
 if has_jvmti
   static_library('method_events', 'bench/method_events.c', dependencies: jvmti)
 endif
@@ -69,7 +76,7 @@ program = executable(
   'test_sampler',
   'unit/test_sampler.c',
   link_with: support,
-  link_args: '-Wl,--wrap=event_open,--wrap=host_online_cpus,--wrap=sched_getaffinity',
+  link_args: '-Wl,--wrap=event_open,--wrap=host_kernel_setting,--wrap=host_online_cpus,--wrap=sched_getaffinity',
   dependencies: [cmocka, record],
 )
 test('sampler', program, timeout: 300)

@@ -2,6 +2,7 @@
  * The JVM agent: logs generated code and counts contended locks. It frees nothing at exit, since
  * the JVM's threads deliver events until the process ends.
  */
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <jvmti.h>
@@ -93,7 +94,10 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code,
 static void JNICALL on_contended_lock(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
 {
 	(void)jvmti, (void)jni, (void)thread, (void)monitor;
-	atomic_fetch_add_explicit(state.contended_locks, 1, memory_order_relaxed);
+	uint64_t count = *state.contended_locks;
+	while (!atomic_compare_exchange_weak(state.contended_locks, &count,
+					     htole64(le64toh(count) + 1)))
+		continue;
 }
 
 static void replay(jvmtiEnv *jvmti, jvmtiEvent event)

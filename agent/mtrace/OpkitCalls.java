@@ -8,6 +8,7 @@ import jdk.internal.misc.Unsafe;
  */
 public final class OpkitCalls {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
+    private static final boolean IS_BIG_ENDIAN = UNSAFE.isBigEndian();
     private static final int MAX_METHODS = 1 << 21;
     private static final int BYTES_PER_METHOD = 16;
     private static final int RETURNS_AT = 8;
@@ -35,6 +36,19 @@ public final class OpkitCalls {
         long count;
         do {
             count = UNSAFE.getLongVolatile(null, address);
-        } while (!UNSAFE.compareAndSetLong(null, address, count, count + 1));
+        } while (!UNSAFE.compareAndSetLong(null, address, count, next(count)));
+    }
+
+    /** The counts are little-endian on every CPU. */
+    private static long next(long count) {
+        return IS_BIG_ENDIAN ? reverseBytes(reverseBytes(count) + 1) : count + 1;
+    }
+
+    private static long reverseBytes(long value) {
+        long reversed = 0;
+        for (int shift = 0; shift < Long.SIZE; shift += Byte.SIZE) {
+            reversed = reversed << Byte.SIZE | value >>> shift & 0xff;
+        }
+        return reversed;
     }
 }

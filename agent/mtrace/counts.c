@@ -1,5 +1,6 @@
 #include "agent/mtrace/counts.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <search.h>
 #include <stdatomic.h>
@@ -51,7 +52,7 @@ bool counts_init(struct counts *counts, int *sharing_errno_ret)
 	if (file == MAP_FAILED)
 		return false;
 	*counts = (struct counts){.file = file};
-	header_of(counts)->magic = CALLS_MAGIC;
+	header_of(counts)->magic = htole32(CALLS_MAGIC);
 	if (fd >= 0 && !side_file_announce(SIDE_FILE_CALLS, fd, NULL)) {
 		*sharing_errno_ret = errno;
 		close(fd);
@@ -114,7 +115,7 @@ const char *counts_number(struct counts *counts, const struct method_name *name,
 	counts->newest = method;
 	counts->names_size += size;
 	*ret = counts->method_count++;
-	atomic_store(&header_of(counts)->method_count, counts->method_count);
+	atomic_store(&header_of(counts)->method_count, htole32(counts->method_count));
 	return NULL;
 }
 
@@ -123,8 +124,8 @@ void counts_read(const struct counts *counts, struct tally *tallies)
 	struct counters *all = counts_base(counts);
 	for (const struct counted_method *method = counts->newest; method; method = method->older) {
 		/* Returns first, so that a thread that is still running cannot put them ahead. */
-		uint64_t returns = atomic_load(&all[method->number].returns);
-		uint64_t calls = atomic_load(&all[method->number].calls);
+		uint64_t returns = le64toh(atomic_load(&all[method->number].returns));
+		uint64_t calls = le64toh(atomic_load(&all[method->number].calls));
 		tallies[method->number] =
 			(struct tally){&method->name, calls, returns, method->may_be_low};
 	}

@@ -226,6 +226,15 @@ class Opagent(ClientCase):
         client.do("load parent 64 0 16")
         self.assertEqual((client.pid, client.live_names()), (parent, ["shared", "parent"]))
 
+    def test_code_that_is_overwritten_in_part_is_not_handed_on(self):
+        client = self.start_client()
+        for command in ("load below 16 0 16", "load tail 32 0 16", "load inside 48 0 8",
+                        "load head 56 0 24", "load above 80 0 16", "load new 40 0 24",
+                        "load empty 44 0 0", "fork", "load child 96 0 16"):
+            client.do(command)
+        self.assertEqual(client.live_names(), ["below", "above", "new", "child"])
+        client.do("exit")
+
     def test_host_that_reuses_the_descriptor_keeps_its_file(self):
         client = self.start_client()
         client.do("load before 16 0 16")

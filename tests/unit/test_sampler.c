@@ -15,6 +15,13 @@ enum {
 struct error *__wrap_host_online_cpus(struct id_list *ret);
 int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *ret);
 int __wrap_event_open(const struct perf_event_attr *attr, int target, int cpu, unsigned long flags);
+bool __wrap_host_kernel_setting(const char *name, int64_t *ret);
+
+bool __wrap_host_kernel_setting(const char *name, int64_t *ret)
+{
+	*ret = strcmp(name, "perf_event_max_sample_rate") == 0 ? 1000000 : 0;
+	return *ret;
+}
 
 struct error *__wrap_host_online_cpus(struct id_list *ret)
 {
@@ -64,10 +71,28 @@ static void gaps_are_passed_over_and_what_is_missing_is_named(void **state)
 	assert_string_equal(sampler.stored[0].name, "cpu-clock");
 }
 
+/* The kernel's timer for a clock event runs for at least 10 microseconds. */
+static void a_clock_is_not_sampled_faster_than_it_can_tick(void **state)
+{
+	(void)state;
+	const struct scope scope = {.kind = SCOPE_SYSTEM};
+	for (uint64_t hz = 100000; hz <= 100001; hz++) {
+		AUTO(sampler_deinit) struct sampler sampler;
+		const struct sampler_request request = {.scope = &scope, .frequency_hz = hz};
+		struct error *error = sampler_init(&sampler, &request, NULL);
+		assert_string_equal(error ? error->message : "",
+				    hz == 100000 ? ""
+						 : "cannot sample cpu-clock at 100001 Hz: its "
+						   "maximum is 100000; give a lower -F");
+		error_destroy(error);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gaps_are_passed_over_and_what_is_missing_is_named),
+		cmocka_unit_test(a_clock_is_not_sampled_faster_than_it_can_tick),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
