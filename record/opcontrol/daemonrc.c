@@ -13,6 +13,8 @@
 #define EVENT_KEY "CHOSEN_EVENTS_"
 #define EVENT_COUNT_KEY "NR_CHOSEN"
 #define BLANKS " \t"
+/* How a shell has a ' between single quotes: it ends them, is escaped, and they begin again. */
+#define QUOTED_QUOTE "'\\''"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -64,6 +66,11 @@ static char *bare_value(char *text)
 	char *start = text + strspn(text, BLANKS);
 	if (*start == '"' || *start == '\'') {
 		char *end = strchr(start + 1, *start);
+		while (end && text_starts_with(end, QUOTED_QUOTE)) {
+			const char *after = end + strlen(QUOTED_QUOTE);
+			memmove(end + 1, after, strlen(after) + 1);
+			end = strchr(end + 1, '\'');
+		}
 		const char *rest = end ? end + 1 + strspn(end + 1, BLANKS) : NULL;
 		if (!rest || (*rest && *rest != '#'))
 			return NULL;
@@ -162,10 +169,15 @@ struct error *daemonrc_load(struct notes *notes, struct settings *ret)
 /* Scripts may source the file, so whatever a shell would act on is quoted. */
 static void put_value(FILE *stream, const char *value)
 {
-	const char *quote = strchr(value, '\'') ? "\"" : "'";
-	if (!strpbrk(value, BLANKS "#'\"$`\\;&|<>()"))
-		quote = "";
-	fprintf(stream, "=%s%s%s\n", quote, value, quote);
+	const char *quote = strpbrk(value, BLANKS "#'\"$`\\;&|<>()~") ? "'" : "";
+	fprintf(stream, "=%s", quote);
+	for (; *value; value++) {
+		if (*value == '\'')
+			fputs(QUOTED_QUOTE, stream);
+		else
+			fputc(*value, stream);
+	}
+	fprintf(stream, "%s\n", quote);
 }
 
 char *daemonrc_format(const struct settings *settings)

@@ -91,8 +91,8 @@ const char *settings_set(struct settings *settings, enum setting setting, const 
 	const struct value_kind *kind = definitions[setting].kind;
 	if (*value && !kind->accepts(value))
 		return kind->wanted;
-	if (strpbrk(value, "\r\n") || (strchr(value, '\'') && strchr(value, '"')))
-		return "a value with no line break, and at most one kind of quotation mark";
+	if (strpbrk(value, "\r\n"))
+		return "a value with no line break";
 	settings->values[setting] = arena_strdup(&settings->arena, value);
 	return NULL;
 }

@@ -278,6 +278,14 @@ class Settings(Control):
             self.daemonrc.write_text(start + line)
             self.refuses("daemonrc:4: ", "--status")
 
+    def test_a_shell_that_sources_the_file_gets_the_very_values(self):
+        for name in ("it's $(echo a) `echo b` $HOME \\", "''\"#'\\''", "a:~"):
+            directory = f"{self.here}/{name}"
+            self.control("--session-dir", directory)
+            sourced = run("sh", "-c", '. "$0"; printf %s "$SESSION_DIR"', self.daemonrc)
+            self.assertEqual(sourced.stdout, directory)
+            self.assertIn(f"Session directory: {directory}\n", self.control("--status").stdout)
+
     def test_mistakes_change_nothing(self):
         before = self.daemonrc.read_text()
         for message, *words in (("both actions", "--dump", "--stop"), ("give a setting", "--setup"),
