@@ -41,6 +41,7 @@ struct drain {
 	bool is_running;
 	struct interner familiar_files;
 	uint64_t familiar_since_ns, woken_ns;
+	struct record_list passing; /* on their way to `ready` */
 
 	/* Of the records that have been handed over, and not yet released. */
 	atomic_size_t backlog_bytes, pinned_files;
@@ -118,18 +119,22 @@ void drain_release(struct drain *drain, struct perf_record *record)
 static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 {
 	bool is_urgent = drain->is_prompt, any_change = false;
-	pthread_mutex_lock(&drain->lock);
+	/* Opening a file can block, so it is done without the lock. */
 	for (struct perf_record *record; (record = sorter_take(&drain->sorter, horizon_ns));) {
 		if (record->kind == RECORDED_MAPPING && !is_familiar(drain, record)) {
 			pin_file(drain, record->pid, &record->mapping);
 			is_urgent = true;
 		}
-		array_push(&drain->ready, record);
+		array_push(&drain->passing, record);
 		drain->backlog_bytes += perf_record_size(record);
 		any_change |= record->kind != RECORDED_SAMPLE;
 	}
+	pthread_mutex_lock(&drain->lock);
+	array_for_each(record, &drain->passing)
+		array_push(&drain->ready, *record);
 	bool any = drain->ready.count;
 	pthread_mutex_unlock(&drain->lock);
+	drain->passing.count = 0;
 	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
 	if (any && (is_urgent || drain->backlog_bytes >= WAKE_AT_BYTES ||
 		    now_ns > drain->woken_ns + WAKE_AFTER_NS)) {
@@ -263,6 +268,7 @@ void drain_destroy(struct drain *drain)
 	array_for_each(record, &drain->ready)
 		drain_release(drain, *record);
 	array_deinit(&drain->ready);
+	array_deinit(&drain->passing);
 	sorter_deinit(&drain->sorter);
 	interner_deinit(&drain->familiar_files);
 	for (unsigned member = 0; member < crew_size(drain->crew); member++)
