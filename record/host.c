@@ -19,24 +19,31 @@ uint64_t host_time_ns(clockid_t clock)
 {
 	struct timespec now;
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static bool read_small_file(const char *path, struct buffer *ret)
-{
-	struct error *error = file_read_whole(path, SMALL_FILE, ret);
-	bool was_read = !error;
-	error_destroy(error);
-	return was_read;
+	return timespec_to_ns(now);
 }
 
 bool host_kernel_setting(const char *name, int64_t *ret)
 {
 	AUTO_FREE char *path = mem_printf("/proc/sys/kernel/%s", name);
 	AUTO(buffer_deinit) struct buffer text = {0};
-	bool was_read = read_small_file(path, &text);
+	bool was_read = file_try_read(path, SMALL_FILE, &text);
 	*ret = was_read ? strtoll((const char *)text.items, NULL, 10) : 0;
 	return was_read;
+}
+
+char *task_list_parse(const char *text, struct id_list *ret)
+{
+	AUTO_FREE char *copy = mem_strdup(text);
+	/* pidof and pgrep separate with spaces and line feeds. */
+	for (char *rest = copy, *word; (word = strsep(&rest, ", \t\r\n"));) {
+		uint64_t id;
+		if (!*word)
+			continue;
+		if (!text_parse_number(word, &id) || !id || id > INT32_MAX)
+			return mem_strdup(word);
+		array_push(ret, (uint32_t)id);
+	}
+	return NULL;
 }
 
 bool cpu_list_parse(const char *text, struct id_list *ret)
@@ -104,7 +111,7 @@ void host_read_vdso(struct buffer *ret)
 static struct identity build_id_in(const char *notes_path)
 {
 	AUTO(buffer_deinit) struct buffer notes = {0};
-	read_small_file(notes_path, &notes);
+	file_try_read(notes_path, SMALL_FILE, &notes);
 	struct cursor c = cursor_over(notes.items, notes.count);
 	for (const Elf32_Nhdr *note; (note = cursor_bytes(&c, sizeof(*note)));) {
 		const char *owner = cursor_bytes(&c, (note->n_namesz + 3ULL) & ~3ULL);
@@ -146,7 +153,7 @@ char *host_find_program(const char *program)
 	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
 		AUTO_FREE char *candidate =
 			mem_printf("%s/%s", *directory ? directory : ".", program);
-		if (access(candidate, X_OK) == 0)
+		if (access(candidate, X_OK) == 0 && !file_is_directory(candidate))
 			return realpath(candidate, NULL);
 	}
 	return NULL;

@@ -8,11 +8,19 @@
 
 #include <time.h>
 
+static inline uint64_t timespec_to_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 uint64_t host_time_ns(clockid_t clock);
 
 /* A number in /proc/sys/kernel. False, and 0, if it cannot be read. */
 bool host_kernel_setting(const char *name, int64_t *ret);
 
+/* Adds process or thread ids. Returns the first word that is none, which the caller frees, or NULL.
+ */
+char *task_list_parse(const char *text, struct id_list *ret);
 /* Adds the CPUs of a list such as "0,2-3". */
 bool cpu_list_parse(const char *text, struct id_list *ret);
 /* All of them, whichever the recorder itself may run on. */

@@ -4,16 +4,15 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "format/base/file.h"
 #include "format/base/text.h"
 #include "record/host.h"
+#include "record/kernel_lists.h"
 
 enum {
 	CORE_PART = 0,
 	SMALLEST_PAGE = 4096,
 	/* kallsyms gives no sizes. A program is taken to end at the next, or after this. */
 	LARGEST_PROGRAM = 1 << 20,
-	MAX_MODULES_TEXT = 4 << 20,
 };
 
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id)
@@ -297,25 +296,9 @@ static void list_generated_again(struct kernel *kernel)
 	kernel->relisted_ns = host_time_ns(CLOCK_MONOTONIC);
 }
 
-/* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS", of which the users change all the time. */
-static uint64_t hash_modules(char *text)
-{
-	uLong hash = 1;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		const char *addr = strstr(line, " 0x");
-		hash = crc32_z(hash, (const uint8_t *)line, strcspn(line, " "));
-		if (addr)
-			hash = crc32_z(hash, (const uint8_t *)addr, strlen(addr));
-	}
-	return hash | UINT64_C(1) << 32;
-}
-
 void kernel_check_modules(struct kernel *kernel, const char *modules_path)
 {
-	AUTO(buffer_deinit) struct buffer text = {0};
-	struct error *error = file_read_whole(modules_path, MAX_MODULES_TEXT, &text);
-	uint64_t hash = error ? 0 : hash_modules((char *)text.items);
-	error_destroy(error);
+	uint64_t hash = kernel_modules_hash(modules_path);
 	if (kernel->has_missed_code)
 		list_generated_again(kernel);
 	else if (hash != kernel->modules_hash)

@@ -72,8 +72,7 @@ static _Noreturn void be_witness(const struct launcher *launcher)
 	_exit(0);
 }
 
-/* Our own files must not land on a standard descriptor that was closed. Exec closes these again. */
-static void occupy_standard_descriptors(void)
+void occupy_standard_descriptors(void)
 {
 	int fd;
 	do

@@ -33,6 +33,9 @@ struct error *launcher_release(struct launcher *launcher);
 /* Waits for one signal. It sets `has_ended`, or is passed on unless the command got it too. */
 void launcher_handle_signal(struct launcher *launcher);
 
+/* Our own files must not land on a standard descriptor that was closed. Exec closes these again. */
+void occupy_standard_descriptors(void);
+
 /* For running without a command: a descriptor that is readable once we are asked to stop. */
 struct error *stop_signals_open(int *fd_ret);
 

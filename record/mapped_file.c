@@ -1,8 +1,6 @@
 #include "record/mapped_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,17 +8,12 @@
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "record/host.h"
-
-static char *map_files_link(uint32_t pid, const struct perf_mapping *mapping)
-{
-	return mem_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-			  mapping->start + mapping->size);
-}
+#include "record/proc_files.h"
 
 char *mapped_file_link(uint32_t pid, const struct perf_mapping *mapping)
 {
 	return text_ends_with(mapping->path, DELETED_SUFFIX)
-		       ? map_files_link(pid, mapping)
+		       ? proc_mapping_link(pid, mapping)
 		       : mem_printf("/proc/%u/root%s", pid, mapping->path);
 }
 
@@ -31,7 +24,7 @@ static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)
 	/* Deleting a file counts as a change to it, though not to its contents. */
 	const struct timespec *changed =
 		file->status.st_nlink ? &file->status.st_ctim : &file->status.st_mtim;
-	return (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec > then_ns;
+	return timespec_to_ns(*changed) > then_ns;
 }
 
 static bool link_says(const char *link, const char *expected)
@@ -84,7 +77,7 @@ struct error *mapped_file_open(const struct perf_record *record, const char *pat
 			record, mem_printf("/proc/%u/root%s", record->pid, path), true, ret));
 	if (!*ret)
 		error_destroy(
-			try_candidate(record, map_files_link(record->pid, mapping), false, ret));
+			try_candidate(record, proc_mapping_link(record->pid, mapping), false, ret));
 	if (!*ret)
 		error_destroy(
 			try_candidate(record, mem_printf("/proc/%u/exe", record->pid), false, ret));
@@ -99,8 +92,7 @@ bool mapped_file_is_copied(const struct perf_record *record, const struct elf_fi
 {
 	if (file_offset >= file->size)
 		return false;
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = proc_open_memory(record->pid);
 	uint64_t size = MIN(record->mapping.size, file->size - file_offset);
 	uint8_t in_memory[16384], in_file[sizeof(in_memory)];
 	for (uint64_t done = 0; done < size; done += sizeof(in_memory)) {

@@ -24,6 +24,7 @@ record = declare_dependency(
     'image_store.c',
     'kernel.c',
     'kernel_code.c',
+    'kernel_lists.c',
     'launcher.c',
     'mapped_file.c',
     'origin_live.c',

@@ -1,9 +1,9 @@
-#include <fcntl.h>
 #include <sys/param.h>
 
 #include "format/base/file.h"
 #include "record/host.h"
 #include "record/mapped_file.h"
+#include "record/proc_files.h"
 #include "record/proc_scan.h"
 
 enum {
@@ -20,8 +20,7 @@ static struct error *open_mapped(struct origin *origin, const struct perf_record
 /* It fails if the process has ended or run another program since. */
 static void read_32_bit_vdso(const struct perf_record *record, struct buffer *ret)
 {
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = proc_open_memory(record->pid);
 	Elf32_Ehdr header;
 	if (fd < 0 || !file_read_at(fd, record->mapping.start, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS32)

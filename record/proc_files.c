@@ -2,21 +2,55 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 
 #include "format/base/file.h"
 
 enum {
-	MAX_FILE_SIZE = 64 << 20
+	MAX_FILE_SIZE = 64 << 20,
+	/* Fields, as proc(5) numbers them. */
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_START = 22,
 };
 
 bool proc_read(uint32_t pid, const char *name, struct buffer *ret)
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/%s", pid, name);
-	struct error *error = file_read_whole(path, MAX_FILE_SIZE, ret);
-	bool has_contents = !error && ret->count;
-	error_destroy(error);
-	return has_contents;
+	return file_try_read(path, MAX_FILE_SIZE, ret) && ret->count;
+}
+
+int proc_open_memory(uint32_t pid)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/mem", pid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+char *proc_mapping_link(uint32_t pid, const struct perf_mapping *mapping)
+{
+	return mem_printf("/proc/%u/map_files/%jx-%jx", pid, (uintmax_t)mapping->start,
+			  (uintmax_t)(mapping->start + mapping->size));
+}
+
+/* The text is "TID (NAME) STATE PARENT ...", and the name may hold anything. */
+bool proc_read_stat(uint32_t tid, struct proc_stat *ret)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	AUTO_FREE char *name = mem_printf("task/%u/stat", tid);
+	const char *field = proc_read(tid, name, &text) ? strrchr((char *)text.items, ')') : NULL;
+	for (int number = STAT_STATE; field && (field = strchr(field, ' ')); number++) {
+		field++;
+		if (number == STAT_STATE) {
+			ret->state = *field;
+		} else if (number == STAT_PARENT) {
+			ret->parent = (uint32_t)strtoul(field, NULL, 10);
+		} else if (number == STAT_START) {
+			ret->start_ticks = strtoull(field, NULL, 10);
+			return true;
+		}
+	}
+	return false;
 }
 
 void proc_status_number(const struct buffer *status, const char *key, uint32_t *ret)

@@ -8,6 +8,19 @@
 /* False if it is unreadable or empty. An uncounted NUL follows the contents. */
 bool proc_read(uint32_t pid, const char *name, struct buffer *ret);
 
+/* -1, with errno set, on failure. */
+int proc_open_memory(uint32_t pid);
+/* The mapping's path in map_files, which takes privileges to follow. The caller frees it. */
+char *proc_mapping_link(uint32_t pid, const struct perf_mapping *mapping);
+
+struct proc_stat {
+	char state;
+	uint32_t parent;
+	uint64_t start_ticks; /* since the boot */
+};
+
+bool proc_read_stat(uint32_t tid, struct proc_stat *ret);
+
 /* The last number on a line of the text of "status". The result is untouched if there is none. */
 void proc_status_number(const struct buffer *status, const char *key, uint32_t *ret);
 

@@ -6,9 +6,8 @@
 #include <sys/syscall.h>
 
 #include "record/host.h"
+#include "record/kernel_lists.h"
 #include "record/warm_up.h"
-
-#define MODULES_PATH "/proc/modules"
 
 enum {
 	/* With the tenth of a second that a sample can wait in its ring, it is on disk within one.
@@ -140,7 +139,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	if (request->rotation_ns)
 		TRY(rotation_init(&recorder->rotation, &request->output));
 	kernel_init(&recorder->kernel, "/proc/kallsyms", host_kernel_build_id());
-	kernel_check_modules(&recorder->kernel, MODULES_PATH);
+	kernel_check_modules(&recorder->kernel, KERNEL_MODULES_PATH);
 	recorder->kernel.hears_of_new_code =
 		request->scope.kind == SCOPE_SYSTEM && recorder->sampler.changes.ksymbol;
 	pipeline_init(&recorder->pipeline, origin_live(), NULL, &recorder->kernel, cpu);
@@ -300,7 +299,7 @@ static void keep_within_size(struct recorder *recorder)
 static struct error *flush(struct recorder *recorder)
 {
 	pipeline_settle(&recorder->pipeline);
-	kernel_check_modules(&recorder->kernel, MODULES_PATH);
+	kernel_check_modules(&recorder->kernel, KERNEL_MODULES_PATH);
 	if (++recorder->flushes % FLUSHES_BETWEEN_SWEEPS == 0) {
 		tasks_sweep(&recorder->pipeline.tasks);
 		image_store_sweep(&recorder->pipeline.images);

@@ -150,7 +150,7 @@ static bool step_down(struct sampler *sampler, const struct perf_event_attr *att
 	    !is_kernel_wanted(sampler)) {
 		samples->exclude_kernel = 1;
 	} else if (attr->type != PERF_TYPE_SOFTWARE && sampler->has_default_event) {
-		error_destroy(use_default_event(sampler, "cpu-clock"));
+		error_destroy(use_default_event(sampler, EVENT_FALLBACK));
 	} else if (refusal == EINVAL && attr->read_format) {
 		samples->read_format = sampler->changes.read_format = 0; /* before Linux 6.0 */
 	} else if (refusal == EINVAL && attr->build_id) {
@@ -411,7 +411,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	array_for_each(event, &request->events)
 		array_push(&sampler->events, *event);
 	if (!sampler->events.count)
-		TRY(use_default_event(sampler, "cycles"));
+		TRY(use_default_event(sampler, EVENT_DEFAULT));
 
 	host_allow_most_descriptors();
 	AUTO(id_list_deinit) struct id_list cpus = {0};

@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 
 #include "format/base/file.h"
-#include "format/base/text.h"
+#include "record/host.h"
 #include "record/proc_files.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -45,19 +45,13 @@ static struct error *add_process(struct scope *scope, uint32_t pid)
 struct error *scope_add_processes(struct scope *scope, const char *list)
 {
 	scope->kind = SCOPE_PROCESSES;
-	AUTO_FREE char *copy = mem_strdup(list);
-	size_t count = 0;
-	char *rest = NULL;
-	/* pidof and pgrep separate with spaces and line feeds. */
-	for (char *item = strtok_r(copy, ", \t\r\n", &rest); item;
-	     item = strtok_r(NULL, ", \t\r\n", &rest), count++) {
-		uint64_t pid;
-		if (!text_parse_number(item, &pid) || !pid || pid > INT32_MAX)
-			return error_create("-p %s: give process ids, such as 1234 or 1234,1240",
-					    list);
-		TRY(add_process(scope, (uint32_t)pid));
-	}
-	return count ? NULL : error_create("-p needs a process id, and this list is empty");
+	AUTO(id_list_deinit) struct id_list pids = {0};
+	AUTO_FREE char *bad_word = task_list_parse(list, &pids);
+	if (bad_word)
+		return error_create("-p %s: give process ids, such as 1234 or 1234,1240", list);
+	array_for_each(pid, &pids)
+		TRY(add_process(scope, *pid));
+	return pids.count ? NULL : error_create("-p needs a process id, and this list is empty");
 }
 
 static int open_cgroup(const char *path)
@@ -98,14 +92,12 @@ static void list_cgroup(const char *path, struct string_list *below, struct aren
 {
 	AUTO_FREE char *list_path = mem_printf("%s/cgroup.procs", path);
 	AUTO(buffer_deinit) struct buffer list = {0};
-	struct error *error = file_read_whole(list_path, MAX_LIST_SIZE, &list);
-	char *next = (char *)list.items;
-	while (!error && *(next += strspn(next, "\n")) >= '0' && *next <= '9') {
+	char *next = file_try_read(list_path, MAX_LIST_SIZE, &list) ? (char *)list.items : NULL;
+	while (next && *(next += strspn(next, "\n")) >= '0' && *next <= '9') {
 		uint32_t pid = (uint32_t)strtoul(next, &next, 10);
 		if (pid)
 			array_push(ret, pid);
 	}
-	error_destroy(error);
 	DIR *directory = opendir(path);
 	for (const struct dirent *entry; directory && (entry = readdir(directory));)
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&

@@ -78,6 +78,16 @@ struct error *file_read_whole(const char *path, size_t max_size, struct buffer *
 						   : file_read_to_end(fd, path, max_size, ret);
 }
 
+bool file_try_read(const char *path, size_t max_size, struct buffer *ret)
+{
+	struct error *error = file_read_whole(path, max_size, ret);
+	if (!error)
+		return true;
+	error_destroy(error);
+	ret->count = 0;
+	return false;
+}
+
 bool file_is_directory(const char *path)
 {
 	struct stat status;

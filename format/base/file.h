@@ -21,6 +21,8 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 struct error *file_read_to_end(int fd, const char *name, size_t max_size, struct buffer *ret);
 /* Only a regular file, which those in /proc are. */
 struct error *file_read_whole(const char *path, size_t max_size, struct buffer *ret);
+/* For when it does not matter why a file cannot be read. The buffer is then empty. */
+bool file_try_read(const char *path, size_t max_size, struct buffer *ret);
 
 bool file_is_directory(const char *path);
 /* Whether the path leads to the file that has this status. */

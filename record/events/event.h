@@ -9,6 +9,11 @@
 #include "format/base/array.h"
 #include "format/base/error.h"
 
+/* The default event, by perf's name and by OProfile's, and what stands in where there is none. */
+#define EVENT_DEFAULT "cycles"
+#define EVENT_DEFAULT_CLASSIC "CPU_CLK_UNHALTED"
+#define EVENT_FALLBACK "cpu-clock"
+
 enum {
 	EVENTS_MAX = 24
 };

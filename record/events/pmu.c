@@ -18,11 +18,10 @@ PRINTF_LIKE(1, 2) static char *read_line(const char *path_format, ...)
 	AUTO_FREE char *path = mem_vprintf(path_format, arguments);
 	va_end(arguments);
 	AUTO(buffer_deinit) struct buffer text = {0};
-	struct error *error = file_read_whole(path, MAX_FILE_SIZE, &text);
+	if (!file_try_read(path, MAX_FILE_SIZE, &text))
+		return NULL;
 	const char *line = (const char *)text.items;
-	char *copy = error ? NULL : mem_check(strndup(line, strcspn(line, "\n")));
-	error_destroy(error);
-	return copy;
+	return mem_check(strndup(line, strcspn(line, "\n")));
 }
 
 /* Adds the paths that match, in order and relative to the directory. */

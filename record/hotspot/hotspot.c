@@ -1,12 +1,12 @@
 #include "record/hotspot/hotspot.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 
 #include "format/jit/hsperfdata.h"
 #include "record/host.h"
 #include "record/hotspot/step.h"
+#include "record/proc_files.h"
 
 #define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
 
@@ -47,8 +47,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 {
 	struct hotspot *hotspot = mem_zeroed(1, sizeof(*hotspot));
 	*hotspot = (struct hotspot){.jvm.image = image, .pid = record->pid, .remarks = remarks};
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
-	hotspot->jvm.memory.fd = open(path, O_RDONLY | O_CLOEXEC);
+	hotspot->jvm.memory.fd = proc_open_memory(record->pid);
 	hotspot->jvm.memory.is_gone = hotspot->jvm.memory.fd < 0;
 	if (hotspot->jvm.memory.is_gone && errno != ENOENT && errno != ESRCH) {
 		hotspot->readiness = UNUSABLE;

@@ -17,13 +17,13 @@ enum {
 static struct error *add_default_event(struct count_request *request, struct notes *notes)
 {
 	struct event_list *events = &request->events;
-	TRY(events_parse("CPU_CLK_UNHALTED", EVENT_COUNTED, &request->arena, events));
+	TRY(events_parse(EVENT_DEFAULT_CLASSIC, EVENT_COUNTED, &request->arena, events));
 	if (!probe_event(events->items, EVENT_COUNTED))
 		return NULL;
 	events->count = 0;
-	notes_add(notes,
-		  "this machine cannot count cycles, so the event is cpu-clock (nanoseconds)");
-	return events_parse("cpu-clock", EVENT_COUNTED, &request->arena, events);
+	notes_add(notes, "this machine cannot count cycles, so the event is " EVENT_FALLBACK
+			 " (nanoseconds)");
+	return events_parse(EVENT_FALLBACK, EVENT_COUNTED, &request->arena, events);
 }
 
 static void note_codes(const struct event *event, struct notes *notes)

@@ -23,25 +23,10 @@ bool id_set_has(const struct id_list *set, uint32_t id)
 	return set->count && bsearch(&id, set->items, set->count, sizeof(id), compare_ids);
 }
 
-/* The file reads "TID (NAME) STATE PARENT ...", and the name may hold anything. */
-static bool read_stat(uint32_t tid, char *state_ret, uint32_t *parent_ret)
-{
-	AUTO(buffer_deinit) struct buffer text = {0};
-	AUTO_FREE char *name = mem_printf("task/%u/stat", tid);
-	const char *name_end =
-		proc_read(tid, name, &text) ? strrchr((const char *)text.items, ')') : NULL;
-	if (!name_end || strlen(name_end) < 5)
-		return false;
-	*state_ret = name_end[2];
-	*parent_ret = (uint32_t)strtoul(name_end + 4, NULL, 10);
-	return true;
-}
-
 bool thread_is_alive(uint32_t tid)
 {
-	char state;
-	uint32_t parent;
-	return read_stat(tid, &state, &parent) && state != 'Z' && state != 'X';
+	struct proc_stat stat;
+	return proc_read_stat(tid, &stat) && stat.state != 'Z' && stat.state != 'X';
 }
 
 /* Its first thread may end before the others. */
@@ -60,10 +45,9 @@ static void add_descendants(struct id_list *pids)
 	AUTO(map_deinit) struct map parents = {0};
 	proc_list_processes(&all);
 	array_for_each(pid, &all) {
-		char state;
-		uint32_t parent;
-		if (*pid != (uint32_t)getpid() && read_stat(*pid, &state, &parent) && parent)
-			map_put_number(&parents, *pid, parent);
+		struct proc_stat stat;
+		if (*pid != (uint32_t)getpid() && proc_read_stat(*pid, &stat) && stat.parent)
+			map_put_number(&parents, *pid, stat.parent);
 	}
 	for (size_t i = 0; i < pids->count; i++)
 		array_for_each(pid, &all)

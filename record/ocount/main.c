@@ -1,9 +1,6 @@
 #include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "format/base/file.h"
 #include "record/host.h"
 #include "record/launcher.h"
 #include "record/ocount/attach.h"
@@ -31,19 +28,10 @@ static void run_deinit(struct run *run)
 		fclose(run->file);
 }
 
-/* The file that execvp() would choose. */
 static const char *find_program(const char *name, struct arena *arena)
 {
-	const char *search_path = getenv("PATH");
-	const char *path = name;
-	char *rest = search_path && !strchr(name, '/') ? arena_strdup(arena, search_path) : NULL;
-	for (const char *directory; path == name && (directory = strsep(&rest, ":"));) {
-		AUTO_FREE char *candidate = mem_printf("%s/%s", *directory ? directory : ".", name);
-		if (access(candidate, X_OK) == 0 && !file_is_directory(candidate))
-			path = arena_strdup(arena, candidate);
-	}
-	char *absolute = realpath(path, NULL);
-	return absolute ? arena_take(arena, absolute) : path;
+	char *path = host_find_program(name);
+	return path ? arena_take(arena, path) : name;
 }
 
 static void describe_subject(struct count_request *request, struct count_report *report)
@@ -176,14 +164,8 @@ static int count_command(struct count_request *request)
 
 static struct error *count_until_stopped(struct count_request *request)
 {
-	sigset_t stops;
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	sigprocmask(SIG_BLOCK, &stops, NULL);
-	AUTO_CLOSE int signal_fd = signalfd(-1, &stops, SFD_CLOEXEC);
-	if (signal_fd < 0)
-		return error_from_errno("cannot wait for signals");
+	AUTO_CLOSE int signal_fd = -1;
+	TRY(stop_signals_open(&signal_fd));
 	AUTO(run_deinit)
 	struct run run = {
 		.request = request, .signal_fd = signal_fd, .counters.events = &request->events};

@@ -42,17 +42,10 @@ static struct error *set_mode(struct count_request *request, enum count_mode mod
 
 static struct error *add_task_ids(int key, const char *value, struct id_list *ids)
 {
-	AUTO_FREE char *copy = mem_strdup(value);
 	size_t count_before = ids->count;
-	/* Spaces and newlines are what pidof and pgrep put between them. */
-	for (char *rest = copy, *word; (word = strsep(&rest, ", \n"));) {
-		uint64_t id;
-		if (!*word)
-			continue;
-		if (!text_parse_number(word, &id) || !id || id > INT32_MAX)
-			return error_create("-%c: %s is no process or thread id", key, word);
-		array_push(ids, (uint32_t)id);
-	}
+	AUTO_FREE char *bad_word = task_list_parse(value, ids);
+	if (bad_word)
+		return error_create("-%c: %s is no process or thread id", key, bad_word);
 	return ids->count > count_before
 		       ? NULL
 		       : error_create("-%c needs an id, and its list is empty", key);

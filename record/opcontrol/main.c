@@ -1,6 +1,6 @@
-#include <fcntl.h>
 #include <stdio.h>
 
+#include "record/launcher.h"
 #include "record/opcontrol/actions.h"
 #include "record/opcontrol/daemonrc.h"
 #include "record/ophelp/listing.h"
@@ -49,10 +49,7 @@ static struct error *run(struct opcontrol_options *options)
 int main(int argc, char **argv)
 {
 	(void)argc;
-	/* If a standard descriptor is closed, the lock or the socket must not take its number. */
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDWR);
+	occupy_standard_descriptors();
 	AUTO(opcontrol_options_deinit) struct opcontrol_options options = {0};
 	struct error *error = opcontrol_options_parse(argv, &options);
 	if (!error && !options.is_answered) {

@@ -93,10 +93,11 @@ static struct error *check_events(struct query *query, char **words)
 
 static struct error *print_default_event(struct query *query)
 {
-	TRY(add_events(query, "cycles"));
+	TRY(add_events(query, EVENT_DEFAULT));
 	bool is_foreign = query->catalog.is_foreign;
 	bool has_cycles = is_foreign || !probe_event(query->events.items, EVENT_SAMPLED);
-	printf("%s:0:%d:1\n", has_cycles ? "CPU_CLK_UNHALTED:100000" : "cpu-clock:1000000",
+	printf("%s:0:%d:1\n",
+	       has_cycles ? EVENT_DEFAULT_CLASSIC ":100000" : EVENT_FALLBACK ":1000000",
 	       is_foreign || !probe_own_process(true));
 	return NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "format/base/file.h"
 #include "format/base/text.h"
+#include "record/kernel_lists.h"
 
 #define UNKNOWN_MTIME UINT64_MAX
 
@@ -130,15 +131,6 @@ static void attach_vmlinux(struct oprofile_images *images, struct oprofile_image
 		found->stext_addr = label.elf_addr;
 }
 
-/* `ending` is the end of its line. 0 if there is none. */
-static uint64_t listed_address(const char *kallsyms, const char *ending)
-{
-	const char *line = strstr(kallsyms, ending);
-	while (line && line > kallsyms && line[-1] != '\n')
-		line--;
-	return line ? strtoull(line, NULL, 16) : 0;
-}
-
 static bool is_kallsyms(const struct oprofile_place *place)
 {
 	return strcmp(place->name, KERNEL_IMAGE_PATH) == 0;
@@ -176,8 +168,8 @@ static void load_kallsyms(struct oprofile_images *images)
 	AUTO(buffer_deinit) struct buffer text = {0};
 	struct error *error = file_read_whole(path, MAX_KALLSYMS_SIZE, &text);
 	/* operf counts from _text, which on some CPUs lies before _stext, and stops at _etext. */
-	uint64_t start = error ? 0 : listed_address((const char *)text.items, " _text\n");
-	uint64_t end = error ? 0 : listed_address((const char *)text.items, " _etext\n");
+	uint64_t start = error ? 0 : kernel_symbol_address(path, "_text");
+	uint64_t end = error ? 0 : kernel_symbol_address(path, "_etext");
 	if (!error && (!start || end <= start))
 		error = error_create("%s has no addresses for _text and _etext", path);
 	else if (!error && highest_kernel_key(images->session) > end - start)

@@ -20,10 +20,8 @@ static uint64_t leading_number(char *text)
 static uint64_t read_counter(const char *path)
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
-	struct error *error = file_read_whole(path, MAX_COUNTER_SIZE, &text);
-	uint64_t number = error ? 0 : leading_number((char *)text.items);
-	error_destroy(error);
-	return number;
+	return file_try_read(path, MAX_COUNTER_SIZE, &text) ? leading_number((char *)text.items)
+							    : 0;
 }
 
 /*
@@ -54,9 +52,7 @@ static void read_counters(char *directory, uint64_t losses[OPA_LOSS_COUNT])
 static uint64_t lost_in_last_run(const char *log_path)
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
-	struct error *error = file_read_whole(log_path, MAX_LOG_SIZE, &text);
-	char *rest = error ? NULL : (char *)text.items;
-	error_destroy(error);
+	char *rest = file_try_read(log_path, MAX_LOG_SIZE, &text) ? (char *)text.items : NULL;
 	uint64_t lost = 0;
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		char *value = strstr(line, ": ");

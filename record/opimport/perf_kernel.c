@@ -1,35 +1,14 @@
 #include "record/opimport/perf_kernel.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "format/base/text.h"
 #include "record/host.h"
+#include "record/kernel_lists.h"
 
 #define CURE "; opimport --kallsyms takes a copy of /proc/kallsyms from that boot"
 
 enum {
 	MAX_MODULES = 4096
 };
-
-/* 0 if it is not listed, or addresses are hidden. */
-static uint64_t address_in_kallsyms(const char *path, const char *name)
-{
-	FILE *file = fopen(path, "re");
-	uint64_t found = 0;
-	for (char line[1024]; file && fgets(line, sizeof(line), file);) {
-		char *rest;
-		uint64_t addr = strtoull(line, &rest, 16);
-		rest[strcspn(rest, "\r\n")] = 0;
-		if (strnlen(rest, 4) == 4 && strcmp(rest + 3, name) == 0) {
-			found = addr;
-			break;
-		}
-	}
-	if (file)
-		fclose(file);
-	return found;
-}
 
 /* Archives count from _stext, which on x86 is where _text is since Linux 4.9. */
 static bool is_at_stext(const struct opa_recording *recording, const char *reference)
@@ -53,7 +32,7 @@ static struct error *place_core(struct kernel *kernel, struct kernel_region *reg
 				  ? origin->is_this_boot
 				  : identity_matches(&stored->identity, &running);
 	const char *list = kallsyms_path ? kallsyms_path : is_running ? KERNEL_IMAGE_PATH : NULL;
-	uint64_t listed = list ? address_in_kallsyms(list, reference) : 0;
+	uint64_t listed = list ? kernel_symbol_address(list, reference) : 0;
 	region->base = mapping->file_offset;
 	if (kallsyms_path && region->base && listed != region->base)
 		return error_create("%s is not from the boot that was recorded: it does not have "
@@ -80,22 +59,12 @@ static struct error *place_core(struct kernel *kernel, struct kernel_region *reg
 	return NULL;
 }
 
-/* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS". */
 static bool is_loaded_here(const struct kernel_region *region)
 {
 	const struct opa_image *stored = &region->image.stored;
 	AUTO_FREE char *name =
 		mem_printf("%.*s", (int)strcspn(stored->path + 1, "]"), stored->path + 1);
-	FILE *file = fopen("/proc/modules", "re");
-	bool is_in_place = false;
-	for (char line[4096]; file && !is_in_place && fgets(line, sizeof(line), file);) {
-		const char *addr = strstr(line, " 0x");
-		line[strcspn(line, " ")] = 0;
-		is_in_place = addr && strcmp(line, name) == 0 &&
-			      strtoull(addr + 1, NULL, 16) == region->start;
-	}
-	if (file)
-		fclose(file);
+	bool is_in_place = kernel_module_address(KERNEL_MODULES_PATH, name) == region->start;
 	struct identity loaded = is_in_place ? host_module_build_id(name) : (struct identity){0};
 	return identity_matches(&stored->identity, &loaded);
 }

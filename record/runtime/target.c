@@ -13,7 +13,6 @@
 enum {
 	/* Files are stamped by a clock that lags by up to a tick. */
 	STAMP_LAG_NS = 10 * 1000 * 1000,
-	STAT_START_FIELD = 22,
 };
 
 /* Whoever it runs as now owns the files that it makes now. */
@@ -30,14 +29,10 @@ static uint64_t start_time(uint32_t pid, uint64_t seen_ns)
 {
 	uint64_t now_unix_ns = host_time_ns(CLOCK_REALTIME);
 	uint64_t latest = now_unix_ns - (host_time_ns(CLOCK_MONOTONIC) - seen_ns);
-	AUTO(buffer_deinit) struct buffer stat = {0};
-	const char *field = proc_read(pid, "stat", &stat) ? strrchr((char *)stat.items, ')') : NULL;
-	for (int number = 2; field && number < STAT_START_FIELD; number++)
-		field = strchr(field + 1, ' ');
-	if (!field)
+	struct proc_stat stat;
+	if (!proc_read_stat(pid, &stat))
 		return latest;
-	uint64_t boot_ns =
-		strtoull(field, NULL, 10) * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+	uint64_t boot_ns = stat.start_ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
 	return now_unix_ns - (host_time_ns(CLOCK_BOOTTIME) - boot_ns);
 }
 
@@ -111,9 +106,7 @@ struct error *target_open_perf_map(struct target *target, const char *path, int 
 		return error_create("%s is a link", path);
 	if (!is_owner(target, &status))
 		return error_create("%s belongs to another user than its process", path);
-	if ((uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec +
-		    STAMP_LAG_NS <
-	    target->start_unix_ns)
+	if (timespec_to_ns(status.st_mtim) + STAMP_LAG_NS < target->start_unix_ns)
 		return error_create("%s is left over from an earlier process", path);
 	return open_found(found, path, fd_ret);
 }
@@ -150,9 +143,7 @@ static struct error *open_any(struct target *target, const struct perf_mapping *
 struct error *target_open_mapped(struct target *target, const struct perf_mapping *mapping,
 				 int *fd_ret)
 {
-	AUTO_FREE char *link =
-		mem_printf("/proc/%u/map_files/%jx-%jx", target->pid, (uintmax_t)mapping->start,
-			   (uintmax_t)(mapping->start + mapping->size));
+	AUTO_FREE char *link = proc_mapping_link(target->pid, mapping);
 	AUTO_CLOSE int found = find_below(target->root_fd, mapping->path);
 	return open_any(target, mapping, found, link, fd_ret);
 }

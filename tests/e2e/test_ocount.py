@@ -140,6 +140,12 @@ class Attached(Counting):
         for count in found.values():
             self.assert_faults(count, PAGES)
 
+    def test_a_hang_up_ends_the_count_with_its_report(self):
+        ocount = self.attach("-bp", self.start_threads(1).pid,
+                             preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
+        ocount.send_signal(signal.SIGHUP)
+        self.assertEqual(list(counts(self.output_of(ocount))), ["page-faults"])
+
     def test_running_children_belong_to_a_process(self):
         shell = self.start("sh", "-c", f"{workload()} {PAGES} 1 0; exit")
         shell.stdout.readline()

@@ -88,11 +88,22 @@ static void a_clock_is_not_sampled_faster_than_it_can_tick(void **state)
 	}
 }
 
+static void a_directory_in_the_path_is_no_program(void **state)
+{
+	(void)state;
+	AUTO_FREE char *own = realpath("/proc/self/exe", NULL);
+	assert_int_equal(setenv("PATH", "/proc:/proc/self", true), 0);
+	assert_null(host_find_program("sys"));
+	AUTO_FREE char *found = host_find_program("exe");
+	assert_string_equal(found, own);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gaps_are_passed_over_and_what_is_missing_is_named),
 		cmocka_unit_test(a_clock_is_not_sampled_faster_than_it_can_tick),
+		cmocka_unit_test(a_directory_in_the_path_is_no_program),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
