@@ -178,7 +178,7 @@ int code_log_open(uint64_t flags)
 	return failure;
 }
 
-static int write_load(const char *name, struct code_range range, const void *code,
+static int write_load(const char *name, struct code_span range, const void *code,
 		      const struct bytes *body)
 {
 	/* An empty load overwrites nothing. */
@@ -192,7 +192,7 @@ static int write_load(const char *name, struct code_range range, const void *cod
 	return failure;
 }
 
-int code_log_load(const char *name, struct code_range range, const void *code)
+int code_log_load(const char *name, struct code_span range, const void *code)
 {
 	struct bytes body = {0};
 	bytes_put_le32(&body, (uint32_t)getpid());
@@ -235,7 +235,7 @@ int code_log_unload(uint64_t addr)
 	return failure;
 }
 
-bool code_log_has(const char *name, struct code_range range)
+bool code_log_has(const char *name, struct code_span range)
 {
 	lock();
 	const struct live_load *load = live_code_starting_at(&state.live, range.addr);
@@ -244,14 +244,14 @@ bool code_log_has(const char *name, struct code_range range)
 	return is_same;
 }
 
-static bool copy_range(const struct live_load *load, struct code_range *ret)
+static bool copy_range(const struct live_load *load, struct code_span *ret)
 {
 	if (load)
 		*ret = load->range;
 	return load != NULL;
 }
 
-bool code_log_find_copied_from(const void *code, struct code_range *ret)
+bool code_log_find_copied_from(const void *code, struct code_span *ret)
 {
 	lock();
 	bool is_found = copy_range(live_code_copied_from(&state.live, code), ret);
@@ -259,7 +259,7 @@ bool code_log_find_copied_from(const void *code, struct code_range *ret)
 	return is_found;
 }
 
-bool code_log_find_holding(uint64_t addr, struct code_range *ret)
+bool code_log_find_holding(uint64_t addr, struct code_span *ret)
 {
 	lock();
 	bool is_found = copy_range(live_code_holding(&state.live, addr), ret);

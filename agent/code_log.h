@@ -13,14 +13,14 @@
 int code_log_open(uint64_t flags);
 
 /* Ends the earlier loads that it overlaps. `code` may be NULL, or a copy elsewhere. */
-int code_log_load(const char *name, struct code_range range, const void *code);
+int code_log_load(const char *name, struct code_span range, const void *code);
 /* Replaces the scopes of the live load at the address, if there is one. */
 int code_log_scopes(uint64_t addr, const struct scope_table *table);
 int code_log_unload(uint64_t addr);
 
 /* These ask about live loads. */
-bool code_log_has(const char *name, struct code_range range);
-bool code_log_find_copied_from(const void *code, struct code_range *ret);
-bool code_log_find_holding(uint64_t addr, struct code_range *ret);
+bool code_log_has(const char *name, struct code_span range);
+bool code_log_find_copied_from(const void *code, struct code_span *ret);
+bool code_log_find_holding(uint64_t addr, struct code_span *ret);
 
 #endif

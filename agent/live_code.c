@@ -53,7 +53,7 @@ struct live_load *live_code_copied_from(const struct live_code *live, const void
 	return load_in(tfind(&key, &live->by_code, compare_code));
 }
 
-struct live_load *live_code_add(struct live_code *live, const char *name, struct code_range range,
+struct live_load *live_code_add(struct live_code *live, const char *name, struct code_span range,
 				const void *code)
 {
 	size_t name_size = strlen(name) + 1;
@@ -97,7 +97,7 @@ void live_code_end(struct live_code *live, uint64_t addr)
 	free(load);
 }
 
-void live_code_end_overlapping(struct live_code *live, struct code_range range)
+void live_code_end_overlapping(struct live_code *live, struct code_span range)
 {
 	const struct live_load key = {.range = range};
 	for (const struct live_load *load;

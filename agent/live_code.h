@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-struct code_range {
+struct code_span {
 	uint64_t addr;
 	uint32_t size;
 };
@@ -19,7 +19,7 @@ struct live_record {
 };
 
 struct live_load {
-	struct code_range range;
+	struct code_span range;
 	const void *code; /* where the bytes were taken from; only compared */
 	struct live_record load, scopes;
 	char name[];
@@ -37,10 +37,10 @@ struct live_code {
 	}
 
 /* No live load may overlap it. NULL if memory runs out. */
-struct live_load *live_code_add(struct live_code *live, const char *name, struct code_range range,
+struct live_load *live_code_add(struct live_code *live, const char *name, struct code_span range,
 				const void *code);
 void live_code_end(struct live_code *live, uint64_t addr);
-void live_code_end_overlapping(struct live_code *live, struct code_range range);
+void live_code_end_overlapping(struct live_code *live, struct code_span range);
 
 /* Notes that a load's record is the last in the file. It replaces an earlier one of its kind. */
 void live_code_place(struct live_code *live, struct live_record *record, size_t file_offset,

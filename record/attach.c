@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "format/base/map.h"
 #include "record/proc_files.h"
 #include "record/refusal.h"
 
@@ -14,17 +15,17 @@ enum {
 };
 
 /* A thread that has ended meanwhile is no failure. */
-static struct error *attach_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,
+static struct error *attach_thread(struct ring_list *rings, uint32_t pid, uint32_t tid,
 				   size_t thread_count, bool *is_attached_ret)
 {
-	array_for_each(ring, &sampler->rings) {
+	array_for_each(ring, rings) {
 		if (ring_add_thread(ring, (pid_t)tid))
 			continue;
 		if (errno == ESRCH)
 			return NULL;
 		int refusal = errno;
-		size_t needed = sampler->rings.count * (thread_count + 1);
-		array_for_each(opened, &sampler->rings)
+		size_t needed = rings->count * (thread_count + 1);
+		array_for_each(opened, rings)
 			ring_drop_threads(opened);
 		return refusal_to_attach(refusal, pid, needed);
 	}
@@ -32,7 +33,7 @@ static struct error *attach_thread(struct sampler *sampler, uint32_t pid, uint32
 	return NULL;
 }
 
-static struct error *attach_process(struct sampler *sampler, uint32_t pid, struct map *seen)
+static struct error *attach_process(struct ring_list *rings, uint32_t pid, struct map *seen)
 {
 	bool is_attached = false, found_new = true;
 	for (int look = 0; look < MAX_LOOKS && found_new; look++) {
@@ -47,16 +48,16 @@ static struct error *attach_process(struct sampler *sampler, uint32_t pid, struc
 				continue;
 			found_new = true;
 			map_put_number(seen, *tid, 1);
-			TRY(attach_thread(sampler, pid, *tid, thread_count, &is_attached));
+			TRY(attach_thread(rings, pid, *tid, thread_count, &is_attached));
 		}
 	}
 	return is_attached ? NULL : error_create("cannot record: there is no process %u", pid);
 }
 
-struct error *attach_processes(struct sampler *sampler)
+struct error *attach_processes(struct ring_list *rings, const struct id_list *pids)
 {
 	AUTO(map_deinit) struct map seen = {0};
-	array_for_each(pid, &sampler->scope->pids)
-		TRY(attach_process(sampler, *pid, &seen));
+	array_for_each(pid, pids)
+		TRY(attach_process(rings, *pid, &seen));
 	return NULL;
 }

@@ -1,10 +1,11 @@
-/* Has every thread of running processes write to a sampler's rings, without stopping them. */
+/* Has every thread of running processes write to the given rings, without stopping them. */
 #ifndef OPKIT_RECORD_ATTACH_H
 #define OPKIT_RECORD_ATTACH_H
 
-#include "record/sampler.h"
+#include "format/base/error.h"
+#include "record/ring.h"
 
 /* A thread that is born meanwhile may get two events; its samples then have two sources. */
-struct error *attach_processes(struct sampler *sampler);
+struct error *attach_processes(struct ring_list *rings, const struct id_list *pids);
 
 #endif

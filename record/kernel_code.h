@@ -3,7 +3,7 @@
 #define OPKIT_RECORD_KERNEL_CODE_H
 
 #include "format/base/map.h"
-#include "record/runtime/jit_image.h"
+#include "record/jit_image.h"
 
 struct kernel_program;
 

@@ -19,6 +19,10 @@ struct ring {
 	uint64_t reported_lost, passed_on_lost;
 };
 
+struct ring_list {
+	ARRAY_FIELDS(struct ring);
+};
+
 /*
  * Set the first three members and zero the rest. `target` and `flags` are as for perf_event_open.
  * These are false, with errno set, on failure. Call ring_deinit() once ring_open() has succeeded.

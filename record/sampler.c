@@ -422,7 +422,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	/* Only now is it known what the default event is. */
 	TRY(check_periods(sampler));
 	if (request->scope->kind == SCOPE_PROCESSES)
-		TRY(attach_processes(sampler));
+		TRY(attach_processes(&sampler->rings, &request->scope->pids));
 	note_choices(sampler, notes);
 	return NULL;
 }

@@ -27,7 +27,7 @@ struct sampler {
 	bool has_default_event;
 	uint64_t frequency_hz;
 	struct opa_event stored[EVENTS_MAX];
-	ARRAY(struct ring) rings;
+	struct ring_list rings;
 	size_t cpu_count;
 	struct arena arena;
 };

@@ -58,6 +58,19 @@ void tasks_deinit(struct tasks *tasks)
 	notes_deinit(&tasks->runtime_context.remarks);
 }
 
+static void redefine_threads(struct process *process)
+{
+	struct thread *thread;
+	LIST_FOREACH(thread, &process->threads, link)
+		thread->stored.slot = (struct opa_slot){0};
+}
+
+static void process_rename(struct process *process, const char *name)
+{
+	snprintf(process->name, sizeof(process->name), "%s", name);
+	redefine_threads(process);
+}
+
 /* Whatever had the number before is gone, though its exit may have been lost. */
 static struct process *add_process(struct tasks *tasks, uint32_t pid, const char *name)
 {
@@ -213,19 +226,6 @@ bool thread_has_other_source(struct thread *thread, const struct perf_record *re
 	if (!first)
 		map_put_number(&thread->source_by_event_and_cpu, key, record->sample.source);
 	return first && first != record->sample.source;
-}
-
-static void redefine_threads(struct process *process)
-{
-	struct thread *thread;
-	LIST_FOREACH(thread, &process->threads, link)
-		thread->stored.slot = (struct opa_slot){0};
-}
-
-void process_rename(struct process *process, const char *name)
-{
-	snprintf(process->name, sizeof(process->name), "%s", name);
-	redefine_threads(process);
 }
 
 void thread_rename(struct thread *thread, const char *name)

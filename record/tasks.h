@@ -70,7 +70,6 @@ void tasks_sweep(struct tasks *tasks);
 bool thread_has_other_source(struct thread *thread, const struct perf_record *record);
 
 void thread_rename(struct thread *thread, const char *name);
-void process_rename(struct process *process, const char *name);
 /* Takes over the caller's hold on the image. `is_new` says that the kernel reported the mapping. */
 void process_map(struct process *process, const struct perf_record *record, struct image *image,
 		 bool is_new);

@@ -48,7 +48,7 @@ static bool check_jvmti(jvmtiError error, const char *trouble)
 }
 
 /* False if there is nothing to add to: it failed, or both an event and a replay told of it. */
-static bool log_load(const char *name, struct code_range range, const void *code)
+static bool log_load(const char *name, struct code_span range, const void *code)
 {
 	if (code_log_has(name, range))
 		return false;
@@ -65,7 +65,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID id, jint size, con
 				   const void *compile_info)
 {
 	(void)map_length, (void)map;
-	struct code_range range = {(uintptr_t)code, (uint32_t)size};
+	struct code_span range = {(uintptr_t)code, (uint32_t)size};
 	struct method method;
 	void *jni = NULL;
 	(*state.vm)->GetEnv(state.vm, &jni, JNI_VERSION_1_2);
@@ -88,7 +88,7 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code,
 {
 	(void)jvmti;
 	if (name && size > 0)
-		log_load(name, (struct code_range){(uintptr_t)code, (uint32_t)size}, code);
+		log_load(name, (struct code_span){(uintptr_t)code, (uint32_t)size}, code);
 }
 
 static void JNICALL on_contended_lock(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)

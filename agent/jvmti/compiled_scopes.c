@@ -88,7 +88,7 @@ static const jvmtiCompiledMethodLoadInlineRecord *find_inline_record(const void 
 	return (const jvmtiCompiledMethodLoadInlineRecord *)header;
 }
 
-static bool add_ranges(struct builder *builder, jmethodID id, struct code_range range,
+static bool add_ranges(struct builder *builder, jmethodID id, struct code_span range,
 		       const jvmtiCompiledMethodLoadInlineRecord *record)
 {
 	const struct source *outermost = source_of(builder, id);
@@ -112,7 +112,7 @@ static bool add_ranges(struct builder *builder, jmethodID id, struct code_range 
 	return true;
 }
 
-int compiled_scopes_log(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, struct code_range range,
+int compiled_scopes_log(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, struct code_span range,
 			const void *compile_info)
 {
 	struct builder builder = {.jvmti = jvmti, .jni = jni};

@@ -7,7 +7,7 @@
 #include "agent/live_code.h"
 
 /* Takes the arguments of a CompiledMethodLoad event. Returns 0 or an errno value. */
-int compiled_scopes_log(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, struct code_range range,
+int compiled_scopes_log(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, struct code_span range,
 			const void *compile_info);
 
 #endif

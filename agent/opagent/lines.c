@@ -28,7 +28,7 @@ static int compare_starts(const void *a, const void *b)
 }
 
 static bool find_code(const void *code, const struct debug_line_info *entries, size_t count,
-		      struct code_range *ret)
+		      struct code_span *ret)
 {
 	/* A client that gave a copy, or no bytes at all, may now give the address that runs. */
 	if (code)
@@ -62,7 +62,7 @@ static int log_scopes(uint64_t addr, struct line *lines, size_t count)
 
 int lines_log(const void *code, const struct debug_line_info *entries, size_t count)
 {
-	struct code_range range;
+	struct code_span range;
 	if (!find_code(code, entries, count, &range))
 		return 0;
 	struct line *lines = calloc(count, sizeof(*lines));

@@ -32,7 +32,7 @@ int op_write_native_code(op_agent_t agent, const char *name, uint64_t vma, const
 {
 	if (!agent || !name)
 		return status_of(EINVAL);
-	return status_of(code_log_load(name, (struct code_range){vma, size}, code));
+	return status_of(code_log_load(name, (struct code_span){vma, size}, code));
 }
 
 int op_write_debug_line_info(op_agent_t agent, const void *code, size_t count,

@@ -8,8 +8,10 @@ libpfm = cc.find_library(
 events = declare_dependency(
   link_with: static_library(
     'events',
+    'catalog.c',
     'event.c',
     'generic.c',
+    'listing.c',
     libpfm.found() ? 'model_libpfm.c' : 'model_none.c',
     'pmu.c',
     'probe.c',

@@ -5,7 +5,7 @@
 #include "format/base/buffer.h"
 #include "format/base/notes.h"
 #include "format/elf/elf_file.h"
-#include "record/runtime/jit_image.h"
+#include "record/jit_image.h"
 #include "record/unwind.h"
 
 struct hotspot;

@@ -4,7 +4,7 @@
 
 #include "format/base/map.h"
 #include "record/hotspot/layout.h"
-#include "record/runtime/jit_image.h"
+#include "record/jit_image.h"
 
 enum {
 	JVM_RECENT_NS = 1000 * 1000 * 1000,

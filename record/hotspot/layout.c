@@ -101,12 +101,13 @@ static bool is_wanted_type(const char *type)
 static void read_table(struct remote *memory, const uint64_t *facts, enum export table,
 		       struct hotspot_layout *ret)
 {
-	size_t stride = (size_t)facts[table + 1];
+	size_t stride = (size_t)facts[table == TYPES ? TYPE_STRIDE : MEMBER_STRIDE];
+	uint64_t type_at = facts[table == TYPES ? TYPE_NAME_AT : MEMBER_TYPE_AT];
 	uint8_t entry[MAX_STRIDE];
 	for (size_t i = 0; i < MAX_ENTRIES && stride <= MAX_STRIDE; i++) {
 		char type[NAME_SIZE], member[NAME_SIZE];
 		if (!remote_read(memory, facts[table] + i * stride, entry, stride) ||
-		    !remote_string(memory, number_at(entry, stride, facts[table + 2], 8), type,
+		    !remote_string(memory, number_at(entry, stride, type_at, 8), type,
 				   sizeof(type)))
 			return;
 		if (!is_wanted_type(type))

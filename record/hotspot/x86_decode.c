@@ -97,7 +97,7 @@ static struct x86_effect effect_of(const struct instruction *i)
 	bool has_rsp_register = variant == RSP && (i->rex & (REX_W | REX_R)) == REX_W;
 	bool is_arithmetic = i->opcode == 0x81 || i->opcode == 0x83;
 	if (i->opcode == 0xe8 || (i->opcode == 0xff && variant == 2))
-		return (struct x86_effect){X86_CALLS, 0};
+		return (struct x86_effect){X86_GOES_ON, 0};
 	if ((i->opcode & 0xf8) == 0x50 || i->opcode == 0x68 || i->opcode == 0x6a ||
 	    i->opcode == 0x9c || (i->opcode == 0xff && variant == 6))
 		return (struct x86_effect){X86_GOES_ON, -WORD};

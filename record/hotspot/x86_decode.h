@@ -5,8 +5,7 @@
 #include "format/base/cursor.h"
 
 enum x86_flow {
-	X86_GOES_ON,
-	X86_CALLS,
+	X86_GOES_ON, /* as a call does, once it returns */
 	/* It jumps or returns, gives rsp a value that is not known, or is not known itself. */
 	X86_LEAVES,
 };

@@ -73,7 +73,7 @@ static size_t descriptors_for(const struct event_list *events, enum counter_scop
 {
 	size_t for_each_id = 0;
 	array_for_each(event, events)
-		for_each_id += scope == SCOPE_CPU ? 1 : event->code_count;
+		for_each_id += scope == COUNTER_ON_CPU ? 1 : event->code_count;
 	return for_each_id * id_count;
 }
 
@@ -97,9 +97,9 @@ static struct error *open_on_each(const struct count_request *request, enum coun
 			continue;
 		if (refusal == ENODEV && request->mode == COUNT_SYSTEM)
 			notes_add(notes, "CPU %u has gone offline, and is left out", *id);
-		else if (refusal != EACCES || scope == SCOPE_COMMAND)
+		else if (refusal != EACCES || scope == COUNTER_ON_COMMAND)
 			return probe_explain(refused, refusal, needed);
-		else if (scope == SCOPE_CPU)
+		else if (scope == COUNTER_ON_CPU)
 			return error_create("cannot count on whole CPUs: run as root, or allow it "
 					    "with: sudo sysctl kernel.perf_event_paranoid=0");
 		else if (id_set_has(&request->ids, *id))
@@ -121,7 +121,7 @@ static struct error *attach_to_cpus(const struct count_request *request, struct 
 	array_for_each(cpu, cpus)
 		if (!id_set_has(&online, *cpu))
 			return error_create("CPU %u is offline or does not exist", *cpu);
-	TRY(open_on_each(request, SCOPE_CPU, cpus, notes, counters));
+	TRY(open_on_each(request, COUNTER_ON_CPU, cpus, notes, counters));
 	for (size_t i = 0; i < request->events.count; i++) {
 		bool is_open = false;
 		array_for_each(counter, &counters->open)
@@ -156,7 +156,8 @@ static struct error *attach_to_processes(const struct count_request *request, st
 	for (int attempt = 0; attempt < ALL_ATTEMPTS; attempt++) {
 		counters_deinit(counters);
 		family_list_threads(&request->ids, &before);
-		TRY(open_on_each(request, SCOPE_THREAD_AND_OFFSPRING, &before, notes, counters));
+		TRY(open_on_each(request, COUNTER_ON_THREAD_AND_OFFSPRING, &before, notes,
+				 counters));
 		family_list_threads(&request->ids, &after);
 		if (attempt >= HASTY_ATTEMPTS)
 			usleep(PATIENCE_US);
@@ -182,8 +183,9 @@ static struct error *attach_to_tasks(const struct count_request *request, struct
 		if (!is_alive(request, *id))
 			return error_create("no %s with the id %u is running",
 					    is_for_threads ? "thread" : "process", *id);
-	return is_for_threads ? open_on_each(request, SCOPE_THREAD, &request->ids, notes, counters)
-			      : attach_to_processes(request, notes, counters);
+	return is_for_threads
+		       ? open_on_each(request, COUNTER_ON_THREAD, &request->ids, notes, counters)
+		       : attach_to_processes(request, notes, counters);
 }
 
 struct error *attach_counters(struct count_request *request, pid_t command_pid, struct notes *notes,
@@ -197,7 +199,7 @@ struct error *attach_counters(struct count_request *request, pid_t command_pid, 
 		TRY(attach_to_tasks(request, notes, counters));
 	} else {
 		array_push(&request->ids, (uint32_t)command_pid);
-		TRY(open_on_each(request, SCOPE_COMMAND, &request->ids, notes, counters));
+		TRY(open_on_each(request, COUNTER_ON_COMMAND, &request->ids, notes, counters));
 	}
 	return counters->open.count ? NULL : error_create("it ended before counting could begin");
 }

@@ -20,13 +20,13 @@ static int open_counter(const struct event *event, const struct event_code *code
 {
 	struct perf_event_attr attr = {
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.inherit = scope == SCOPE_THREAD_AND_OFFSPRING || scope == SCOPE_COMMAND,
-		.disabled = scope == SCOPE_COMMAND,
-		.enable_on_exec = scope == SCOPE_COMMAND,
+		.inherit = scope == COUNTER_ON_THREAD_AND_OFFSPRING || scope == COUNTER_ON_COMMAND,
+		.disabled = scope == COUNTER_ON_COMMAND,
+		.enable_on_exec = scope == COUNTER_ON_COMMAND,
 	};
 	event_fill_attr(event, code, &attr);
-	return scope == SCOPE_CPU ? event_open(&attr, -1, (int)id, 0)
-				  : event_open(&attr, (pid_t)id, -1, 0);
+	return scope == COUNTER_ON_CPU ? event_open(&attr, -1, (int)id, 0)
+				       : event_open(&attr, (pid_t)id, -1, 0);
 }
 
 int counters_add(struct counters *counters, enum counter_scope scope, uint32_t id,
@@ -36,7 +36,7 @@ int counters_add(struct counters *counters, enum counter_scope scope, uint32_t i
 	for (size_t i = 0; i < counters->events->count; i++) {
 		const struct event *event = &counters->events->items[i];
 		for (size_t j = 0; j < event->code_count; j++) {
-			if (scope == SCOPE_CPU && event_code_on(event, id) != &event->codes[j])
+			if (scope == COUNTER_ON_CPU && event_code_on(event, id) != &event->codes[j])
 				continue;
 			int fd = open_counter(event, &event->codes[j], scope, id);
 			if (fd < 0) {

@@ -6,10 +6,10 @@
 #include "record/ocount/report.h"
 
 enum counter_scope {
-	SCOPE_CPU,
-	SCOPE_THREAD,
-	SCOPE_THREAD_AND_OFFSPRING,
-	SCOPE_COMMAND, /* with its offspring, from its exec on */
+	COUNTER_ON_CPU,
+	COUNTER_ON_THREAD,
+	COUNTER_ON_THREAD_AND_OFFSPRING,
+	COUNTER_ON_COMMAND, /* with its offspring, from its exec on */
 };
 
 struct counter {

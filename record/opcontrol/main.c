@@ -1,9 +1,9 @@
 #include <stdio.h>
 
+#include "record/events/listing.h"
 #include "record/launcher.h"
 #include "record/opcontrol/actions.h"
 #include "record/opcontrol/daemonrc.h"
-#include "record/ophelp/listing.h"
 
 static struct error *list_events(void)
 {

@@ -11,6 +11,6 @@ commands += executable(
   'plan.c',
   'sessions.c',
   'settings.c',
-  dependencies: event_listing,
+  dependencies: record,
   install: true,
 )

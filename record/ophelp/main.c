@@ -3,8 +3,8 @@
 
 #include "format/base/command_line.h"
 #include "record/events/generic.h"
+#include "record/events/listing.h"
 #include "record/events/probe.h"
-#include "record/ophelp/listing.h"
 
 enum {
 	OPTION_CALLGRAPH = OPTION_LONG_ONLY

@@ -9,6 +9,7 @@ library = static_library(
   'perf_events.c',
   'perf_features.c',
   'perf_header.c',
+  'perf_header_read.c',
   'perf_import.c',
   'perf_kernel.c',
   'perf_origin.c',

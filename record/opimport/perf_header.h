@@ -1,4 +1,4 @@
-/* What a perf.data says of itself. The file form has it in sections, the pipe form in records. */
+/* What a perf.data says of itself. */
 #ifndef OPKIT_OPIMPORT_PERF_HEADER_H
 #define OPKIT_OPIMPORT_PERF_HEADER_H
 
@@ -40,12 +40,7 @@ struct perf_header {
 
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"
 
-/* Leaves the descriptor at the first record. Deinitialise the header whatever the result. */
-struct error *perf_header_init(struct perf_header *header, int fd, const char *path);
 void perf_header_deinit(struct perf_header *header);
-
-/* For one of the records that perf adds. */
-void perf_header_apply(struct perf_header *header, const struct perf_event_header *record);
 
 /* Both are valid until the next record is applied. NULL if there is none. */
 struct perf_event *perf_header_event_with_id(const struct perf_header *header, uint64_t id);

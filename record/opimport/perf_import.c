@@ -11,6 +11,7 @@
 #include "format/base/text.h"
 #include "record/host.h"
 #include "record/opimport/perf_events.h"
+#include "record/opimport/perf_header_read.h"
 #include "record/opimport/perf_kernel.h"
 #include "record/opimport/perf_reader.h"
 #include "record/opimport/perf_samples.h"

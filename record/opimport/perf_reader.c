@@ -4,6 +4,7 @@
 
 #include "format/base/progress.h"
 #include "format/base/text.h"
+#include "record/opimport/perf_header_read.h"
 #include "record/opimport/perf_samples.h"
 
 enum {

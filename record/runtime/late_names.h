@@ -6,8 +6,8 @@
 #define OPKIT_RUNTIME_LATE_NAMES_H
 
 #include "format/jit/code_file.h"
+#include "record/jit_image.h"
 #include "record/runtime/context.h"
-#include "record/runtime/jit_image.h"
 
 struct sighting;
 

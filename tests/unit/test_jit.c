@@ -55,7 +55,7 @@ static void instructions_have_their_length_and_effect(void **state)
 		{"\xc5\xfa\x6f\x44\x24\x10", 6, {X86_GOES_ON, 0}},     /* vmovdqu xmm0, [rsp+16] */
 		{"\x62\xf1\xfe\x48\x6f\x04\x24", 7, {X86_GOES_ON, 0}}, /* vmovdqu64 zmm0, [rsp] */
 		{"\x66\xf7\x00\x01\x00", 5, {X86_GOES_ON, 0}},         /* test word [rax], 1 */
-		{"\x41\xff\xd2", 3, {X86_CALLS, 0}},                   /* call r10 */
+		{"\x41\xff\xd2", 3, {X86_GOES_ON, 0}},                 /* call r10 */
 		{"\x48\x89\xec", 3, {X86_LEAVES, 0}},                  /* mov rsp, rbp */
 		{"\x48\x83\xe4\xf0", 4, {X86_LEAVES, 0}},              /* and rsp, -16 */
 		{"\xff\xe1", 2, {X86_LEAVES, 0}},                      /* jmp rcx */

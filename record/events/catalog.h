@@ -1,6 +1,6 @@
-/* The events that ophelp lists. */
-#ifndef OPKIT_OPHELP_CATALOG_H
-#define OPKIT_OPHELP_CATALOG_H
+/* The events that ophelp and opcontrol list. */
+#ifndef OPKIT_EVENTS_CATALOG_H
+#define OPKIT_EVENTS_CATALOG_H
 
 #include "record/events/model.h"
 

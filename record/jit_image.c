@@ -1,4 +1,4 @@
-#include "record/runtime/jit_image.h"
+#include "record/jit_image.h"
 
 #include <stdio.h>
 #include <sys/random.h>

@@ -1,4 +1,4 @@
-#include "record/ophelp/listing.h"
+#include "record/events/listing.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "record/ophelp/catalog.h"
+#include "record/events/catalog.h"
 
 #include <strings.h>
 

@@ -1,6 +1,6 @@
 /* The image of one process's generated code. Addresses are reused, so offsets are handed out. */
-#ifndef OPKIT_RUNTIME_JIT_IMAGE_H
-#define OPKIT_RUNTIME_JIT_IMAGE_H
+#ifndef OPKIT_RECORD_JIT_IMAGE_H
+#define OPKIT_RECORD_JIT_IMAGE_H
 
 #include "format/archive/types.h"
 
