@@ -18,8 +18,7 @@ uint64_t host_time_ns(clockid_t clock);
 /* A number in /proc/sys/kernel. False, and 0, if it cannot be read. */
 bool host_kernel_setting(const char *name, int64_t *ret);
 
-/* Adds process or thread ids. Returns the first word that is none, which the caller frees, or NULL.
- */
+/* Adds process or thread ids. Returns NULL, or the first bad word, which the caller frees. */
 char *task_list_parse(const char *text, struct id_list *ret);
 /* Adds the CPUs of a list such as "0,2-3". */
 bool cpu_list_parse(const char *text, struct id_list *ret);

@@ -83,8 +83,7 @@ struct opa_image *kernel_core_image(struct kernel *kernel);
 void kernel_note_code(struct kernel *kernel, const struct perf_record *record);
 /* Generated code loses its names, since any of it may have been replaced. */
 void kernel_note_loss(struct kernel *kernel);
-/* After a loss, or if modules have come or gone, all frames are freed and the symbols read again.
- */
+/* After a loss or a change of modules, all frames are freed and the symbols are read again. */
 void kernel_check_modules(struct kernel *kernel, const char *modules_path);
 
 #endif
