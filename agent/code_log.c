@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/code_file.h"
+#include "agent/side_file.h"
 #include "format/jit/protocol.h"
 
 enum {
@@ -127,7 +128,7 @@ static int move_to_new_file(enum code_file_place place)
 
 static int prepare_to_append(size_t size)
 {
-	size_t limit = code_file_size_limit();
+	size_t limit = side_file_size_limit();
 	size_t live_size = JITDUMP_HEADER_SIZE + state.live.record_bytes;
 	if (live_size + size > limit)
 		return EFBIG;
@@ -177,7 +178,21 @@ int code_log_open(uint64_t flags)
 	return failure;
 }
 
-int code_log_load(const char *name, struct code_range range, const void *code)
+static int write_load(const char *name, struct code_span range, const void *code,
+		      const struct bytes *body)
+{
+	/* An empty load overwrites nothing. */
+	if (!range.size && live_code_holding(&state.live, range.addr))
+		return write_record(JITDUMP_LOAD, body, NULL);
+	live_code_end_overlapping(&state.live, range);
+	struct live_load *load = live_code_add(&state.live, name, range, code);
+	int failure = load ? write_record(JITDUMP_LOAD, body, &load->load) : ENOMEM;
+	if (failure)
+		live_code_end(&state.live, range.addr);
+	return failure;
+}
+
+int code_log_load(const char *name, struct code_span range, const void *code)
 {
 	struct bytes body = {0};
 	bytes_put_le32(&body, (uint32_t)getpid());
@@ -189,11 +204,7 @@ int code_log_load(const char *name, struct code_range range, const void *code)
 	bytes_put_le64(&body, state.load_count++);
 	bytes_put_string_and_nul(&body, name);
 	bytes_put(&body, code, code ? range.size : 0);
-	live_code_end(&state.live, range.addr);
-	struct live_load *load = live_code_add(&state.live, name, range, code);
-	int failure = load ? write_record(JITDUMP_LOAD, &body, &load->load) : ENOMEM;
-	if (failure)
-		live_code_end(&state.live, range.addr);
+	int failure = write_load(name, range, code, &body);
 	unlock();
 	bytes_deinit(&body);
 	return failure;
@@ -224,7 +235,7 @@ int code_log_unload(uint64_t addr)
 	return failure;
 }
 
-bool code_log_has(const char *name, struct code_range range)
+bool code_log_has(const char *name, struct code_span range)
 {
 	lock();
 	const struct live_load *load = live_code_starting_at(&state.live, range.addr);
@@ -233,14 +244,14 @@ bool code_log_has(const char *name, struct code_range range)
 	return is_same;
 }
 
-static bool copy_range(const struct live_load *load, struct code_range *ret)
+static bool copy_range(const struct live_load *load, struct code_span *ret)
 {
 	if (load)
 		*ret = load->range;
 	return load != NULL;
 }
 
-bool code_log_find_copied_from(const void *code, struct code_range *ret)
+bool code_log_find_copied_from(const void *code, struct code_span *ret)
 {
 	lock();
 	bool is_found = copy_range(live_code_copied_from(&state.live, code), ret);
@@ -248,7 +259,7 @@ bool code_log_find_copied_from(const void *code, struct code_range *ret)
 	return is_found;
 }
 
-bool code_log_find_holding(uint64_t addr, struct code_range *ret)
+bool code_log_find_holding(uint64_t addr, struct code_span *ret)
 {
 	lock();
 	bool is_found = copy_range(live_code_holding(&state.live, addr), ret);

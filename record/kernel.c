@@ -4,15 +4,15 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "format/base/file.h"
 #include "format/base/text.h"
+#include "record/host.h"
+#include "record/kernel_lists.h"
 
 enum {
 	CORE_PART = 0,
 	SMALLEST_PAGE = 4096,
 	/* kallsyms gives no sizes. A program is taken to end at the next, or after this. */
 	LARGEST_PROGRAM = 1 << 20,
-	MAX_MODULES_TEXT = 4 << 20,
 };
 
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id)
@@ -247,7 +247,9 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 		return frame;
 	kernel_load(kernel);
 	struct opa_frame *generated =
-		kernel_code_frame(&kernel->generated, addr - is_return_address);
+		kernel->record_ns < kernel->relisted_ns
+			? NULL
+			: kernel_code_frame(&kernel->generated, addr - is_return_address);
 	/* Some versions of perf let the kernel's region run to the end of memory. */
 	if (!kernel->goes_by_regions)
 		frame = resolve(kernel, addr, is_return_address);
@@ -279,26 +281,27 @@ void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 				record->kernel_code.size, record->kernel_code.name);
 }
 
-/* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS", of which the users change all the time. */
-static uint64_t hash_modules(char *text)
+void kernel_note_loss(struct kernel *kernel)
 {
-	uLong hash = 1;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		const char *addr = strstr(line, " 0x");
-		hash = crc32_z(hash, (const uint8_t *)line, strcspn(line, " "));
-		if (addr)
-			hash = crc32_z(hash, (const uint8_t *)addr, strlen(addr));
-	}
-	return hash | UINT64_C(1) << 32;
+	kernel_code_deinit(&kernel->generated);
+	kernel->has_missed_code = kernel->hears_of_new_code;
+}
+
+/* It is too slow to do at each loss, when the recorder is behind already. */
+static void list_generated_again(struct kernel *kernel)
+{
+	forget_symbols(kernel);
+	kernel->has_listed_generated = kernel->has_missed_code = false;
+	kernel_load(kernel);
+	kernel->relisted_ns = host_time_ns(CLOCK_MONOTONIC);
 }
 
 void kernel_check_modules(struct kernel *kernel, const char *modules_path)
 {
-	AUTO(buffer_deinit) struct buffer text = {0};
-	struct error *error = file_read_whole(modules_path, MAX_MODULES_TEXT, &text);
-	uint64_t hash = error ? 0 : hash_modules((char *)text.items);
-	error_destroy(error);
-	if (hash != kernel->modules_hash)
+	uint64_t hash = kernel_modules_hash(modules_path);
+	if (kernel->has_missed_code)
+		list_generated_again(kernel);
+	else if (hash != kernel->modules_hash)
 		forget_symbols(kernel);
 	kernel->modules_hash = hash;
 }

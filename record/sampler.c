@@ -152,7 +152,7 @@ static bool step_down(struct sampler *sampler, const struct perf_event_attr *att
 	    !is_kernel_wanted(sampler)) {
 		samples->exclude_kernel = 1;
 	} else if (attr->type != PERF_TYPE_SOFTWARE && sampler->has_default_event) {
-		error_destroy(use_default_event(sampler, "cpu-clock"));
+		error_destroy(use_default_event(sampler, EVENT_FALLBACK));
 	} else if (refusal == EINVAL && attr->read_format) {
 		samples->read_format = sampler->changes.read_format = 0; /* before Linux 6.0 */
 	} else if (refusal == EINVAL && attr->build_id) {
@@ -368,6 +368,20 @@ static void copy_deep_stacks(struct sampler *sampler, const struct sampled_cpu *
 			ring_attach_program(ring, sampler->deep_stacks.program_fd);
 }
 
+/* The kernel would lengthen the period without a word, and samples would stand for too little. */
+static struct error *check_periods(const struct sampler *sampler)
+{
+	for (size_t i = 0; i < sampler->events.count; i++) {
+		const struct opa_event *event = &sampler->stored[i];
+		uint64_t highest_hz = 1000000000 / event_minimum_period(&sampler->events.items[i]);
+		if (event->frequency_hz > highest_hz)
+			return error_create("cannot sample %s at %" PRIu64
+					    " Hz: its maximum is %" PRIu64 "; give a lower -F",
+					    event->name, event->frequency_hz, highest_hz);
+	}
+	return NULL;
+}
+
 static void note_choices(const struct sampler *sampler, struct notes *notes)
 {
 	for (size_t i = 0; i < sampler->events.count; i++) {
@@ -410,7 +424,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	array_for_each(event, &request->events)
 		array_push(&sampler->events, *event);
 	if (!sampler->events.count)
-		TRY(use_default_event(sampler, "cycles"));
+		TRY(use_default_event(sampler, EVENT_DEFAULT));
 
 	host_allow_most_descriptors();
 	AUTO(id_list_deinit) struct id_list cpus = {0};
@@ -418,8 +432,10 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	add_own_cpus(&cpus);
 	sampler->cpu_count = cpus.count;
 	TRY(open_rings(sampler, &cpus, notes));
+	/* Only now is it known what the default event is. */
+	TRY(check_periods(sampler));
 	if (request->scope->kind == SCOPE_PROCESSES)
-		TRY(attach_processes(sampler));
+		TRY(attach_processes(&sampler->rings, &request->scope->pids));
 	copy_deep_stacks(sampler, request->cpu);
 	note_choices(sampler, notes);
 	return NULL;

@@ -58,6 +58,19 @@ void tasks_deinit(struct tasks *tasks)
 	notes_deinit(&tasks->runtime_context.remarks);
 }
 
+static void redefine_threads(struct process *process)
+{
+	struct thread *thread;
+	LIST_FOREACH(thread, &process->threads, link)
+		thread->stored.slot = (struct opa_slot){0};
+}
+
+static void process_rename(struct process *process, const char *name)
+{
+	snprintf(process->name, sizeof(process->name), "%s", name);
+	redefine_threads(process);
+}
+
 /* Whatever had the number before is gone, though its exit may have been lost. */
 static struct process *add_process(struct tasks *tasks, uint32_t pid, const char *name)
 {
@@ -117,6 +130,7 @@ void tasks_fork(struct tasks *tasks, const struct perf_record *record)
 		process = add_process(tasks, record->pid, creator.name);
 		address_space_copy(&process->space, &creator.process->space);
 		process->is_stale = creator.process->is_stale;
+		process->unknown_until_ns = creator.process->unknown_until_ns;
 		process->is_kernel_thread = creator.process->is_kernel_thread;
 		if (creator.process->application)
 			process_set_application(process, creator.process->application);
@@ -135,6 +149,14 @@ void tasks_exec(struct tasks *tasks, const struct perf_record *record)
 	struct process *process = add_process(tasks, record->pid, record->name.text);
 	process->is_in_exec = true;
 	add_thread(tasks, process, record->tid, record->name.text);
+}
+
+void tasks_forget(struct tasks *tasks, uint32_t pid, uint64_t until_ns)
+{
+	struct process *process = add_process(tasks, pid, UNKNOWN_NAME);
+	process->is_stale = true;
+	process->unknown_until_ns = until_ns;
+	add_thread(tasks, process, pid, UNKNOWN_NAME);
 }
 
 static void remove_thread_and_process(struct tasks *tasks, struct thread *thread)
@@ -204,19 +226,6 @@ bool thread_has_other_source(struct thread *thread, const struct perf_record *re
 	if (!first)
 		map_put_number(&thread->source_by_event_and_cpu, key, record->sample.source);
 	return first && first != record->sample.source;
-}
-
-static void redefine_threads(struct process *process)
-{
-	struct thread *thread;
-	LIST_FOREACH(thread, &process->threads, link)
-		thread->stored.slot = (struct opa_slot){0};
-}
-
-void process_rename(struct process *process, const char *name)
-{
-	snprintf(process->name, sizeof(process->name), "%s", name);
-	redefine_threads(process);
 }
 
 void thread_rename(struct thread *thread, const char *name)

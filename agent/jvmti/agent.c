@@ -2,6 +2,7 @@
  * The JVM agent: logs generated code and counts contended locks. It frees nothing at exit, since
  * the JVM's threads deliver events until the process ends.
  */
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <jvmti.h>
@@ -47,7 +48,7 @@ static bool check_jvmti(jvmtiError error, const char *trouble)
 }
 
 /* False if there is nothing to add to: it failed, or both an event and a replay told of it. */
-static bool log_load(const char *name, struct code_range range, const void *code)
+static bool log_load(const char *name, struct code_span range, const void *code)
 {
 	if (code_log_has(name, range))
 		return false;
@@ -64,7 +65,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID id, jint size, con
 				   const void *compile_info)
 {
 	(void)map_length, (void)map;
-	struct code_range range = {(uintptr_t)code, (uint32_t)size};
+	struct code_span range = {(uintptr_t)code, (uint32_t)size};
 	struct method method;
 	void *jni = NULL;
 	(*state.vm)->GetEnv(state.vm, &jni, JNI_VERSION_1_2);
@@ -87,13 +88,16 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code,
 {
 	(void)jvmti;
 	if (name && size > 0)
-		log_load(name, (struct code_range){(uintptr_t)code, (uint32_t)size}, code);
+		log_load(name, (struct code_span){(uintptr_t)code, (uint32_t)size}, code);
 }
 
 static void JNICALL on_contended_lock(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
 {
 	(void)jvmti, (void)jni, (void)thread, (void)monitor;
-	atomic_fetch_add_explicit(state.contended_locks, 1, memory_order_relaxed);
+	uint64_t count = *state.contended_locks;
+	while (!atomic_compare_exchange_weak(state.contended_locks, &count,
+					     htole64(le64toh(count) + 1)))
+		continue;
 }
 
 static void replay(jvmtiEnv *jvmti, jvmtiEvent event)

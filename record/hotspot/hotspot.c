@@ -1,12 +1,12 @@
 #include "record/hotspot/hotspot.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 
 #include "format/jit/hsperfdata.h"
 #include "record/host.h"
 #include "record/hotspot/step.h"
+#include "record/proc_files.h"
 
 #define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
 
@@ -47,8 +47,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 {
 	struct hotspot *hotspot = mem_zeroed(1, sizeof(*hotspot));
 	*hotspot = (struct hotspot){.jvm.image = image, .pid = record->pid, .remarks = remarks};
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", record->pid);
-	hotspot->jvm.memory.fd = open(path, O_RDONLY | O_CLOEXEC);
+	hotspot->jvm.memory.fd = proc_open_memory(record->pid);
 	hotspot->jvm.memory.is_gone = hotspot->jvm.memory.fd < 0;
 	if (hotspot->jvm.memory.is_gone && errno != ENOENT && errno != ESRCH) {
 		hotspot->readiness = UNUSABLE;
@@ -276,6 +275,10 @@ bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool 
 		  struct registers *registers, struct frame_list *frames, enum opa_ending *cut_ret)
 {
 	const struct cpu *cpu = &cpu_x86_64;
+	/* What is left in these belongs to some inner frame. Nothing can be read through 0. */
+	for (unsigned i = 0; i < RULE_MAX_REGISTERS; i++)
+		if (!(registers->known >> i & 1))
+			registers->values[i] = 0;
 	const struct position first = {registers->pc, registers->values[cpu->stack_pointer],
 				       registers->values[cpu->frame_pointer],
 				       was_interrupted ? INTERRUPTED : FROM_NATIVE, NULL};
@@ -290,6 +293,7 @@ bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool 
 	registers->pc = at.pc;
 	registers->values[cpu->stack_pointer] = at.sp;
 	registers->values[cpu->frame_pointer] = at.fp;
-	registers->known = 1U << cpu->stack_pointer | 1U << cpu->frame_pointer;
+	bool has_fp = at.fp || registers->known >> cpu->frame_pointer & 1;
+	registers->known = 1U << cpu->stack_pointer | (uint32_t)has_fp << cpu->frame_pointer;
 	return true;
 }

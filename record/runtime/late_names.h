@@ -6,8 +6,8 @@
 #define OPKIT_RUNTIME_LATE_NAMES_H
 
 #include "format/jit/code_file.h"
+#include "record/jit_image.h"
 #include "record/runtime/context.h"
-#include "record/runtime/jit_image.h"
 
 struct sighting;
 
@@ -26,6 +26,7 @@ struct late_names {
 	uint64_t runtime;
 	ARRAY(struct code_file *) files;
 	ARRAY(struct sightings) segments; /* oldest first */
+	uint64_t unnamed_until_ns;        /* the last sample that was given up without a name */
 };
 
 void late_names_deinit(struct late_names *names);

@@ -114,7 +114,9 @@ class Elsewhere(Bundling):
                            for name in ("bundle.opa", archive)))
         here = run("opannotate", "-s", "-a", search, archive, "lib-image:*.jo").stdout
         there = run("opannotate", "-s", "-a", "bundle.opa").stdout
-        self.assertIn("x = x * x + 1;", there)
+        # Which lines the code is credited to is the JIT's choice.
+        lines = (JAVA_WORKLOADS / "Subject.java").read_text().splitlines()
+        self.assertTrue([line for line in lines if len(line.strip()) > 15 and line in there])
         self.assertEqual(there.split("*/", 1)[1], here.split("*/", 1)[1])
 
     def test_jit_code_that_was_named_late(self):
