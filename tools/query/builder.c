@@ -19,6 +19,7 @@ void builder_deinit(struct builder *builder)
 {
 	interner_deinit(&builder->event_keys);
 	interner_deinit(&builder->image_keys);
+	array_deinit(&builder->placements);
 	interner_deinit(&builder->class_keys);
 	interner_deinit(&builder->context_keys);
 	interner_deinit(&builder->process_names);
@@ -55,6 +56,12 @@ struct event *builder_event(struct builder *builder, const struct opa_event *sto
 	return profile->events.items[number];
 }
 
+static struct code_layout copy_layout(struct arena *arena, struct code_layout layout)
+{
+	layout.ranges = arena_copy(arena, layout.ranges, layout.count * sizeof(*layout.ranges));
+	return layout;
+}
+
 static struct image *add_image(struct profile *profile, const struct opa_image *stored)
 {
 	struct arena *arena = &profile->arena;
@@ -63,8 +70,7 @@ static struct image *add_image(struct profile *profile, const struct opa_image *
 	image->stored = *stored;
 	image->stored.path = arena_strdup(arena, stored->path);
 	image->stored.problem = arena_strdup(arena, stored->problem);
-	image->stored.layout.ranges = arena_copy(arena, stored->layout.ranges,
-						 stored->layout.count * sizeof(struct code_range));
+	image->stored.layout = copy_layout(arena, stored->layout);
 	image->stored.contents = arena_copy(arena, stored->contents, stored->contents_size);
 	image->long_name = printable(profile, stored->path);
 	image->name =
@@ -78,8 +84,48 @@ static struct image *add_image(struct profile *profile, const struct opa_image *
 	return image;
 }
 
-static struct image *find_image(struct builder *builder, const struct opa_recording *recording,
-				const struct opa_image *stored)
+static bool layouts_are_equal(struct code_layout a, struct code_layout b)
+{
+	return a.count == b.count && memcmp(a.ranges, b.ranges, a.count * sizeof(*a.ranges)) == 0;
+}
+
+/* False unless one distance takes all of the code in `from` to its offsets in `to`. */
+static bool find_shift(struct code_layout from, struct code_layout to, uint64_t *ret)
+{
+	for (size_t i = 0; i < from.count; i++) {
+		const struct code_range *range = &from.ranges[i];
+		uint64_t offset, end = range->elf_addr + range->size;
+		if (!code_layout_to_offset(to, range->elf_addr, &offset) ||
+		    code_layout_clip(to, range->elf_addr, end) != end ||
+		    (i && offset - range->file_offset != *ret))
+			return false;
+		*ret = offset - range->file_offset;
+	}
+	return true;
+}
+
+/* strip and patchelf move segments within the file, and keep its build-id. */
+static struct placed_image place_copy(struct profile *profile, struct image *first,
+				      const struct opa_image *stored)
+{
+	if (!first->stored.layout.count)
+		first->stored.layout = copy_layout(&profile->arena, stored->layout);
+	uint64_t shift = 0;
+	if (layouts_are_equal(stored->layout, first->stored.layout) ||
+	    find_shift(stored->layout, first->stored.layout, &shift))
+		return (struct placed_image){first, shift};
+	return (struct placed_image){add_image(profile, stored), 0};
+}
+
+static struct placed_image *placement_of(struct builder *builder, const struct buffer *key)
+{
+	uint32_t number = intern(&builder->image_keys, key->items, key->count);
+	return array_slot(&builder->placements, number);
+}
+
+static struct placed_image find_image(struct builder *builder,
+				      const struct opa_recording *recording,
+				      const struct opa_image *stored)
 {
 	AUTO(buffer_deinit) struct buffer key = {0};
 	buffer_put_string(&key, stored->path);
@@ -91,10 +137,19 @@ static struct image *find_image(struct builder *builder, const struct opa_record
 		buffer_put_string(&key, recording->kernel_release);
 		buffer_put_string(&key, recording->host);
 	}
-	uint32_t number = intern(&builder->image_keys, key.items, key.count);
-	struct profile *profile = builder->profile;
-	return number < profile->images.count ? profile->images.items[number]
-					      : add_image(profile, stored);
+	struct placed_image *placed = placement_of(builder, &key);
+	if (!placed->image)
+		placed->image = add_image(builder->profile, stored);
+	if (stored->kind != OPA_IMAGE_FILE || stored->identity.kind == IDENTITY_NONE ||
+	    !stored->layout.count)
+		return *placed;
+	struct image *first = placed->image;
+	buffer_put_bytes(&key, stored->layout.ranges,
+			 stored->layout.count * sizeof(struct code_range));
+	placed = placement_of(builder, &key);
+	if (!placed->image)
+		*placed = place_copy(builder->profile, first, stored);
+	return *placed;
 }
 
 struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
@@ -102,13 +157,13 @@ struct placed_image builder_image(struct builder *builder, const struct opa_reco
 {
 	if (stored->kind != OPA_IMAGE_JIT || !(builder->profile->query->merged & BY_TGID) ||
 	    !text_ends_with(stored->path, ".jo"))
-		return (struct placed_image){find_image(builder, recording, stored), 0};
+		return find_image(builder, recording, stored);
 	struct opa_image merged = *stored;
 	merged.path = "all.jo";
 	merged.identity = (struct identity){0};
 	uint64_t number =
 		intern(&builder->merged_jit_keys, &stored->identity, sizeof(stored->identity));
-	return (struct placed_image){find_image(builder, recording, &merged),
+	return (struct placed_image){find_image(builder, recording, &merged).image,
 				     number << MERGED_JIT_SHIFT};
 }
 
@@ -138,8 +193,8 @@ struct location *builder_location(struct builder *builder, struct placed_image p
 		return location;
 	}
 	if (!*location->symbol->raw_name && function->size)
-		location->symbol = profile_function(profile, image, function->start, function->size,
-						    function->name);
+		location->symbol = profile_function(profile, image, placed.base + function->start,
+						    function->size, function->name);
 	return location;
 }
 

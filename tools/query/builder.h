@@ -5,10 +5,20 @@
 #include "format/base/children.h"
 #include "tools/query/jit_builder.h"
 
+/*
+ * `base` is added to the stored offsets, and may wrap. Where processes are merged, their JIT code
+ * shares one image, each from a base of its own; so do copies of a build whose code has been moved.
+ */
+struct placed_image {
+	struct image *image;
+	uint64_t base;
+};
+
 struct builder {
 	struct profile *profile;
 	struct interner event_keys, image_keys, class_keys, context_keys, process_names,
 		merged_jit_keys, arc_keys;
+	ARRAY(struct placed_image) placements;             /* by image key */
 	struct children node_by_location, cell_by_context; /* under a node; cells count from 1 */
 	struct jit_builder jit;
 	bool is_finished; /* known locations stay as they have been named */
@@ -18,12 +28,6 @@ void builder_init(struct builder *builder, struct profile *profile, unsigned nee
 void builder_deinit(struct builder *builder);
 
 struct event *builder_event(struct builder *builder, const struct opa_event *stored);
-
-/* Where processes are merged, their JIT code shares one image, each from a base of its own. */
-struct placed_image {
-	struct image *image;
-	uint64_t base;
-};
 
 struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
 				  const struct opa_image *stored);

@@ -1,0 +1,22 @@
+"""Several recordings, hosts or events in one report: each keeps its own names and counts."""
+
+import opa
+from harness import Case, rows, run
+from profiles import APP, LOAD, frame, samples
+
+
+class AddingUp(Case):
+    def write(self, name, *contents, **options):
+        return opa.write(self.here / f"{name}.opa", *contents, **options)
+
+    def test_one_build_whose_code_has_moved_in_its_file(self):
+        first = self.write("first", samples(1, LOAD))
+        for size, loads in ((0x1000, [3]), (0x2000, [2, 1])):
+            moved = APP._replace(layout=(0xf00, size, 0x401000))
+            second = self.write("second", samples(2, frame(moved, "load", 0x1000))
+                                + samples(4, frame(moved, "draw", 0x1100)))
+            run("oparchive", "-o", "both.opa", first, second)
+            for words in ((first, second), ("both.opa",)):
+                self.assertEqual(
+                    [(row["symbol"], row["address"], row["samples"]) for row in rows("-l", *words)],
+                    [("draw", "0x401200", 4), *(("load", "0x401100", n) for n in loads)])
