@@ -310,7 +310,7 @@ def file_header(major=1):
 
 
 def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost", start=0,
-          arcs=()):
+          arcs=(), records=b""):
     """Spells every stack out in full, which is valid, though not small."""
     columns = collections.defaultdict(bytearray)
     images, tick_of, weight_of = {}, collections.Counter(), collections.Counter()
@@ -352,6 +352,7 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
                                  5: sample.cpu + 1, 6: caller, 7: callee})
     for kind, count in losses:
         columns[0] += tagged(4, {1: kind, 2: count})
+    columns[0] += records
     facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 10: start, 11: 1,
              12: split}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(

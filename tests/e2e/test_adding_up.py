@@ -20,3 +20,12 @@ class AddingUp(Case):
                 self.assertEqual(
                     [(row["symbol"], row["address"], row["samples"]) for row in rows("-l", *words)],
                     [("draw", "0x401200", 4), *(("load", "0x401100", n) for n in loads)])
+
+    def test_a_bundle_of_part_of_a_run_has_no_call_counts(self):
+        whole = self.write("whole", samples(1, LOAD) + samples(1, LOAD, tid=101, time=2 * 10**9),
+                           records=opa.tagged(6, {1: 1, 2: 100, 6: {1: "m", 2: 7, 3: 7}}))
+        run("oparchive", "-o", "cut.opa", whole, "tgid:100")
+        self.assertEqual([row["calls"] for row in rows("--calls", "cut.opa")], [7])
+        for word in ("time:1-", "tid:101"):
+            run("oparchive", "-o", "cut.opa", whole, word)
+            self.assert_refused("left out the call counts", "opreport", "--calls", "cut.opa")

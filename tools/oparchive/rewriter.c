@@ -12,7 +12,7 @@ struct rewriter {
 
 	/* A recording is begun only once something of it is selected. */
 	const struct opa_recording_summary *input;
-	bool is_begun;
+	bool is_begun, has_dropped_calls;
 	struct interner early_remarks;
 	struct opa_recording recording;
 	uint64_t duration_ns;
@@ -73,7 +73,7 @@ static void leave_recording(struct rewriter *rewriter)
 		rewriter->duration_ns = rewriter->input->duration_ns;
 		opa_writer_end_segment(rewriter->packer->writer);
 	}
-	rewriter->is_begun = false;
+	rewriter->is_begun = rewriter->has_dropped_calls = false;
 	rewriter->input = NULL;
 	interner_deinit(&rewriter->early_remarks);
 }
@@ -85,15 +85,20 @@ static void take_recording(void *context, const struct opa_recording_summary *re
 	rewriter->input = recording;
 }
 
-static void take_remark(void *context, const char *text)
+static void add_remark(struct rewriter *rewriter, const char *text)
 {
-	struct rewriter *rewriter = context;
-	if (rewriter->packer->redactor)
-		text = "something could not be done; the details have been redacted";
 	if (rewriter->is_begun)
 		opa_writer_add_remark(rewriter->packer->writer, text);
 	else
 		intern_string(&rewriter->early_remarks, text);
+}
+
+static void take_remark(void *context, const char *text)
+{
+	struct rewriter *rewriter = context;
+	add_remark(rewriter, rewriter->packer->redactor
+				     ? "something could not be done; the details have been redacted"
+				     : text);
 }
 
 static void take_loss(void *context, const struct opa_loss_report *loss)
@@ -104,11 +109,35 @@ static void take_loss(void *context, const struct opa_loss_report *loss)
 				    loss->time_ns, loss->count);
 }
 
+/* They are for whole processes and runs, so part of the samples would give wrong times a call. */
+static bool keeps_call_counts(const struct query *query)
+{
+	return !query_splits_processes(query) &&
+	       !query->specification.current.numbers[TAG_TIME].count;
+}
+
+static void drop_call_counts(struct rewriter *rewriter, struct opa_reading *reading)
+{
+	static const char remark[] = "oparchive has left out the call counts, as only part of "
+				     "each process's samples was selected";
+	reading->call_count = 0;
+	if (rewriter->has_dropped_calls)
+		return;
+	rewriter->has_dropped_calls = true;
+	add_remark(rewriter, remark);
+	notes_add(&rewriter->packer->profile->query->notes, "note: %s", remark);
+}
+
 static void take_reading(void *context, const struct opa_reading *reading)
 {
 	struct rewriter *rewriter = context;
-	struct opa_writer *writer = writer_of(rewriter);
 	struct opa_reading copy = *reading;
+	if (copy.call_count && !keeps_call_counts(rewriter->packer->profile->query)) {
+		drop_call_counts(rewriter, &copy);
+		if (!copy.counter_count)
+			return;
+	}
+	struct opa_writer *writer = writer_of(rewriter);
 	copy.process_name = redact_words(rewriter->packer->redactor, copy.process_name);
 	if (writer)
 		opa_writer_add_reading(writer, &copy);

@@ -171,20 +171,6 @@ static struct error *apply(void *settings, int key, const char *value)
 	}
 }
 
-/* Whether the specification picks among the samples of a process. */
-static bool splits_processes(const struct query *query)
-{
-	static const enum tag tags[] = {
-		TAG_IMAGE,  TAG_LIB_IMAGE, TAG_IMAGE_EXCLUDE, TAG_LIB_IMAGE_EXCLUDE,
-		TAG_CPU,    TAG_TID,       TAG_THREAD,        TAG_FOCUS,
-		TAG_IGNORE, TAG_NONE};
-	const struct selection *selection = &query->specification.current;
-	bool splits = query->exclude_dependent;
-	for (size_t i = 0; i < COUNT_OF(tags); i++)
-		splits |= selection->texts[tags[i]].count || selection->numbers[tags[i]].count;
-	return splits;
-}
-
 static struct error *check_combination(const struct report_options *o)
 {
 	const struct query *query = o->query;
@@ -197,7 +183,7 @@ static struct error *check_combination(const struct report_options *o)
 		{(o->counters || o->calls) &&
 			 (o->counters + o->calls + o->symbols + o->xml + is_differential > 1),
 		 "--counters and --calls are reports of their own, on one profile: give no other"},
-		{(o->counters || o->calls) && splits_processes(query),
+		{(o->counters || o->calls) && query_splits_processes(query),
 		 "counters and call counts are for whole processes: select by tgid:, comm: or "
 		 "host:"},
 		{o->calls && query->specification.current.numbers[TAG_TIME].count,

@@ -196,3 +196,16 @@ int query_finish(struct query *query, struct error *error)
 	arena_deinit(&query->arena);
 	return command_finish(query->command, error);
 }
+
+bool query_splits_processes(const struct query *query)
+{
+	static const enum tag tags[] = {
+		TAG_IMAGE,  TAG_LIB_IMAGE, TAG_IMAGE_EXCLUDE, TAG_LIB_IMAGE_EXCLUDE,
+		TAG_CPU,    TAG_TID,       TAG_THREAD,        TAG_FOCUS,
+		TAG_IGNORE, TAG_NONE};
+	const struct selection *selection = &query->specification.current;
+	bool splits = query->exclude_dependent;
+	for (size_t i = 0; i < COUNT_OF(tags); i++)
+		splits |= selection->texts[tags[i]].count || selection->numbers[tags[i]].count;
+	return splits;
+}

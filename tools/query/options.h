@@ -67,6 +67,8 @@ struct error *query_parse_options(struct query *query, const struct command *com
 const char *query_command_line(struct query *query, const char *name, char *const *argv);
 /* For tools that take no { OLD } { NEW }. */
 struct error *query_refuse_differential(const struct query *query);
+/* Whether the specification picks among the samples of a process, other than by time. */
+bool query_splits_processes(const struct query *query);
 /* Prints the notes and the error, releases everything, and returns the exit status. */
 int query_finish(struct query *query, struct error *error);
 
