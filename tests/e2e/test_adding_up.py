@@ -29,3 +29,11 @@ class AddingUp(Case):
         for word in ("time:1-", "tid:101"):
             run("oparchive", "-o", "cut.opa", whole, word)
             self.assert_refused("left out the call counts", "opreport", "--calls", "cut.opa")
+
+    def test_the_faults_of_other_hosts_do_not_count(self):
+        good = self.write("good", samples(5, LOAD), host="good")
+        bad = self.write("bad", samples(5, LOAD), host="bad", losses=[(0, 9), (2, 1)],
+                         records=opa.tagged(7, {1: "trouble"}))
+        sides = ("opreport", "--fail-above=5", "{", good, "}", "{", good, bad, "}")
+        self.assertIn("trouble", self.assert_refused("no verdict", *sides).stderr)
+        self.assertNotIn("warning", run(*sides, "host:good").stderr)

@@ -133,8 +133,10 @@ static void hear_remark(void *context, const char *text)
 {
 	const struct loader *loader = context;
 	const struct opa_listener *listener = &loader->replay.listener;
+	if (!loader->is_host_allowed)
+		return;
 	notes_add(&loader->profile->query->notes, "warning: when recording: %s", text);
-	if (loader->is_host_allowed && listener->on_remark)
+	if (listener->on_remark)
 		listener->on_remark(listener->context, text);
 }
 
@@ -145,9 +147,13 @@ static void hear_part(void *context, const struct opa_part *part)
 		attachments_add_part(&loader->profile->attachments, loader->path, part);
 }
 
-static void take_summary(struct profile *profile, const struct opa_reader *reader)
+static void take_summary(struct loader *loader, const struct opa_reader *reader)
 {
+	struct profile *profile = loader->profile;
 	array_for_each(recording, &opa_reader_summary(reader)->recordings) {
+		if (!selection_allows_text(loader->sieve.selection, TAG_HOST,
+					   (*recording)->recording.host))
+			continue;
 		profile->recorded_samples += (*recording)->samples;
 		for (size_t i = 0; i < OPA_LOSS_COUNT; i++)
 			profile->losses[i] += (*recording)->losses[i];
@@ -187,7 +193,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 				100 * loader->inputs.count);
 	}
 	if (!is_replaying(loader)) {
-		take_summary(profile, reader);
+		take_summary(loader, reader);
 		profile->expansion.stored = loader->sieve.size_of_earlier += input->size;
 	}
 	struct error *refusal =

@@ -132,7 +132,7 @@ struct profile {
 	const char *vmlinux; /* the user's, else the first that a recording names, else NULL */
 	const char *cpu_model, *machine; /* of the first recording */
 	uint64_t cpu_khz, cpu_count;
-	uint64_t recorded_samples; /* selected or not */
+	uint64_t recorded_samples; /* on the selected hosts, as the losses are */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
 	bool has_recorded_arcs;     /* asked for or not */
