@@ -117,6 +117,7 @@ struct opa_recording {
 	uint64_t tick_ns; /* the resolution of sample times */
 	uint64_t default_split;
 	uint64_t stack_copy_size;
+	uint64_t is_salvaged; /* it was repacked from damaged or incomplete input */
 	const struct opa_event *events;
 	size_t event_count;
 };

@@ -37,3 +37,14 @@ class AddingUp(Case):
         sides = ("opreport", "--fail-above=5", "{", good, "}", "{", good, bad, "}")
         self.assertIn("trouble", self.assert_refused("no verdict", *sides).stderr)
         self.assertNotIn("warning", run(*sides, "host:good").stderr)
+
+    def test_repacking_does_not_hide_damage(self):
+        good, cut = self.write("good", samples(5, LOAD)), self.here / "cut.opa"
+        cut.write_bytes(good.read_bytes()[:-10])
+        run("oparchive", "-o", "once.opa", cut)
+        run("oparchive", "-o", "twice.opa", "--redact", good, "once.opa")
+        for name in ("once.opa", "twice.opa", self.write("a", samples(5, LOAD), is_salvaged=True)):
+            self.assertIn('"complete": false', run("opreport", "--format=json", name).stdout)
+            self.assertIn("complete: no", run("oparchive", "--info", name).stdout)
+            self.assert_refused("no verdict", "opreport", "--fail-above=5",
+                                "{", good, "}", "{", name, "}")

@@ -102,6 +102,14 @@ static void put_recording(FILE *out, const struct opa_recording *recording)
 		put_event(out, &recording->events[i]);
 }
 
+static bool is_salvaged(const struct opa_summary *summary)
+{
+	array_for_each(recording, &summary->recordings)
+		if ((*recording)->recording.is_salvaged)
+			return true;
+	return false;
+}
+
 struct error *inspect_describe(const char *path, FILE *out, struct notes *notes)
 {
 	AUTO(inspection_deinit) struct inspection inspection = {0};
@@ -110,7 +118,7 @@ struct error *inspect_describe(const char *path, FILE *out, struct notes *notes)
 	struct error *flaw = opa_reader_check(inspection.reader);
 	put_text(out, "file", path);
 	fprintf(out, "format: %u.%u\n", summary->major, summary->minor);
-	put_text(out, "complete", flaw ? "no" : "yes");
+	put_text(out, "complete", flaw || is_salvaged(summary) ? "no" : "yes");
 	put_number(out, "bytes", summary->file_size);
 	put_number(out, "samples", inspection.samples);
 	put_number(out, "truncated", inspection.cut_stacks);

@@ -7,7 +7,6 @@ struct rewriter {
 	struct packer *packer;
 	const struct output *output;
 	struct error *error;
-	size_t recordings;
 	struct stored_frames stored;
 
 	/* A recording is begun only once something of it is selected. */
@@ -45,13 +44,14 @@ static struct error *begin_recording(struct rewriter *rewriter)
 	opa_writer_destroy(packer->writer);
 	packer->writer = NULL;
 	rewriter->recording = rewriter->input->recording;
+	/* The new file will be sound, so its readers would not hear of this otherwise. */
+	rewriter->recording.is_salvaged = !packer->profile->is_complete;
 	if (packer->redactor)
 		redact_recording(packer->redactor, &rewriter->recording);
 	TRY(opa_writer_create(rewriter->output->fd, rewriter->output->path, &rewriter->recording,
 			      &packer->writer));
 	rewriter->is_begun = true;
-	/* The new file will be sound, so its readers would not hear of this otherwise. */
-	if (!packer->profile->is_complete && !rewriter->recordings++)
+	if (rewriter->recording.is_salvaged && !rewriter->input->recording.is_salvaged)
 		opa_writer_add_remark(packer->writer, "an archive was damaged or cut short, and "
 						      "oparchive has kept what was sound");
 	array_for_each(remark, &rewriter->early_remarks.keys)
