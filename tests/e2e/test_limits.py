@@ -171,6 +171,18 @@ class Limits(Case):
             data = opa.attached(sound, opa.EXCERPT, APP.path, contents, APP.build_id)
             self.assert_each([(words, data)], words, "opreport", "-l", "-g", status=0)
 
+    def test_a_function_that_is_far_larger_than_its_excerpt(self):
+        image = image_of(built("shares.c", "-g"))
+        last = opa.Frame(image, "last", sum(image.layout[:2]) - 4, 4, sum(image.layout[:2]) - 4)
+        run("oparchive", "-o", "b.opa", opa.write(self.here / "a.opa", [opa.Sample((last,))]))
+        contents, = (contents for role, _, contents in opa.attachments(
+            pathlib.Path("b.opa").read_bytes()) if role == opa.EXCERPT)
+        huge = opa.write(self.here / "huge.opa", [opa.Sample((last._replace(size=1 << 40),))])
+        huge.write_bytes(opa.attached(huge.read_bytes(), opa.EXCERPT, image.path, contents,
+                                      image.build_id))
+        run("opreport", "-X", "-d", huge, **capped())
+        run("oparchive", "--list-files", huge, **capped())
+
     def test_a_binary_whose_names_unpack_too_far(self):
         pathlib.Path("names").write_bytes(lzma.compress(bytes(20 * MIB), preset=0))
         run("objcopy", "-S", "--add-section=.gnu_debugdata=names", built("shares.c", "-g"), "app")

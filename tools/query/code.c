@@ -11,6 +11,8 @@ enum {
 	/* Disassembling this much for nothing costs about as much as starting objdump again. */
 	MAX_RUN_GAP = 64 << 10,
 	MAX_RUN_SIZE = 2 << 20,
+	/* Only the tail of loose code may reach past its segment. */
+	MAX_OVERHANG = 2 * LOOSE_CODE_TAIL,
 };
 
 const struct elf_file *image_code(struct profile *profile, struct image *image, uint64_t start,
@@ -19,10 +21,10 @@ const struct elf_file *image_code(struct profile *profile, struct image *image, 
 	for (const struct bundled *bundled = image_excerpts(profile, image); bundled;
 	     bundled = bundled->next) {
 		const struct elf_file *file = bundled->binary->file;
-		uint64_t offset;
-		if (code_layout_to_offset(file->layout, start, &offset) &&
-		    excerpt_holds(&bundled->excerpt, offset,
-				  code_layout_clip(file->layout, start, end) - start))
+		uint64_t offset, clipped = code_layout_clip(file->layout, start, end);
+		if (end - clipped <= MAX_OVERHANG &&
+		    code_layout_to_offset(file->layout, start, &offset) &&
+		    excerpt_holds(&bundled->excerpt, offset, clipped - start))
 			return file;
 	}
 	const struct binary *binary = image_local_binary(profile, image);
