@@ -122,6 +122,15 @@ struct error *attachment_read_part(const struct attachment *attachment, size_t n
 	return NULL;
 }
 
+struct error *attachments_check_unpacking(const struct attachments *attachments)
+{
+	struct expansion expansion = {.stored = attachments->expansion.stored};
+	array_for_each(attachment, &attachments->all)
+		if (!expansion_add(&expansion, EXPANSION_FILES, (*attachment)->stored.size))
+			return expansion_check(&expansion, (*attachment)->archive);
+	return NULL;
+}
+
 struct error *attachments_load(struct attachments *attachments, const struct attachment *attachment,
 			       struct buffer *ret)
 {

@@ -40,6 +40,9 @@ void attachments_add_part(struct attachments *attachments, const char *archive,
 struct attachment_list attachments_find(const struct attachments *attachments, enum opa_role role,
 					const struct identity *identity, const char *path);
 
+/* Before they are copied out whole: fails if that would fill a disk from a small archive. */
+struct error *attachments_check_unpacking(const struct attachments *attachments);
+
 /* Appends to the buffer. */
 struct error *attachment_read_part(const struct attachment *attachment, size_t number,
 				   struct buffer *ret);

@@ -10,6 +10,7 @@ static const struct {
 	[EXPANSION_TEXT] = {"text", 8 << 20, 256},
 	[EXPANSION_ENTRIES] = {"functions, frames and other entries", 1 << 20, 16},
 	[EXPANSION_NODES] = {"stacks", 1 << 19, 512},
+	[EXPANSION_FILES] = {"bytes of files", 64 << 20, 100},
 };
 
 bool expansion_add(struct expansion *expansion, enum expansion_kind kind, uint64_t amount)

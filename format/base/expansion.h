@@ -15,6 +15,7 @@ enum expansion_kind {
 	EXPANSION_TEXT, /* bytes that are kept */
 	EXPANSION_ENTRIES,
 	EXPANSION_NODES,
+	EXPANSION_FILES, /* bytes that are unpacked */
 	EXPANSION_KINDS,
 };
 

@@ -3,6 +3,7 @@
 import lzma
 import os
 import pathlib
+import random
 import resource
 import struct
 
@@ -182,6 +183,23 @@ class Limits(Case):
                                       image.build_id))
         run("opreport", "-X", "-d", huge, **capped())
         run("oparchive", "--list-files", huge, **capped())
+
+    def test_files_that_unpack_too_far(self):
+        sound = opa.write(self.here / "a.opa", [opa.Sample((MAIN,))]).read_bytes()
+        *parts, (_, sequence, outcome, _) = opa.decompressed(sound)
+        contents = random.Random(1).randbytes(1000).ljust(4 * MIB, b"\0")
+        for i in range(18):
+            record = {1: opa.IMAGE, 2: APP.path, 3: 72 * MIB, 6: i * 4 * MIB,
+                      **({} if i else {7: {2: APP.path, 6: APP.build_id}})}
+            parts.append((opa.ATTACHMENT, sequence + i, {0: tagged(10, record), 25: contents}))
+        parts.append((opa.END, sequence + 18, outcome))
+        pathlib.Path("a.opa").write_bytes(sound[:16] + b"".join(opa.chunk(*p) for p in parts))
+        for words in (("--extract", "out"), ("-o", "out"),
+                      ("--with-binaries", "-o", "b.opa")):
+            self.assert_refused("more bytes of files", "oparchive", *words, "a.opa")
+        self.assertEqual(os.listdir(), ["a.opa"])
+        run("oparchive", "--with-binaries", "-o", "b.opa", "a.opa",
+            env={**os.environ, "OPKIT_ANY_EXPANSION": "1"})
 
     def test_a_binary_whose_names_unpack_too_far(self):
         pathlib.Path("names").write_bytes(lzma.compress(bytes(20 * MIB), preset=0))

@@ -107,6 +107,7 @@ struct error *extract(const char *bundle, const char *directory, struct notes *n
 	AUTO(extraction_deinit)
 	struct extraction extraction = {.bundle = bundle, .directory = directory};
 	TRY(find_attachments(&extraction, notes));
+	TRY(attachments_check_unpacking(&extraction.attachments));
 	TRY(output_tree_prepare(directory));
 	struct error *error = NULL;
 	for (size_t i = 0; i < extraction.attachments.all.count && !error; i++)

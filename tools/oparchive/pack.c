@@ -77,6 +77,8 @@ static struct error *pack_selection(const struct archive_options *options,
 	TRY(profile_load(&profile, options->query, selection,
 			 NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_REPLAY | NEED_ARCS |
 				 (options->no_code ? 0U : NEED_CODE)));
+	if (options->with_binaries || options->is_tree)
+		TRY(attachments_check_unpacking(&profile.attachments));
 	AUTO(redactor_deinit) struct redactor redactor = {0};
 	AUTO(packer_deinit) struct packer packer;
 	packer_init(&packer, options, &profile, options->redacts ? &redactor : NULL);
