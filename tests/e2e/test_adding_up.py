@@ -4,6 +4,8 @@ import opa
 from harness import Case, rows, run
 from profiles import APP, LOAD, frame, samples
 
+MASKED = [opa.Event("l2", 1000, "events", mask) for mask in (1, 16)]
+
 
 class AddingUp(Case):
     def write(self, name, *contents, **options):
@@ -55,3 +57,16 @@ class AddingUp(Case):
         self.assertEqual(run("opreport", *[one] * 4).stderr.count("warning: 3 names"), 1)
         self.assertEqual(rows("-l", one, one)[0]["samples"], 10)
         self.assertNotIn("warning", run("opreport", "-l", "{", one, "}", "{", one, "}").stderr)
+
+    def test_each_recording_is_one_run(self):
+        def change(old, *new):
+            return rows("--compare", "-m", "unitmask", "comm:demo", "host:testhost",
+                        "{", old, "}", "{", *new, "}")[0]["cost_change"]
+
+        old, double = self.write("old", samples(4, LOAD)), self.write("double", samples(8, LOAD))
+        self.assertEqual(change(old, self.write("empty", []), double), 0)
+        self.assertEqual(change(old, double, self.write("x", samples(1, LOAD, process="x"))), 0)
+        self.assertEqual(change(old, old, self.write("far", samples(1, LOAD), host="far")), 0)
+        one = self.write("one", samples(4, LOAD), events=MASKED[:1])
+        two = self.write("two", samples(2, LOAD) + samples(2, LOAD, event=1), events=MASKED)
+        self.assertEqual(change(one, two), 0)

@@ -19,6 +19,7 @@ void builder_deinit(struct builder *builder)
 {
 	interner_deinit(&builder->event_keys);
 	interner_deinit(&builder->image_keys);
+	array_deinit(&builder->events);
 	array_deinit(&builder->placements);
 	interner_deinit(&builder->class_keys);
 	interner_deinit(&builder->context_keys);
@@ -36,24 +37,40 @@ static const char *printable(struct profile *profile, const char *text)
 }
 
 /* Recordings of one event at different periods add up, by their weights. */
+static struct known_event *know_event(struct builder *builder, const struct opa_event *stored)
+{
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, stored->name);
+	if (!(builder->profile->query->merged & BY_UNIT_MASK))
+		buffer_put_varint(&key, stored->unit_mask);
+	uint32_t number = intern(&builder->event_keys, key.items, key.count);
+	return array_slot(&builder->events, number);
+}
+
 struct event *builder_event(struct builder *builder, const struct opa_event *stored)
 {
 	struct profile *profile = builder->profile;
-	AUTO(buffer_deinit) struct buffer key = {0};
-	buffer_put_string(&key, stored->name);
-	if (!(profile->query->merged & BY_UNIT_MASK))
-		buffer_put_varint(&key, stored->unit_mask);
-	uint32_t number = intern(&builder->event_keys, key.items, key.count);
-	if (number == profile->events.count) {
-		struct event *event = arena_zeroed(&profile->arena, sizeof(*event));
-		event->number = number;
+	struct known_event *known = know_event(builder, stored);
+	if (!known->event) {
+		struct event *event = known->event = arena_zeroed(&profile->arena, sizeof(*event));
+		event->number = (uint32_t)profile->events.count;
 		event->stored = *stored;
 		event->stored.name = printable(profile, stored->name);
 		event->stored.description = printable(profile, stored->description);
 		event->stored.weight_unit = printable(profile, stored->weight_unit);
+		event->recordings = known->recordings;
 		array_push(&profile->events, event);
 	}
-	return profile->events.items[number];
+	return known->event;
+}
+
+void builder_count_run(struct builder *builder, const struct opa_event *stored, uint64_t recording)
+{
+	struct known_event *known = know_event(builder, stored);
+	known->recordings += known->last_recording != recording;
+	known->last_recording = recording;
+	if (known->event)
+		known->event->recordings = known->recordings;
 }
 
 static struct code_layout copy_layout(struct arena *arena, struct code_layout layout)

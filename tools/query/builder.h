@@ -14,10 +14,16 @@ struct placed_image {
 	uint64_t base;
 };
 
+struct known_event {
+	struct event *event; /* NULL while only recordings without samples have had it */
+	uint64_t recordings, last_recording;
+};
+
 struct builder {
 	struct profile *profile;
 	struct interner event_keys, image_keys, class_keys, context_keys, process_names,
 		merged_jit_keys, arc_keys;
+	ARRAY(struct known_event) events;                  /* by event key */
 	ARRAY(struct placed_image) placements;             /* by image key */
 	struct children node_by_location, cell_by_context; /* under a node; cells count from 1 */
 	struct jit_builder jit;
@@ -28,6 +34,8 @@ void builder_init(struct builder *builder, struct profile *profile, unsigned nee
 void builder_deinit(struct builder *builder);
 
 struct event *builder_event(struct builder *builder, const struct opa_event *stored);
+/* Recordings come in order, numbered from 1. Each counts once for an event. */
+void builder_count_run(struct builder *builder, const struct opa_event *stored, uint64_t recording);
 
 struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
 				  const struct opa_image *stored);

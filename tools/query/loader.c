@@ -96,6 +96,8 @@ static void hear_recording(void *context, const struct opa_recording_summary *re
 	struct loader *loader = context;
 	const struct opa_listener *listener = &loader->replay.listener;
 	loader->recordings_heard++;
+	if (!is_replaying(loader))
+		sieve_count_run(&loader->sieve, &recording->recording, loader->recordings_heard);
 	intern_string(&loader->profile->hosts, recording->recording.host);
 	loader->is_host_allowed =
 		selection_allows_text(loader->sieve.selection, TAG_HOST, recording->recording.host);

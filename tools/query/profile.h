@@ -122,7 +122,7 @@ struct event {
 	struct opa_event stored; /* its strings are fit to print */
 	struct cost total;
 	bool has_varying_weights;
-	uint64_t recordings; /* that have selected samples of it */
+	uint64_t recordings; /* in which it is selected, with or without samples */
 };
 
 struct profile {

@@ -38,6 +38,22 @@ void sieve_count_expansion(const struct sieve *sieve, enum expansion_kind kind, 
 	expansion_add(expansion, kind, amount);
 }
 
+static bool allows_event(const struct selection *selection, const struct opa_recording *recording,
+			 const struct opa_event *event)
+{
+	return selection_allows_text(selection, TAG_HOST, recording->host) &&
+	       selection_allows_event(selection, event->name) &&
+	       selection_allows_number(selection, TAG_COUNT, event->period) &&
+	       selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
+}
+
+void sieve_count_run(struct sieve *sieve, const struct opa_recording *recording, uint64_t number)
+{
+	for (size_t i = 0; i < recording->event_count; i++)
+		if (allows_event(sieve->selection, recording, &recording->events[i]))
+			builder_count_run(&sieve->builder, &recording->events[i], number);
+}
+
 static void enter_recording(struct sieve *sieve, const struct opa_recording *recording)
 {
 	struct profile *profile = sieve->profile;
@@ -54,13 +70,11 @@ static void enter_recording(struct sieve *sieve, const struct opa_recording *rec
 	sieve->separated &= ~profile->query->merged;
 	for (size_t i = 0; i < recording->event_count; i++) {
 		const struct opa_event *event = &recording->events[i];
-		bool is_allowed =
-			selection_allows_text(selection, TAG_HOST, recording->host) &&
-			selection_allows_event(selection, event->name) &&
-			selection_allows_number(selection, TAG_COUNT, event->period) &&
-			selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
-		sieve->events[i] = (struct event_view){
-			is_allowed ? builder_event(&sieve->builder, event) : NULL, false};
+		sieve->events[i] =
+			(struct event_view){allows_event(selection, recording, event)
+						    ? builder_event(&sieve->builder, event)
+						    : NULL,
+					    false};
 	}
 }
 
@@ -231,7 +245,6 @@ void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample)
 	if (view->is_counted)
 		return;
 	view->is_counted = true;
-	event->recordings++;
 	const struct opa_recording *recording = sieve->recording;
 	if (!recording->events[sample->event].counts_kernel)
 		notes_add(&profile->query->notes,

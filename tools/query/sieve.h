@@ -64,6 +64,9 @@ void sieve_deinit(struct sieve *sieve);
 /* Before the reader's first sample. */
 void sieve_enter_archive(struct sieve *sieve, struct opa_reader *reader);
 
+/* For every recording, numbered from 1: one with no selected sample is a run that cost nothing. */
+void sieve_count_run(struct sieve *sieve, const struct opa_recording *recording, uint64_t number);
+
 /* Both are NULL unless it is selected. An arc's callee is judged as a sample's leaf would be. */
 struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample *read,
 			       uint32_t *node_ret);
