@@ -158,6 +158,7 @@ void namings_load(struct namings *namings, const struct chunk_scanner *file, uin
 	if (!namings->is_indexed)
 		index_file(namings, file);
 	const struct naming_chunks *chunks = chunks_of(namings, recording_id, segment);
+	namings->were_used |= chunks->count > 0;
 	for (size_t i = 0; i < chunks->count && !is_overfull(namings); i++)
 		load_chunk(namings, chunks->items[i]);
 	/* What was not read may have corrected what was. */

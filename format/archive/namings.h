@@ -23,7 +23,7 @@ struct naming_chunks {
 
 /* It starts zeroed. */
 struct namings {
-	bool is_indexed, is_loaded, were_too_many;
+	bool is_indexed, is_loaded, were_too_many, were_used;
 	struct chunk_scanner scanner;
 	struct column_decoder columns;
 	struct expansion ahead; /* of what has been looked at out of turn */

@@ -369,6 +369,13 @@ const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struc
 	return namings_find(&reader->namings, sample->task->runtime, addr, sample->time_ns);
 }
 
+bool opa_reader_names_may_be_stale(const struct opa_reader *reader)
+{
+	const struct chunk_scanner *scanner = &reader->scanner;
+	return reader->namings.were_used &&
+	       (scanner->damaged_bytes || scanner->cut_bytes || reader->chunks_missing);
+}
+
 struct error *opa_reader_refusal(const struct opa_reader *reader)
 {
 	return expansion_check(&reader->expansion, reader->path);

@@ -93,6 +93,9 @@ const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struc
 
 const struct opa_summary *opa_reader_summary(const struct opa_reader *reader);
 
+/* After the last sample: whether a lost chunk may have corrected names that were given. */
+bool opa_reader_names_may_be_stale(const struct opa_reader *reader);
+
 /* After the last sample: an error if reading was given up, as the file expands too far. */
 struct error *opa_reader_refusal(const struct opa_reader *reader);
 

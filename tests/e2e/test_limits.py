@@ -201,6 +201,17 @@ class Limits(Case):
         run("oparchive", "--with-binaries", "-o", "b.opa", "a.opa",
             env={**os.environ, "OPKIT_ANY_EXPANSION": "1"})
 
+    def test_names_that_a_lost_chunk_may_have_corrected(self):
+        anonymous = tagged(2, {1: opa.ANONYMOUS, 2: "anon", 8: b"\0\x10\0"})
+        naming = opa.NAMINGS, {0: tagged(8, {}), 24: b"\1\0\0\0"}
+        parts = (segment(), samples(1, anonymous + tagged(3, {1: 1, 6: 1})), naming, naming,
+                 (opa.END, {0: tagged(5, {1: 1})}))
+        for lost in (None, 3):
+            pathlib.Path("a.opa").write_bytes(opa.file_header() + b"".join(
+                opa.chunk(kind, i, columns) for i, (kind, columns) in enumerate(parts)
+                if i != lost))
+            self.assertEqual("lost part corrected" in run("opreport", "a.opa").stderr, bool(lost))
+
     def test_a_binary_whose_names_unpack_too_far(self):
         pathlib.Path("names").write_bytes(lzma.compress(bytes(20 * MIB), preset=0))
         run("objcopy", "-S", "--add-section=.gnu_debugdata=names", built("shares.c", "-g"), "app")

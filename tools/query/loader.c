@@ -206,7 +206,11 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 		loader->replay.on_archive_end(loader->replay.listener.context);
 	if (flaw) {
 		profile->is_complete = false;
-		notes_add_warning(&profile->query->notes, flaw, "only what is sound is counted");
+		notes_add_warning(&profile->query->notes, flaw,
+				  opa_reader_names_may_be_stale(reader)
+					  ? "only what is sound is counted, and JIT code may have "
+					    "names that the lost part corrected"
+					  : "only what is sound is counted");
 	}
 	opa_reader_destroy(reader);
 	return refusal;
