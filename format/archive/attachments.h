@@ -40,6 +40,13 @@ void attachments_add_part(struct attachments *attachments, const char *archive,
 struct attachment_list attachments_find(const struct attachments *attachments, enum opa_role role,
 					const struct identity *identity, const char *path);
 
+/* For one that was found: false for a dwz file, which also serves builds other than its own. */
+static inline bool attachment_is_of(const struct attachment *attachment,
+				    const struct identity *identity)
+{
+	return identity_matches(&attachment->stored.uses->identity, identity);
+}
+
 /* Before they are copied out whole: fails if that would fill a disk from a small archive. */
 struct error *attachments_check_unpacking(const struct attachments *attachments);
 

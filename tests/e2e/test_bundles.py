@@ -84,6 +84,26 @@ class Elsewhere(Bundling):
             self.assertLess(os.path.getsize("bundle.opa"), 300000)
             self.assertEqual(info("bundle.opa")["complete"], "yes")
 
+    def test_repacking_keeps_the_dwz_file_of_what_is_selected(self):
+        need("dwz")
+        program = self.project("inlines.c", directory="gone")
+        shutil.copy(program, "gone/twin")
+        run("dwz", "-m", "common.debug", "app", "twin", cwd="gone")
+        image = image_of(program)
+        archive = opa.write(self.here / "a.opa", samples(1, nameless_frame(image, image.layout[2]))
+                            + samples(1, LOAD))
+        run("oparchive", "--with-binaries", "-o", "first.opa", archive)
+        shutil.rmtree("gone")
+        shared = packed("first.opa", opa.DEBUG_FILE)
+        self.assertEqual(len(shared), 1)
+        for source, target, name, expected in (("first.opa", "second.opa", "app", shared),
+                                               ("second.opa", "third.opa", "app", shared),
+                                               ("first.opa", "other.opa", "shop", {})):
+            run("oparchive", "--with-binaries", "-o", target, source, f"image:{name}")
+            self.assertEqual(packed(target, opa.DEBUG_FILE), expected)
+        run("oparchive", "--extract", "out", "first.opa")
+        self.assertEqual(len(list(pathlib.Path("out/.build-id").glob("*/*.debug"))), 2)
+
     def test_other_ways_of_building(self):
         reports = (("opannotate", "-s", "-a"), ("opreport", "-l", "-g", "--inlines"))
         for flags in (["-m32"], ["-static"], ["-fuse-ld=lld", "-no-pie"], ["-gsplit-dwarf"]):

@@ -68,6 +68,15 @@ static struct error *write_excerpt(struct extraction *extraction,
 						       extraction->directory));
 }
 
+static bool has_debug_file(const struct attachments *all, const struct identity *identity)
+{
+	struct attachment_list found = attachments_find(all, OPA_ROLE_DEBUG_FILE, identity, NULL);
+	array_for_each(attachment, &found)
+		if (attachment_is_of(*attachment, identity))
+			return true;
+	return false;
+}
+
 static struct error *write_file(struct extraction *extraction, const struct attachment *attachment)
 {
 	const struct opa_attachment *stored = &attachment->stored;
@@ -97,7 +106,7 @@ static struct error *write_file(struct extraction *extraction, const struct atta
 	announce(extraction, path);
 	TRY(whole_file_write(&file, directory, path));
 	/* gdb looks there for symbols, also if the image is its own debug file. */
-	if (!attachments_find(all, OPA_ROLE_DEBUG_FILE, identity, NULL).count)
+	if (!has_debug_file(all, identity))
 		TRY(output_tree_link(directory, debug_path, written));
 	return output_tree_link(directory, place, written);
 }

@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <sys/param.h>
 
+#include "format/archive/records.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
 #include "tools/query/layout.h"
@@ -11,18 +12,31 @@
 
 void whole_files_deinit(struct whole_files *files)
 {
+	array_for_each(file, files)
+		array_deinit(&file->users);
 	array_deinit(files);
 	interner_deinit(&files->keys);
 }
 
-static void add(struct whole_files *files, struct whole_file file)
+static struct whole_file *add(struct whole_files *files, struct whole_file file)
 {
 	AUTO(buffer_deinit) struct buffer key = {0};
 	buffer_put_varint(&key, file.role);
 	buffer_put_bytes(&key, &file.use.identity, sizeof(file.use.identity));
 	file.size = file.file ? file.file->size : file.attachment->stored.size;
-	if (intern(&files->keys, key.items, key.count) == files->count)
+	uint32_t number = intern(&files->keys, key.items, key.count);
+	if (number == files->count)
 		array_push(files, file);
+	return &files->items[number];
+}
+
+static void add_user(struct whole_file *shared, const struct image *image)
+{
+	struct use_list *users = &shared->users;
+	const struct identity *identity = &image->stored.identity;
+	if (users->count + 1 < RECORD_MAX_LIST &&
+	    (!users->count || !identity_matches(&array_last(users)->identity, identity)))
+		array_push(users, (struct opa_use){*identity, image->stored.path});
 }
 
 static const char *debug_file_place(struct arena *arena, const struct binary *binary)
@@ -55,9 +69,10 @@ static void add_local(struct whole_files *files, struct profile *profile, struct
 	const struct source_map *map = image_source_map(profile, image);
 	const struct elf_file *shared = map ? source_map_shared_file(map) : NULL;
 	if (shared)
-		add(files, (struct whole_file){OPA_ROLE_DEBUG_FILE,
-					       {shared->identity, shared->path},
-					       .file = shared});
+		add_user(add(files, (struct whole_file){OPA_ROLE_DEBUG_FILE,
+							{shared->identity, shared->path},
+							.file = shared}),
+			 image);
 }
 
 static void add_attached(struct whole_files *files, const struct profile *profile,
@@ -67,11 +82,19 @@ static void add_attached(struct whole_files *files, const struct profile *profil
 		const struct identity *identity = &image->stored.identity;
 		struct attachment_list found =
 			attachments_find(&profile->attachments, role, identity, NULL);
-		if (found.count)
-			add(files, (struct whole_file){role,
-						       {*identity, found.items[0]->stored.path},
-						       .mtime_unix_s = image->stored.mtime_unix_s,
-						       .attachment = found.items[0]});
+		array_for_each(attachment, &found) {
+			const struct opa_attachment *stored = &(*attachment)->stored;
+			bool is_own = attachment_is_of(*attachment, identity);
+			struct whole_file *file =
+				add(files,
+				    (struct whole_file){
+					    role,
+					    {stored->uses->identity, stored->path},
+					    .mtime_unix_s = is_own ? image->stored.mtime_unix_s : 0,
+					    .attachment = *attachment});
+			if (!is_own)
+				add_user(file, image);
+		}
 	}
 }
 
@@ -101,11 +124,15 @@ static struct error *read_part(const struct whole_file *file, uint64_t start, st
 
 struct error *whole_file_attach(const struct whole_file *file, struct opa_writer *writer)
 {
+	AUTO_FREE struct opa_use *uses = mem_zeroed(1 + file->users.count, sizeof(*uses));
+	uses[0] = file->use;
+	for (size_t i = 0; i < file->users.count; i++)
+		uses[1 + i] = file->users.items[i];
 	const struct opa_attachment attachment = {.role = file->role,
 						  .path = file->use.path,
 						  .size = file->size,
-						  .uses = &file->use,
-						  .use_count = 1};
+						  .uses = uses,
+						  .use_count = 1 + file->users.count};
 	AUTO(buffer_deinit) struct buffer part = {0};
 	for (uint64_t start = 0; start < file->size; start += OPA_PART_SIZE) {
 		TRY(read_part(file, start, &part));

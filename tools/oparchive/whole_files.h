@@ -9,6 +9,7 @@ struct whole_file {
 	struct opa_use use; /* the path is its place in a tree */
 	uint64_t size;
 	uint64_t mtime_unix_s; /* 0 if it is not known */
+	struct use_list users; /* of a dwz file: the images that need it */
 	/* One of the two. */
 	const struct elf_file *file;
 	const struct attachment *attachment;
