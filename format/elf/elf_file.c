@@ -244,6 +244,14 @@ bool elf_file_is_unchanged(struct elf_file *file)
 	return true;
 }
 
+struct error *elf_file_check_unchanged(const struct elf_file *file)
+{
+	struct elf_file copy = *file;
+	return file->is_unnamed || elf_file_is_unchanged(&copy)
+		       ? NULL
+		       : error_create("%s was overwritten while it was being read", file->path);
+}
+
 Elf_Scn *elf_next_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header_ret, const char **name_ret)
 {
 	size_t names;

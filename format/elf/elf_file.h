@@ -35,6 +35,8 @@ void elf_file_destroy(struct elf_file *file);
 
 /* False once the file has been written to. Ask after reading, before trusting what was read. */
 bool elf_file_is_unchanged(struct elf_file *file);
+/* The same, as an error. */
+struct error *elf_file_check_unchanged(const struct elf_file *file);
 
 /* The CRC-32 of the whole file, as .gnu_debuglink holds it. */
 bool elf_file_has_crc32(const struct elf_file *file, uint32_t expected);

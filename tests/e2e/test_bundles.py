@@ -104,6 +104,29 @@ class Elsewhere(Bundling):
         run("oparchive", "--extract", "out", "first.opa")
         self.assertEqual(len(list(pathlib.Path("out/.build-id").glob("*/*.debug"))), 2)
 
+    def test_a_binary_that_changes_while_it_is_read(self):
+        original, other = built("shares.c", "-g"), built("inlines.c", "-g")
+        shutil.copy(original, "app")
+        image = image_of(self.here / "app")
+        opa.write(self.here / "a.opa",
+                  samples(1, nameless_frame(image, functions_of("app")["main"][0])))
+        expected, objdump = run("opannotate", "-a", "a.opa").stdout, shutil.which("objdump")
+
+        def changing(change):
+            shutil.copy(original, "app")
+            pathlib.Path("objdump").write_text(f'#!/bin/sh\n{change}\nexec {objdump} "$@"\n')
+            os.chmod("objdump", 0o755)
+            return {"env": {**os.environ, "PATH": f"{self.here}:{os.environ['PATH']}"}}
+
+        replace, overwrite = f"rm app; cp {other} app", "echo more >> app"
+        self.assertEqual(run("opannotate", "-a", "a.opa", **changing(replace)).stdout, expected)
+        self.assertIn("app was overwritten",
+                      run("opannotate", "-a", "a.opa", status=None, **changing(overwrite)).stderr)
+        run("oparchive", "-o", "b.opa", "a.opa", **changing(overwrite))
+        self.assertEqual(packed("b.opa", opa.EXCERPT), {})
+        self.assert_refused("app was overwritten", "oparchive", "--with-binaries", "-o", "c.opa",
+                            "a.opa", **changing(overwrite))
+
     def test_other_ways_of_building(self):
         reports = (("opannotate", "-s", "-a"), ("opreport", "-l", "-g", "--inlines"))
         for flags in (["-m32"], ["-static"], ["-fuse-ld=lld", "-no-pie"], ["-gsplit-dwarf"]):

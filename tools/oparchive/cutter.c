@@ -257,6 +257,14 @@ void cutter_pack_image(struct packer *packer, struct image *image)
 	if (!packer->writer)
 		return;
 	excerpt_make_elf(&cutter.excerpt, &cutter.wishes);
+	array_for_each(file, &cutter.wishes.files) {
+		error = elf_file_check_unchanged(*file);
+		if (error) {
+			notes_add_warning(&packer->profile->query->notes, error,
+					  "its lines and code are not packed");
+			return;
+		}
+	}
 	AUTO(buffer_deinit) struct buffer bytes = {0};
 	excerpt_encode(&cutter.excerpt, &bytes);
 	const char *path = redact_path(packer->redactor, image->stored.path);

@@ -117,9 +117,9 @@ static struct error *read_part(const struct whole_file *file, uint64_t start, st
 	size_t size = (size_t)MIN(file->size - start, OPA_PART_SIZE);
 	array_reserve(ret, size);
 	ret->count = size;
-	return elf_file_read(file->file, start, ret->items, size)
-		       ? NULL
-		       : error_from_errno("cannot read %s", file->file->path);
+	if (!elf_file_read(file->file, start, ret->items, size))
+		return error_from_errno("cannot read %s", file->file->path);
+	return start + size < file->size ? NULL : elf_file_check_unchanged(file->file);
 }
 
 struct error *whole_file_attach(const struct whole_file *file, struct opa_writer *writer)

@@ -335,6 +335,12 @@ static void write_bytes_table(struct document *document)
 		AUTO_FREE uint8_t *code = mem_zeroed((size_t)symbol->size, 1);
 		if (!elf_file_read_code(file, elf_addr, code, (size_t)symbol->size))
 			continue;
+		struct error *change = elf_file_check_unchanged(file);
+		if (change) {
+			notes_add_warning(&document->report->profile->query->notes, change,
+					  "its bytes are left out");
+			continue;
+		}
 		fprintf(document->out, "<bytes  id=\"%zu\">\n", id);
 		for (size_t i = 0; i < symbol->size; i++)
 			fprintf(document->out, "%02X", code[i]);

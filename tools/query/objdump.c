@@ -186,10 +186,21 @@ struct error *disassemble(struct disassembly *disassembly, const struct elf_file
 {
 	AUTO_FREE char *from = mem_printf("--start-address=0x%" PRIx64, start);
 	AUTO_FREE char *to = mem_printf("--stop-address=0x%" PRIx64, end);
-	const struct job job = {
-		file->path, file->memory,           file->is_unnamed ? file->fd : -1,
-		file->size, file->header.e_machine, {"-d", from, to}};
-	return do_job(disassembly, &job, arguments);
+	struct job job = {file->path, file->memory,           file->is_unnamed ? file->fd : -1,
+			  file->size, file->header.e_machine, {"-d", from, to}};
+	struct error *error = do_job(disassembly, &job, arguments);
+	/* objdump finds debug files by the path, but only the open file is known to be the build.
+	 */
+	if (!file->memory && job.fd < 0 && !file_is_at(&file->status, file->path)) {
+		error_destroy(error);
+		job.fd = file->fd;
+		error = do_job(disassembly, &job, arguments);
+	}
+	if (!error)
+		error = elf_file_check_unchanged(file);
+	if (error)
+		disassembly->lines.count = 0;
+	return error;
 }
 
 bool assembly_line_refers(const struct assembly_line *line, struct reference *ret)
