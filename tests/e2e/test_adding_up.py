@@ -70,3 +70,11 @@ class AddingUp(Case):
         one = self.write("one", samples(4, LOAD), events=MASKED[:1])
         two = self.write("two", samples(2, LOAD) + samples(2, LOAD, event=1), events=MASKED)
         self.assertEqual(change(one, two), 0)
+
+    def test_events_that_differ_only_in_unit_mask(self):
+        both = self.write("both", [opa.Sample((LOAD,), event=i) for i in range(3)],
+                          events=[*MASKED, opa.Event("l3", 1000, "events", 2)])
+        self.assertEqual([row["event"] for row in rows("-l", both)], ["l2:0x1", "l2:0x10", "l3"])
+        self.assertEqual([row["event"] for row in rows("-l", both, "unit-mask:0x10")], ["l2"])
+        self.assert_refused("unit-mask:0x1 or unit-mask:0x10", "opexport", "--format=folded", both,
+                            "event:l2")

@@ -1,7 +1,5 @@
 #include "tools/opexport/export.h"
 
-#include <inttypes.h>
-
 #include "tools/query/names.h"
 
 /* Tools would add up two functions of one name, and show a call between them as a recursion. */
@@ -26,13 +24,4 @@ const char *export_frame_name(const struct export_job *job, struct symbol *symbo
 {
 	const char *twin = map_get(&job->twin_names, symbol->number).pointer;
 	return twin ? twin : symbol_plain_name(job->profile, symbol);
-}
-
-const char *export_event_name(const struct export_job *job, const struct event *event)
-{
-	const struct opa_event *stored = &event->stored;
-	if (!stored->unit_mask || job->profile->query->merged & BY_UNIT_MASK)
-		return stored->name;
-	return arena_take(&job->profile->arena,
-			  mem_printf("%s:0x%" PRIx64, stored->name, stored->unit_mask));
 }

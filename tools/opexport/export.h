@@ -1,4 +1,4 @@
-/* What the formats share: the names of frames and events, and where the output goes. */
+/* What the formats share: the names of frames, and where the output goes. */
 #ifndef OPKIT_OPEXPORT_EXPORT_H
 #define OPKIT_OPEXPORT_EXPORT_H
 
@@ -17,9 +17,8 @@ struct export_job {
 void export_job_init(struct export_job *job, struct profile *profile, enum charging charging);
 void export_job_deinit(struct export_job *job);
 
-/* Both are fit to print. A frame may get its file added, and an event its unit mask. */
+/* Fit to print. It may get its file added. */
 const char *export_frame_name(const struct export_job *job, struct symbol *symbol);
-const char *export_event_name(const struct export_job *job, const struct event *event);
 
 /* The first of a location's frames that is exported; all later ones are too. */
 static inline size_t export_innermost(const struct export_job *job, const struct location *location)

@@ -4,6 +4,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/text.h"
+#include "tools/query/classes.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/replay.h"
@@ -98,7 +99,7 @@ static struct piece event_name(struct row_writer *writer, const struct event *ev
 {
 	struct piece *piece = array_slot(&writer->events, event->number);
 	if (!piece->text)
-		piece_quote(piece, export_event_name(writer->job, event));
+		piece_quote(piece, event_name_with_mask(writer->job->profile, event));
 	return *piece;
 }
 

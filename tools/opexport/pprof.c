@@ -105,7 +105,7 @@ static uint32_t intern_labels(struct collector *collector, const struct replayed
 	put_number_label(tables, &fields, "tid", task->tid);
 	if (tables->job->profile->classes.count > 1)
 		put_text_label(tables, &fields, "event",
-			       export_event_name(tables->job, sample->event));
+			       event_name_with_mask(tables->job->profile, sample->event));
 	return intern(&collector->labels, fields.items, fields.count);
 }
 
@@ -173,7 +173,7 @@ static void put_types(struct pprof_tables *tables)
 	put_value_type(tables, PPROF_SAMPLE_TYPE, "samples", "count");
 	array_for_each(column, &job->profile->classes) {
 		const struct event *event = column->event;
-		const char *name = export_event_name(job, event);
+		const char *name = event_name_with_mask(job->profile, event);
 		put_value_type(tables, PPROF_SAMPLE_TYPE, name, event->stored.weight_unit);
 		if (column != job->profile->classes.items)
 			continue;

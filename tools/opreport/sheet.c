@@ -145,7 +145,7 @@ void sheet_raw_text(struct sheet *sheet, const char *text)
 void sheet_put_class(struct sheet *sheet, const struct sample_class *sample_class)
 {
 	const int64_t numbers[] = {sample_class->tgid, sample_class->tid, sample_class->cpu};
-	sheet_text(sheet, sample_class->event->stored.name);
+	sheet_text(sheet, sample_class->event->label);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		put_optional(sheet, numbers[i] != NOT_SEPARATED, (uint64_t)numbers[i]);
 }

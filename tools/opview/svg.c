@@ -248,7 +248,7 @@ static void put_heading(const struct graph *graph)
 	put_cut_text(out, model->title, 125);
 	fprintf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
 		model->events.items->totals[NEW].samples);
-	put_cut_text(out, model->events.items->of_side[NEW]->stored.name, 60);
+	put_cut_text(out, model->events.items->of_side[NEW]->label, 60);
 	uint64_t lost = 0;
 	array_for_each(loss, &model->losses)
 		lost += loss->count;
@@ -264,9 +264,11 @@ static void put_heading(const struct graph *graph)
 
 struct error *svg_write(const struct model *model, const char *path)
 {
+	const struct event *event = model->events.items->of_side[NEW];
 	if (model->events.count > 1)
-		notes_add(&model->query->notes, "note: the graph is of %s; event: chooses another",
-			  model->events.items->of_side[NEW]->stored.name);
+		notes_add(&model->query->notes, "note: the graph is of %s; %s chooses another",
+			  event->label,
+			  event->label == event->stored.name ? "event:" : "unit-mask:");
 	AUTO(graph_deinit) struct graph graph = {.model = model, .totals.width = SIDES};
 	add_up(&graph);
 	lay_out(&graph);

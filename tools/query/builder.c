@@ -55,7 +55,7 @@ struct event *builder_event(struct builder *builder, const struct opa_event *sto
 		struct event *event = known->event = arena_zeroed(&profile->arena, sizeof(*event));
 		event->number = (uint32_t)profile->events.count;
 		event->stored = *stored;
-		event->stored.name = printable(profile, stored->name);
+		event->label = event->stored.name = printable(profile, stored->name);
 		event->stored.description = printable(profile, stored->description);
 		event->stored.weight_unit = printable(profile, stored->weight_unit);
 		event->recordings = known->recordings;

@@ -1,5 +1,7 @@
 #include "tools/query/classes.h"
 
+#include <inttypes.h>
+
 struct numbered_class {
 	struct sample_class sample_class;
 	size_t old_number;
@@ -40,6 +42,30 @@ static void drop_arcs_of_unused(struct profile *profile, const bool *is_used)
 	profile->arcs.count = kept;
 }
 
+static void label_with_mask(struct profile *profile, struct event *event)
+{
+	if (event->label == event->stored.name)
+		event->label = event_name_with_mask(profile, event);
+}
+
+static void label_namesakes(struct profile *profile)
+{
+	AUTO(interner_deinit) struct interner names = {0};
+	ARRAY(struct event *) first_of_name = {0};
+	array_for_each(item, &profile->classes) {
+		const char *name = item->event->stored.name;
+		uint32_t number = intern(&names, name, strlen(name));
+		if (number == first_of_name.count)
+			array_push(&first_of_name, item->event);
+		struct event *first = *array_slot(&first_of_name, number);
+		if (first != item->event) {
+			label_with_mask(profile, first);
+			label_with_mask(profile, item->event);
+		}
+	}
+	array_deinit(&first_of_name);
+}
+
 void classes_settle(struct profile *profile)
 {
 	merge_what_some_lack(profile);
@@ -62,6 +88,7 @@ void classes_settle(struct profile *profile)
 	array_for_each(context, &profile->contexts)
 		context->class_number = new_numbers[context->class_number];
 	array_deinit(&used);
+	label_namesakes(profile);
 }
 
 struct variation {
@@ -109,6 +136,11 @@ struct error *classes_check_one_event(const struct profile *profile)
 	const struct event *last = array_last(&profile->classes)->event;
 	if (first == last)
 		return NULL;
+	if (strcmp(first->stored.name, last->stored.name) == 0)
+		return error_create("%s was recorded with several unit masks; choose one, as in "
+				    "unit-mask:0x%" PRIx64 " or unit-mask:0x%" PRIx64,
+				    first->stored.name, first->stored.unit_mask,
+				    last->stored.unit_mask);
 	return error_create(
 		"several events were recorded, and they do not add up; choose one, as in "
 		"event:%s or event:%s",
@@ -118,4 +150,13 @@ struct error *classes_check_one_event(const struct profile *profile)
 uint64_t event_period(const struct event *event)
 {
 	return event->total.weight / event->total.samples;
+}
+
+const char *event_name_with_mask(struct profile *profile, const struct event *event)
+{
+	const struct opa_event *stored = &event->stored;
+	if (!stored->unit_mask || profile->query->merged & BY_UNIT_MASK)
+		return stored->name;
+	return arena_take(&profile->arena,
+			  mem_printf("%s:0x%" PRIx64, stored->name, stored->unit_mask));
 }

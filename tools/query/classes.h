@@ -24,4 +24,7 @@ struct error *classes_check_one_event(const struct profile *profile);
 /* The mean number of events between samples. */
 uint64_t event_period(const struct event *event);
 
+/* NAME:0xMASK, or the bare name if the mask is 0 or merged. */
+const char *event_name_with_mask(struct profile *profile, const struct event *event);
+
 #endif

@@ -120,6 +120,7 @@ struct arc {
 struct event {
 	uint32_t number;
 	struct opa_event stored; /* its strings are fit to print */
+	const char *label; /* its name, with the unit mask if only that tells it from another */
 	struct cost total;
 	bool has_varying_weights;
 	uint64_t recordings; /* in which it is selected, with or without samples */
