@@ -78,3 +78,8 @@ class AddingUp(Case):
         self.assertEqual([row["event"] for row in rows("-l", both, "unit-mask:0x10")], ["l2"])
         self.assert_refused("unit-mask:0x1 or unit-mask:0x10", "opexport", "--format=folded", both,
                             "event:l2")
+
+    def test_each_side_of_a_graph_has_its_own_losses(self):
+        old, new = (self.write(n, samples(5, LOAD), losses=[(0, n)]) for n in (3, 4))
+        run("opview", "-o", "a.svg", "{", old, "}", "{", new, "}")
+        self.assertIn("; 4 lost; the old side lost 3", (self.here / "a.svg").read_text())

@@ -118,6 +118,9 @@ class Graph(PageCase):
         self.assertIn("25.00% cut stacks 7 samples lost", self.browser.text("#flaws"))
         self.browser.click("#flaws button", "lost")
         self.assertIn("7 samples (8.05%) were lost", self.browser.text("#about"))
+        opa.write(self.here / "old.opa", samples(60, MAIN), losses=[(0, 3)])
+        self.view(*"{ old.opa } { run.opa }".split())
+        self.assertIn("7 new samples lost 3 old samples lost", self.browser.text("#flaws"))
 
     def test_labels_of_cxx_functions(self):
         labels = {"_ZN4shop5tallyIdEElRKSt6vectorIT_SaIS2_EE": "shop::tally",

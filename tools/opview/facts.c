@@ -112,10 +112,11 @@ static void put_losses(struct buffer *json, const struct model *model)
 {
 	json_open(json, "losses", '[');
 	array_for_each(loss, &model->losses) {
+		const struct recording *recording = &model->recordings.items[loss->recording];
 		json_open(json, NULL, '[');
-		json_number(json, NULL,
-			    model->recordings.items[loss->recording].offset_ns + loss->time_ns);
+		json_number(json, NULL, recording->offset_ns + loss->time_ns);
 		json_number(json, NULL, loss->count);
+		json_truth(json, NULL, recording->side == OLD);
 		json_close(json, ']');
 	}
 	json_close(json, ']');

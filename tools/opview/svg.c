@@ -249,11 +249,12 @@ static void put_heading(const struct graph *graph)
 	fprintf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
 		model->events.items->totals[NEW].samples);
 	put_cut_text(out, model->events.items->of_side[NEW]->label, 60);
-	uint64_t lost = 0;
-	array_for_each(loss, &model->losses)
-		lost += loss->count;
+	uint64_t lost = model->sides[NEW].profile.losses[OPA_LOST_SAMPLES];
+	uint64_t old_lost = model->sides[OLD].profile.losses[OPA_LOST_SAMPLES];
 	if (lost)
 		fprintf(out, "; %" PRIu64 " lost", lost);
+	if (old_lost)
+		fprintf(out, "; the old side lost %" PRIu64, old_lost);
 	for (int side = model->first_side; side < SIDES; side++)
 		if (!model->sides[side].profile.is_complete)
 			fputs("; an archive is damaged or incomplete", out);

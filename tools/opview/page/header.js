@@ -85,15 +85,16 @@ function summaryText() {
 }
 
 const renderFlaws = remembered(() => [functionCosts()], () => {
-	const {losses, notes} = profile.facts;
+	const {notes} = profile.facts;
 	const cut = shareOfKept(functionCosts().row(FUNCTION_TRUNCATED).total);
-	const lost = losses.reduce((sum, [, samples]) => sum + samples, 0);
+	const lost = lossesBySide().map(({side, losses}) => counted(
+		losses.reduce((sum, [, samples]) => sum + samples, 0), `${side} sample`.trim()));
 	const warnings = notes.filter(isWarning).length;
 	const explain = () => openDialog("about");
 	const showCut = () => changeState({search: `"${nameOf(FUNCTION_TRUNCATED)}"`});
 	byId("flaws").replaceChildren(
 		...cut ? [makeButton("", showCut, `${percentText(cut)} cut stacks`)] : [],
-		...lost ? [makeButton("alarm", explain, `${counted(lost, "sample")} lost`)] : [],
+		...lost.map(samples => makeButton("alarm", explain, `${samples} lost`)),
 		...warnings ? [makeButton("alarm", explain, counted(warnings, "warning"))] : [],
 		...notes.length > warnings
 			? [makeButton("", explain, counted(notes.length - warnings, "note"))] : []);

@@ -142,18 +142,33 @@ function jvmLanes(parts, number) {
 	return rest.children.length ? [...first, rest] : first;
 }
 
+/** @param {Lane} lane */
+function isLossLane(lane) {
+	return lane.id.startsWith(LOSS_LANE);
+}
+
+/** For each side that has any. */
+function lossesBySide() {
+	const {losses, isDifferential} = profile.facts;
+	return [false, true].map(isOld => ({
+		side: isDifferential ? isOld ? "old" : "new" : "",
+		losses: losses.filter(loss => loss[2] === isOld),
+	})).filter(one => one.losses.length);
+}
+
 /** Those that stand apart from the threads. @type {() => Lane[]} */
 const counterLanes = remembered(() => [], () => {
-	const {runtimes, losses} = profile.facts;
+	const {runtimes} = profile.facts;
 	const jvms = groupsOf(runtimes, ({isOld, host, pid}) => `${isOld} ${pid} ${host}`);
 	const lanes = [];
-	if (losses.length) {
+	for (const {side, losses} of lossesBySide()) {
 		let lost = 0;
 		/** @type {Counter} */
 		const counter = {name: "", unit: "samples", isLevel: false, points: [[0, 0]]};
 		for (const [time, samples] of [...losses].sort((a, b) => a[0] - b[0]))
 			counter.points.push([time, lost += samples]);
-		lanes.push({...makeLane(LOSS_LANE, ["Lost samples", "when reported"]), counter});
+		const detail = side ? `${side}, when reported` : "when reported";
+		lanes.push({...makeLane(LOSS_LANE + side, ["Lost samples", detail]), counter});
 	}
 	if (jvms.length <= 2)
 		return [...lanes, ...jvms.flatMap(jvmLanes)];

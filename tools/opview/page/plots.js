@@ -61,7 +61,7 @@ class Bins {
 		const {cost} = threadLanes();
 		// A bar that holds only a sample or two would flicker between the two.
 		const period = chosenEvent().unit === TIME_UNIT ? cost[WEIGHT] / cost[SAMPLES] : 0;
-		const least = lane.counter && lane.id !== LOSS_LANE ? COUNTER_INTERVAL : 4 * period;
+		const least = lane.counter && !isLossLane(lane) ? COUNTER_INTERVAL : 4 * period;
 		const size = roundStep(clamp(least, 2 * (to - from) / width, (to - from) / 20));
 		this.size = !hasTimes() ? to - from : isExact ? size : Math.ceil(size / tick) * tick;
 		this.start = Math.floor(from / this.size) * this.size;
@@ -100,7 +100,7 @@ function layersOf(lane, bins) {
 	if (counter) {
 		const values = new Float64Array(bins.count).map(
 			(_, bin) => Math.max(0, counterOver(counter, bins.stretch(bin))));
-		return [{colour: themeColour(lane.id === LOSS_LANE ? "alarm" : "accent"), values}];
+		return [{colour: themeColour(isLossLane(lane) ? "alarm" : "accent"), values}];
 	}
 	const [weights, colours] = matches()
 		? [weightsOfMatches(), [themeColour("match"), tint(220, 12, 0.7)]]

@@ -12,7 +12,7 @@ interface Facts {
 	functions: [kind: number, image: number, name: string, label?: string][];
 	images: string[];
 	runtimes: Runtime[];
-	losses: [time: number, samples: number][];
+	losses: [time: number, samples: number, isOld: boolean][];
 	/** By function: its blocks, or why it has none. One that there was no room for is absent. */
 	source?: Record<number, Block[] | string | undefined>;
 	assembly?: Record<number, Block[] | string | undefined>;
