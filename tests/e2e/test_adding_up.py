@@ -2,7 +2,7 @@
 
 import opa
 from harness import Case, rows, run
-from profiles import APP, LOAD, frame, samples
+from profiles import APP, IDLE, LOAD, frame, samples
 
 MASKED = [opa.Event("l2", 1000, "events", mask) for mask in (1, 16)]
 
@@ -83,3 +83,8 @@ class AddingUp(Case):
         old, new = (self.write(n, samples(5, LOAD), losses=[(0, n)]) for n in (3, 4))
         run("opview", "-o", "a.svg", "{", old, "}", "{", new, "}")
         self.assertIn("; 4 lost; the old side lost 3", (self.here / "a.svg").read_text())
+
+    def test_cut_stacks_of_merged_applications_are_in_no_image(self):
+        archive = self.write("a", samples(1, LOAD) + samples(1, IDLE, root=opa.CUT))
+        self.assertEqual({row["image"] for row in rows("-c", "-m", "lib", archive)
+                          if row["symbol"] == "[truncated]"}, {"[truncated]"})

@@ -73,34 +73,6 @@ void builder_count_run(struct builder *builder, const struct opa_event *stored, 
 		known->event->recordings = known->recordings;
 }
 
-static struct code_layout copy_layout(struct arena *arena, struct code_layout layout)
-{
-	layout.ranges = arena_copy(arena, layout.ranges, layout.count * sizeof(*layout.ranges));
-	return layout;
-}
-
-static struct image *add_image(struct profile *profile, const struct opa_image *stored)
-{
-	struct arena *arena = &profile->arena;
-	struct image *image = arena_zeroed(arena, sizeof(*image));
-	image->number = (uint32_t)profile->images.count;
-	image->stored = *stored;
-	image->stored.path = arena_strdup(arena, stored->path);
-	image->stored.problem = arena_strdup(arena, stored->problem);
-	image->stored.layout = copy_layout(arena, stored->layout);
-	image->stored.contents = arena_copy(arena, stored->contents, stored->contents_size);
-	image->long_name = printable(profile, stored->path);
-	image->name =
-		image->long_name[0] == '/' ? path_base_name(image->long_name) : image->long_name;
-	if (profile->tree && stored->kind == OPA_IMAGE_FILE) {
-		AUTO_FREE char *in_tree = mem_printf("%s%s", profile->tree, stored->path);
-		image->long_name = printable(profile, in_tree);
-	}
-	image->unknown_code = profile_add_symbol(profile, image, "");
-	array_push(&profile->images, image);
-	return image;
-}
-
 static bool layouts_are_equal(struct code_layout a, struct code_layout b)
 {
 	return a.count == b.count && memcmp(a.ranges, b.ranges, a.count * sizeof(*a.ranges)) == 0;
@@ -126,12 +98,12 @@ static struct placed_image place_copy(struct profile *profile, struct image *fir
 				      const struct opa_image *stored)
 {
 	if (!first->stored.layout.count)
-		first->stored.layout = copy_layout(&profile->arena, stored->layout);
+		profile_set_layout(profile, first, stored->layout);
 	uint64_t shift = 0;
 	if (layouts_are_equal(stored->layout, first->stored.layout) ||
 	    find_shift(stored->layout, first->stored.layout, &shift))
 		return (struct placed_image){first, shift};
-	return (struct placed_image){add_image(profile, stored), 0};
+	return (struct placed_image){profile_add_image(profile, stored), 0};
 }
 
 static struct placed_image *placement_of(struct builder *builder, const struct buffer *key)
@@ -156,7 +128,7 @@ static struct placed_image find_image(struct builder *builder,
 	}
 	struct placed_image *placed = placement_of(builder, &key);
 	if (!placed->image)
-		placed->image = add_image(builder->profile, stored);
+		placed->image = profile_add_image(builder->profile, stored);
 	if (stored->kind != OPA_IMAGE_FILE || stored->identity.kind == IDENTITY_NONE ||
 	    !stored->layout.count)
 		return *placed;

@@ -53,6 +53,11 @@ static uint32_t group_of(struct grower *grower, uint32_t context_number)
 
 static struct symbol *truncation_mark(struct profile *profile, struct image *image)
 {
+	if (!image && !profile->nowhere)
+		profile->nowhere = profile_add_image(
+			profile, &(struct opa_image){.path = TRUNCATED_NAME, .problem = ""});
+	if (!image)
+		image = profile->nowhere;
 	if (!image->truncated)
 		image->truncated = profile_add_symbol(profile, image, TRUNCATED_NAME);
 	return image->truncated;
@@ -70,9 +75,7 @@ static uint32_t place_stack(struct grower *grower, uint32_t group, uint32_t stac
 	}
 	if (!node && opa_ending_is_cut(stack)) {
 		struct image *application = grower->tree->nodes.items[group].context->application;
-		node = callee(grower, group,
-			      truncation_mark(profile, application ? application
-								   : profile->images.items[0]));
+		node = callee(grower, group, truncation_mark(profile, application));
 	} else if (!node) {
 		node = group;
 	}

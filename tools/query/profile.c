@@ -1,5 +1,6 @@
 #include "tools/query/profile.h"
 
+#include "format/base/text.h"
 #include "tools/query/archives.h"
 #include "tools/query/bounds.h"
 #include "tools/query/caveats.h"
@@ -66,6 +67,35 @@ void profile_deinit(struct profile *profile)
 	array_deinit(&profile->arcs);
 	runtime_list_deinit(&profile->runtimes);
 	arena_deinit(&profile->arena);
+}
+
+void profile_set_layout(struct profile *profile, struct image *image, struct code_layout layout)
+{
+	image->stored.layout = (struct code_layout){
+		arena_copy(&profile->arena, layout.ranges, layout.count * sizeof(*layout.ranges)),
+		layout.count};
+}
+
+struct image *profile_add_image(struct profile *profile, const struct opa_image *stored)
+{
+	struct arena *arena = &profile->arena;
+	struct image *image = arena_zeroed(arena, sizeof(*image));
+	image->number = (uint32_t)profile->images.count;
+	image->stored = *stored;
+	image->stored.path = arena_strdup(arena, stored->path);
+	image->stored.problem = arena_strdup(arena, stored->problem);
+	profile_set_layout(profile, image, stored->layout);
+	image->stored.contents = arena_copy(arena, stored->contents, stored->contents_size);
+	image->long_name = arena_take(arena, text_printable(stored->path));
+	image->name =
+		image->long_name[0] == '/' ? path_base_name(image->long_name) : image->long_name;
+	if (profile->tree && stored->kind == OPA_IMAGE_FILE) {
+		AUTO_FREE char *in_tree = mem_printf("%s%s", profile->tree, stored->path);
+		image->long_name = arena_take(arena, text_printable(in_tree));
+	}
+	image->unknown_code = profile_add_symbol(profile, image, "");
+	array_push(&profile->images, image);
+	return image;
 }
 
 struct symbol *profile_add_symbol(struct profile *profile, struct image *image,

@@ -152,6 +152,7 @@ struct profile {
 	ARRAY(struct cell) cells;
 	ARRAY(struct arc) arcs;
 	struct runtime_list runtimes;
+	struct image *nowhere; /* has the mark on cut stacks if applications are merged */
 	struct loader *loader; /* kept for a replay */
 	struct arena arena;
 };
@@ -176,7 +177,9 @@ struct error *profile_load(struct profile *profile, struct query *query,
 			   const struct selection *selection, unsigned needs);
 void profile_deinit(struct profile *profile);
 
-/* For the modules that build the model. The name is copied. */
+/* For the modules that build the model. What is passed is copied. */
+struct image *profile_add_image(struct profile *profile, const struct opa_image *stored);
+void profile_set_layout(struct profile *profile, struct image *image, struct code_layout layout);
 struct symbol *profile_add_symbol(struct profile *profile, struct image *image,
 				  const char *raw_name);
 struct symbol *profile_function(struct profile *profile, struct image *image, uint64_t start,
