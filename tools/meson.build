@@ -24,6 +24,7 @@ query = declare_dependency(
     'query/options.c',
     'query/output_tree.c',
     'query/profile.c',
+    'query/profile_load.c',
     'query/runtimes.c',
     'query/selection.c',
     'query/sieve.c',

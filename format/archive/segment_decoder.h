@@ -3,7 +3,8 @@
 #define OPKIT_ARCHIVE_SEGMENT_DECODER_H
 
 #include "format/archive/predictor.h"
-#include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/base/memory.h"
 
 enum {
 	SHORT_LIST_NEAR = 4

@@ -11,6 +11,7 @@
 #include "tools/query/excerpts.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
+#include "tools/query/profile_load.h"
 #include "tools/query/replay.h"
 #include "tools/query/sources.h"
 

@@ -3,6 +3,7 @@
 #include "tools/query/classes.h"
 #include "tools/query/filters.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile_load.h"
 
 static struct error *run(const struct annotate_options *options)
 {

@@ -7,6 +7,7 @@
 #include "tools/oparchive/rewriter.h"
 #include "tools/oparchive/whole_files.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile_load.h"
 
 static void pack_excerpts_and_sources(struct packer *packer)
 {

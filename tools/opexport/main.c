@@ -3,6 +3,7 @@
 #include "tools/opexport/pprof.h"
 #include "tools/query/classes.h"
 #include "tools/query/layout.h"
+#include "tools/query/profile_load.h"
 
 enum {
 	OPTION_FORMAT = OPTION_TOOL,

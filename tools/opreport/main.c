@@ -8,6 +8,7 @@
 #include "tools/opreport/xml.h"
 #include "tools/query/classes.h"
 #include "tools/query/layout.h"
+#include "tools/query/profile_load.h"
 
 enum {
 	EXIT_REGRESSION = 2

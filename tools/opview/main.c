@@ -1,3 +1,4 @@
+#include "tools/opview/model_load.h"
 #include "tools/opview/page.h"
 #include "tools/opview/svg.h"
 

@@ -36,7 +36,7 @@ commands += executable(
   'label.c',
   'listings.c',
   'main.c',
-  'model.c',
+  'model_load.c',
   'page.c',
   'recursion.c',
   'samples.c',

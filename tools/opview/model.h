@@ -2,6 +2,7 @@
 #ifndef OPKIT_OPVIEW_MODEL_H
 #define OPKIT_OPVIEW_MODEL_H
 
+#include "format/base/text.h"
 #include "tools/query/filters.h"
 #include "tools/query/matching.h"
 
@@ -102,10 +103,6 @@ struct model {
 	struct arena arena;
 };
 
-/* `needs` are those beyond stacks and names. Fails if nothing is selected. */
-struct error *model_load(struct model *model, unsigned needs);
-void model_deinit(struct model *model);
-
 static inline bool model_is_differential(const struct model *model)
 {
 	return model->first_side == OLD;
@@ -118,6 +115,9 @@ static inline size_t model_innermost(const struct model *model, const struct loc
 }
 
 /* A copy that is fit to print, and lives as long as the model. */
-const char *model_text(struct model *model, const char *text);
+static inline const char *model_text(struct model *model, const char *text)
+{
+	return arena_take(&model->arena, text_printable(text));
+}
 
 #endif

@@ -172,11 +172,6 @@ enum profile_needs {
 	NEED_ARCS = 512,
 };
 
-/* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */
-struct error *profile_load(struct profile *profile, struct query *query,
-			   const struct selection *selection, unsigned needs);
-void profile_deinit(struct profile *profile);
-
 /* For the modules that build the model. What is passed is copied. */
 struct image *profile_add_image(struct profile *profile, const struct opa_image *stored);
 void profile_set_layout(struct profile *profile, struct image *image, struct code_layout layout);

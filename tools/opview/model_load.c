@@ -1,16 +1,11 @@
-#include "tools/opview/model.h"
+#include "tools/opview/model_load.h"
 
 #include <math.h>
 
-#include "format/base/text.h"
 #include "tools/opview/functions.h"
 #include "tools/opview/samples.h"
+#include "tools/query/profile_load.h"
 #include "tools/query/tally.h"
-
-const char *model_text(struct model *model, const char *text)
-{
-	return arena_take(&model->arena, text_printable(text));
-}
 
 static void measure_heat(struct side *side)
 {
