@@ -14,20 +14,20 @@ enum {
 	WRITE_SIZE = 64 << 10
 };
 
-/* A piece of a row, which is made once. */
-struct piece {
+/* A fragment of a row, which is made once. */
+struct fragment {
 	char *text;
 	size_t size;
 };
 
-struct piece_list {
-	ARRAY_FIELDS(struct piece);
+struct fragment_list {
+	ARRAY_FIELDS(struct fragment);
 };
 
 struct row_writer {
 	const struct export_job *job;
-	struct piece_list symbols, events;
-	struct piece_list tasks; /* of this segment */
+	struct fragment_list symbols, events;
+	struct fragment_list tasks; /* of this segment */
 	uint64_t segment;
 	struct id_list path;
 	struct buffer rows;
@@ -35,38 +35,38 @@ struct row_writer {
 	bool has_failed;
 };
 
-static void piece_list_deinit(struct piece_list *pieces)
+static void fragment_list_deinit(struct fragment_list *fragments)
 {
-	array_for_each(piece, pieces)
-		free(piece->text);
-	array_deinit(pieces);
+	array_for_each(fragment, fragments)
+		free(fragment->text);
+	array_deinit(fragments);
 }
 
 static void row_writer_deinit(struct row_writer *writer)
 {
-	piece_list_deinit(&writer->symbols);
-	piece_list_deinit(&writer->events);
-	piece_list_deinit(&writer->tasks);
+	fragment_list_deinit(&writer->symbols);
+	fragment_list_deinit(&writer->events);
+	fragment_list_deinit(&writer->tasks);
 	array_deinit(&writer->path);
 	array_deinit(&writer->rows);
 }
 
-static FILE *piece_open(struct piece *piece)
+static FILE *fragment_open(struct fragment *fragment)
 {
-	return mem_check(open_memstream(&piece->text, &piece->size));
+	return mem_check(open_memstream(&fragment->text, &fragment->size));
 }
 
-static void piece_close(struct piece *piece, FILE *stream)
+static void fragment_close(struct fragment *fragment, FILE *stream)
 {
 	fclose(stream);
-	mem_check(piece->text);
+	mem_check(fragment->text);
 }
 
-static void piece_quote(struct piece *piece, const char *printable)
+static void fragment_quote(struct fragment *fragment, const char *printable)
 {
-	FILE *stream = piece_open(piece);
+	FILE *stream = fragment_open(fragment);
 	layout_json_string(stream, printable);
-	piece_close(piece, stream);
+	fragment_close(fragment, stream);
 }
 
 static void print_text_field(FILE *stream, const char *name, const char *stored)
@@ -76,44 +76,44 @@ static void print_text_field(FILE *stream, const char *name, const char *stored)
 	layout_json_string(stream, printable);
 }
 
-static struct piece task_fields(struct row_writer *writer, const struct replayed_sample *sample)
+static struct fragment task_fields(struct row_writer *writer, const struct replayed_sample *sample)
 {
 	if (sample->segment != writer->segment)
-		piece_list_deinit(&writer->tasks);
+		fragment_list_deinit(&writer->tasks);
 	writer->segment = sample->segment;
 	const struct opa_task *task = sample->stored->task;
-	struct piece *piece = array_slot(&writer->tasks, task->slot.number);
-	if (!piece->text) {
-		FILE *stream = piece_open(piece);
+	struct fragment *fragment = array_slot(&writer->tasks, task->slot.number);
+	if (!fragment->text) {
+		FILE *stream = fragment_open(fragment);
 		print_text_field(stream, "host", sample->recording->host);
 		print_text_field(stream, "process", task->process_name);
 		fprintf(stream, ",\"pid\":%" PRIu64, task->pid);
 		print_text_field(stream, "thread", task->thread_name);
 		fprintf(stream, ",\"tid\":%" PRIu64, task->tid);
-		piece_close(piece, stream);
+		fragment_close(fragment, stream);
 	}
-	return *piece;
+	return *fragment;
 }
 
-static struct piece event_name(struct row_writer *writer, const struct event *event)
+static struct fragment event_name(struct row_writer *writer, const struct event *event)
 {
-	struct piece *piece = array_slot(&writer->events, event->number);
-	if (!piece->text)
-		piece_quote(piece, event_name_with_mask(writer->job->profile, event));
-	return *piece;
+	struct fragment *fragment = array_slot(&writer->events, event->number);
+	if (!fragment->text)
+		fragment_quote(fragment, event_name_with_mask(writer->job->profile, event));
+	return *fragment;
 }
 
-static struct piece frame_name(struct row_writer *writer, struct symbol *symbol)
+static struct fragment frame_name(struct row_writer *writer, struct symbol *symbol)
 {
-	struct piece *piece = array_slot(&writer->symbols, symbol->number);
-	if (!piece->text)
-		piece_quote(piece, export_frame_name(writer->job, symbol));
-	return *piece;
+	struct fragment *fragment = array_slot(&writer->symbols, symbol->number);
+	if (!fragment->text)
+		fragment_quote(fragment, export_frame_name(writer->job, symbol));
+	return *fragment;
 }
 
-static void put_piece(struct row_writer *writer, struct piece piece)
+static void put_fragment(struct row_writer *writer, struct fragment fragment)
 {
-	buffer_put_bytes(&writer->rows, piece.text, piece.size);
+	buffer_put_bytes(&writer->rows, fragment.text, fragment.size);
 }
 
 PRINTF_LIKE(2, 3) static void put_short(struct row_writer *writer, const char *format, ...)
@@ -154,7 +154,7 @@ static void put_stack(struct row_writer *writer, uint32_t node)
 				write_pending(writer);
 			if (!is_first)
 				buffer_put_u8(&writer->rows, ',');
-			put_piece(writer, frame_name(writer, location->frames[i].symbol));
+			put_fragment(writer, frame_name(writer, location->frames[i].symbol));
 		}
 	}
 }
@@ -167,9 +167,9 @@ static void put_row(void *context, const struct replayed_sample *sample)
 	uint64_t unix_ns = sample->recording->start_unix_ns + stored->time_ns;
 	put_short(writer, "{\"time\":%" PRIu64 ",\"nanoseconds\":%" PRIu64, unix_ns / NS_PER_SECOND,
 		  unix_ns % NS_PER_SECOND);
-	put_piece(writer, task_fields(writer, sample));
+	put_fragment(writer, task_fields(writer, sample));
 	put_short(writer, ",\"cpu\":%" PRId32 ",\"event\":", stored->cpu);
-	put_piece(writer, event_name(writer, sample->event));
+	put_fragment(writer, event_name(writer, sample->event));
 	put_short(writer, ",\"weight\":%" PRIu64 ",\"stack\":[", stored->weight);
 	put_stack(writer, sample->node);
 	buffer_put_bytes(&writer->rows, "]}\n", 3);

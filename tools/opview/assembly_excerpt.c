@@ -26,7 +26,7 @@ struct used_address {
 };
 
 struct lister {
-	struct excerpt *excerpt;
+	struct function_excerpt *excerpt;
 	struct piece piece;
 	struct piece_reader reader;
 	ARRAY(struct used_address) addresses;
@@ -43,7 +43,7 @@ static void lister_deinit(struct lister *lister)
 
 static void collect_addresses(struct lister *lister)
 {
-	const struct excerpt *excerpt = lister->excerpt;
+	const struct function_excerpt *excerpt = lister->excerpt;
 	const struct piece *piece = &lister->piece;
 	for (const struct use *use = excerpt->uses; use < excerpt->uses + excerpt->use_count;
 	     use++) {
@@ -62,7 +62,7 @@ static void collect_addresses(struct lister *lister)
 /* NULL where it is unknown, or the same as the last instruction's. The caller frees it. */
 static char *origin_of(struct lister *lister, uint64_t addr)
 {
-	const struct excerpt *excerpt = lister->excerpt;
+	const struct function_excerpt *excerpt = lister->excerpt;
 	image_find_sources(excerpt->sources->profile, excerpt->function->symbol->image,
 			   lister->piece.offset + (addr - lister->piece.start), &lister->frames);
 	struct source_position last = lister->last_position;
@@ -74,7 +74,7 @@ static char *origin_of(struct lister *lister, uint64_t addr)
 }
 
 /* objdump ends a jump or a call with <SYMBOL+OFFSET>, which may be long. The caller frees it. */
-static char *with_short_target(const struct excerpt *excerpt, const char *text)
+static char *with_short_target(const struct function_excerpt *excerpt, const char *text)
 {
 	const char *target = strstr(text, " <");
 	if (!target)
@@ -141,7 +141,7 @@ static void add_instructions(struct lister *lister, size_t first)
 	}
 }
 
-static void add_piece(struct excerpt *excerpt, struct piece piece, const char *remark)
+static void add_piece(struct function_excerpt *excerpt, struct piece piece, const char *remark)
 {
 	struct image *image = excerpt->function->symbol->image;
 	const struct string_list no_arguments = {0};
@@ -176,7 +176,7 @@ static int hottest_first(const void *left, const void *right)
 				  : COMPARE(a->piece.start, b->piece.start);
 }
 
-static void add_compilations(struct excerpt *excerpt)
+static void add_compilations(struct function_excerpt *excerpt)
 {
 	ARRAY(struct heated_piece) pieces = {0};
 	AUTO(map_deinit) struct map number_by_start = {0};
@@ -202,7 +202,7 @@ static void add_compilations(struct excerpt *excerpt)
 	array_deinit(&pieces);
 }
 
-void excerpt_assembly(struct excerpt *excerpt)
+void excerpt_assembly(struct function_excerpt *excerpt)
 {
 	struct profile *profile = excerpt->sources->profile;
 	struct symbol *symbol = excerpt->function->symbol;

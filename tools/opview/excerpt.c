@@ -14,7 +14,7 @@ bool row_is_near_mark(const struct id_list *marks, size_t *next, uint32_t row, u
 	return *next < marks->count && marks->items[*next] <= (uint64_t)row + reach;
 }
 
-void excerpt_begin_block(struct excerpt *excerpt, const char *title, const char *remark)
+void excerpt_begin_block(struct function_excerpt *excerpt, const char *title, const char *remark)
 {
 	json_open(&excerpt->json, NULL, '{');
 	json_text(&excerpt->json, "title", title);
@@ -41,7 +41,7 @@ static void put_plain_text(struct buffer *json, struct text_line line)
 	json_text(json, NULL, (const char *)plain.items);
 }
 
-void excerpt_add_row(struct excerpt *excerpt, uint32_t place, const char *where,
+void excerpt_add_row(struct function_excerpt *excerpt, uint32_t place, const char *where,
 		     struct text_line text, const char *origin)
 {
 	json_open(&excerpt->json, NULL, '[');
@@ -53,12 +53,12 @@ void excerpt_add_row(struct excerpt *excerpt, uint32_t place, const char *where,
 	json_close(&excerpt->json, ']');
 }
 
-void excerpt_add_gap(struct excerpt *excerpt)
+void excerpt_add_gap(struct function_excerpt *excerpt)
 {
 	excerpt_add_row(excerpt, 0, "", (struct text_line){0}, NULL);
 }
 
-void excerpt_end_block(struct excerpt *excerpt)
+void excerpt_end_block(struct function_excerpt *excerpt)
 {
 	json_close(&excerpt->json, ']');
 	json_close(&excerpt->json, '}');

@@ -13,7 +13,7 @@ struct use {
 };
 
 /* What listing one function takes. */
-struct excerpt {
+struct function_excerpt {
 	struct listings *listings;
 	struct sources *sources;
 	struct function *function;
@@ -26,15 +26,15 @@ struct excerpt {
 /* For a sorted list of marked rows, and rising numbers. `*next` starts at 0. */
 bool row_is_near_mark(const struct id_list *marks, size_t *next, uint32_t row, uint32_t reach);
 
-void excerpt_begin_block(struct excerpt *excerpt, const char *title, const char *remark);
+void excerpt_begin_block(struct function_excerpt *excerpt, const char *title, const char *remark);
 /* `where` is a line number or an address, and `origin` an instruction's source line. */
-void excerpt_add_row(struct excerpt *excerpt, uint32_t place, const char *where,
+void excerpt_add_row(struct function_excerpt *excerpt, uint32_t place, const char *where,
 		     struct text_line text, const char *origin);
 /* Stands for rows that are left out. */
-void excerpt_add_gap(struct excerpt *excerpt);
-void excerpt_end_block(struct excerpt *excerpt);
+void excerpt_add_gap(struct function_excerpt *excerpt);
+void excerpt_end_block(struct function_excerpt *excerpt);
 
-void excerpt_source(struct excerpt *excerpt);
-void excerpt_assembly(struct excerpt *excerpt);
+void excerpt_source(struct function_excerpt *excerpt);
+void excerpt_assembly(struct function_excerpt *excerpt);
 
 #endif

@@ -62,8 +62,8 @@ static void rank_functions(struct chooser *chooser)
 }
 
 /* A function that has nothing gets an empty list. One that there is no room for gets no entry. */
-static void list_functions(struct chooser *chooser, void (*list)(struct excerpt *), size_t budget,
-			   size_t most, struct buffer *json)
+static void list_functions(struct chooser *chooser, void (*list)(struct function_excerpt *),
+			   size_t budget, size_t most, struct buffer *json)
 {
 	size_t spent = 0, listed = 0;
 	array_for_each(candidate, &chooser->candidates) {
@@ -72,7 +72,7 @@ static void list_functions(struct chooser *chooser, void (*list)(struct excerpt 
 		if (spent >= budget || listed == most)
 			break;
 		progress_show("listing", spent, budget);
-		struct excerpt excerpt = {
+		struct function_excerpt excerpt = {
 			.listings = chooser->listings,
 			.sources = &chooser->sources,
 			.function = &chooser->model->functions.items[candidate->function],

@@ -20,8 +20,8 @@ struct used_lines {
 	ARRAY_FIELDS(struct used_line);
 };
 
-static void add_line(struct excerpt *excerpt, const struct image *image, struct source_position at,
-		     const struct frame *frame, struct used_lines *ret)
+static void add_line(struct function_excerpt *excerpt, const struct image *image,
+		     struct source_position at, const struct frame *frame, struct used_lines *ret)
 {
 	if (!at.file || !at.line)
 		return;
@@ -44,8 +44,8 @@ static uint32_t take_place(struct listings *listings, struct used_lines *lines, 
 	return place;
 }
 
-static void add_row(struct excerpt *excerpt, const struct source *source, struct used_lines *lines,
-		    uint32_t number)
+static void add_row(struct function_excerpt *excerpt, const struct source *source,
+		    struct used_lines *lines, uint32_t number)
 {
 	char where[16];
 	snprintf(where, sizeof(where), "%u", number);
@@ -54,7 +54,8 @@ static void add_row(struct excerpt *excerpt, const struct source *source, struct
 	excerpt_add_row(excerpt, take_place(excerpt->listings, lines, number), where, text, NULL);
 }
 
-static void add_text(struct excerpt *excerpt, const struct source *source, struct used_lines *lines)
+static void add_text(struct function_excerpt *excerpt, const struct source *source,
+		     struct used_lines *lines)
 {
 	AUTO(id_list_deinit) struct id_list marks = {0};
 	array_for_each(line, lines)
@@ -74,7 +75,7 @@ static void add_text(struct excerpt *excerpt, const struct source *source, struc
 }
 
 /* `lines` are all of one source. */
-static void add_file(struct excerpt *excerpt, struct used_lines lines)
+static void add_file(struct function_excerpt *excerpt, struct used_lines lines)
 {
 	struct source *source = excerpt->sources->all.items[lines.items->key >> 32];
 	bool is_read = source->is_found && source_read(excerpt->sources, source);
@@ -94,7 +95,7 @@ static void add_file(struct excerpt *excerpt, struct used_lines lines)
 	excerpt_end_block(excerpt);
 }
 
-void excerpt_source(struct excerpt *excerpt)
+void excerpt_source(struct function_excerpt *excerpt)
 {
 	struct used_lines lines = {0};
 	for (const struct use *use = excerpt->uses; use < excerpt->uses + excerpt->use_count;
