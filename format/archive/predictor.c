@@ -11,8 +11,7 @@ void predictor_encode(struct predictor *predictor, const struct opa_recording *r
 {
 	buffer_put_varint(&columns[COLUMN_EVENT], sample->event);
 
-	uint32_t cpu =
-		sample->cpu >= 0 && sample->cpu < OPA_MAX_CPUS ? (uint32_t)sample->cpu + 1 : 0;
+	uint32_t cpu = cpu_encode(sample->cpu);
 	uint32_t *previous_cpu = array_slot(&predictor->cpu_of_task, task);
 	buffer_put_difference(&columns[COLUMN_CPU], (uint64_t)cpu - *previous_cpu);
 	*previous_cpu = cpu;

@@ -5,6 +5,12 @@
 #include "format/archive/columns.h"
 #include "format/archive/types.h"
 
+/* As it is stored: plus one, and 0 if it is unknown. */
+static inline uint32_t cpu_encode(int32_t cpu)
+{
+	return cpu >= 0 && cpu < OPA_MAX_CPUS ? (uint32_t)cpu + 1 : 0;
+}
+
 /* The state of one segment. It starts zeroed. */
 struct predictor {
 	struct id_list cpu_of_task; /* plus one; 0 is unknown */

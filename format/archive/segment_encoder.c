@@ -252,8 +252,7 @@ void segment_encoder_add_arc(struct segment_encoder *encoder, const struct opa_a
 		.event = sample->event,
 		.count = arc->count,
 		.weight = sample->weight,
-		.cpu = sample->cpu >= 0 && sample->cpu < OPA_MAX_CPUS ? (uint64_t)sample->cpu + 1
-								      : 0,
+		.cpu = cpu_encode(sample->cpu),
 	};
 	record.caller = arc_end(encoder, arc->caller);
 	record.callee = arc_end(encoder, arc->callee);

@@ -11,6 +11,13 @@
 #define SESSION_CURRENT "current"
 #define SESSION_PREVIOUS "previous"
 
+/* In any case of letters. */
+static inline bool has_archive_suffix(const char *path)
+{
+	const char *suffix = strrchr(path, '.');
+	return suffix && strcasecmp(suffix, ARCHIVE_SUFFIX) == 0;
+}
+
 /* The caller frees it. */
 static inline char *session_archive_path(const char *directory, const char *session)
 {

@@ -81,6 +81,13 @@ static inline void id_list_deinit(struct id_list *list)
 
 /* For items that begin with a uint64_t and are sorted by it: how many have one of at most `key`. */
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, uint64_t key);
+/* Likewise, how many have a lower one: the place of the first that has at least `key`. */
+static inline size_t sorted_count_below(const void *items, size_t count, size_t item_size,
+					uint64_t key)
+{
+	return key ? sorted_count_up_to(items, count, item_size, key - 1) : 0;
+}
+
 int compare_leading_u64(const void *left, const void *right);
 
 /* Stable, and many times quicker than qsort() on a large table. */
@@ -90,6 +97,9 @@ void sort_by_leading_u64(void *items, size_t count, size_t item_size);
 
 #define array_count_up_to(a, key) \
 	sorted_count_up_to((a)->items, (a)->count, array_item_size(a), key)
+
+#define array_count_below(a, key) \
+	sorted_count_below((a)->items, (a)->count, array_item_size(a), key)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

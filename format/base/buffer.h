@@ -47,6 +47,12 @@ static inline void buffer_put_difference(struct buffer *buffer, uint64_t differe
 	buffer_put_varint(buffer, (difference << 1) ^ (0 - (difference >> 63)));
 }
 
+/* Without its NUL. */
+static inline void buffer_put_text(struct buffer *buffer, const char *text)
+{
+	buffer_put_bytes(buffer, text, strlen(text));
+}
+
 /* With its NUL. */
 static inline void buffer_put_string(struct buffer *buffer, const char *text)
 {

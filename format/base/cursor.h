@@ -38,6 +38,13 @@ static inline const void *cursor_bytes(struct cursor *c, uint64_t size)
 	return bytes;
 }
 
+/* What lies from `offset` on. */
+static inline struct cursor cursor_from(struct cursor c, uint64_t offset)
+{
+	cursor_bytes(&c, offset);
+	return c;
+}
+
 static inline struct cursor cursor_slice(struct cursor *c, uint64_t size)
 {
 	const void *bytes = cursor_bytes(c, size);

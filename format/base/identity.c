@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "format/base/memory.h"
+
 struct identity identity_from(enum identity_kind kind, const void *bytes, size_t size)
 {
 	struct identity identity = {0};
@@ -27,6 +29,13 @@ void identity_to_hex(const struct identity *identity, char text[IDENTITY_TEXT_SI
 		*text++ = "0123456789abcdef"[identity->bytes[i] & 15];
 	}
 	*text = 0;
+}
+
+char *build_id_path(const struct identity *identity, const char *suffix)
+{
+	char hex[IDENTITY_TEXT_SIZE] = "";
+	identity_to_hex(identity, hex);
+	return mem_printf(".build-id/%.2s/%s%s", hex, hex + strnlen(hex, 2), suffix);
 }
 
 bool code_layout_to_addr(struct code_layout layout, uint64_t file_offset, uint64_t *elf_addr_ret)

@@ -30,6 +30,8 @@ struct identity identity_from(enum identity_kind kind, const void *bytes, size_t
 /* IDENTITY_NONE matches nothing. Zero padding, which some producers add, makes no difference. */
 bool identity_matches(const struct identity *a, const struct identity *b);
 void identity_to_hex(const struct identity *identity, char text[IDENTITY_TEXT_SIZE]);
+/* ".build-id/xx/yyyy" and the suffix, which the caller frees. */
+char *build_id_path(const struct identity *identity, const char *suffix);
 
 /* An executable PT_LOAD segment. */
 struct code_range {

@@ -48,6 +48,11 @@ char *text_printable(const char *text)
 	return (char *)out.items;
 }
 
+char *arena_printable(struct arena *arena, const char *text)
+{
+	return arena_take(arena, text_printable(text));
+}
+
 char *text_join_command(const char *const *words, size_t count)
 {
 	struct buffer out = {0};

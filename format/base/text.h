@@ -6,8 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "format/base/memory.h"
+
 /* Valid UTF-8 with no control characters: every other byte becomes \xNN. The caller frees it. */
 char *text_printable(const char *text);
+/* Likewise, in an arena. */
+char *arena_printable(struct arena *arena, const char *text);
 
 /* The words joined by spaces, quoted where a shell would need it. The caller frees it. */
 char *text_join_command(const char *const *words, size_t count);

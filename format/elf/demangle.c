@@ -43,7 +43,7 @@ static void append_rust_suffix(const char *name, struct output *output)
 	if (!suffix || text_starts_with(suffix, ".llvm."))
 		return;
 	AUTO_FREE char *text = mem_printf(" [clone %s]", suffix);
-	buffer_put_bytes(&output->text, text, strlen(text));
+	buffer_put_text(&output->text, text);
 }
 
 static bool demangle_into(const char *name, struct output *output)

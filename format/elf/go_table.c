@@ -9,12 +9,6 @@ enum {
 	FLAG_WRITES_SP = 2
 };
 
-static struct cursor from_offset(struct cursor whole, uint64_t offset)
-{
-	cursor_bytes(&whole, offset);
-	return whole;
-}
-
 void go_table_init(struct go_table *table, const struct elf_file *file)
 {
 	*table = (struct go_table){0};
@@ -37,10 +31,10 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 	uint64_t function_count = cursor_uint(&c, word_size);
 	cursor_uint(&c, word_size); /* files */
 	table->text_addr = cursor_uint(&c, word_size);
-	table->names = from_offset(whole, cursor_uint(&c, word_size));
+	table->names = cursor_from(whole, cursor_uint(&c, word_size));
 	cursor_bytes(&c, 2 * word_size); /* units and file names */
-	table->pc_values = from_offset(whole, cursor_uint(&c, word_size));
-	table->functions = from_offset(whole, cursor_uint(&c, word_size));
+	table->pc_values = cursor_from(whole, cursor_uint(&c, word_size));
+	table->functions = cursor_from(whole, cursor_uint(&c, word_size));
 	/* Without the address, Go's code is known to start the section only if no C is linked in.
 	 */
 	if (!table->text_addr && !elf_file_section(file, ".eh_frame", &header) &&
@@ -53,7 +47,7 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 
 static uint32_t u32_at(struct cursor bytes, uint64_t offset)
 {
-	bytes = from_offset(bytes, offset);
+	bytes = cursor_from(bytes, offset);
 	return cursor_u32(&bytes);
 }
 
@@ -75,8 +69,8 @@ static bool find_record(const struct go_table *table, uint64_t elf_addr,
 	uint32_t start = u32_at(table->functions, low * INDEX_ENTRY_SIZE);
 	uint32_t end = u32_at(table->functions, (low + 1) * INDEX_ENTRY_SIZE);
 	*record_ret =
-		from_offset(table->functions, u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
-	struct cursor name = from_offset(table->names, u32_at(*record_ret, 4));
+		cursor_from(table->functions, u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
+	struct cursor name = cursor_from(table->names, u32_at(*record_ret, 4));
 	*function_ret =
 		(struct elf_function){table->text_addr + start, end - start, cursor_string(&name)};
 	return start <= wanted && wanted < end && !record_ret->overrun &&
@@ -96,12 +90,12 @@ bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct
 	struct cursor record;
 	if (!find_record(table, elf_addr, &function, &record))
 		return false;
-	struct cursor flags_field = from_offset(record, table->flags_offset);
+	struct cursor flags_field = cursor_from(record, table->flags_offset);
 	uint8_t flags = cursor_u8(&flags_field);
 	/* Pairs of a change to the value, which starts at -1, and the length of code that it holds
 	 * for. */
 	uint32_t sizes_offset = u32_at(record, 16);
-	struct cursor sizes = from_offset(table->pc_values, sizes_offset);
+	struct cursor sizes = cursor_from(table->pc_values, sizes_offset);
 	uint64_t size = UINT64_MAX;
 	for (uint64_t end = function.elf_addr; end <= elf_addr;) {
 		uint64_t change = cursor_difference(&sizes);

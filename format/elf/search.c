@@ -65,11 +65,10 @@ static void try_path(struct hunt *hunt, char *path)
 static void try_build_id(struct hunt *hunt, const char *root, const char *directory,
 			 const char *suffix)
 {
-	char hex[IDENTITY_TEXT_SIZE];
-	identity_to_hex(hunt->identity, hex);
-	if (hunt->identity->kind == IDENTITY_BUILD_ID)
-		try_path(hunt, mem_printf("%s%s/.build-id/%.2s/%s%s", root, directory, hex, hex + 2,
-					  suffix));
+	if (hunt->identity->kind != IDENTITY_BUILD_ID)
+		return;
+	AUTO_FREE char *place = build_id_path(hunt->identity, suffix);
+	try_path(hunt, mem_printf("%s%s/%s", root, directory, place));
 }
 
 static void try_tree(struct hunt *hunt, const char *directory, const char *base_name)

@@ -223,7 +223,7 @@ static const struct symtab_entry *next_alias(const struct symtab *symtab,
 
 static const struct symtab_entry *first_alias(const struct symtab *symtab, uint64_t elf_addr)
 {
-	size_t index = elf_addr ? array_count_up_to(&symtab->entries, elf_addr - 1) : 0;
+	size_t index = array_count_below(&symtab->entries, elf_addr);
 	return index < symtab->entries.count && symtab->entries.items[index].elf_addr == elf_addr
 		       ? &symtab->entries.items[index]
 		       : NULL;

@@ -35,21 +35,15 @@ struct opa_counter jvm_counter(size_t number)
 				    number == FAT_MONITORS};
 }
 
-static struct cursor from_offset(struct cursor c, uint64_t offset)
-{
-	cursor_bytes(&c, offset);
-	return c;
-}
-
 static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct jvm_counters *ret,
 			uint64_t *tick_hz_ret)
 {
-	struct cursor c = from_offset(entry, 4);
-	struct cursor name_field = from_offset(entry, cursor_u32(&c));
+	struct cursor c = cursor_from(entry, 4);
+	struct cursor name_field = cursor_from(entry, cursor_u32(&c));
 	bool is_vector = cursor_u32(&c);
 	if (is_vector || (cursor_u32(&c) & 0xff) != 'J')
 		return true;
-	struct cursor value_field = from_offset(entry, cursor_u32(&c));
+	struct cursor value_field = cursor_from(entry, cursor_u32(&c));
 	const char *name = cursor_string(&name_field);
 	uint64_t value_at = (uint64_t)(value_field.next - file_start);
 	uint64_t value = cursor_u64(&value_field);
@@ -77,8 +71,8 @@ bool hsperfdata_parse(struct cursor bytes, struct jvm_counters *ret)
 	*ret = (struct jvm_counters){0};
 	/* The magic number, little-endian, major version 2. */
 	static const uint8_t start[] = {0xca, 0xfe, 0xc0, 0xc0, 1, 2};
-	struct cursor header = from_offset(bytes, 24);
-	struct cursor entries = from_offset(bytes, cursor_u32(&header));
+	struct cursor header = cursor_from(bytes, 24);
+	struct cursor entries = cursor_from(bytes, cursor_u32(&header));
 	uint32_t count = cursor_u32(&header);
 	if (header.overrun || memcmp(bytes.next, start, sizeof(start)) != 0)
 		return false;

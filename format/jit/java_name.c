@@ -5,11 +5,6 @@
 #include "format/base/buffer.h"
 #include "format/base/memory.h"
 
-static void put_text(struct buffer *out, const char *text)
-{
-	buffer_put_bytes(out, text, strlen(text));
-}
-
 /* Returns what follows the type, or NULL. */
 static const char *put_type(struct buffer *out, const char *type)
 {
@@ -23,11 +18,11 @@ static const char *put_type(struct buffer *out, const char *type)
 	if (!letter && !last)
 		return NULL;
 	if (letter)
-		put_text(out, primitives[letter - letters]);
+		buffer_put_text(out, primitives[letter - letters]);
 	for (const char *c = type + 1; last && c < last; c++)
 		buffer_put_u8(out, (uint8_t)(*c == '/' ? '.' : *c));
 	while (dimensions--)
-		put_text(out, "[]");
+		buffer_put_text(out, "[]");
 	return (last ? last : type) + 1;
 }
 
@@ -74,7 +69,7 @@ char *java_name(const char *raw, enum java_style style)
 	size_t plain_size = name.count;
 	buffer_put_u8(&name, '(');
 	for (next++; next && *next != ')';) {
-		put_text(&name, name.count > plain_size + 1 ? ", " : "");
+		buffer_put_text(&name, name.count > plain_size + 1 ? ", " : "");
 		next = put_type(&name, next);
 	}
 	buffer_put_u8(&name, ')');

@@ -113,10 +113,9 @@ static struct elf_file *open_in_perfs_cache(const struct identity *id)
 	const char *directory = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
 	if (!directory && !home)
 		return NULL;
-	char hex[IDENTITY_TEXT_SIZE];
-	identity_to_hex(id, hex);
-	AUTO_FREE char *entry = mem_printf("%s%s/.build-id/%.2s/%s", directory ? directory : home,
-					   directory ? "" : "/.debug", hex, hex + 2);
+	AUTO_FREE char *place = build_id_path(id, "");
+	AUTO_FREE char *entry = mem_printf("%s%s/%s", directory ? directory : home,
+					   directory ? "" : "/.debug", place);
 	AUTO_FREE char *inside = mem_printf("%s/elf", entry);
 	return open_build(file_is_directory(entry) ? inside : entry, id);
 }

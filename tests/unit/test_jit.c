@@ -367,7 +367,7 @@ static struct code_file *map_of_repeats(const char *line, size_t count, struct n
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
 	for (size_t i = 0; i < count; i++)
-		buffer_put_bytes(&text, line, strlen(line));
+		buffer_put_text(&text, line);
 	buffer_put_bytes(&text, "1000 8 last\n", 12);
 	AUTO(scratch_destroy) struct scratch map = scratch_create(text.items, text.count);
 	struct code_file *file = code_file_create(&perf_map_format, dup(map.fd), "map", notes);

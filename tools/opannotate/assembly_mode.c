@@ -97,7 +97,7 @@ static void add_loose_pieces(struct image_listing *listing, uint32_t symbol_row)
 
 static bool has_own_samples(const struct image_listing *listing, const struct compilation *code)
 {
-	size_t first = code->start ? array_count_up_to(&listing->addresses, code->start - 1) : 0;
+	size_t first = array_count_below(&listing->addresses, code->start);
 	size_t end = array_count_up_to(&listing->addresses, code->start + code->size - 1);
 	for (size_t i = first; i < end && listing->addresses.items; i++)
 		if (costs_have_samples(
@@ -208,8 +208,7 @@ static void add_instructions(struct image_listing *listing, const struct piece *
 			     struct listing *lines)
 {
 	const struct disassembly *code = &listing->code.disassembly;
-	size_t next_address =
-		piece->start ? array_count_up_to(&listing->addresses, piece->start - 1) : 0;
+	size_t next_address = array_count_below(&listing->addresses, piece->start);
 	for (size_t i = listing->first_line;
 	     i < code->lines.count && code->lines.items[i].elf_addr < piece->end; i++) {
 		const struct assembly_line *from = &code->lines.items[i];

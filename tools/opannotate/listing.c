@@ -62,11 +62,6 @@ bool annotator_read_source(struct annotator *annotator, struct source *source)
 	return false;
 }
 
-static void put_text(struct buffer *buffer, const char *text)
-{
-	buffer_put_bytes(buffer, text, strlen(text));
-}
-
 static const char *finish_text(const struct annotator *annotator, const struct buffer *text)
 {
 	return arena_copy(&annotator->profile->arena, text->items, text->count);
@@ -79,7 +74,7 @@ const char *listing_costs_text(const struct annotator *annotator, const struct c
 		AUTO_FREE char *cell = mem_printf(
 			"%*s%6" PRIu64 " %s", i ? CLASS_GAP : 0, "", costs[i].samples,
 			layout_percent(cost_percent(costs[i], annotator->totals[i])).text);
-		put_text(&text, cell);
+		buffer_put_text(&text, cell);
 	}
 	return finish_text(annotator, &text);
 }
@@ -90,23 +85,24 @@ const char *listing_totals_comment(const struct annotator *annotator, const uint
 	struct profile *profile = annotator->profile;
 	AUTO(buffer_deinit) struct buffer text = {0};
 	AUTO_FREE struct cost *sums = mem_zeroed(annotator->width, sizeof(*sums));
-	put_text(&text, "/* ");
+	buffer_put_text(&text, "/* ");
 	for (size_t i = 0; i < count; i++) {
 		const struct cost *costs = tally_costs(&annotator->symbols, rows[i]);
 		costs_add(sums, costs, annotator->width);
-		put_text(&text,
-			 symbol_name(
-				 profile,
-				 profile->symbols.items[annotator->symbols.keys.items[rows[i]]]));
-		put_text(&text, " ");
+		buffer_put_text(
+			&text,
+			symbol_name(
+				profile,
+				profile->symbols.items[annotator->symbols.keys.items[rows[i]]]));
+		buffer_put_text(&text, " ");
 		if (count > 1) {
-			put_text(&text, listing_costs_text(annotator, costs));
-			put_text(&text, ", ");
+			buffer_put_text(&text, listing_costs_text(annotator, costs));
+			buffer_put_text(&text, ", ");
 		}
 	}
-	put_text(&text, "total: ");
-	put_text(&text, listing_costs_text(annotator, sums));
-	put_text(&text, " */");
+	buffer_put_text(&text, "total: ");
+	buffer_put_text(&text, listing_costs_text(annotator, sums));
+	buffer_put_text(&text, " */");
 	return finish_text(annotator, &text);
 }
 

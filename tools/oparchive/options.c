@@ -50,12 +50,6 @@ static struct error *set_action(struct archive_options *options, enum action act
 	return NULL;
 }
 
-static bool names_bundle(const char *path)
-{
-	const char *suffix = strrchr(path, '.');
-	return suffix && strcasecmp(suffix, ARCHIVE_SUFFIX) == 0;
-}
-
 static struct error *apply(void *settings, int key, const char *value)
 {
 	struct archive_options *options = settings;
@@ -63,7 +57,7 @@ static struct error *apply(void *settings, int key, const char *value)
 		return error_create("give one place to write to");
 	if (value)
 		options->output = value;
-	options->is_tree |= key == 'o' && value && !names_bundle(value);
+	options->is_tree |= key == 'o' && value && !has_archive_suffix(value);
 	options->lists_files |= key == 'l';
 	options->query->exclude_dependent |= key == 'x';
 	options->with_binaries |= key == OPTION_WITH_BINARIES;

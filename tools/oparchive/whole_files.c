@@ -175,10 +175,3 @@ struct error *whole_file_write(const struct whole_file *file, const char *direct
 		output_tree_remove(directory, draft);
 	return error;
 }
-
-char *build_id_path(const struct identity *identity, const char *suffix)
-{
-	char hex[IDENTITY_TEXT_SIZE] = "";
-	identity_to_hex(identity, hex);
-	return mem_printf(".build-id/%.2s/%s%s", hex, hex + strnlen(hex, 2), suffix);
-}

@@ -31,7 +31,4 @@ struct error *whole_file_attach(const struct whole_file *file, struct opa_writer
 struct error *whole_file_write(const struct whole_file *file, const char *directory,
 			       const char *path);
 
-/* ".build-id/xx/yyyy" and the suffix, which the caller frees. */
-char *build_id_path(const struct identity *identity, const char *suffix);
-
 #endif

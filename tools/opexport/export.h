@@ -20,10 +20,4 @@ void export_job_deinit(struct export_job *job);
 /* Fit to print. It may get its file added. */
 const char *export_frame_name(const struct export_job *job, struct symbol *symbol);
 
-/* The first of a location's frames that is exported; all later ones are too. */
-static inline size_t export_innermost(const struct export_job *job, const struct location *location)
-{
-	return job->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
-}
-
 #endif

@@ -11,7 +11,7 @@ static void put_label(struct buffer *line, const char *label)
 	if (!*label)
 		label = "[unnamed]";
 	size_t start = line->count;
-	buffer_put_bytes(line, label, strlen(label));
+	buffer_put_text(line, label);
 	/* The format has no escapes. */
 	for (size_t i = start; i < line->count; i++)
 		if (line->items[i] == ';')

@@ -148,7 +148,7 @@ static void put_stack(struct row_writer *writer, uint32_t node)
 	while (writer->path.count) {
 		const struct location *location =
 			nodes[writer->path.items[--writer->path.count]].location;
-		size_t innermost = export_innermost(writer->job, location);
+		size_t innermost = location_innermost(location, writer->job->charging);
 		for (size_t i = location->frame_count; i-- > innermost; is_first = false) {
 			if (writer->rows.count >= WRITE_SIZE)
 				write_pending(writer);

@@ -185,7 +185,8 @@ uint64_t pprof_location(struct pprof_tables *tables, const struct location *loca
 	mapping->limit = MAX(mapping->limit, addr + 1);
 	protobuf_put_number(&body, LOCATION_MAPPING, mapping_number);
 	protobuf_put_number(&body, LOCATION_ADDRESS, addr);
-	for (size_t i = export_innermost(tables->job, location); i < location->frame_count; i++) {
+	for (size_t i = location_innermost(location, tables->job->charging);
+	     i < location->frame_count; i++) {
 		const struct frame *frame = &location->frames[i];
 		mapping->has_lines |= frame->at.file != NULL;
 		put_line(&body, function_id(tables, frame), frame->at.file ? frame->at.line : 0);

@@ -35,7 +35,7 @@ void details_deinit(struct details *details)
 
 size_t details_of(const struct details *details, uint64_t row_key, const struct detail **first_ret)
 {
-	size_t first = row_key ? array_count_up_to(&details->sorted, row_key - 1) : 0;
+	size_t first = array_count_below(&details->sorted, row_key);
 	size_t count = array_count_up_to(&details->sorted, row_key) - first;
 	*first_ret = count ? &details->sorted.items[first] : NULL;
 	return count;

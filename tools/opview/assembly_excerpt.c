@@ -97,8 +97,7 @@ static void add_instruction(struct lister *lister, size_t row)
 	const struct disassembly *code = &lister->reader.disassembly;
 	const struct assembly_line *line = &code->lines.items[row];
 	uint64_t end = row + 1 < code->lines.count ? line[1].elf_addr : lister->piece.end;
-	size_t first =
-		line->elf_addr ? array_count_up_to(&lister->addresses, line->elf_addr - 1) : 0;
+	size_t first = array_count_below(&lister->addresses, line->elf_addr);
 	size_t count = array_count_up_to(&lister->addresses, end - 1);
 	uint32_t place = first < count ? ++listings->places : 0;
 	for (size_t i = first; i < count; i++)

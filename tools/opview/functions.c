@@ -49,7 +49,8 @@ static void list_symbols(struct model *model, struct side *side, struct match_li
 		const struct location *location = *item;
 		if (!side->heat_of_location[location->number].is_used)
 			continue;
-		for (size_t i = model_innermost(model, location); i < location->frame_count; i++) {
+		for (size_t i = location_innermost(location, model->charging);
+		     i < location->frame_count; i++) {
 			struct symbol *symbol = location->frames[i].symbol;
 			struct image *application =
 				has_application ? side->application : symbol->image;

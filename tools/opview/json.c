@@ -22,7 +22,7 @@ static void put_member(struct buffer *json, const char *key, const char *value)
 {
 	if (key)
 		put_quoted(json, key, ':');
-	buffer_put_bytes(json, value, strlen(value));
+	buffer_put_text(json, value);
 }
 
 void json_open(struct buffer *json, const char *key, char bracket)

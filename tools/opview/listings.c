@@ -47,7 +47,7 @@ static void rank_functions(struct chooser *chooser)
 	array_for_each(item, &side->profile.locations) {
 		struct location *location = *item;
 		const struct heat *heat = &side->heat_of_location[location->number];
-		for (size_t i = model_innermost(chooser->model, location);
+		for (size_t i = location_innermost(location, chooser->model->charging);
 		     heat->is_used && i < location->frame_count; i++) {
 			uint32_t function =
 				side->function_of_symbol[location->frames[i].symbol->number];

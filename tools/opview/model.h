@@ -108,16 +108,10 @@ static inline bool model_is_differential(const struct model *model)
 	return model->first_side == OLD;
 }
 
-/* The first of the location's frames that is shown. */
-static inline size_t model_innermost(const struct model *model, const struct location *location)
-{
-	return model->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
-}
-
 /* A copy that is fit to print, and lives as long as the model. */
 static inline const char *model_text(struct model *model, const char *text)
 {
-	return arena_take(&model->arena, text_printable(text));
+	return arena_printable(&model->arena, text);
 }
 
 #endif

@@ -44,7 +44,7 @@ static const char *describe_events(struct model *model, const struct opa_recordi
 						  event->counts_kernel == event->counts_user ? ""
 						  : event->counts_user ? ", user space only"
 								       : ", kernel only");
-		buffer_put_bytes(&words, text, strlen(text));
+		buffer_put_text(&words, text);
 	}
 	buffer_put_u8(&words, 0);
 	return model_text(model, (const char *)words.items);

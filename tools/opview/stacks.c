@@ -36,7 +36,7 @@ static uint32_t place_location(struct grower *grower, int side, uint32_t node,
 {
 	const struct listings *listings = grower->listings;
 	bool has_places = side == NEW && (is_leaf || !grower->detail.lacks_call_places);
-	size_t innermost = model_innermost(grower->model, location);
+	size_t innermost = location_innermost(location, grower->model->charging);
 	for (size_t i = location->frame_count; i-- > innermost;) {
 		const struct frame *from = &location->frames[i];
 		struct stack_frame frame = {

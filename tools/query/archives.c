@@ -125,7 +125,7 @@ struct error *archives_find(struct query *query, const struct selection *selecti
 		TRY(refuse_oprofile_data(*word));
 	bool has_read_sessions = false;
 	array_for_each(archive, &selection->texts[TAG_ARCHIVE]) {
-		if (!file_is_directory(*archive) || text_ends_with(*archive, ARCHIVE_SUFFIX)) {
+		if (!file_is_directory(*archive) || has_archive_suffix(*archive)) {
 			array_push(paths_ret, *archive);
 			continue;
 		}

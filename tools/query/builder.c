@@ -31,11 +31,6 @@ void builder_deinit(struct builder *builder)
 	jit_builder_deinit(&builder->jit);
 }
 
-static const char *printable(struct profile *profile, const char *text)
-{
-	return arena_take(&profile->arena, text_printable(text));
-}
-
 /* Recordings of one event at different periods add up, by their weights. */
 static struct known_event *know_event(struct builder *builder, const struct opa_event *stored)
 {
@@ -55,9 +50,9 @@ struct event *builder_event(struct builder *builder, const struct opa_event *sto
 		struct event *event = known->event = arena_zeroed(&profile->arena, sizeof(*event));
 		event->number = (uint32_t)profile->events.count;
 		event->stored = *stored;
-		event->label = event->stored.name = printable(profile, stored->name);
-		event->stored.description = printable(profile, stored->description);
-		event->stored.weight_unit = printable(profile, stored->weight_unit);
+		event->label = event->stored.name = arena_printable(&profile->arena, stored->name);
+		event->stored.description = arena_printable(&profile->arena, stored->description);
+		event->stored.weight_unit = arena_printable(&profile->arena, stored->weight_unit);
 		event->recordings = known->recordings;
 		array_push(&profile->events, event);
 	}
@@ -216,10 +211,11 @@ uint32_t builder_context(struct builder *builder, struct sample_class sample_cla
 			     : 0};
 	uint32_t number = intern(&builder->context_keys, key, sizeof(key));
 	if (number == profile->contexts.count)
-		array_push(
-			&profile->contexts,
-			(struct context){class_number, application,
-					 process_name ? printable(profile, process_name) : NULL});
+		array_push(&profile->contexts,
+			   (struct context){class_number, application,
+					    process_name
+						    ? arena_printable(&profile->arena, process_name)
+						    : NULL});
 	return number;
 }
 

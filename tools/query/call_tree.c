@@ -82,8 +82,7 @@ static uint32_t place_stack(struct grower *grower, uint32_t group, uint32_t stac
 	while (grower->unplaced.count) {
 		stack = grower->unplaced.items[--grower->unplaced.count];
 		const struct location *location = profile->nodes.items[stack].location;
-		size_t innermost =
-			grower->charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
+		size_t innermost = location_innermost(location, grower->charging);
 		for (size_t i = location->frame_count; i-- > innermost;)
 			node = callee(grower, node, location->frames[i].symbol);
 		children_add(&grower->node_by_group, stack, group, node);

@@ -44,7 +44,7 @@ static void note_stacks(const struct profile *profile, struct notes *notes)
 			continue;
 		AUTO_FREE char *reason = mem_printf("%s %" PRIu64 " %s", cut ? "," : "",
 						    by_ending[ending], why_cut(ending));
-		buffer_put_bytes(&reasons, reason, strlen(reason));
+		buffer_put_text(&reasons, reason);
 		cut += by_ending[ending];
 	}
 	if (cut && cut * NOTED_FROM_ONE_IN >= all)

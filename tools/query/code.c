@@ -53,9 +53,10 @@ static void relabel(const struct excerpt *excerpt, struct assembly_line *line, s
 	line->text = arena_take(arena, text);
 }
 
-struct error *image_disassemble(const struct image *image, const struct elf_file *file,
-				uint64_t start, uint64_t end, const struct string_list *arguments,
-				struct disassembly *ret)
+/* Of a longer stretch than image_code() was asked for, only what it has vouched for is right. */
+static struct error *image_disassemble(const struct image *image, const struct elf_file *file,
+				       uint64_t start, uint64_t end,
+				       const struct string_list *arguments, struct disassembly *ret)
 {
 	TRY(disassemble(ret, file, start, end, arguments));
 	for (const struct bundled *bundled = image->excerpts; bundled; bundled = bundled->next)
@@ -84,11 +85,6 @@ bool piece_reader_find_files(struct piece_reader *reader, struct profile *profil
 	return kept == all;
 }
 
-static size_t first_line_at(const struct disassembly *disassembly, uint64_t elf_addr)
-{
-	return elf_addr ? array_count_up_to(&disassembly->lines, elf_addr - 1) : 0;
-}
-
 /* A run that reaches the piece from afar serves only if it has an instruction at its start. */
 static struct error *ensure_disassembled(struct piece_reader *reader, const struct piece *piece)
 {
@@ -101,7 +97,7 @@ static struct error *ensure_disassembled(struct piece_reader *reader, const stru
 							     jit->start},
 					reader->arguments);
 	const struct disassembly *known = &reader->disassembly;
-	size_t first = first_line_at(known, piece->start);
+	size_t first = array_count_below(&known->lines, piece->start);
 	if (piece->file == reader->disassembled_file && piece->end <= reader->disassembled_end &&
 	    first < known->lines.count && known->lines.items[first].elf_addr == piece->start)
 		return NULL;
@@ -122,6 +118,6 @@ struct error *piece_reader_read(struct piece_reader *reader, const struct piece 
 				size_t *first_ret)
 {
 	TRY(ensure_disassembled(reader, piece));
-	*first_ret = first_line_at(&reader->disassembly, piece->start);
+	*first_ret = array_count_below(&reader->disassembly.lines, piece->start);
 	return NULL;
 }

@@ -14,11 +14,6 @@ enum {
 const struct elf_file *image_code(struct profile *profile, struct image *image, uint64_t start,
 				  uint64_t end);
 
-/* `file` is from image_code(). Of a longer stretch, only what that has vouched for is right. */
-struct error *image_disassemble(const struct image *image, const struct elf_file *file,
-				uint64_t start, uint64_t end, const struct string_list *arguments,
-				struct disassembly *ret);
-
 /* A stretch of code: a function, or some of the code that is in none. */
 struct piece {
 	uint64_t start, end; /* addresses in the binary; for JIT code, offsets */

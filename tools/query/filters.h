@@ -16,6 +16,12 @@ enum charging {
 	CHARGE_INLINED
 };
 
+/* The first of a location's frames that is shown; all later ones are too. */
+static inline size_t location_innermost(const struct location *location, enum charging charging)
+{
+	return charging == CHARGE_INLINED ? 0 : location->frame_count - 1;
+}
+
 static inline struct symbol *location_payer(const struct location *location, enum charging charging)
 {
 	return charging == CHARGE_INLINED ? location->frames[0].symbol : location->symbol;

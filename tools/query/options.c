@@ -53,7 +53,7 @@ struct error *option_parse_choice(const char *option, const char *value, const c
 			return NULL;
 		}
 		buffer_put_bytes(&known, ", ", i ? 2 : 0);
-		buffer_put_bytes(&known, choices[i], strlen(choices[i]));
+		buffer_put_text(&known, choices[i]);
 	}
 	return error_create("%s=%s: choose from %.*s", option, value, (int)known.count,
 			    (const char *)known.items);
@@ -170,7 +170,7 @@ const char *query_command_line(struct query *query, const char *name, char *cons
 		*array_last(&line) = ' ';
 	}
 	buffer_put_u8(&line, 0);
-	return arena_take(&query->arena, text_printable((const char *)line.items));
+	return arena_printable(&query->arena, (const char *)line.items);
 }
 
 struct error *query_refuse_differential(const struct query *query)

@@ -19,12 +19,12 @@ struct image *profile_add_image(struct profile *profile, const struct opa_image 
 	image->stored.problem = arena_strdup(arena, stored->problem);
 	profile_set_layout(profile, image, stored->layout);
 	image->stored.contents = arena_copy(arena, stored->contents, stored->contents_size);
-	image->long_name = arena_take(arena, text_printable(stored->path));
+	image->long_name = arena_printable(arena, stored->path);
 	image->name =
 		image->long_name[0] == '/' ? path_base_name(image->long_name) : image->long_name;
 	if (profile->tree && stored->kind == OPA_IMAGE_FILE) {
 		AUTO_FREE char *in_tree = mem_printf("%s%s", profile->tree, stored->path);
-		image->long_name = arena_take(arena, text_printable(in_tree));
+		image->long_name = arena_printable(arena, in_tree);
 	}
 	image->unknown_code = profile_add_symbol(profile, image, "");
 	array_push(&profile->images, image);

@@ -23,9 +23,9 @@ static void add_point(struct runtime *runtime, struct arena *arena,
 	uint32_t number = intern(&runtime->series_names, counter->name, strlen(counter->name));
 	struct counter_series *series = array_slot(&runtime->series, number);
 	if (!series->points.count)
-		series->counter = (struct opa_counter){
-			arena_take(arena, text_printable(counter->name)),
-			arena_take(arena, text_printable(counter->unit)), 0, counter->is_level};
+		series->counter = (struct opa_counter){arena_printable(arena, counter->name),
+						       arena_printable(arena, counter->unit), 0,
+						       counter->is_level};
 	if (!series->points.count || (array_last(&series->points)->time_ns <= time_ns &&
 				      array_last(&series->points)->value != counter->value))
 		array_push(&series->points, (struct counter_point){time_ns, counter->value});
@@ -36,7 +36,7 @@ void runtime_add_reading(struct runtime *runtime, struct arena *arena,
 {
 	if (!runtime->process_name) {
 		runtime->pid = reading->pid;
-		runtime->process_name = arena_take(arena, text_printable(reading->process_name));
+		runtime->process_name = arena_printable(arena, reading->process_name);
 		runtime->first_ns = reading->time_ns;
 	}
 	runtime->first_ns = MIN(runtime->first_ns, reading->time_ns);

@@ -170,7 +170,7 @@ static struct error *unknown_tag(const char *word, size_t length)
 	AUTO(buffer_deinit) struct buffer known = {0};
 	for (size_t i = 0; i < COUNT_OF(tags); i++) {
 		buffer_put_u8(&known, ' ');
-		buffer_put_bytes(&known, tags[i].name, strlen(tags[i].name));
+		buffer_put_text(&known, tags[i].name);
 		buffer_put_u8(&known, ':');
 	}
 	return error_create("unknown tag \"%.*s:\" in %s; the tags are%.*s", (int)length, word,
@@ -181,9 +181,7 @@ static struct error *unknown_tag(const char *word, size_t length)
  */
 static bool names_an_archive(const char *word)
 {
-	const char *dot = strrchr(word, '.');
-	if ((dot && strcasecmp(dot, ARCHIVE_SUFFIX) == 0) ||
-	    text_ends_with(word, ARCHIVE_SUFFIX ".old"))
+	if (has_archive_suffix(word) || text_ends_with(word, ARCHIVE_SUFFIX ".old"))
 		return true;
 	struct stat status;
 	AUTO_CLOSE int fd = -1;

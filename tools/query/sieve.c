@@ -251,8 +251,8 @@ void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample)
 			  "note: user space only was recorded; time in the kernel is in no count");
 	if (profile->cpu_model)
 		return;
-	profile->cpu_model = arena_take(&profile->arena, text_printable(recording->cpu_model));
-	profile->machine = arena_take(&profile->arena, text_printable(recording->machine));
+	profile->cpu_model = arena_printable(&profile->arena, recording->cpu_model);
+	profile->machine = arena_printable(&profile->arena, recording->machine);
 	profile->cpu_khz = recording->cpu_khz;
 	profile->cpu_count = recording->cpu_count;
 }
