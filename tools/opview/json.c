@@ -5,16 +5,11 @@
 
 #include "format/base/memory.h"
 #include "format/base/text.h"
+#include "tools/query/layout.h"
 
 static void put_quoted(struct buffer *json, const char *printable, char after)
 {
-	buffer_put_u8(json, '"');
-	for (const char *c = printable; *c; c++) {
-		if (*c == '"' || *c == '\\')
-			buffer_put_u8(json, '\\');
-		buffer_put_u8(json, (uint8_t)*c);
-	}
-	buffer_put_u8(json, '"');
+	layout_put_json_string(json, printable);
 	buffer_put_u8(json, (uint8_t)after);
 }
 

@@ -49,15 +49,23 @@ void layout_preamble(FILE *out, const struct profile *profile, const char *prefi
 	}
 }
 
-void layout_json_string(FILE *out, const char *printable)
+void layout_put_json_string(struct buffer *json, const char *printable)
 {
-	putc('"', out);
+	buffer_put_u8(json, '"');
 	for (const char *c = printable; *c; c++) {
 		if (*c == '"' || *c == '\\')
-			putc('\\', out);
-		putc(*c, out);
+			buffer_put_u8(json, '\\');
+		buffer_put_u8(json, (uint8_t)*c);
 	}
-	putc('"', out);
+	buffer_put_u8(json, '"');
+}
+
+void layout_json_string(FILE *out, const char *printable)
+{
+	AUTO(buffer_deinit) struct buffer json = {0};
+	array_reserve(&json, strlen(printable) + 2);
+	layout_put_json_string(&json, printable);
+	fwrite(json.items, 1, json.count, out);
 }
 
 void layout_xml_text(FILE *out, const char *printable)

@@ -17,6 +17,7 @@ struct percent_text layout_percent(double percent);
 void layout_preamble(FILE *out, const struct profile *profile, const char *prefix);
 
 /* The text is from text_printable(). */
+void layout_put_json_string(struct buffer *json, const char *printable);
 void layout_json_string(FILE *out, const char *printable);
 /* Likewise, for an element or an attribute of XML or HTML. */
 void layout_xml_text(FILE *out, const char *printable);
