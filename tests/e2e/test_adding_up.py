@@ -36,9 +36,10 @@ class AddingUp(Case):
         good = self.write("good", samples(5, LOAD), host="good")
         bad = self.write("bad", samples(5, LOAD), host="bad", losses=[(0, 9), (2, 1)],
                          records=opa.tagged(7, {1: "trouble"}))
-        sides = ("opreport", "--fail-above=5", "{", good, "}", "{", good, bad, "}")
-        self.assertIn("trouble", self.assert_refused("no verdict", *sides).stderr)
-        self.assertNotIn("warning", run(*sides, "host:good").stderr)
+        gate = ("opreport", "--fail-above=5")
+        sides = ("{", good, "}", "{", good, bad, "}")
+        self.assertIn("trouble", self.assert_refused("no verdict", *gate, *sides).stderr)
+        self.assertNotIn("warning", run(*gate, "host:good", *sides).stderr)
 
     def test_repacking_does_not_hide_damage(self):
         good, cut = self.write("good", samples(5, LOAD)), self.here / "cut.opa"
