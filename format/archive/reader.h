@@ -3,35 +3,8 @@
 #ifndef OPKIT_ARCHIVE_READER_H
 #define OPKIT_ARCHIVE_READER_H
 
-#include "format/archive/types.h"
-#include "format/base/array.h"
+#include "format/archive/segment.h"
 #include "format/base/notes.h"
-
-/* A run of callers from the outermost one. The first OPA_ENDING_COUNT nodes are empty roots. */
-struct opa_node {
-	uint32_t parent; /* always a lower number */
-	uint32_t frame;
-	uint16_t depth;
-	uint8_t ending;
-};
-
-/* The tables grow as samples are read. An object's slot.number is its number in the segment. */
-struct opa_segment {
-	uint64_t serial; /* counts from 1 in the file */
-	const struct opa_recording *recording;
-	ARRAY(struct opa_image *) images;
-	ARRAY(struct opa_task *) tasks;
-	ARRAY(struct opa_frame *) frames; /* from 1 */
-	ARRAY(struct opa_node) nodes;
-};
-
-/* What it points to lives until a sample of another segment is read. */
-struct opa_read_sample {
-	struct opa_sample sample;
-	const struct opa_segment *segment;
-	uint32_t callers; /* a node */
-	uint32_t leaf;    /* a frame */
-};
 
 struct opa_recording_summary {
 	struct opa_recording recording;
@@ -92,6 +65,9 @@ const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struc
 					  const struct opa_sample *sample);
 
 const struct opa_summary *opa_reader_summary(const struct opa_reader *reader);
+
+/* After the last sample: whether a lost chunk may have corrected names that were given. */
+bool opa_reader_names_may_be_stale(const struct opa_reader *reader);
 
 /* After the last sample: an error if reading was given up, as the file expands too far. */
 struct error *opa_reader_refusal(const struct opa_reader *reader);

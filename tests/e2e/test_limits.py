@@ -3,6 +3,7 @@
 import lzma
 import os
 import pathlib
+import random
 import resource
 import struct
 
@@ -170,6 +171,46 @@ class Limits(Case):
                 ("too many", excerpt([(0, elf((0, 0, 0), *[(4, 0, 64000)] * 1000))]))):
             data = opa.attached(sound, opa.EXCERPT, APP.path, contents, APP.build_id)
             self.assert_each([(words, data)], words, "opreport", "-l", "-g", status=0)
+
+    def test_a_function_that_is_far_larger_than_its_excerpt(self):
+        image = image_of(built("shares.c", "-g"))
+        last = opa.Frame(image, "last", sum(image.layout[:2]) - 4, 4, sum(image.layout[:2]) - 4)
+        run("oparchive", "-o", "b.opa", opa.write(self.here / "a.opa", [opa.Sample((last,))]))
+        contents, = (contents for role, _, contents in opa.attachments(
+            pathlib.Path("b.opa").read_bytes()) if role == opa.EXCERPT)
+        huge = opa.write(self.here / "huge.opa", [opa.Sample((last._replace(size=1 << 40),))])
+        huge.write_bytes(opa.attached(huge.read_bytes(), opa.EXCERPT, image.path, contents,
+                                      image.build_id))
+        run("opreport", "-X", "-d", huge, **capped())
+        run("oparchive", "--list-files", huge, **capped())
+
+    def test_files_that_unpack_too_far(self):
+        sound = opa.write(self.here / "a.opa", [opa.Sample((MAIN,))]).read_bytes()
+        *parts, (_, sequence, outcome, _) = opa.decompressed(sound)
+        contents = random.Random(1).randbytes(1000).ljust(4 * MIB, b"\0")
+        for i in range(18):
+            record = {1: opa.IMAGE, 2: APP.path, 3: 72 * MIB, 6: i * 4 * MIB,
+                      **({} if i else {7: {2: APP.path, 6: APP.build_id}})}
+            parts.append((opa.ATTACHMENT, sequence + i, {0: tagged(10, record), 25: contents}))
+        parts.append((opa.END, sequence + 18, outcome))
+        pathlib.Path("a.opa").write_bytes(sound[:16] + b"".join(opa.chunk(*p) for p in parts))
+        for words in (("--extract", "out"), ("-o", "out"),
+                      ("--with-binaries", "-o", "b.opa")):
+            self.assert_refused("more bytes of files", "oparchive", *words, "a.opa")
+        self.assertEqual(os.listdir(), ["a.opa"])
+        run("oparchive", "--with-binaries", "-o", "b.opa", "a.opa",
+            env={**os.environ, "OPKIT_ANY_EXPANSION": "1"})
+
+    def test_names_that_a_lost_chunk_may_have_corrected(self):
+        anonymous = tagged(2, {1: opa.ANONYMOUS, 2: "anon", 8: b"\0\x10\0"})
+        naming = opa.NAMINGS, {0: tagged(8, {}), 24: b"\1\0\0\0"}
+        parts = (segment(), samples(1, anonymous + tagged(3, {1: 1, 6: 1})), naming, naming,
+                 (opa.END, {0: tagged(5, {1: 1})}))
+        for lost in (None, 3):
+            pathlib.Path("a.opa").write_bytes(opa.file_header() + b"".join(
+                opa.chunk(kind, i, columns) for i, (kind, columns) in enumerate(parts)
+                if i != lost))
+            self.assertEqual("lost part corrected" in run("opreport", "a.opa").stderr, bool(lost))
 
     def test_a_binary_whose_names_unpack_too_far(self):
         pathlib.Path("names").write_bytes(lzma.compress(bytes(20 * MIB), preset=0))

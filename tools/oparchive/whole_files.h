@@ -9,6 +9,7 @@ struct whole_file {
 	struct opa_use use; /* the path is its place in a tree */
 	uint64_t size;
 	uint64_t mtime_unix_s; /* 0 if it is not known */
+	struct use_list users; /* of a dwz file: the images that need it */
 	/* One of the two. */
 	const struct elf_file *file;
 	const struct attachment *attachment;
@@ -29,8 +30,5 @@ struct error *whole_file_attach(const struct whole_file *file, struct opa_writer
 /* To DIRECTORY/PATH, and nowhere outside. */
 struct error *whole_file_write(const struct whole_file *file, const char *directory,
 			       const char *path);
-
-/* ".build-id/xx/yyyy" and the suffix, which the caller frees. */
-char *build_id_path(const struct identity *identity, const char *suffix);
 
 #endif

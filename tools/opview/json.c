@@ -5,16 +5,11 @@
 
 #include "format/base/memory.h"
 #include "format/base/text.h"
+#include "tools/query/layout.h"
 
 static void put_quoted(struct buffer *json, const char *printable, char after)
 {
-	buffer_put_u8(json, '"');
-	for (const char *c = printable; *c; c++) {
-		if (*c == '"' || *c == '\\')
-			buffer_put_u8(json, '\\');
-		buffer_put_u8(json, (uint8_t)*c);
-	}
-	buffer_put_u8(json, '"');
+	layout_put_json_string(json, printable);
 	buffer_put_u8(json, (uint8_t)after);
 }
 
@@ -22,7 +17,7 @@ static void put_member(struct buffer *json, const char *key, const char *value)
 {
 	if (key)
 		put_quoted(json, key, ':');
-	buffer_put_bytes(json, value, strlen(value));
+	buffer_put_text(json, value);
 }
 
 void json_open(struct buffer *json, const char *key, char bracket)

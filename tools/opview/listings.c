@@ -47,7 +47,7 @@ static void rank_functions(struct chooser *chooser)
 	array_for_each(item, &side->profile.locations) {
 		struct location *location = *item;
 		const struct heat *heat = &side->heat_of_location[location->number];
-		for (size_t i = model_innermost(chooser->model, location);
+		for (size_t i = location_innermost(location, chooser->model->charging);
 		     heat->is_used && i < location->frame_count; i++) {
 			uint32_t function =
 				side->function_of_symbol[location->frames[i].symbol->number];
@@ -62,8 +62,8 @@ static void rank_functions(struct chooser *chooser)
 }
 
 /* A function that has nothing gets an empty list. One that there is no room for gets no entry. */
-static void list_functions(struct chooser *chooser, void (*list)(struct excerpt *), size_t budget,
-			   size_t most, struct buffer *json)
+static void list_functions(struct chooser *chooser, void (*list)(struct function_excerpt *),
+			   size_t budget, size_t most, struct buffer *json)
 {
 	size_t spent = 0, listed = 0;
 	array_for_each(candidate, &chooser->candidates) {
@@ -72,7 +72,7 @@ static void list_functions(struct chooser *chooser, void (*list)(struct excerpt 
 		if (spent >= budget || listed == most)
 			break;
 		progress_show("listing", spent, budget);
-		struct excerpt excerpt = {
+		struct function_excerpt excerpt = {
 			.listings = chooser->listings,
 			.sources = &chooser->sources,
 			.function = &chooser->model->functions.items[candidate->function],

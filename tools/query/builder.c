@@ -19,6 +19,8 @@ void builder_deinit(struct builder *builder)
 {
 	interner_deinit(&builder->event_keys);
 	interner_deinit(&builder->image_keys);
+	array_deinit(&builder->events);
+	array_deinit(&builder->placements);
 	interner_deinit(&builder->class_keys);
 	interner_deinit(&builder->context_keys);
 	interner_deinit(&builder->process_names);
@@ -29,57 +31,85 @@ void builder_deinit(struct builder *builder)
 	jit_builder_deinit(&builder->jit);
 }
 
-static const char *printable(struct profile *profile, const char *text)
+/* Recordings of one event at different periods add up, by their weights. */
+static struct known_event *know_event(struct builder *builder, const struct opa_event *stored)
 {
-	return arena_take(&profile->arena, text_printable(text));
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, stored->name);
+	if (!(builder->profile->query->merged & BY_UNIT_MASK))
+		buffer_put_varint(&key, stored->unit_mask);
+	uint32_t number = intern(&builder->event_keys, key.items, key.count);
+	return array_slot(&builder->events, number);
 }
 
-/* Recordings of one event at different periods add up, by their weights. */
 struct event *builder_event(struct builder *builder, const struct opa_event *stored)
 {
 	struct profile *profile = builder->profile;
-	AUTO(buffer_deinit) struct buffer key = {0};
-	buffer_put_string(&key, stored->name);
-	if (!(profile->query->merged & BY_UNIT_MASK))
-		buffer_put_varint(&key, stored->unit_mask);
-	uint32_t number = intern(&builder->event_keys, key.items, key.count);
-	if (number == profile->events.count) {
-		struct event *event = arena_zeroed(&profile->arena, sizeof(*event));
-		event->number = number;
+	struct known_event *known = know_event(builder, stored);
+	if (!known->event) {
+		struct event *event = known->event = arena_zeroed(&profile->arena, sizeof(*event));
+		event->number = (uint32_t)profile->events.count;
 		event->stored = *stored;
-		event->stored.name = printable(profile, stored->name);
-		event->stored.description = printable(profile, stored->description);
-		event->stored.weight_unit = printable(profile, stored->weight_unit);
+		event->label = event->stored.name = arena_printable(&profile->arena, stored->name);
+		event->stored.description = arena_printable(&profile->arena, stored->description);
+		event->stored.weight_unit = arena_printable(&profile->arena, stored->weight_unit);
+		event->recordings = known->recordings;
 		array_push(&profile->events, event);
 	}
-	return profile->events.items[number];
+	return known->event;
 }
 
-static struct image *add_image(struct profile *profile, const struct opa_image *stored)
+void builder_count_run(struct builder *builder, const struct opa_event *stored, uint64_t recording)
 {
-	struct arena *arena = &profile->arena;
-	struct image *image = arena_zeroed(arena, sizeof(*image));
-	image->number = (uint32_t)profile->images.count;
-	image->stored = *stored;
-	image->stored.path = arena_strdup(arena, stored->path);
-	image->stored.problem = arena_strdup(arena, stored->problem);
-	image->stored.layout.ranges = arena_copy(arena, stored->layout.ranges,
-						 stored->layout.count * sizeof(struct code_range));
-	image->stored.contents = arena_copy(arena, stored->contents, stored->contents_size);
-	image->long_name = printable(profile, stored->path);
-	image->name =
-		image->long_name[0] == '/' ? path_base_name(image->long_name) : image->long_name;
-	if (profile->tree && stored->kind == OPA_IMAGE_FILE) {
-		AUTO_FREE char *in_tree = mem_printf("%s%s", profile->tree, stored->path);
-		image->long_name = printable(profile, in_tree);
-	}
-	image->unknown_code = profile_add_symbol(profile, image, "");
-	array_push(&profile->images, image);
-	return image;
+	struct known_event *known = know_event(builder, stored);
+	known->recordings += known->last_recording != recording;
+	known->last_recording = recording;
+	if (known->event)
+		known->event->recordings = known->recordings;
 }
 
-static struct image *find_image(struct builder *builder, const struct opa_recording *recording,
-				const struct opa_image *stored)
+static bool layouts_are_equal(struct code_layout a, struct code_layout b)
+{
+	return a.count == b.count && memcmp(a.ranges, b.ranges, a.count * sizeof(*a.ranges)) == 0;
+}
+
+/* False unless one distance takes all of the code in `from` to its offsets in `to`. */
+static bool find_shift(struct code_layout from, struct code_layout to, uint64_t *ret)
+{
+	for (size_t i = 0; i < from.count; i++) {
+		const struct code_range *range = &from.ranges[i];
+		uint64_t offset, end = range->elf_addr + range->size;
+		if (!code_layout_to_offset(to, range->elf_addr, &offset) ||
+		    code_layout_clip(to, range->elf_addr, end) != end ||
+		    (i && offset - range->file_offset != *ret))
+			return false;
+		*ret = offset - range->file_offset;
+	}
+	return true;
+}
+
+/* strip and patchelf move segments within the file, and keep its build-id. */
+static struct placed_image place_copy(struct profile *profile, struct image *first,
+				      const struct opa_image *stored)
+{
+	if (!first->stored.layout.count)
+		profile_set_layout(profile, first, stored->layout);
+	uint64_t shift = 0;
+	if (layouts_are_equal(stored->layout, first->stored.layout) ||
+	    find_shift(stored->layout, first->stored.layout, &shift))
+		return (struct placed_image){first, shift};
+	return (struct placed_image){profile_add_image(profile, stored), 0};
+}
+
+static struct placed_image *placement_of(struct builder *builder, const struct buffer *key)
+{
+	uint32_t number = intern(&builder->image_keys, key->items, key->count);
+	return array_slot(&builder->placements, number);
+}
+
+static struct placed_image find_image(struct builder *builder,
+				      const struct opa_recording *recording,
+				      const struct opa_image *stored)
 {
 	AUTO(buffer_deinit) struct buffer key = {0};
 	buffer_put_string(&key, stored->path);
@@ -91,10 +121,19 @@ static struct image *find_image(struct builder *builder, const struct opa_record
 		buffer_put_string(&key, recording->kernel_release);
 		buffer_put_string(&key, recording->host);
 	}
-	uint32_t number = intern(&builder->image_keys, key.items, key.count);
-	struct profile *profile = builder->profile;
-	return number < profile->images.count ? profile->images.items[number]
-					      : add_image(profile, stored);
+	struct placed_image *placed = placement_of(builder, &key);
+	if (!placed->image)
+		placed->image = profile_add_image(builder->profile, stored);
+	if (stored->kind != OPA_IMAGE_FILE || stored->identity.kind == IDENTITY_NONE ||
+	    !stored->layout.count)
+		return *placed;
+	struct image *first = placed->image;
+	buffer_put_bytes(&key, stored->layout.ranges,
+			 stored->layout.count * sizeof(struct code_range));
+	placed = placement_of(builder, &key);
+	if (!placed->image)
+		*placed = place_copy(builder->profile, first, stored);
+	return *placed;
 }
 
 struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
@@ -102,13 +141,13 @@ struct placed_image builder_image(struct builder *builder, const struct opa_reco
 {
 	if (stored->kind != OPA_IMAGE_JIT || !(builder->profile->query->merged & BY_TGID) ||
 	    !text_ends_with(stored->path, ".jo"))
-		return (struct placed_image){find_image(builder, recording, stored), 0};
+		return find_image(builder, recording, stored);
 	struct opa_image merged = *stored;
 	merged.path = "all.jo";
 	merged.identity = (struct identity){0};
 	uint64_t number =
 		intern(&builder->merged_jit_keys, &stored->identity, sizeof(stored->identity));
-	return (struct placed_image){find_image(builder, recording, &merged),
+	return (struct placed_image){find_image(builder, recording, &merged).image,
 				     number << MERGED_JIT_SHIFT};
 }
 
@@ -138,8 +177,8 @@ struct location *builder_location(struct builder *builder, struct placed_image p
 		return location;
 	}
 	if (!*location->symbol->raw_name && function->size)
-		location->symbol = profile_function(profile, image, function->start, function->size,
-						    function->name);
+		location->symbol = profile_function(profile, image, placed.base + function->start,
+						    function->size, function->name);
 	return location;
 }
 
@@ -172,10 +211,11 @@ uint32_t builder_context(struct builder *builder, struct sample_class sample_cla
 			     : 0};
 	uint32_t number = intern(&builder->context_keys, key, sizeof(key));
 	if (number == profile->contexts.count)
-		array_push(
-			&profile->contexts,
-			(struct context){class_number, application,
-					 process_name ? printable(profile, process_name) : NULL});
+		array_push(&profile->contexts,
+			   (struct context){class_number, application,
+					    process_name
+						    ? arena_printable(&profile->arena, process_name)
+						    : NULL});
 	return number;
 }
 

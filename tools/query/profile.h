@@ -120,9 +120,10 @@ struct arc {
 struct event {
 	uint32_t number;
 	struct opa_event stored; /* its strings are fit to print */
+	const char *label; /* its name, with the unit mask if only that tells it from another */
 	struct cost total;
 	bool has_varying_weights;
-	uint64_t recordings; /* that have selected samples of it */
+	uint64_t recordings; /* in which it is selected, with or without samples */
 };
 
 struct profile {
@@ -132,7 +133,7 @@ struct profile {
 	const char *vmlinux; /* the user's, else the first that a recording names, else NULL */
 	const char *cpu_model, *machine; /* of the first recording */
 	uint64_t cpu_khz, cpu_count;
-	uint64_t recorded_samples; /* selected or not */
+	uint64_t recorded_samples; /* on the selected hosts, as the losses are */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
 	bool has_recorded_arcs;     /* asked for or not */
@@ -151,6 +152,7 @@ struct profile {
 	ARRAY(struct cell) cells;
 	ARRAY(struct arc) arcs;
 	struct runtime_list runtimes;
+	struct image *nowhere; /* has the mark on cut stacks if applications are merged */
 	struct loader *loader; /* kept for a replay */
 	struct arena arena;
 };
@@ -170,12 +172,9 @@ enum profile_needs {
 	NEED_ARCS = 512,
 };
 
-/* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */
-struct error *profile_load(struct profile *profile, struct query *query,
-			   const struct selection *selection, unsigned needs);
-void profile_deinit(struct profile *profile);
-
-/* For the modules that build the model. The name is copied. */
+/* For the modules that build the model. What is passed is copied. */
+struct image *profile_add_image(struct profile *profile, const struct opa_image *stored);
+void profile_set_layout(struct profile *profile, struct image *image, struct code_layout layout);
 struct symbol *profile_add_symbol(struct profile *profile, struct image *image,
 				  const char *raw_name);
 struct symbol *profile_function(struct profile *profile, struct image *image, uint64_t start,

@@ -38,12 +38,29 @@ void sieve_count_expansion(const struct sieve *sieve, enum expansion_kind kind, 
 	expansion_add(expansion, kind, amount);
 }
 
+static bool allows_event(const struct selection *selection, const struct opa_recording *recording,
+			 const struct opa_event *event)
+{
+	return selection_allows_text(selection, TAG_HOST, recording->host) &&
+	       selection_allows_event(selection, event->name) &&
+	       selection_allows_number(selection, TAG_COUNT, event->period) &&
+	       selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
+}
+
+void sieve_count_run(struct sieve *sieve, const struct opa_recording *recording, uint64_t number)
+{
+	for (size_t i = 0; i < recording->event_count; i++)
+		if (allows_event(sieve->selection, recording, &recording->events[i]))
+			builder_count_run(&sieve->builder, &recording->events[i], number);
+}
+
 static void enter_recording(struct sieve *sieve, const struct opa_recording *recording)
 {
 	struct profile *profile = sieve->profile;
 	const struct selection *selection = sieve->selection;
 	sieve->recording = recording;
-	if (!profile->vmlinux && *recording->vmlinux)
+	if (!profile->vmlinux && *recording->vmlinux &&
+	    selection_allows_text(selection, TAG_HOST, recording->host))
 		profile->vmlinux = arena_strdup(&profile->arena, recording->vmlinux);
 	sieve->separated = profile->query->separated;
 	if (!sieve->separated)
@@ -53,13 +70,11 @@ static void enter_recording(struct sieve *sieve, const struct opa_recording *rec
 	sieve->separated &= ~profile->query->merged;
 	for (size_t i = 0; i < recording->event_count; i++) {
 		const struct opa_event *event = &recording->events[i];
-		bool is_allowed =
-			selection_allows_text(selection, TAG_HOST, recording->host) &&
-			selection_allows_event(selection, event->name) &&
-			selection_allows_number(selection, TAG_COUNT, event->period) &&
-			selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
-		sieve->events[i] = (struct event_view){
-			is_allowed ? builder_event(&sieve->builder, event) : NULL, false};
+		sieve->events[i] =
+			(struct event_view){allows_event(selection, recording, event)
+						    ? builder_event(&sieve->builder, event)
+						    : NULL,
+					    false};
 	}
 }
 
@@ -230,15 +245,14 @@ void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample)
 	if (view->is_counted)
 		return;
 	view->is_counted = true;
-	event->recordings++;
 	const struct opa_recording *recording = sieve->recording;
 	if (!recording->events[sample->event].counts_kernel)
 		notes_add(&profile->query->notes,
 			  "note: user space only was recorded; time in the kernel is in no count");
 	if (profile->cpu_model)
 		return;
-	profile->cpu_model = arena_take(&profile->arena, text_printable(recording->cpu_model));
-	profile->machine = arena_take(&profile->arena, text_printable(recording->machine));
+	profile->cpu_model = arena_printable(&profile->arena, recording->cpu_model);
+	profile->machine = arena_printable(&profile->arena, recording->machine);
 	profile->cpu_khz = recording->cpu_khz;
 	profile->cpu_count = recording->cpu_count;
 }
