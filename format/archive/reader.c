@@ -168,6 +168,7 @@ static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
 	reader->more_follow = outcome.more_follow;
 	reader->recording->duration_ns = MAX(outcome.duration_ns, reader->recording->duration_ns);
 	reader->recording->ended = true;
+	reader->recording->is_salvaged = outcome.is_salvaged;
 	reader->recording = NULL;
 	return true;
 }

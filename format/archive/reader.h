@@ -11,7 +11,7 @@ struct opa_recording_summary {
 	uint64_t samples;
 	uint64_t losses[OPA_LOSS_COUNT];
 	uint64_t duration_ns; /* up to the last sample, if its end is missing */
-	bool ended;
+	bool ended, is_salvaged;
 };
 
 /* It covers what has been read so far, and lives as long as the reader. */

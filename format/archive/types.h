@@ -117,7 +117,6 @@ struct opa_recording {
 	uint64_t tick_ns; /* the resolution of sample times */
 	uint64_t default_split;
 	uint64_t stack_copy_size;
-	uint64_t is_salvaged; /* it was repacked from damaged or incomplete input */
 	const struct opa_event *events;
 	size_t event_count;
 };
@@ -283,6 +282,7 @@ struct opa_outcome {
 	uint64_t samples;
 	uint64_t duration_ns;
 	uint64_t more_follow; /* the file is whole only with another recording after this one */
+	uint64_t is_salvaged; /* it was made from damaged or incomplete input */
 };
 
 #endif

@@ -35,6 +35,7 @@ struct opa_writer {
 	uint64_t recording_id;
 	uint32_t next_sequence;
 	uint64_t samples;
+	bool is_salvaged;
 
 	bool in_segment;
 	uint64_t segment_samples, segment_start_ns, segment_text, segment_code;
@@ -248,12 +249,18 @@ void opa_writer_add_part(struct opa_writer *writer, const struct opa_attachment 
 	write_chunk(writer, CHUNK_ATTACHMENT, &encoder);
 }
 
+void opa_writer_mark_salvaged(struct opa_writer *writer)
+{
+	writer->is_salvaged = true;
+}
+
 struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns, bool more_follow)
 {
 	write_pending_namings(writer);
 	opa_writer_end_segment(writer);
 	record_put_outcome(records(writer),
-			   &(struct opa_outcome){writer->samples, duration_ns, more_follow});
+			   &(struct opa_outcome){writer->samples, duration_ns, more_follow,
+						 writer->is_salvaged});
 	write_chunk(writer, CHUNK_END, &writer->columns);
 	return opa_writer_flush(writer);
 }

@@ -41,6 +41,9 @@ void opa_writer_add_part(struct opa_writer *writer, const struct opa_attachment 
 /* Segments also end by themselves, when they grow large or long. */
 void opa_writer_end_segment(struct opa_writer *writer);
 
+/* The input was damaged or incomplete. The file will be sound, so readers would not know. */
+void opa_writer_mark_salvaged(struct opa_writer *writer);
+
 /* These two report any write that has failed so far. Nothing is written after a failure. */
 struct error *opa_writer_flush(struct opa_writer *writer);
 struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns, bool more_follow);

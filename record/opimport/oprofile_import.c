@@ -175,6 +175,8 @@ static void add_shortcomings(struct converter *converter)
 	losses_note(&converter->import->notes, session->samples, losses);
 	array_for_each(flaw, &session->flaws.lines.keys)
 		opa_writer_add_remark(converter->writer, flaw->bytes);
+	if (session->flaws.lines.keys.count)
+		opa_writer_mark_salvaged(converter->writer);
 }
 
 static struct error *add_parts(struct converter *converter)

@@ -59,7 +59,7 @@ static struct error *begin_archive(struct replay *replay)
 	struct opa_recording *recording = &replay->recording;
 	*recording = replay->header.recording;
 	if (!*recording->cpu_model)
-		recording->cpu_model = recording->machine;
+		recording->cpu_model = *recording->machine ? recording->machine : "unknown";
 	recording->tick_ns = TICK_NS;
 	recording->start_unix_ns = perf_origin_start_unix_ns(&replay->origin);
 	array_for_each(event, &replay->header.events)
@@ -154,6 +154,8 @@ static void remark_on_input(struct replay *replay)
 			  "%" PRIu64 " samples or mappings in %s are garbled or of no known event, "
 			  "and were left out",
 			  reader->unusable_records, name);
+	if (replay->header.is_unfinished || reader->stream.flaw || reader->unusable_records)
+		opa_writer_mark_salvaged(replay->writer);
 	if (reader->stream.has_trace)
 		notes_add(remarks,
 			  "the processor trace in %s was not imported; perf inject --itrace turns "
@@ -172,11 +174,30 @@ static void remark_on_input(struct replay *replay)
 			  replay->unplaced_samples);
 }
 
+/* Names can be found at a later report, but the stack copies are gone by then. */
+static void note_missing_builds(const struct replay *replay)
+{
+	const struct perf_origin *origin = &replay->origin;
+	if (!replay->recording.stack_copy_size || !replay->pipeline.totals.cut_stacks)
+		return;
+	for (size_t i = 0; i < origin->found_paths.count; i++)
+		if (!origin->found_paths.items[i]) {
+			notes_add(&replay->import->notes,
+				  "warning: builds that perf recorded were not found, such as %s; "
+				  "stacks "
+				  "stay cut in them unless you import again with --image-path",
+				  (const char *)origin->sought.keys.items[i].bytes +
+					  sizeof(struct identity));
+			return;
+		}
+}
+
 static struct error *end_archive(struct replay *replay)
 {
 	struct pipeline *pipeline = &replay->pipeline;
 	remark_on_input(replay);
 	pipeline_end_archive(pipeline);
+	note_missing_builds(replay);
 	replay->import->samples += pipeline->totals.samples;
 	losses_note(&replay->import->notes, pipeline->totals.samples, pipeline->totals.losses);
 	return opa_writer_finish(

@@ -354,11 +354,11 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
         columns[0] += tagged(4, {1: kind, 2: count})
     columns[0] += records
     facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 10: start, 11: 1,
-             12: split, **({16: 1} if is_salvaged else {})}
+             12: split}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(
         tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 7: 1, 8: 1})
         for e in events)
     path.write_bytes(file_header() + chunk(SEGMENT, 0, {0: tagged(1, recording)})
                      + chunk(SAMPLES, 1, columns)
-                     + chunk(END, 2, {0: tagged(5, {1: len(samples)})}))
+                     + chunk(END, 2, {0: tagged(5, {1: len(samples), 4: int(is_salvaged)})}))
     return path

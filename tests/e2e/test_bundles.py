@@ -276,6 +276,22 @@ class WholeBinaries(Bundling):
         self.assertIn(f"new/tree{program}", run("opreport", "-f", "archive:new/tree").stdout)
         self.assert_refused("in place of", "oparchive", "-o", "/", "archive:new/tree")
 
+    def test_two_builds_at_one_path_are_both_extracted(self):
+        sources = []
+        for number in (1, 2):
+            program = self.project("shares.c", f"-O{number}")
+            with open(program.parent / "shares.c", "a") as source:
+                print(f"/* version {number} */", file=source)
+            sources.append((program.parent / "shares.c").read_bytes())
+            run("oparchive", "-o", f"{number}.opa", self.every_instruction(program, "sixty"))
+            shutil.rmtree(program.parent)
+        self.assertIn("only its sampled part", run("oparchive", "-o", "both.opa", "--with-binaries",
+                                                   "1.opa", "2.opa").stderr)
+        self.assertIn("under out/other", run("oparchive", "--extract=out", "both.opa").stderr)
+        found = pathlib.Path("out").rglob
+        self.assertEqual(sorted(path.read_bytes() for path in found("shares.c")), sources)
+        self.assertEqual(len({path.read_bytes() for path in found("app.excerpt")}), 2)
+
     def test_nothing_is_extracted_outside(self):
         data = opa.write(self.here / "run.opa", shop()).read_bytes()
         pathlib.Path("a/out/root").mkdir(parents=True)

@@ -206,6 +206,12 @@ class FailedWrites(Export):
                                        f"--format={name}", "-o", "/dev/full", archive).stderr
             self.assertNotIn("incomplete", said)
 
+    def test_a_dash_is_standard_output(self):
+        archive = TOP / "tests" / "archives" / "format-1.2.opa"
+        for command in (["opexport", "--format=folded"], ["opreport", "-l"]):
+            self.assertIn("container", run(*command, "-o", "-", archive).stdout)
+        self.assertFalse(os.path.exists("-"))
+
     def test_a_closed_pipe_is_an_error_where_it_is_no_signal(self):
         exporter = self.start("opexport", "--format=jsonl", self.write(shop() * 10),
                               preexec_fn=lambda: signal.signal(signal.SIGPIPE, signal.SIG_IGN))

@@ -113,6 +113,16 @@ class FromPerf(Case):
             self.assertEqual({(stack[1], *stack[-4:]) for stack in stacks},
                              {("_start", "main", "outer", "middle", "sixty")})
 
+    def test_a_missing_build_is_said_while_its_stacks_can_be_saved(self):
+        program = pathlib.Path(shutil.copy(shares(), self.here / "program"))
+        data = perf_record("-e", "cpu-clock", "--call-graph=dwarf", program, 50)
+        os.mkdir("away")
+        program.rename("away/moved")
+        self.assertIn(f"such as {program}; stacks stay cut",
+                      run("opimport", "-o", "run.opa", data).stderr)
+        pathlib.Path("away/moved").rename("away/program")
+        self.assertNotIn("stay cut", run("opimport", "-o", "run.opa", "-paway", data).stderr)
+
     def test_a_chain_is_whole_only_if_it_reaches_the_entry(self):
         archive = imported(perf_record("-e", "cpu-clock", "-g", shares(), 60))
         self.assertGreater(share_of(in_sixty(archive), lambda s: has_run(s, "main", "outer")), 90)
@@ -334,6 +344,7 @@ class BadInput(Case):
             archive = imported(data)
             self.assertEqual(leaves(archive), [("a", "/a", i) for i in range(count)])
             self.assertIn(words, run("opreport", archive).stderr)
+            self.assertEqual(info(archive)["complete"], "yes" if words == "description" else "no")
 
     def test_refusals_leave_the_output_alone(self):
         pathlib.Path("out.opa").write_text("earlier")

@@ -1,5 +1,7 @@
 #include "tools/oparchive/extract.h"
 
+#include <lzma.h>
+
 #include "format/archive/reader.h"
 #include "format/base/progress.h"
 #include "tools/oparchive/whole_files.h"
@@ -10,12 +12,15 @@
 struct extraction {
 	const char *bundle, *directory;
 	struct attachments attachments;
-	size_t excerpts;
+	size_t excerpts, renamed;
+	struct interner versions, places;
 };
 
 static void extraction_deinit(struct extraction *extraction)
 {
 	attachments_deinit(&extraction->attachments);
+	interner_deinit(&extraction->versions);
+	interner_deinit(&extraction->places);
 }
 
 static void take_part(void *context, const struct opa_part *part)
@@ -77,6 +82,40 @@ static bool has_debug_file(const struct attachments *all, const struct identity 
 	return false;
 }
 
+static bool is_new_in(struct interner *known, const void *key, size_t size)
+{
+	size_t count = known->keys.count;
+	return intern(known, key, size) == count;
+}
+
+/* A source has no identity of its own, and one that many builds use is stored more than once. */
+static struct error *tell_version(const struct attachment *attachment, struct buffer *ret)
+{
+	const struct opa_attachment *stored = &attachment->stored;
+	buffer_put_varint(ret, stored->role);
+	buffer_put_string(ret, stored->path);
+	if (stored->role != OPA_ROLE_SOURCE) {
+		buffer_put_bytes(ret, &stored->uses->identity, sizeof(stored->uses->identity));
+		return NULL;
+	}
+	AUTO(buffer_deinit) struct buffer part = {0};
+	for (size_t i = 0; i < attachment->chunk_offsets.count; i++, part.count = 0) {
+		TRY(attachment_read_part(attachment, i, &part));
+		buffer_put_varint(ret, lzma_crc64(part.items, part.count, 0));
+	}
+	return NULL;
+}
+
+/* Apart from the top, where a stranger's paths could pass for the user's own files. */
+static char *choose_place(struct extraction *extraction, const struct opa_attachment *stored)
+{
+	AUTO_FREE char *path = mem_printf("%s%s%s", *stored->path == '/' ? "" : "/", stored->path,
+					  stored->role == OPA_ROLE_EXCERPT ? ".excerpt" : "");
+	return is_new_in(&extraction->places, path, strlen(path))
+		       ? mem_printf("root%s", path)
+		       : mem_printf("other/%zu%s", ++extraction->renamed, path);
+}
+
 static struct error *write_file(struct extraction *extraction, const struct attachment *attachment)
 {
 	const struct opa_attachment *stored = &attachment->stored;
@@ -86,14 +125,15 @@ static struct error *write_file(struct extraction *extraction, const struct atta
 	    stored->role > OPA_ROLE_DEBUG_FILE)
 		return NULL;
 	const struct identity *identity = &stored->uses->identity;
-	/* Apart from the top, where a stranger's paths could pass for the user's own files. */
-	AUTO_FREE char *place =
-		mem_printf("root%s%s%s", *stored->path == '/' ? "" : "/", stored->path,
-			   stored->role == OPA_ROLE_EXCERPT ? ".excerpt" : "");
+	AUTO(buffer_deinit) struct buffer version = {0};
+	TRY(tell_version(attachment, &version));
+	if (!is_new_in(&extraction->versions, version.items, version.count) ||
+	    (stored->role == OPA_ROLE_EXCERPT &&
+	     attachments_find(all, OPA_ROLE_IMAGE, identity, NULL).count))
+		return NULL;
+	AUTO_FREE char *place = choose_place(extraction, stored);
 	if (stored->role == OPA_ROLE_EXCERPT)
-		return attachments_find(all, OPA_ROLE_IMAGE, identity, NULL).count
-			       ? NULL
-			       : write_excerpt(extraction, attachment, place);
+		return write_excerpt(extraction, attachment, place);
 	const struct whole_file file = {(enum opa_role)stored->role, .size = stored->size,
 					.attachment = attachment};
 	announce(extraction, place);
@@ -122,6 +162,10 @@ struct error *extract(const char *bundle, const char *directory, struct notes *n
 	for (size_t i = 0; i < extraction.attachments.all.count && !error; i++)
 		error = write_file(&extraction, extraction.attachments.all.items[i]);
 	progress_clear();
+	if (extraction.renamed)
+		notes_add(notes,
+			  "note: where files differ at one path, the later ones are under %s/other",
+			  directory);
 	if (extraction.excerpts)
 		notes_add(notes,
 			  "note: an .excerpt has only the sampled functions, which is enough for "

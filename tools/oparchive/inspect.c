@@ -105,7 +105,7 @@ static void put_recording(FILE *out, const struct opa_recording *recording)
 static bool is_salvaged(const struct opa_summary *summary)
 {
 	array_for_each(recording, &summary->recordings)
-		if ((*recording)->recording.is_salvaged)
+		if ((*recording)->is_salvaged)
 			return true;
 	return false;
 }

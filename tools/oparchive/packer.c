@@ -159,7 +159,7 @@ void packer_attach_sources(struct packer *packer)
 	if (missing)
 		notes_add(notes,
 			  "note: %zu of %zu source files were not found, such as %s (see "
-			  "--search-dirs)",
+			  "--search-dirs); --list-files shows the others",
 			  missing, missing + packed, example);
 	if (packed && packer->redactor)
 		notes_add(notes, "note: the text of source files is not redacted; --no-source "

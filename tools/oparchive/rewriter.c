@@ -44,16 +44,16 @@ static struct error *begin_recording(struct rewriter *rewriter)
 	opa_writer_destroy(packer->writer);
 	packer->writer = NULL;
 	rewriter->recording = rewriter->input->recording;
-	/* The new file will be sound, so its readers would not hear of this otherwise. */
-	rewriter->recording.is_salvaged = !packer->profile->is_complete;
 	if (packer->redactor)
 		redact_recording(packer->redactor, &rewriter->recording);
 	TRY(opa_writer_create(rewriter->output->fd, rewriter->output->path, &rewriter->recording,
 			      &packer->writer));
 	rewriter->is_begun = true;
-	if (rewriter->recording.is_salvaged && !rewriter->input->recording.is_salvaged)
+	if (!packer->profile->is_complete) {
+		opa_writer_mark_salvaged(packer->writer);
 		opa_writer_add_remark(packer->writer, "an archive was damaged or cut short, and "
 						      "oparchive has kept what was sound");
+	}
 	array_for_each(remark, &rewriter->early_remarks.keys)
 		opa_writer_add_remark(packer->writer, remark->bytes);
 	return NULL;

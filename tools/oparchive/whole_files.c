@@ -6,6 +6,7 @@
 #include "format/archive/records.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
+#include "tools/query/excerpts.h"
 #include "tools/query/layout.h"
 #include "tools/query/naming.h"
 #include "tools/query/output_tree.h"
@@ -98,6 +99,19 @@ static void add_attached(struct whole_files *files, const struct profile *profil
 	}
 }
 
+/* An image that has not even an excerpt gets the warning that every tool gives. */
+static void note_if_only_excerpt(struct profile *profile, struct image *image)
+{
+	if (image->stored.kind == OPA_IMAGE_FILE && image_is_bundled(profile, image) &&
+	    !image_local_binary(profile, image) &&
+	    !attachments_find(&profile->attachments, OPA_ROLE_IMAGE, &image->stored.identity, NULL)
+		     .count)
+		notes_add(profile->search.notes,
+			  "warning: %s could not be found, so only its sampled part is packed "
+			  "(see --image-path)",
+			  image->stored.path);
+}
+
 void whole_files_find(struct whole_files *files, const struct packer *packer)
 {
 	array_for_each(image, &packer->profile->images) {
@@ -105,6 +119,8 @@ void whole_files_find(struct whole_files *files, const struct packer *packer)
 			continue;
 		add_local(files, packer->profile, *image);
 		add_attached(files, packer->profile, *image);
+		if (!packer->options->lists_files)
+			note_if_only_excerpt(packer->profile, *image);
 	}
 }
 

@@ -28,7 +28,7 @@ static const struct command command = {
 static const struct option_spec specs[] = {
 	{"format", OPTION_FORMAT, "FORMAT",
 	 "folded (flame graphs), pprof, or jsonl (a row for each sample)"},
-	{"output-file", 'o', "FILE", "write to FILE"},
+	{"output-file", 'o', "FILE", "write to FILE; - is stdout"},
 	{"no-inlines", OPTION_NO_INLINES, NULL, "leave inlined functions out"},
 	{0},
 };

@@ -3,7 +3,7 @@
 #define OPKIT_OPGPROF_CONVERT_H
 
 #include "tools/opgprof/gmon.h"
-#include "tools/query/profile_load.h"
+#include "tools/query/profile.h"
 
 /* The profile has one class. Functions under `threshold` percent stay out of the histogram. */
 void convert_to_gmon(struct profile *profile, struct image *image, double threshold,

@@ -1,6 +1,7 @@
 #include "tools/opgprof/convert.h"
 #include "tools/query/classes.h"
 #include "tools/query/layout.h"
+#include "tools/query/profile_load.h"
 
 static const struct command command = {
 	.name = "opgprof",

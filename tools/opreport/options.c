@@ -56,7 +56,7 @@ static const struct option_spec specs[] = {
 	{"global-percent", '%', NULL, "make nested rows shares of the whole"},
 	{"format", OPTION_FORMAT, "FORMAT", "text (the default), json or csv"},
 	{"xml", 'X', NULL, "write OProfile's XML"},
-	{"output-file", 'o', "FILE", "write to FILE"},
+	{"output-file", 'o', "FILE", "write to FILE; - is stdout"},
 	{0},
 };
 
@@ -204,7 +204,7 @@ static struct error *check_combination(const struct report_options *o)
 		{o->symbols && o->global_percent && !o->details && !o->call_graph,
 		 "-% is about nested rows: with -l, add -d or -c"},
 		{query->merged & BY_APPLICATION && query->exclude_dependent,
-		 "-m lib does not go with -x"},
+		 "-m lib does not go with -x, and -m all includes lib"},
 		{o->inlines && o->no_inlines, "--inlines and --no-inlines contradict each other"},
 		{o->tree && filters_symbols,
 		 "-i and -e do not go with --tree: use focus:NAME and ignore:NAME"},

@@ -54,9 +54,10 @@ static void note_stacks(const struct profile *profile, struct notes *notes)
 	if (by_ending[OPA_ENDING_UNPROVEN])
 		notes_add(notes,
 			  "warning: %" PRIu64
-			  " stacks followed frame pointers through code with no "
+			  " stack%s followed frame pointers through code with no "
 			  "unwind rules, and may lack a caller there",
-			  by_ending[OPA_ENDING_UNPROVEN]);
+			  by_ending[OPA_ENDING_UNPROVEN],
+			  by_ending[OPA_ENDING_UNPROVEN] == 1 ? "" : "s");
 	if (profile->arcs.count)
 		notes_add(notes,
 			  "note: arcs from OProfile count again at each level of a recursion, know "
@@ -93,8 +94,7 @@ static void note_images(const struct profile *profile, unsigned needs, struct no
 	if (missing)
 		notes_add(notes,
 			  "warning: %s could not be found%s; names come from the archive, with no "
-			  "lines "
-			  "or inlined functions (see --image-path)",
+			  "lines or inlined functions (see --image-path)",
 			  example->stored.path, missing > 1 ? others : "");
 }
 

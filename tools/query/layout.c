@@ -81,14 +81,19 @@ void layout_xml_text(FILE *out, const char *printable)
 	}
 }
 
+static bool is_standard_output(const char *path)
+{
+	return !path || strcmp(path, "-") == 0;
+}
+
 struct error *output_open(const char *path, FILE **ret)
 {
 	/* With operf, -o names the archive, so this slip is an easy one. */
-	if (path && file_is_archive(path))
+	if (!is_standard_output(path) && file_is_archive(path))
 		return error_create("%s is a recording, and will not be overwritten; -o names the "
 				    "file to write",
 				    path);
-	*ret = path ? fopen(path, "we") : stdout;
+	*ret = !is_standard_output(path) ? fopen(path, "we") : stdout;
 	if (!*ret)
 		return error_from_errno("cannot write %s", path);
 	__fsetlocking(*ret, FSETLOCKING_BYCALLER);
@@ -97,7 +102,7 @@ struct error *output_open(const char *path, FILE **ret)
 
 struct error *output_close(FILE *out, const char *path, struct error *earlier)
 {
-	if (!path)
+	if (out == stdout)
 		return earlier;
 	bool failed = ferror(out);
 	failed |= fclose(out) != 0;

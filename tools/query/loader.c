@@ -156,7 +156,7 @@ static void take_summary(struct loader *loader, const struct opa_reader *reader)
 		if (!selection_allows_text(loader->sieve.selection, TAG_HOST,
 					   (*recording)->recording.host))
 			continue;
-		profile->is_complete &= !(*recording)->recording.is_salvaged;
+		profile->is_complete &= !(*recording)->is_salvaged;
 		profile->recorded_samples += (*recording)->samples;
 		for (size_t i = 0; i < OPA_LOSS_COUNT; i++)
 			profile->losses[i] += (*recording)->losses[i];
