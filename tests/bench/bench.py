@@ -65,7 +65,7 @@ def show(name, values, at_most=None, at_least=None):
     if at_least is not None:
         verdict = f"at least {at_least}: {'met' if middle >= at_least else 'MISSED'}"
     spread = f"({min(values):.4g} to {max(values):.4g})" if len(values) > 1 else ""
-    print(f"  {name:42}{middle:<9.4g}{spread:22}{verdict}".rstrip(), flush=True)
+    print(f"  {name:42}{middle:<10.4g}{spread:22}{verdict}".rstrip(), flush=True)
 
 
 def show_all(rounds, lines):
@@ -100,7 +100,8 @@ def main(names):
     import recording
     import reporting
     import view
-    benchmarks = {"record": recording.cost, "slowdown": recording.slowdown,
+    benchmarks = {"record": recording.cost, "machine": recording.machine,
+                  "slowdown": recording.slowdown,
                   "start": recording.start, "losses": recording.losses, "floor": recording.floor,
                   "reports": reporting.reports, "scale": reporting.scale,
                   "annotate": reporting.annotate, "bundle": reporting.bundle,

@@ -5,6 +5,7 @@ import re
 
 from bench import (BIG, BUILD, HERE, PYTHON, ROUNDS, WORKLOADS, facts_of, javac, output, own_usage,
                    seconds, show, show_all, whole_share)
+from production import Load
 
 PERF = ("perf", "record", "-o", "perf.data")
 
@@ -21,10 +22,10 @@ def perf_counts():
         "perf", "script", "--show-lost-events", "-F", "tid", "-G", "-i", "perf.data"))))
 
 
-def cost_once(command, process=None, whole_machine=False):
-    ours = own_usage("operf", "-o", "run.opa", *["-s"] * whole_machine, *command)
-    peer = own_usage(*PERF, "-F", "1000", "--call-graph", "dwarf", "-z", *["-a"] * whole_machine,
-                     *command)
+def cost_once(command, process=None, perfs_command=None):
+    ours = own_usage("operf", "-o", "run.opa", *command)
+    peer = own_usage(*PERF, "-F", "1000", "--call-graph", "dwarf", "-z",
+                     *(perfs_command or command))
     facts = facts_of("run.opa")
     size = int(facts["bytes"]) / int(facts["samples"])
     return {"samples": int(facts["samples"]), "size": size,
@@ -33,21 +34,31 @@ def cost_once(command, process=None, whole_machine=False):
             "whole": whole_share(f"comm:{process}") if process else None}
 
 
+def show_cost(title, *arguments):
+    is_gcc = title.startswith("g++")
+    print(f"Recording {title} at 1 kHz, beside perf record --call-graph dwarf -z")
+    show_all([cost_once(*arguments) for _ in range(ROUNDS)], (
+        ("samples", "samples", {}),
+        ("bytes a sample", "size", {"at_most": 12} if is_gcc else {}),
+        ("times smaller than perf's", "smaller", {"at_least": 35} if is_gcc else {}),
+        ("recorder CPU, seconds", "cpu", {}),
+        ("recorder CPU, as a part of perf's", "cpu ratio", {"at_most": 0.5}),
+        ("peak resident MB", "resident", {"at_most": 40}),
+        ("whole stacks, %", "whole", {"at_least": 99.5})))
+
+
 def cost():
     work = {"g++": (BIG, "cc1plus"), "g++, twice on each CPU": (BUILD, "cc1plus"),
             "python3": (PYTHON, "python3"), "javac": (javac(),),
-            "a storm of 2,000 processes": (storm(),), "the machine, with g++": (BIG, None, True)}
+            "a storm of 2,000 processes": (storm(),)}
     for title, arguments in work.items():
-        is_gcc = title.startswith("g++")
-        print(f"Recording {title} at 1 kHz, beside perf record --call-graph dwarf -z")
-        show_all([cost_once(*arguments) for _ in range(ROUNDS)], (
-            ("samples", "samples", {}),
-            ("bytes a sample", "size", {"at_most": 12} if is_gcc else {}),
-            ("times smaller than perf's", "smaller", {"at_least": 35} if is_gcc else {}),
-            ("recorder CPU, seconds", "cpu", {}),
-            ("recorder CPU, as a part of perf's", "cpu ratio", {"at_most": 0.5}),
-            ("peak resident MB", "resident", {"at_most": 40}),
-            ("whole stacks, %", "whole", {"at_least": 99.5})))
+        show_cost(title, *arguments)
+
+
+def machine():
+    with Load(" ".join(map(str, BIG))):
+        show_cost("the machine, with g++ on each CPU,", ["-s", "--duration", "8"], None,
+                  ["-a", "sleep", "8"])
 
 
 def own_seconds(recorder, command):
@@ -65,7 +76,7 @@ def slowdown():
                            ("python3", python), ("javac", javac()), ("a storm", storm())):
         show(title, [own_seconds(["operf", "-o", "run.opa"], command) / own_seconds(
             [*PERF, "-F", "1000", "--call-graph", "dwarf,65528"], command)
-            for _ in range(ROUNDS)], at_most=1)
+            for _ in range(ROUNDS if title == "javac" else 3 * ROUNDS)], at_most=1)
 
 
 def start():

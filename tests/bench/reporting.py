@@ -36,6 +36,8 @@ def reports():
         peers = [tool_usage(*PERF_REPORT, "--no-inline") for _ in range(ROUNDS)]
         for option in ("-c", "--tree"):
             compare(option, peers, "opreport", option, "run.opa", faster=50, memory=0.1)
+            compare(f"{option} --no-inlines", peers, "opreport", option, "--no-inlines", "run.opa",
+                    faster=50)
         compare("opimport and -c", peers, "sh", "-c",
                 "opimport -o imported.opa perf.data && opreport -c imported.opa", faster=8)
 
