@@ -23,6 +23,7 @@ struct opa_reader {
 	uint32_t segment_sequence;
 	struct namings namings;
 	struct opa_listener listener;
+	struct opa_blur blur;
 	struct expansion expansion;
 
 	struct opa_summary summary;
@@ -75,6 +76,11 @@ void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener)
 void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size)
 {
 	reader->scanner.size = MIN(reader->scanner.size, file_size);
+}
+
+void opa_reader_blur_leaves(struct opa_reader *reader, struct opa_blur blur)
+{
+	reader->blur = blur;
 }
 
 uint64_t opa_reader_position(const struct opa_reader *reader)
@@ -150,6 +156,7 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 	segment_decoder_deinit(&reader->segment);
 	segment_decoder_init(&reader->segment, &reader->recording->recording,
 			     ++reader->summary.segments, &reader->expansion);
+	reader->segment.blur = reader->blur;
 	reader->in_segment = true;
 	reader->segment_text = reader->segment_code = 0;
 	reader->segment_sequence = chunk->sequence;

@@ -47,19 +47,16 @@ void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener);
 
 /* Before the first sample: takes the file to end where an earlier reader saw it end. */
 void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size);
+/* Likewise before the first sample. */
+void opa_reader_blur_leaves(struct opa_reader *reader, struct opa_blur blur);
 /* How many of the file's bytes lie behind. */
 uint64_t opa_reader_position(const struct opa_reader *reader);
 
 bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);
 
-static inline bool opa_frame_may_be_renamed(const struct opa_frame *frame)
-{
-	return frame->function->image->kind == OPA_IMAGE_ANONYMOUS;
-}
-
 /*
- * What such a frame of the last sample turned out to be, or NULL. The result lives as long as the
- * segment, but is in none of its tables.
+ * What a frame of the last sample that may be renamed turned out to be, or NULL. The result lives
+ * as long as the segment, but is in none of its tables.
  */
 const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struct opa_frame *frame,
 					  const struct opa_sample *sample);

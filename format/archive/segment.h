@@ -23,6 +23,16 @@ struct opa_segment {
 	ARRAY(struct opa_node) nodes;
 };
 
+/*
+ * For a reader that needs no addresses. Where the answer is true, all leaves in the function come
+ * as the first of them. Functions are far fewer than addresses, so their tables fit the cache.
+ */
+struct opa_blur {
+	bool (*suits)(void *context, const struct opa_segment *segment,
+		      const struct opa_function *function);
+	void *context;
+};
+
 /* What it points to lives until a sample of another segment is read. */
 struct opa_read_sample {
 	struct opa_sample sample;
@@ -30,5 +40,10 @@ struct opa_read_sample {
 	uint32_t callers; /* a node */
 	uint32_t leaf;    /* a frame */
 };
+
+static inline bool opa_frame_may_be_renamed(const struct opa_frame *frame)
+{
+	return frame->function->image->kind == OPA_IMAGE_ANONYMOUS;
+}
 
 #endif

@@ -226,14 +226,19 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 {
 	struct opa_function *function = in->function;
 	struct short_list *sites = is_leaf ? &in->leaves : &in->call_sites;
+	bool is_blurred = is_leaf && in->is_blurred;
 	if (place)
-		return place <= sites->count ? list_at(sites, place - 1) : 0;
+		return place <= sites->count ? list_at(sites, is_blurred ? 0 : place - 1) : 0;
 	uint64_t offset =
 		cursor_varint(&columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET]);
-	if (decoder->tables.frames.count > SEGMENT_MAX_ENTRIES ||
+	if (++decoder->site_count > SEGMENT_MAX_ENTRIES ||
 	    (function->size && offset >= function->size) || !admit(decoder, ENTRY_USUAL) ||
 	    !admit_use(decoder, function->name))
 		return 0;
+	if (is_blurred) {
+		sites->count++;
+		return list_at(sites, 0);
+	}
 	struct opa_frame *frame = arena_zeroed(&decoder->arena, sizeof(*frame));
 	frame->function = function;
 	frame->offset = function->start + offset;
@@ -247,6 +252,10 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 	array_push(&decoder->tables.frames, frame);
 	array_push(&decoder->callees, (struct short_list){0});
 	list_push(sites, &decoder->arena, frame->slot.number);
+	if (is_leaf && sites->count == 1 && decoder->blur.suits && function->size &&
+	    function->image->kind != OPA_IMAGE_JIT && !opa_frame_may_be_renamed(frame))
+		in->is_blurred =
+			decoder->blur.suits(decoder->blur.context, &decoder->tables, function);
 	return frame->slot.number;
 }
 

@@ -19,6 +19,7 @@ struct short_list {
 
 struct decoded_function {
 	struct opa_function *function;
+	bool is_blurred;                      /* of its leaves, only the first is listed */
 	struct short_list call_sites, leaves; /* frame numbers */
 };
 
@@ -27,11 +28,12 @@ struct segment_decoder {
 	ARRAY(struct decoded_function) functions;
 	ARRAY(struct short_list) callees; /* function numbers, for each frame */
 	ARRAY(struct opa_source *) sources;
-	size_t callee_count, scope_count;
+	size_t site_count, callee_count, scope_count;
 	uint64_t last_run_addr;
 	struct opa_naming last_naming;
 	struct predictor predictor;
 	struct expansion *expansion;
+	struct opa_blur blur;
 	struct arena arena;
 };
 

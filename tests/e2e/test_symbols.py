@@ -267,3 +267,21 @@ class DebugInformation(SymbolCase):
         hottest = [row["symbol"] for row in rows("-l", archive, "lib-image:mixed")[:2]]
         self.assertEqual(sorted(name.split("+")[0] for name in hottest),
                          ["[unnamed:mixed", "main.stir"])
+
+
+class Extents(Case):
+    def test_an_unnamed_extent_is_divided_by_the_names_that_are_found_later(self):
+        loops = "".join(f".type {name}, @function; {name}: mov $300000000, %ecx; 1: dec %ecx; "
+                        f"jnz 1b; .size {name}, . - {name}\n" for name in ("first", "second"))
+        with open("two.s", "w") as source:
+            source.write(f".globl main; main: .cfi_startproc; nop\n{loops}xor %eax, %eax; ret; "
+                         '.cfi_endproc; .section .note.GNU-stack, ""\n')
+        os.mkdir("kept")
+        run("gcc", "-o", "kept/two", "two.s")
+        run("strip", "-o", "two", "kept/two")
+        archive = record(self.here / "two")
+        os.remove("two")
+        self.assertGreater(rows("-l", archive, "lib-image:two")[0]["percent"], 90)
+        named = rows("-l", "-p", "kept", archive, "lib-image:two")
+        self.assertEqual({row["symbol"] for row in named if row["percent"] > 10},
+                         {"first", "second"})

@@ -23,6 +23,8 @@ static unsigned needs_of(const struct report_options *options)
 		needs |= NEED_ARCS;
 	if (options->inlines || options->debug_info)
 		needs |= NEED_SOURCES;
+	if (!options->details && !options->xml && !options->sorts_by_line)
+		needs |= NEED_NO_ADDRESSES;
 	if (options->calls)
 		needs |= NEED_RUNTIMES | NEED_STACKS | NEED_SOURCES | NEED_JIT_SOURCES_ONLY;
 	if (options->counters)

@@ -174,6 +174,8 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	struct opa_reader *reader;
 	TRY(opa_reader_create(input->path, &reader));
 	opa_reader_stop_at(reader, input->size);
+	if ((loader->sieve.needs & (NEED_NO_ADDRESSES | NEED_SOURCES)) == NEED_NO_ADDRESSES)
+		opa_reader_blur_leaves(reader, (struct opa_blur){sieve_may_blur, &loader->sieve});
 	input->size = MIN(input->size, opa_reader_summary(reader)->file_size);
 	opa_reader_listen(reader, (struct opa_listener){hear_recording, hear_reading, hear_loss,
 							hear_remark, hear_part, hear_arc, loader});

@@ -111,6 +111,23 @@ bool image_binary_address(struct profile *profile, struct image *image, uint64_t
 	return true;
 }
 
+/* The search is silent and keeps nothing: a bundle's excerpts, which silence it, come last. */
+bool image_may_gain_names(struct profile *profile, struct image *image)
+{
+	const struct opa_image *stored = &image->stored;
+	if (stored->kind != OPA_IMAGE_FILE || stored->contents_size)
+		return true;
+	if (!image->has_peeked) {
+		const struct elf_search *search = &profile->silent_search;
+		struct elf_file *file = elf_search_image(search, stored->path, &stored->identity);
+		struct binary *binary = file ? binary_create(file, stored->path, search) : NULL;
+		image->may_gain_names = binary && binary_has_symbol_table(binary);
+		image->has_peeked = true;
+		binary_destroy(binary);
+	}
+	return image->may_gain_names;
+}
+
 void naming_improve_symbols(struct profile *profile)
 {
 	array_for_each(item, &profile->locations) {

@@ -36,4 +36,7 @@ void naming_fill_frames(struct profile *profile, unsigned needs);
 /* The line of the function's first address, or for an inlined one, of its declaration. */
 struct source_position symbol_position(struct profile *profile, struct symbol *symbol);
 
+/* Whether naming_improve_symbols() could divide a function that has an extent but no name. */
+bool image_may_gain_names(struct profile *profile, struct image *image);
+
 #endif

@@ -34,6 +34,7 @@ struct image {
 	/* Filled in when first asked for; see naming.h. */
 	bool has_looked_for_excerpts, has_looked_for_binary, has_looked_for_sources;
 	bool is_refused; /* a file was there, but unfit, and a warning has said so */
+	bool has_peeked, may_gain_names;
 	struct bundled *excerpts;
 	struct binary *binary;
 	struct source_map *sources;
@@ -170,6 +171,8 @@ enum profile_needs {
 	NEED_RUNTIMES = 128,        /* then it is no failure if no sample is selected */
 	NEED_REPLAY = 256,          /* see replay.h */
 	NEED_ARCS = 512,
+	NEED_NO_ADDRESSES =
+		1024, /* a leaf may stand anywhere in its function, unless NEED_SOURCES */
 };
 
 /* For the modules that build the model. What is passed is copied. */

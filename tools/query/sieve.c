@@ -2,6 +2,7 @@
 
 #include "format/archive/columns.h"
 #include "format/base/text.h"
+#include "tools/query/naming.h"
 
 void sieve_init(struct sieve *sieve, struct profile *profile, const struct selection *selection,
 		unsigned needs)
@@ -299,6 +300,18 @@ struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample
 	*node_ret =
 		builder_node(&sieve->builder, callers, translate_frame(sieve, read, read->leaf));
 	return task;
+}
+
+bool sieve_may_blur(void *context, const struct opa_segment *segment,
+		    const struct opa_function *function)
+{
+	struct sieve *sieve = context;
+	if (*function->name || !(sieve->needs & NEED_SYMBOLS))
+		return true;
+	if (segment->serial != sieve->segment_serial)
+		enter_segment(sieve, segment);
+	return !image_may_gain_names(sieve->profile,
+				     view_image(sieve, function->image).placed.image);
 }
 
 struct task_view *sieve_arc(struct sieve *sieve, const struct opa_segment *segment,

@@ -81,4 +81,8 @@ void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample)
 /* In the profile's expansion, unless it is finished. */
 void sieve_count_expansion(const struct sieve *sieve, enum expansion_kind kind, uint64_t amount);
 
+/* For a struct opa_blur, with the sieve as its context. */
+bool sieve_may_blur(void *context, const struct opa_segment *segment,
+		    const struct opa_function *function);
+
 #endif
