@@ -112,15 +112,17 @@ class Memory(MappingCase):
             self.launch(program(), step, "hot", "pause", awaited="hot" if is_named else "anon")
             leaves = collections.Counter()
             for stack, count in folded("--no-inlines", "run.opa").items():
-                leaves["hot" if has_run(stack, "obey", "hot") else stack[-1][:4]] += count
+                leaf = "hot" if has_run(stack, "obey", "hot") else stack[-1].split(" (")[0]
+                leaves[leaf] += count
             self.assertGreater(leaves["hot" if is_named else "anon"], 20)
             self.assertEqual(leaves["anon" if is_named else "hot"], 0)
         self.assert_ran(self.attach(program(), "move", "pause", "hot"), "hot", program())
 
     def test_a_library_whose_mapping_was_lost(self):
-        operf = self.start_operf("-o", "run.opa", "taskset", "-c", min(os.sched_getaffinity(0)),
-                                 program(), "pause", "flood", "load", plugin(), "pause", "plugin",
-                                 "pause")
+        # With stacks, a slow flood would fill the ring of the samples too.
+        operf = self.start_operf("-o", "run.opa", "--no-callgraph", "taskset", "-c",
+                                 min(os.sched_getaffinity(0)), program(), "pause", "flood", "load",
+                                 plugin(), "pause", "plugin", "pause")
         operf.stdout.readline()
         operf.send_signal(signal.SIGSTOP)
         ask(operf)
