@@ -12,8 +12,8 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, built, compile_to, folded, has_run, info, line_of,
-                     need_root, need_sampling, record, rows, run, share_of)
+from harness import (BIN, NOBODY, Case, built, compile_to, eventually, folded, has_run, info,
+                     line_of, need_root, need_sampling, record, rows, run, share_of)
 from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, classes, java_for_agents, on_each_jdk,
                   real_sources)
 
@@ -277,11 +277,13 @@ class Fallbacks(Case):
 
     def test_an_unknown_layout_is_said_and_jit_names_are_used(self):
         library = compile_to("libjvm.so", "odd_jvm.c", "-shared", "-fPIC")
-        archive = record("env", f"LD_PRELOAD={library}", built("toy_jit.c"),
-                         *"dump 0 load named 0 run 0 200".split())
-        done = run("opreport", "-l", archive)
-        self.assertIn("a layout that opkit does not recognise", done.stderr)
-        self.assertGreater(count(folded(archive), "main", "run", "named"), 150)
+        operf = self.start_operf("-o", "run.opa", "env", f"LD_PRELOAD={library}",
+                                 built("toy_jit.c"), *"dump 0 load named 0 run 0 200 pause".split())
+        operf.stdout.readline()
+        eventually(lambda: "a layout that opkit does not recognise" in run(
+            "opreport", "-l", "run.opa", status=None).stderr)
+        self.finish(operf)
+        self.assertGreater(count(folded("run.opa"), "main", "run", "named"), 150)
 
     @on_each_jdk
     def test_a_running_jvm_with_an_agent_attached_late(self, jdk):
