@@ -95,14 +95,14 @@ static void pin_file(struct drain *drain, uint32_t pid, struct perf_mapping *map
 	    drain->pinned_files >= MAX_PINNED_FILES)
 		return;
 	struct announcement agent;
-	AUTO_FREE char *link = NULL;
-	if (announcement_parse(mapping->path, &agent))
-		link = agent.tmp_name[0] ? mem_printf("/tmp/%s", agent.tmp_name)
-					 : mem_printf("/proc/%u/fd/%u", pid, agent.fd);
-	AUTO_FREE char *as_it_sees = link ? NULL : mapped_file_link(pid, mapping);
-	mapping->pinned_fd = as_it_sees ? open(as_it_sees, O_PATH | O_CLOEXEC) : -1;
-	if (mapping->pinned_fd < 0)
-		mapping->pinned_fd = open(link ? link : mapping->path, O_PATH | O_CLOEXEC);
+	if (announcement_parse(mapping->path, &agent)) {
+		AUTO_FREE char *link = agent.tmp_name[0]
+					       ? mem_printf("/tmp/%s", agent.tmp_name)
+					       : mem_printf("/proc/%u/fd/%u", pid, agent.fd);
+		mapping->pinned_fd = open(link, O_PATH | O_CLOEXEC);
+	} else {
+		mapping->pinned_fd = mapped_file_pin(pid, mapping);
+	}
 	drain->pinned_files += mapping->pinned_fd > 0;
 }
 

@@ -1,20 +1,23 @@
 #include "record/mapped_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "format/base/file.h"
-#include "format/base/text.h"
 #include "record/host.h"
 #include "record/proc_files.h"
 
-char *mapped_file_link(uint32_t pid, const struct perf_mapping *mapping)
+int mapped_file_pin(uint32_t pid, const struct perf_mapping *mapping)
 {
-	return text_ends_with(mapping->path, DELETED_SUFFIX)
-		       ? proc_mapping_link(pid, mapping)
-		       : mem_printf("/proc/%u/root%s", pid, mapping->path);
+	AUTO_FREE char *as_it_sees = mem_printf("/proc/%u/root%s", pid, mapping->path);
+	AUTO_FREE char *as_mapped = proc_mapping_link(pid, mapping);
+	int fd = open(as_it_sees, O_PATH | O_CLOEXEC);
+	if (fd < 0)
+		fd = open(as_mapped, O_PATH | O_CLOEXEC);
+	return fd < 0 ? open(mapping->path, O_PATH | O_CLOEXEC) : fd;
 }
 
 static bool changed_after(const struct elf_file *file, uint64_t monotonic_ns)

@@ -11,8 +11,8 @@
 struct error *mapped_file_open(const struct perf_record *record, const char *path,
 			       struct elf_file **ret);
 
-/* What best leads to the file while the process lives, whatever its root. The caller frees it. */
-char *mapped_file_link(uint32_t pid, const struct perf_mapping *mapping);
+/* A descriptor for `pinned_fd`, or -1. It keeps the file that is likeliest to be the mapped one. */
+int mapped_file_pin(uint32_t pid, const struct perf_mapping *mapping);
 
 /* Whether the memory that the record maps holds the file's bytes from that offset on. */
 bool mapped_file_is_copied(const struct perf_record *record, const struct elf_file *file,
