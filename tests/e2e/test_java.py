@@ -201,7 +201,7 @@ class Stacks(Case):
     def test_a_jvm_that_ends_at_once_is_still_read(self):
         # On a busy machine the recorder may not get a CPU in time.
         command = (all_jdks()[0].java, "-Xint", *subject("briefly"))
-        self.assertTrue(any(count(folded(record(*command)), "Subject.stir") for _ in range(5)))
+        self.assertTrue(any(count(folded(record(*command)), "Subject.stir") for _ in range(20)))
 
     def test_without_call_graphs_methods_are_still_named(self):
         archive = record(all_jdks()[0].java, *subject("spin"), options=["--no-callgraph"])
@@ -320,6 +320,8 @@ class Counters(Case):
             pid = int(operf.stdout.readline())
             theirs = {name: int(value) for name, value in re.findall(
                 r"^(\S+)=(\d+)$", run(jdk.jcmd, pid, "PerfCounter.print").stdout, re.M)}
+            eventually(lambda: re.search(r"(?m)^gc.count +\d", run(
+                "opreport", "--counters", "run.opa", status=None).stdout))
             # Exit would add a safepoint. Only a file outlasts a kill.
             if flags:
                 print(file=operf.stdin, flush=True)

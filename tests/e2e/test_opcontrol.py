@@ -179,7 +179,7 @@ class Daemon(Control):
         self.launch("--start", "--image=link", "--callgraph=0", "--event=cpu-clock:500000")
         kept, other = self.work(chosen), self.work()
         self.control("--deinit")
-        self.assertEqual({len(stack) for stack in self.stacks(kept, "lib-image:chosen")}, {2})
+        self.assertEqual(set(map(len, self.stacks("--no-inlines", kept, "lib-image:chosen"))), {2})
         self.assertTrue(rows(self.current, kept, "count:500000"))
         self.assert_absent(other)
 

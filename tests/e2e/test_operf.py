@@ -8,7 +8,8 @@ import signal
 import time
 import unittest
 
-from harness import BIN, NOBODY, Case, built, info, need_root, need_sampling, record, run, shares
+from harness import (BIN, NOBODY, Case, built, info, need_root, need_sampling, record, rows, run,
+                     shares)
 
 CURRENT = pathlib.Path("oprofile_data/samples/current.opa")
 PREVIOUS = CURRENT.with_name("previous.opa")
@@ -65,7 +66,7 @@ class Command(Recording):
                 send(recorder.pid, number)
                 self.assertEqual(recorder.wait(60), 1, (send, number))
                 run("oparchive", "--verify", "run.opa")
-                self.assertGreater(shares("run.opa")["in_parent"], 50)
+                self.assertGreater(rows("-l", "-i", "in_parent", "run.opa")[0]["samples"], 100)
 
     def test_a_command_that_cannot_start_changes_nothing(self):
         run("operf", "true")

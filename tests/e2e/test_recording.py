@@ -6,7 +6,7 @@ import re
 import shutil
 
 import opa
-from harness import (WORKLOADS, Case, built, compile_to, folded, has_run, info, need,
+from harness import (WORKLOADS, Case, built, compile_to, eventually, folded, has_run, info, need,
                      need_sampling, record, rows, run, share_of, shares, shares_archive)
 
 KNOWN = {"sixty": 60, "thirty": 30, "ten": 10}
@@ -86,9 +86,12 @@ class Attribution(Case):
         for flags in ([], ["-Wl,--build-id=none"]):
             first = built("shares.c", *flags)
             second = built("shares.c", "-Dsixty=renamed", "-O1", *flags)
-            script = f"cp {first} p && ./p 400 && cp {second} p && ./p 400"
-            self.assert_shares(shares(record("sh", "-c", script), "-x", "comm:p"),
-                               {"sixty": 30, "renamed": 30})
+            operf = self.start_operf("-o", "run.opa", "sh", "-c", f"cp {first} p && ./p 400 && "
+                                     f"read line; cp {second} p && ./p 400")
+            # What is overwritten in place before the recorder has read it is gone.
+            eventually(lambda: " ten\n" in run("opreport", "-l", "run.opa", status=None).stdout)
+            self.finish(operf)
+            self.assert_shares(shares("run.opa", "-x", "comm:p"), {"sixty": 30, "renamed": 30})
 
     def test_stripped_code_is_not_given_to_its_neighbour(self):
         plugin = compile_to("plugin.so", "plugin.c", "-shared", "-fPIC", "-fno-toplevel-reorder")

@@ -102,10 +102,12 @@ class Stacks(StackCase):
 
     def test_a_32_bit_program_through_its_vdso(self):
         need_32_bit()
-        self.assert_whole(stacks_of("syscall", "-m32"), "main", "make_system_calls",
-                          leaf="__kernel_vsyscall")
-        self.assert_whole(stacks_of("signal", "-m32"), "main", "wait_for_signal", "interrupted",
-                          "__kernel_sigreturn", "handler", "hot")
+        # It is read from a live process, and the first may end before a slow recorder gets to it.
+        stacks = folded("--no-inlines", record(
+            "sh", "-c", "for n in 1 2 3 4; do $0 syscall; done; $0 signal", built(*STACKS, "-m32")))
+        self.assert_whole(stacks, "main", "make_system_calls", leaf="__kernel_vsyscall")
+        self.assert_whole(stacks, "main", "wait_for_signal", "interrupted", "__kernel_sigreturn",
+                          "handler", "hot")
 
     def test_the_32_bit_plt_of_every_linker_is_named(self):
         """Samples fall on a stub too seldom, so one is invented where the program's call leads."""
