@@ -216,7 +216,13 @@ void methods_check_unloading(struct jvm *jvm)
 struct method *method_at(struct jvm *jvm, uint64_t addr)
 {
 	struct method *known = map_get(&jvm->cache.method_by_addr, addr).pointer;
-	if (known && is_still_loaded(jvm, known->checked_ns))
+	if (known && is_still_loaded(jvm, known->checked_ns)) {
+		if (!jvm->memory.is_gone)
+			known->trusted_ns = jvm->looked_ns;
+		return known;
+	}
+	/* Its next check may fall due among the samples that the JVM left behind. */
+	if (known && jvm->memory.is_gone && jvm_was_recent(jvm, known->trusted_ns))
 		return known;
 	struct method *method = addr % sizeof(uint64_t) ? NULL : read_method(jvm, addr, known);
 	if (!method)

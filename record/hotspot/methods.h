@@ -14,6 +14,7 @@ struct line_start {
 
 struct method {
 	uint64_t checked_ns, certain_from_ns;
+	uint64_t trusted_ns;  /* the last look at the live JVM that found no need to check it */
 	uint64_t body, shape; /* with the class, these tell it from a later one at its address */
 	const struct java_class *holder;
 	struct opa_source source;
