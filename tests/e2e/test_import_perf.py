@@ -8,6 +8,7 @@ import platform
 import random
 import re
 import shutil
+import signal
 
 import opa
 import perf_data as pd
@@ -64,10 +65,20 @@ def perf_record(*arguments):
     return path
 
 
-def perfs_counts(path):
+def perfs_report(*arguments):
+    """With the recording. perf 6.1 crashes on a few of its own, which are then made again."""
+    for _ in range(4):
+        path = perf_record(*arguments)
+        done = run("perf", "report", "-i", path, "--stdio", "-n", "--no-group", "--no-children",
+                   "-g", "none", "--sort=comm,dso", "-t", "|", "-w", "10,10,20,60",
+                   status=(0, -signal.SIGSEGV))
+        if done.returncode == 0:
+            return done.stdout, path
+    raise AssertionError(f"perf report crashed on each recording of {arguments}")
+
+
+def perfs_counts(report):
     result, weight = collections.Counter(), 0
-    report = run("perf", "report", "-i", path, "--stdio", "-n", "--no-group", "--no-children",
-                 "-g", "none", "--sort=comm,dso", "-t", "|", "-w", "10,10,20,60").stdout
     for line in report.splitlines():
         if found := re.match(r"# Samples.* of events? '([^:/']*)", line):
             event = found[1]
@@ -98,9 +109,9 @@ class FromPerf(Case):
                                  ("-e {cpu-clock,page-faults}:S -g", [shares(), 40]),
                                  ("-e cpu-clock --per-thread --no-timestamp", [shares(), 40])):
             with self.subTest(options):
-                path = perf_record(*options.split(), *command)
+                report, path = perfs_report(*options.split(), *command)
                 archive = imported(path)
-                expected, weight = perfs_counts(path)
+                expected, weight = perfs_counts(report)
                 self.assertTrue(expected)
                 self.assertEqual(counts(archive), expected)
                 self.assertEqual(sum(s.weight for s in samples(archive)), weight)
@@ -140,9 +151,9 @@ class FromPerf(Case):
                          [each[0][0]["samples"] + each[1][0]["samples"]])
 
     def test_the_pipe_form_is_read_from_a_pipe(self):
-        path = perf_record("-e", "cpu-clock", "-o", "-", shares(), 40)
+        report, path = perfs_report("-e", "cpu-clock", "-o", "-", shares(), 40)
         archive = imported("-", input=path.read_bytes(), stdin=None)
-        self.assertEqual(counts(archive), perfs_counts(path)[0])
+        self.assertEqual(counts(archive), perfs_counts(report)[0])
         self.assertTrue(in_sixty(archive))
         self.assertEqual(info(archive)["host"], platform.node())
 
