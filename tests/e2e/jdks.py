@@ -54,6 +54,15 @@ def classes():
     return directory
 
 
+def subject(*steps):
+    return ("-cp", classes(), "Subject", *steps)
+
+
+def lingering(*steps):
+    """Methods are read from the live JVM, and a busy machine can hold the recorder up."""
+    return subject(*steps, "sleep")
+
+
 def real_sources(own, directory, *packages):
     """Unpacks packages of java.xml, the JDK's own if it has them. Returns javac's arguments."""
     archives = [jdk.home / "lib" / "src.zip" for jdk in (own, *all_jdks())]

@@ -14,7 +14,7 @@ import time
 import opa
 from harness import (BIN, WORKLOADS, Case, built, compile_to, folded, functions_of, image_of, info,
                      nameless_frame, need, record, rows, run)
-from jdks import JAVA_WORKLOADS, all_jdks, classes
+from jdks import JAVA_WORKLOADS, all_jdks, lingering
 from profiles import APP, IDLE, LOAD, MAIN, SUM, samples, shop
 
 REPORTS = (
@@ -146,8 +146,7 @@ class Elsewhere(Bundling):
             self.assertEqual(outputs("bundle.opa", reports=reports), expected)
 
     def test_java_with_its_sources_and_counters(self):
-        archive = record(all_jdks()[0].java, "-Xbatch", "-cp", classes(), "Subject", "inlined",
-                         options=["-F", 300])
+        archive = record(all_jdks()[0].java, "-Xbatch", *lingering("inlined"), options=["-F", 300])
         search = f"--search-dirs={JAVA_WORKLOADS}"
         run("oparchive", "-o", "bundle.opa", search, archive, "lib-image:*.jo")
         reports = (*REPORTS[1:4], ("opexport", "--format=folded"))

@@ -14,8 +14,8 @@ import unittest
 import opa
 from harness import (BIN, NOBODY, Case, built, compile_to, eventually, folded, has_run, info,
                      line_of, need_root, need_sampling, record, rows, run, share_of)
-from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, classes, java_for_agents, on_each_jdk,
-                  real_sources)
+from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, java_for_agents, lingering, on_each_jdk,
+                  real_sources, subject)
 
 CUT = "[truncated]"
 GENERATED = "lib-image:*.jo,anon*"
@@ -23,13 +23,9 @@ STIR = "long Subject.stir(long)"
 EXACT = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 
 
-def subject(*steps):
-    return ("-cp", classes(), "Subject", *steps)
-
-
 def inlined():
     """Straight to optimised code: on a busy machine, the profiling tier would run for long."""
-    return ("-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation", *subject("inlined"))
+    return ("-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation", *lingering("inlined"))
 
 
 def agent(name="libjvmti_oprofile.so"):
@@ -38,7 +34,7 @@ def agent(name="libjvmti_oprofile.so"):
 
 @functools.cache
 def shares_of(jdk, *flags):
-    return record(jdk.java, *flags, *subject("shares", "zeros"))
+    return record(jdk.java, *flags, *lingering("shares", "zeros"))
 
 
 def only(stacks, *frames):
@@ -125,7 +121,7 @@ class Stacks(Case):
     @on_each_jdk
     def test_a_frame_that_waits_to_be_deoptimised(self, jdk):
         archive = record(jdk.java, "-Xbatch", "-XX:CompileCommand=dontinline,Subject::betray",
-                         *subject("deoptimise"))
+                         *lingering("deoptimise"))
         stacks = only(folded(archive), "Subject.stir")
         self.assertGreater(share_of(stacks, lambda s: CUT not in s and has_run(
             s, "Subject.deoptimise", "Subject.trusting", "Subject.betray", "Subject.spin")), 99)
@@ -139,7 +135,7 @@ class Stacks(Case):
         need_sampling()
         for flags in (["-Xint"], ["-Xbatch", "-XX:TieredStopAtLevel=1"]):
             done = run("operf", "-o", "run.opa", jdk.java, "-XX:+UseSerialGC", *flags,
-                       *subject("unload"))
+                       *lingering("unload"))
             self.assertGreaterEqual(int(done.stdout), 10)
             callers = collections.defaultdict(collections.Counter)
             for stack, n in folded("run.opa").items():
@@ -154,7 +150,7 @@ class Stacks(Case):
         jdk = all_jdks()[-1]
         if jdk.version < 21:
             raise unittest.SkipTest("virtual threads need JDK 21 or later")
-        archive = record(jdk.java, *subject("virtual"))
+        archive = record(jdk.java, *lingering("virtual"))
         before, after = (only(folded(archive), f"Subject.{when}Yield", "Subject.work")
                          for when in ("before", "after"))
         self.assertGreater(share_of(before, lambda s: CUT not in s and has_run(
@@ -193,7 +189,7 @@ class Stacks(Case):
         need_root()
         need_sampling()
         self.here.chmod(0o777)
-        run(shutil.copy(BIN / "operf", self.here), "-o", "run.opa", jdk.java, *subject("shares"),
+        run(shutil.copy(BIN / "operf", self.here), "-o", "run.opa", jdk.java, *lingering("shares"),
             **NOBODY)
         self.assert_known_shares("run.opa")
         self.assertRegex(run("opreport", "--counters", "run.opa").stdout, r"rt.safepoints +\d+ ")
@@ -204,7 +200,7 @@ class Stacks(Case):
         self.assertTrue(any(count(folded(record(*command)), "Subject.stir") for _ in range(20)))
 
     def test_without_call_graphs_methods_are_still_named(self):
-        archive = record(all_jdks()[0].java, *subject("spin"), options=["--no-callgraph"])
+        archive = record(all_jdks()[0].java, *lingering("spin"), options=["--no-callgraph"])
         self.assertGreater(count(folded(archive), "Subject.stir"), 200)
 
     def test_two_runs_compare_method_by_method(self):
@@ -287,7 +283,7 @@ class Fallbacks(Case):
 
     @on_each_jdk
     def test_a_running_jvm_with_an_agent_attached_late(self, jdk):
-        jvm = self.start(*java_for_agents(jdk), *subject("spin", "pause", "contend", "shares"))
+        jvm = self.start(*java_for_agents(jdk), *lingering("spin", "pause", "contend", "shares"))
         pid = int(jvm.stdout.readline())
         run(jdk.jcmd, pid, "JVMTI.agent_load", agent_file("libjvmti_oprofile.so"))
         operf = self.start_operf("-o", "run.opa", "-p", pid)
@@ -380,7 +376,7 @@ class Calls(Case):
     @on_each_jdk
     def test_counts_stand_beside_the_time_for_each_call(self, jdk):
         archive = record(*java_for_agents(jdk), agent("libmtrace.so") + "=include=Subject",
-                         *subject("shares", "briefly"))
+                         *lingering("shares", "briefly"))
         found = {row["symbol"]: row for row in rows("--calls", archive)}
         seventy, spin = found["void Subject.seventy()"], found["void Subject.spin(int)"]
         self.assertEqual((seventy["calls"], seventy["returns"], spin["calls"]), (1, 1, 3))

@@ -14,9 +14,9 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, built, compile_to, folded, has_run, info, need,
+from harness import (BIN, NOBODY, Case, ask, built, compile_to, folded, has_run, info, need,
                      need_root, need_sampling, record, rows, run, share_of)
-from jdks import all_jdks, classes
+from jdks import all_jdks, subject
 
 USER_SPACE = "lib-image-exclude:kallsyms,no-vmlinux"
 
@@ -161,9 +161,12 @@ class Machine(ServerCase):
             self.assertEqual(own & {"steady_work", "other_work"}, {function})
 
     def test_a_jvm_that_was_already_running_and_several_threads(self):
-        jvm = self.serve("-cp", classes(), "Subject", "spin", "pause", "shares",
-                         program=all_jdks()[-1].java)
-        self.record_while(["-s", "--threads=3", "-F", "4000"], jvm)
+        jvm = self.serve(*subject("spin", "pause", "shares", "pause"), program=all_jdks()[-1].java)
+        need_root()
+        operf = self.start_operf("-o", "run.opa", "-s", "--threads=3", "-F", "4000")
+        ask(jvm)
+        operf.send_signal(signal.SIGINT)
+        self.finish(operf)
         stacks = {stack: n for stack, n in folded("run.opa", f"tgid:{jvm.pid}").items()
                   if "Subject.stir" in stack}
         self.assertAlmostEqual(share_of(stacks, lambda s: "JavaMain" in s and has_run(

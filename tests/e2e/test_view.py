@@ -12,7 +12,7 @@ import opa
 from browser import SHIFT
 from harness import (WORKLOADS, Case, built, compile_to, functions_of, image_of, line_of,
                      nameless_frame, record, rows, run)
-from jdks import JAVA_WORKLOADS, all_jdks, classes
+from jdks import JAVA_WORKLOADS, all_jdks, subject
 from pages import PageCase, cost_of, figures
 from profiles import APP, DRAW, IDLE, LOAD, MAIN, SUM, WALK, frame, samples, shop
 
@@ -428,8 +428,8 @@ class Programs(PageCase):
         self.assertLessEqual({"GC pauses", "Safepoints"}, set(lanes))
 
     def test_java_with_its_counters(self):
-        archive = record(all_jdks()[0].java, "-XX:+UseSerialGC", "-cp", classes(), "Subject",
-                         "spin", "collect", "spin", "collect", "briefly")
+        archive = record(all_jdks()[0].java, "-XX:+UseSerialGC",
+                         *subject("spin", "collect", "spin", "collect", "briefly"))
         self.view(archive, "-d", JAVA_WORKLOADS, "focus:Subject.stir")
         self.assertIn("JIT", self.legend())
         self.browser.click(".twisty[aria-label*='Other counters']")
