@@ -169,8 +169,13 @@ class Machine(ServerCase):
         self.finish(operf)
         stacks = {stack: n for stack, n in folded("run.opa", f"tgid:{jvm.pid}").items()
                   if "Subject.stir" in stack}
-        self.assertAlmostEqual(share_of(stacks, lambda s: "JavaMain" in s and has_run(
-            s, "Subject.shares", "Subject.seventy")), 70, delta=10)
+        self.assertGreater(share_of(stacks, lambda s: "JavaMain" in s), 90)
+        # A busy machine loses samples at this rate, and not evenly: they may be anyone's.
+        lost = int(info("run.opa")["lost"])
+        for name, ms in (("Subject.seventy", 490), ("Subject.thirty", 210)):
+            found = sum(n for s, n in stacks.items() if has_run(s, "Subject.shares", name))
+            self.assertLess(found, 1.15 * 4 * ms, name)
+            self.assertGreater(found + lost, 0.7 * 4 * ms, name)
         self.assertIn("rt.safepoints",
                       run("opreport", "--counters", "run.opa", f"tgid:{jvm.pid}").stdout)
 
