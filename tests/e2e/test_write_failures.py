@@ -25,31 +25,33 @@ class Failures(Case):
         self.current = opa.write(self.here / "current.opa", shop()).read_bytes()
         self.previous = opa.write(self.here / "previous.opa", shop()[:9]).read_bytes()
 
+    def run_failing(self, earlier, command, call, number, later):
+        shutil.rmtree(PLACE, ignore_errors=True)
+        for name, contents in earlier.items():
+            (PLACE / name).parent.mkdir(parents=True, exist_ok=True)
+            (PLACE / name).write_bytes(contents)
+        return run(*command, status=(0, 1, 2), env={
+            **os.environ, "LD_PRELOAD": built("failing.c", "-shared", "-fPIC"),
+            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+            "FAIL_CALL": call, "FAIL_AT": str(number), **({"FAIL_LATER": "1"} if later else {})})
+
     def each_failure(self, earlier, *command, kinds=("write", "rename", "sync")):
         """Yields whether later calls failed too, what the tool said, and the files after it."""
-        preload = {"LD_PRELOAD": built("failing.c", "-shared", "-fPIC"),
-                   "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
-        seen, last = set(), None
-        for number, later in ((n, later) for n in itertools.count(1) for later in (False, True)):
-            # Only a rename is undone by more calls, which can fail in their turn.
-            if later and last != "rename":
-                continue
-            shutil.rmtree(PLACE, ignore_errors=True)
-            for name, contents in earlier.items():
-                (PLACE / name).parent.mkdir(parents=True, exist_ok=True)
-                (PLACE / name).write_bytes(contents)
-            plan = {"FAIL_AT": str(number), **({"FAIL_LATER": "1"} if later else {})}
-            done = run(*command, status=(0, 1, 2), env={**os.environ, **preload, **plan})
-            last, *_ = re.findall(r"injected: (\w+)", done.stderr) or [None]
-            if not last and not later:
-                self.assertEqual(done.returncode, 0, done.stderr)
-                self.assertEqual(seen, set(kinds))
-                return
-            if last:
-                seen.add(last)
+        seen = set()
+        # Each kind is numbered by itself, since the number of writes varies from run to run.
+        # Only a rename is undone by more calls, which can fail in their turn.
+        for call, later in (("write", False), ("fwrite", False), ("sync", False),
+                            ("rename", False), ("rename", True)):
+            for number in itertools.count(1):
+                done = self.run_failing(earlier, command, call, number, later)
+                if f"injected: {call}" not in done.stderr:
+                    self.assertEqual(done.returncode, 0, done.stderr)
+                    break
+                seen.add(call)
                 self.assertNotEqual(done.returncode, 0, done.stderr)
                 self.assertRegex(done.stderr, r"place.*No space left on device")
                 yield later, done.stderr, files()
+        self.assertEqual(seen, set(kinds))
 
     def assert_all_or_nothing(self, *command):
         earlier = {"out.opa": self.current, "out.opa.old": self.previous}

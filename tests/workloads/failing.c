@@ -1,7 +1,7 @@
 /*
- * A preloaded library that counts the writes, renames and syncs of files, and fails the one that
- * FAIL_AT numbers; with FAIL_LATER, all that follow too. A write fails halfway. It names each
- * failure on stderr.
+ * A preloaded library that counts one kind of call on files, FAIL_CALL (write, fwrite, rename or
+ * sync), and fails the one that FAIL_AT numbers; with FAIL_LATER, all that follow too, of any kind.
+ * A write fails halfway. It names each failure on stderr.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,11 +9,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
 
+static const char *counted_call;
 static long left;
 static bool fails_later;
 static int torn_fd = -1, duplicate_fd = -1;
@@ -22,13 +24,17 @@ __attribute__((constructor)) static void begin(void)
 {
 	const char *number = getenv("FAIL_AT");
 	left = number ? strtol(number, NULL, 10) : 0;
+	counted_call = getenv("FAIL_CALL");
 	fails_later = getenv("FAIL_LATER");
 	unsetenv("LD_PRELOAD");
 }
 
 static bool is_due(const char *call)
 {
-	if (--left > 0 || (left < 0 && !fails_later))
+	if (!counted_call)
+		return false;
+	bool fails = left > 0 ? strcmp(call, counted_call) == 0 && --left == 0 : fails_later;
+	if (!fails)
 		return false;
 	dprintf(STDERR_FILENO, "injected: %s\n", call);
 	errno = ENOSPC;
