@@ -105,8 +105,9 @@ class Stacks(StackCase):
         # It is read from a live process, and the first may end before a slow recorder gets to it.
         stacks = folded("--no-inlines", record(
             "sh", "-c", "for n in 1 2 3 4; do $0 syscall; done; $0 signal", built(*STACKS, "-m32")))
-        # The handler and exit() make system calls too.
-        self.assert_whole(stacks, "_start", leaf="__kernel_vsyscall")
+        # The handler and exit() make system calls too. So does the loader, from its own entry.
+        self.assert_whole({s: n for s, n in stacks.items() if "ld-linux" not in s[1]}, "_start",
+                          leaf="__kernel_vsyscall")
         self.assert_whole({s: n for s, n in stacks.items() if "make_system_calls" in s}, "main",
                           "make_system_calls", leaf="__kernel_vsyscall")
         self.assert_whole(stacks, "main", "wait_for_signal", "interrupted", "__kernel_sigreturn",
