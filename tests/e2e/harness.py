@@ -155,6 +155,14 @@ def has_run(stack, *frames):
     return any(stack[i:i + len(frames)] == frames for i in range(len(stack)))
 
 
+def only(stacks, *frames):
+    return {stack: n for stack, n in stacks.items() if has_run(stack, *frames)}
+
+
+def count(stacks, *frames):
+    return sum(only(stacks, *frames).values())
+
+
 def line_of(source, mark):
     lines = (WORKLOADS / source).read_text().splitlines()
     return next(n for n, line in enumerate(lines, 1) if f"/* line: {mark} */" in line)

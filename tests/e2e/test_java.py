@@ -12,8 +12,8 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, built, compile_to, eventually, folded, has_run, info,
-                     line_of, need_root, need_sampling, record, rows, run, share_of)
+from harness import (BIN, NOBODY, Case, built, compile_to, count, eventually, folded, has_run, info,
+                     line_of, need_root, need_sampling, only, record, rows, run, share_of)
 from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, java_for_agents, lingering, on_each_jdk,
                   real_sources, subject)
 
@@ -35,14 +35,6 @@ def agent(name="libjvmti_oprofile.so"):
 @functools.cache
 def shares_of(jdk, *flags):
     return record(jdk.java, *flags, *lingering("shares", "zeros"))
-
-
-def only(stacks, *frames):
-    return {stack: n for stack, n in stacks.items() if has_run(stack, *frames)}
-
-
-def count(stacks, *frames):
-    return sum(only(stacks, *frames).values())
 
 
 def whole(stacks):

@@ -14,7 +14,7 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, ask, built, compile_to, folded, has_run, info, need,
+from harness import (BIN, NOBODY, Case, ask, built, compile_to, count, folded, has_run, info, need,
                      need_root, need_sampling, record, rows, run, share_of)
 from jdks import all_jdks, subject
 
@@ -173,7 +173,7 @@ class Machine(ServerCase):
         # A busy machine loses samples at this rate, and not evenly: they may be anyone's.
         lost = int(info("run.opa")["lost"])
         for name, ms in (("Subject.seventy", 490), ("Subject.thirty", 210)):
-            found = sum(n for s, n in stacks.items() if has_run(s, "Subject.shares", name))
+            found = count(stacks, "Subject.shares", name)
             self.assertLess(found, 1.15 * 4 * ms, name)
             self.assertGreater(found + lost, 0.7 * 4 * ms, name)
         self.assertIn("rt.safepoints",
