@@ -50,6 +50,16 @@ static bool is_still_sound(struct binary *binary)
 	return !binary->is_overwritten;
 }
 
+/* Most addresses lie in a function whose name has been read before. */
+static bool are_names_sound(struct binary *binary)
+{
+	size_t names_read = binary->symtab.name_by_entry.count;
+	if (!binary->symtab.reads_on_demand || names_read == binary->names_checked)
+		return !binary->is_overwritten;
+	binary->names_checked = names_read;
+	return is_still_sound(binary);
+}
+
 const struct elf_file *binary_debug_file(struct binary *binary)
 {
 	if (!binary->has_searched && !elf_file_has_dwarf(binary->file))
@@ -131,8 +141,7 @@ bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_f
 		*ret = symbol.function;
 		ret->size = proven_size(binary, &symbol);
 		if (elf_addr - ret->elf_addr < ret->size)
-			return symtab->reads_on_demand ? is_still_sound(binary)
-						       : !binary->is_overwritten;
+			return are_names_sound(binary);
 	}
 	if (go_table_find_function(&binary->go_table, elf_addr, ret))
 		return !binary->is_overwritten;

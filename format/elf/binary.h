@@ -19,6 +19,7 @@ struct binary {
 
 	bool has_own_table, has_symbols, has_fde_ranges, has_searched;
 	struct symtab symtab;
+	size_t names_checked; /* how many had been read when the file was last seen unchanged */
 	struct elf_file *mini_debuginfo;
 	struct go_table go_table;
 	struct plt plt;
