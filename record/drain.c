@@ -13,6 +13,7 @@
 #include "record/runtime/target.h"
 
 enum {
+	NS_PER_MS = 1000 * 1000,
 	IDLE_WAIT_MS = 100,
 	PROMPT_WAIT_MS = 20,
 	/* A starting process maps a dozen files. After the first, the rest may gather for a moment.
@@ -26,7 +27,7 @@ enum {
 	MAX_FAMILIAR_FILES = 32,
 	FAMILIAR_NS = 1000 * 1000 * 1000,
 	/* Waking the other thread costs as much as some dozen records. */
-	WAKE_AFTER_NS = 50 * 1000 * 1000,
+	WAKE_AFTER_MS = 50,
 	WAKE_AT_BYTES = 512 << 10,
 };
 
@@ -119,7 +120,7 @@ void drain_release(struct drain *drain, struct perf_record *record)
 /* Returns whether any of the records was other than a sample. */
 static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 {
-	bool is_urgent = drain->is_prompt, any_change = false;
+	bool is_urgent = false, any_change = false;
 	/* Opening a file can block, so it is done without the lock. */
 	for (struct perf_record *record; (record = sorter_take(&drain->sorter, horizon_ns));) {
 		if (record->kind == RECORDED_MAPPING && !is_familiar(drain, record)) {
@@ -138,12 +139,21 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 	pthread_mutex_unlock(&drain->lock);
 	drain->passing.count = 0;
 	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
-	if (any && (is_urgent || drain->backlog_bytes >= WAKE_AT_BYTES ||
-		    now_ns > drain->woken_ns + WAKE_AFTER_NS)) {
+	uint64_t waited_ms = (now_ns - drain->woken_ns) / NS_PER_MS;
+	is_urgent |= drain->is_prompt && (any_change || waited_ms >= PROMPT_WAIT_MS);
+	if (any &&
+	    (is_urgent || drain->backlog_bytes >= WAKE_AT_BYTES || waited_ms >= WAKE_AFTER_MS)) {
 		drain->woken_ns = now_ns;
 		eventfd_write(drain->ready_fd, 1);
 	}
 	return any_change;
+}
+
+/* A JVM is looked at anew for each hand-over, so full rings do not bring the next one forward. */
+static int prompt_wait_ms(const struct drain *drain)
+{
+	uint64_t waited_ms = (host_time_ns(CLOCK_MONOTONIC) - drain->woken_ns) / NS_PER_MS;
+	return PROMPT_WAIT_MS - (int)(waited_ms % PROMPT_WAIT_MS);
 }
 
 /* False when it is time to stop. While busy, it sleeps a moment whatever the rings say. */
@@ -155,7 +165,7 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 		poll(wake, 1, BUSY_WAIT_MS);
 	else
 		poll(drain->polled, ring_count + 2,
-		     drain->is_prompt ? PROMPT_WAIT_MS : IDLE_WAIT_MS);
+		     drain->is_prompt ? prompt_wait_ms(drain) : IDLE_WAIT_MS);
 	/* An event whose tasks have all gone would make every later poll return at once. */
 	for (size_t i = 0; i < ring_count; i++)
 		if (drain->polled[i].revents & POLLHUP)
@@ -177,11 +187,12 @@ static void *run(void *context)
 		/*
 		 * Whatever a record depends on, such as the mapping under a sample, was written
 		 * before it, but perhaps to a ring that had just been read. A second pass has it.
+		 * Later records wait for the next round, as if they were still in their rings.
 		 */
 		read_all_rings(drain);
 		uint64_t horizon_ns = drain->sorter.latest_time;
 		read_all_rings(drain);
-		is_busy = hand_over(drain, horizon_ns) || drain->sorter.entries.count;
+		is_busy = hand_over(drain, horizon_ns);
 		drain->tickets_passed = ticket;
 	}
 	return NULL;
