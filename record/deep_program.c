@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "format/base/array.h"
+#include "record/stack_tops.h"
 
 /* A stack that spans fewer pieces fits the kernel's copy. */
 enum {
@@ -54,6 +55,13 @@ static void with_register(struct program *p, int operation, unsigned to, unsigne
 static void load(struct program *p, unsigned to, unsigned base, int offset)
 {
 	emit(p, BPF_LDX | BPF_MEM | BPF_DW, to, base, offset, 0);
+}
+
+/* An immediate of 64 bits takes two instructions. */
+static void load_map(struct program *p, unsigned to, unsigned meaning, int fd)
+{
+	emit(p, BPF_LD | BPF_DW, to, meaning, 0, fd);
+	emit(p, 0, 0, 0, 0, 0);
 }
 
 static void store(struct program *p, int width, unsigned base, int offset, unsigned from)
@@ -107,6 +115,24 @@ static void read_user(struct program *p, unsigned base, int offset, int32_t size
 	call(p, BPF_FUNC_probe_read_user);
 }
 
+/* Its tid is not ours if we are in a pid namespace, and no top is then found. */
+static void end_if_top_is_near(struct program *p, int tops_fd)
+{
+	call(p, BPF_FUNC_get_current_pid_tgid);
+	with_register(p, BPF_MOV, R2, RESULT);
+	with_value(p, BPF_AND, R2, STACK_TOP_SLOTS - 1);
+	with_value(p, BPF_LSH, R2, 3);
+	load_map(p, R1, BPF_PSEUDO_MAP_VALUE, tops_fd);
+	with_register(p, BPF_ADD, R1, R2);
+	load(p, R1, R1, 0);
+	size_t unknown = jump_if(p, R1, BPF_JEQ, 0);
+	with_value(p, BPF_LSH, RESULT, STACK_TOP_TID_SHIFT);
+	with_register(p, BPF_XOR, R1, RESULT);
+	with_register(p, BPF_SUB, R1, STACK_POINTER);
+	end_if(p, R1, BPF_JLT, (LEAST_PIECES - 2) * DEEP_PIECE_SIZE);
+	land(p, unknown, p->code.count);
+}
+
 /* Memory that goes on past the limit is a heap with small stacks in it, as Go's, or is too deep. */
 static void end_unless_deep(struct program *p)
 {
@@ -121,9 +147,7 @@ static void end_unless_deep(struct program *p)
 
 static void reserve_piece(struct program *p, int ring_fd)
 {
-	/* An immediate of 64 bits takes two instructions. */
-	emit(p, BPF_LD | BPF_DW, R1, BPF_PSEUDO_MAP_FD, 0, ring_fd);
-	emit(p, 0, 0, 0, 0, 0);
+	load_map(p, R1, BPF_PSEUDO_MAP_FD, ring_fd);
 	with_value(p, BPF_MOV, R2, sizeof(struct deep_piece));
 	with_value(p, BPF_MOV, R3, 0);
 	call(p, BPF_FUNC_ringbuf_reserve);
@@ -174,11 +198,24 @@ int deep_ring_create(size_t size)
 	return (int)syscall(SYS_bpf, BPF_MAP_CREATE, &attr, sizeof(attr));
 }
 
-int deep_program_load(int ring_fd, size_t stack_pointer_at)
+int deep_tops_create(void)
+{
+	union bpf_attr attr;
+	memset(&attr, 0, sizeof(attr));
+	attr.map_type = BPF_MAP_TYPE_ARRAY;
+	attr.map_flags = BPF_F_MMAPABLE;
+	attr.key_size = sizeof(uint32_t);
+	attr.value_size = sizeof(struct stack_tops);
+	attr.max_entries = 1;
+	return (int)syscall(SYS_bpf, BPF_MAP_CREATE, &attr, sizeof(attr));
+}
+
+int deep_program_load(int ring_fd, int tops_fd, size_t stack_pointer_at)
 {
 	struct program p = {0};
 	/* In the kernel this is no user address, so the first read fails. */
 	load(&p, STACK_POINTER, R1, (int)stack_pointer_at);
+	end_if_top_is_near(&p, tops_fd);
 	call(&p, BPF_FUNC_ktime_get_ns);
 	store(&p, BPF_DW, FRAME, TIME_SLOT, RESULT);
 	end_unless_deep(&p);

@@ -25,6 +25,7 @@ struct deep_piece {
 
 /* Each returns a descriptor, or -1 if the kernel refuses. */
 int deep_ring_create(size_t size);
-int deep_program_load(int ring_fd, size_t stack_pointer_at);
+int deep_tops_create(void); /* to be mapped as a struct stack_tops */
+int deep_program_load(int ring_fd, int tops_fd, size_t stack_pointer_at);
 
 #endif

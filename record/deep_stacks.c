@@ -20,7 +20,7 @@ static size_t produced_size(void)
 	return (size_t)getpagesize() + (size_t)2 * RING_SIZE;
 }
 
-static void *map_ring(int fd, size_t size, int protection, off_t offset)
+static void *map_shared(int fd, size_t size, int protection, off_t offset)
 {
 	void *memory = mmap(NULL, size, protection, MAP_SHARED, fd, offset);
 	return memory == MAP_FAILED ? NULL : memory;
@@ -28,15 +28,19 @@ static void *map_ring(int fd, size_t size, int protection, off_t offset)
 
 bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
 {
-	*deep = (struct deep_stacks){.ring_fd = deep_ring_create(RING_SIZE)};
-	if (deep->ring_fd > 0)
-		deep->program_fd = deep_program_load(deep->ring_fd, stack_pointer_at);
+	*deep = (struct deep_stacks){.ring_fd = deep_ring_create(RING_SIZE),
+				     .tops_fd = deep_tops_create()};
+	if (deep->ring_fd > 0 && deep->tops_fd > 0)
+		deep->program_fd =
+			deep_program_load(deep->ring_fd, deep->tops_fd, stack_pointer_at);
 	if (deep->program_fd > 0) {
 		int page = getpagesize();
-		deep->consumed = map_ring(deep->ring_fd, (size_t)page, PROT_READ | PROT_WRITE, 0);
-		deep->produced = map_ring(deep->ring_fd, produced_size(), PROT_READ, page);
+		deep->consumed = map_shared(deep->ring_fd, (size_t)page, PROT_READ | PROT_WRITE, 0);
+		deep->produced = map_shared(deep->ring_fd, produced_size(), PROT_READ, page);
+		deep->tops =
+			map_shared(deep->tops_fd, sizeof(*deep->tops), PROT_READ | PROT_WRITE, 0);
 	}
-	if (!deep->consumed || !deep->produced)
+	if (!deep->consumed || !deep->produced || !deep->tops)
 		deep_stacks_deinit(deep);
 	return deep->produced;
 }
@@ -57,6 +61,10 @@ void deep_stacks_deinit(struct deep_stacks *deep)
 		munmap(deep->consumed, (size_t)getpagesize());
 	if (deep->produced)
 		munmap((void *)deep->produced, produced_size());
+	if (deep->tops)
+		munmap(deep->tops, sizeof(*deep->tops));
+	if (deep->tops_fd > 0)
+		close(deep->tops_fd);
 	if (deep->program_fd > 0)
 		close(deep->program_fd);
 	if (deep->ring_fd > 0)

@@ -5,6 +5,7 @@
 #include "format/base/buffer.h"
 #include "record/deep_program.h"
 #include "record/perf_record.h"
+#include "record/stack_tops.h"
 
 /* The pieces of one sample. */
 struct stack_rest {
@@ -15,7 +16,8 @@ struct stack_rest {
 
 /* Zeroed, it lengthens nothing. */
 struct deep_stacks {
-	int ring_fd, program_fd;
+	int ring_fd, tops_fd, program_fd;
+	struct stack_tops *tops; /* shared with the program */
 	uint64_t *consumed;
 	const uint64_t *produced; /* the data follows, a page on */
 	ARRAY(struct stack_rest) waiting;

@@ -74,8 +74,11 @@ static bool is_kept(const struct pipeline *pipeline, const struct opa_image *app
 
 static struct stack_sources sources_for(struct pipeline *pipeline, struct process *process)
 {
-	return (struct stack_sources){pipeline->sampled_cpu, pipeline->kernel, process,
-				      &pipeline->unmapped, NULL};
+	return (struct stack_sources){.sampled_cpu = pipeline->sampled_cpu,
+				      .kernel = pipeline->kernel,
+				      .process = process,
+				      .unmapped = &pipeline->unmapped,
+				      .tops = pipeline->settings.tops};
 }
 
 static void write_stack(struct pipeline *pipeline, struct thread *thread,
@@ -273,6 +276,7 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 		tasks_fork(tasks, record);
 		break;
 	case RECORDED_EXIT:
+		stack_tops_set(pipeline->settings.tops, record->tid, 0);
 		tasks_exit(tasks, record, pipeline->settings.is_by_cpu);
 		break;
 	case RECORDED_LOSS:

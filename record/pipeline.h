@@ -22,6 +22,7 @@ struct pipeline_settings {
 	const struct opa_recording *recording;
 	struct string_list kept_images; /* unless empty, only samples of these files are written */
 	struct notes *notes;            /* gets the remarks too */
+	struct stack_tops *tops;        /* gets those that walks find */
 };
 
 struct pipeline {

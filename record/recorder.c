@@ -145,6 +145,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.recording = &recorder->recording,
 		.kept_images = request->images,
 		.notes = notes,
+		.tops = recorder->sampler.tops,
 		.is_by_cpu = scope_is_by_cpu(&request->scope),
 	};
 	unsigned thread_count =

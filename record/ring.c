@@ -111,6 +111,17 @@ static void add_unreported_loss(struct ring *ring, struct sorter *sorter)
 	add_loss(ring, lost, sorter);
 }
 
+static void trim_stack(const struct ring *ring, struct perf_record *record)
+{
+	struct perf_sample *sample = &record->sample;
+	if (!ring->tops || record->kind != RECORDED_SAMPLE || !sample->register_count)
+		return;
+	struct registers registers;
+	const struct cpu *cpu = ring->sampled_cpu->load_registers(sample, &registers);
+	sample->stack_size = stack_tops_trim(
+		ring->tops, record->tid, registers.values[cpu->stack_pointer], sample->stack_size);
+}
+
 static void add_record(struct ring *ring, const struct perf_event_header *header,
 		       struct sorter *sorter)
 {
@@ -119,6 +130,7 @@ static void add_record(struct ring *ring, const struct perf_event_header *header
 		return;
 	record.event = ring->event;
 	ring->latest_ns = record.time_ns;
+	trim_stack(ring, &record);
 	if (header->type == PERF_RECORD_LOST)
 		add_loss(ring, ring->reported_lost += record.loss.count, sorter);
 	else

@@ -4,8 +4,9 @@
 
 #include <sys/types.h>
 
-#include "record/perf_record.h"
+#include "record/registers.h"
 #include "record/sorter.h"
+#include "record/stack_tops.h"
 
 struct ring {
 	struct perf_event_attr attr;
@@ -17,6 +18,9 @@ struct ring {
 	size_t size; /* of the data: a power of two */
 	uint64_t latest_ns;
 	uint64_t reported_lost, passed_on_lost;
+	/* If these are set, stacks are copied only up to their tops. */
+	const struct sampled_cpu *sampled_cpu;
+	const struct stack_tops *tops;
 };
 
 struct ring_list {

@@ -218,11 +218,19 @@ static enum opa_ending join_thread_root(const struct stack_sources *sources,
 	return ending;
 }
 
+/* Only the stack that a thread was born on is sure to last as long as it does. */
+static bool is_thread_root(const struct opa_frame *frame)
+{
+	const struct opa_image *image = frame->function->image;
+	return image->kind == OPA_IMAGE_FILE && frame == ((const struct image *)image)->thread_root;
+}
+
 static enum opa_ending add_user_frames(const struct stack_sources *sources,
 				       const struct perf_record *record, struct frame_list *frames)
 {
 	const struct perf_sample *sample = &record->sample;
-	struct walk walk = {.find_site = find_site, .walk_runtime = walk_java};
+	uint64_t top = 0;
+	struct walk walk = {.find_site = find_site, .walk_runtime = walk_java, .top_ret = &top};
 	walk.cpu = sources->sampled_cpu->load_registers(sample, &walk.registers);
 	struct site_finder finder = {.sources = sources,
 				     .walk = &walk,
@@ -245,6 +253,11 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 	enum opa_ending ending = unwind(&walk, frames);
 	if (frames->count == kernel_depth)
 		add_lone_user_frame(sources, walk.registers.pc, frames);
+	/* The top may be that of an earlier thread with this tid. */
+	if (ending == OPA_ENDING_COPY_ENDED)
+		stack_tops_set(sources->tops, record->tid, 0);
+	else if (ending == OPA_ENDING_WHOLE && top && is_thread_root(*array_last(frames)))
+		stack_tops_set(sources->tops, record->tid, top);
 	return join_thread_root(sources, frames, ending);
 }
 

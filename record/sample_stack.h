@@ -3,6 +3,7 @@
 #define OPKIT_RECORD_SAMPLE_STACK_H
 
 #include "record/kernel.h"
+#include "record/stack_tops.h"
 #include "record/tasks.h"
 
 struct stack_sources {
@@ -15,6 +16,7 @@ struct stack_sources {
 	 * have been needed, and the stack is then of no use.
 	 */
 	bool *has_missed;
+	struct stack_tops *tops; /* may be NULL */
 };
 
 /* For a process that was last seen in exec: whether the registers are now the new program's. */

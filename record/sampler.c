@@ -368,6 +368,19 @@ static void copy_deep_stacks(struct sampler *sampler, const struct sampled_cpu *
 			ring_attach_program(ring, sampler->deep_stacks.program_fd);
 }
 
+static void trim_stacks(struct sampler *sampler, const struct sampled_cpu *cpu)
+{
+	if (!cpu)
+		return;
+	sampler->tops = sampler->deep_stacks.tops;
+	if (!sampler->tops)
+		sampler->tops = arena_zeroed(&sampler->arena, sizeof(*sampler->tops));
+	array_for_each(ring, &sampler->rings) {
+		ring->sampled_cpu = cpu;
+		ring->tops = sampler->tops;
+	}
+}
+
 /* The kernel would lengthen the period without a word, and samples would stand for too little. */
 static struct error *check_periods(const struct sampler *sampler)
 {
@@ -437,6 +450,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	if (request->scope->kind == SCOPE_PROCESSES)
 		TRY(attach_processes(&sampler->rings, &request->scope->pids));
 	copy_deep_stacks(sampler, request->cpu);
+	trim_stacks(sampler, request->cpu);
 	note_choices(sampler, notes);
 	return NULL;
 }

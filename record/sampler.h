@@ -31,6 +31,7 @@ struct sampler {
 	struct opa_event stored[EVENTS_MAX];
 	struct ring_list rings;
 	struct deep_stacks deep_stacks;
+	struct stack_tops *tops; /* NULL unless stacks are copied */
 	size_t cpu_count;
 	struct arena arena;
 };

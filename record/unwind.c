@@ -104,8 +104,11 @@ static enum opa_ending walk_from(const struct walk *walk, struct site *site,
 		}
 		array_push(frames, &site->frame);
 		const struct unwind_rule *rule = &site->rule;
-		if (rule->kind == RULE_OUTERMOST)
+		if (rule->kind == RULE_OUTERMOST) {
+			if (walk->top_ret && registers.known >> walk->cpu->stack_pointer & 1)
+				*walk->top_ret = *stack_pointer;
 			return OPA_ENDING_WHOLE;
+		}
 		if (frames->count >= OPA_MAX_DEPTH)
 			return OPA_ENDING_TOO_DEEP;
 		uint64_t inner_stack_pointer = *stack_pointer;

@@ -32,6 +32,9 @@ struct walk {
 	bool (*walk_runtime)(void *context, bool was_interrupted, struct registers *registers,
 			     struct frame_list *frames, enum opa_ending *cut_ret);
 	void *context;
+	/* Unless NULL, it gets the outermost frame's stack pointer, if the copy reaches that far.
+	 */
+	uint64_t *top_ret;
 };
 
 /* Appends frames from the leaf outwards; none if the leaf itself is not in any code. */

@@ -1,7 +1,19 @@
 cmocka = dependency('cmocka')
 support = static_library('support', 'unit/support.c', dependencies: [cmocka, format])
 
-foreach name : ['archive', 'base', 'damage', 'deep_stacks', 'jit', 'methods', 'names', 'pipeline', 'rules', 'unwind']
+foreach name : [
+  'archive',
+  'base',
+  'damage',
+  'deep_stacks',
+  'jit',
+  'methods',
+  'names',
+  'pipeline',
+  'rules',
+  'stack_tops',
+  'unwind',
+]
   program = executable(
     'test_' + name,
     'unit/test_' + name + '.c',

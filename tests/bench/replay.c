@@ -123,8 +123,9 @@ static void replay_copying(const struct capture *capture, unsigned threads)
 static void replay_walking(const struct capture *capture, struct pipeline *pipeline)
 {
 	AUTO(walk_ahead_deinit) struct walk_ahead ahead = {.crew = crew_create(1)};
-	const struct stack_sources sources = {capture->cpu, pipeline->kernel, NULL,
-					      &pipeline->unmapped, NULL};
+	const struct stack_sources sources = {.sampled_cpu = capture->cpu,
+					      .kernel = pipeline->kernel,
+					      .unmapped = &pipeline->unmapped};
 	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
 	size_t done = 0;
 	while (done < REPLAYED_SAMPLES) {

@@ -5,8 +5,9 @@ import sys
 import unittest
 
 import opa
-from harness import (TOP, WORKLOADS, built, folded, has_run, image_of, info, nameless_frame, need,
-                     need_root, need_sampling, record, rows, run, share_of, shares, shares_archive)
+from harness import (TOP, WORKLOADS, built, count, folded, has_run, image_of, info, nameless_frame,
+                     need, need_root, need_sampling, record, rows, run, share_of, shares,
+                     shares_archive)
 from stacks import STACKS, StackCase, is_cut
 
 STUBS = ("stubs.c", "-fno-builtin", "-fno-toplevel-reorder")
@@ -26,6 +27,12 @@ def faulting_stub(*flags):
 def need_32_bit():
     if run("gcc", "-m32", "-D_GNU_SOURCE", WORKLOADS / "shares.c", status=None).returncode:
         raise unittest.SkipTest("gcc cannot link 32-bit programs")
+
+
+def need_bpf():
+    need_root()
+    if run(built("server.c", "-pthread"), "bpf", 0, 0, status=None).returncode:
+        raise unittest.SkipTest("this kernel does not let BPF programs be loaded")
 
 
 class Stacks(StackCase):
@@ -157,14 +164,19 @@ class Stacks(StackCase):
         self.assertIn("are cut", done.stderr)
 
     def test_root_gets_deeper_stacks_whose_ends_are_of_one_moment(self):
-        need_root()
-        if run(built("server.c", "-pthread"), "bpf", 0, 0, status=None).returncode:
-            self.skipTest("this kernel does not let BPF programs be loaded")
+        need_bpf()
         stacks = folded("--no-inlines", record(built(*STACKS), "deep", options=["-F", "300"]))
         whole = {stack: count for stack, count in stacks.items() if not is_cut(stack)}
         for side in ("left", "right"):
             self.assert_whole(whole, "take_turns", f"{side}_root", *["descend"] * 100,
                               f"{side}_leaf", leaf=f"{side}_leaf", least=10)
+
+    def test_a_thread_whose_top_is_known_may_still_grow_deep(self):
+        need_bpf()
+        stacks = folded("--no-inlines", record(built(*STACKS), "thread", options=["-F", "300"]))
+        self.assertEqual([stack for stack in stacks if "hot" in stack and is_cut(stack)], [])
+        for chain in (["hot"], ["large_frame", "hot"], ["take_turns", "left_root"]):
+            self.assertGreater(count(stacks, "start_thread", "grow_deeper", *chain), 10, chain)
 
     def test_without_the_right_to_load_bpf_they_are_cut(self):
         need_root()

@@ -1,4 +1,5 @@
 /* Stacks that are hard to walk. The argument names one; "plt" also takes milliseconds. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,32 @@ KEPT static void take_turns(void)
 	}
 }
 
+KEPT static void *grow_deeper(void *unused)
+{
+	hot();
+	large_frame();
+	take_turns();
+	return unused;
+}
+
+/* Memory that can be read goes on above its stack, as it does for a JVM's threads. */
+static void run_thread(void)
+{
+	enum {
+		STACK_SIZE = 1 << 20,
+		ABOVE = 96 << 10
+	};
+	char *room = mmap(NULL, STACK_SIZE + 2 * ABOVE, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memset(room, 1, STACK_SIZE + ABOVE);
+	pthread_attr_t attr;
+	pthread_t thread;
+	pthread_attr_init(&attr);
+	pthread_attr_setstack(&attr, room, STACK_SIZE);
+	if (pthread_create(&thread, &attr, grow_deeper, NULL) == 0)
+		pthread_join(thread, NULL);
+}
+
 KEPT static void realigned(int size)
 {
 	_Alignas(64) char fixed[64];
@@ -204,6 +231,8 @@ int main(int argc, char **argv)
 		large_frame();
 	if (strcmp(which, "deep") == 0)
 		take_turns();
+	if (strcmp(which, "thread") == 0)
+		run_thread();
 	if (strcmp(which, "huge") == 0)
 		huge_frame();
 	if (strcmp(which, "realigned") == 0)
