@@ -10,6 +10,7 @@ foreach name : [
   'methods',
   'names',
   'pipeline',
+  'remote',
   'rules',
   'stack_tops',
   'unwind',

@@ -11,6 +11,7 @@ enum {
 	MAX_COPY_SIZE = 8 << 20,
 	MAX_FRAME_WORDS = 1 << 20,
 	MAX_CODELETS = 4096,
+	MAX_HEADERS_SIZE = 2 * HOTSPOT_MAX_OBJECT,
 	NAME_SIZE = 128,
 };
 
@@ -37,15 +38,27 @@ static uint64_t find_block(struct jvm *jvm, const struct code_heap *heap, uint64
 	return 0;
 }
 
+/* The block's header, and the blob's after it. */
+static size_t headers_size(const struct jvm *jvm)
+{
+	return (size_t)(jvm->layout.at[SIZEOF_BLOCK] + jvm->layout.at[SIZEOF_NMETHOD]);
+}
+
 /* False unless the block is in use. */
+static bool take_header(const struct jvm *jvm, const uint8_t *headers, struct hotspot_object *ret)
+{
+	const uint64_t *at = jvm->layout.at;
+	memcpy(ret->bytes, headers + at[SIZEOF_BLOCK], (size_t)at[SIZEOF_NMETHOD]);
+	return at[BLOCK_IS_USED] < headers_size(jvm) && headers[at[BLOCK_IS_USED]];
+}
+
 static bool read_header(struct jvm *jvm, uint64_t addr, struct hotspot_object *ret)
 {
-	uint8_t bytes[2 * HOTSPOT_MAX_OBJECT + 1] = {0};
-	size_t before = (size_t)jvm->layout.at[SIZEOF_BLOCK];
-	size_t size = (size_t)jvm->layout.at[SIZEOF_NMETHOD];
-	remote_read_some(&jvm->memory, addr - before, bytes, before + size);
-	memcpy(ret->bytes, bytes + before, size);
-	return bytes[jvm->layout.at[BLOCK_IS_USED]];
+	uint8_t headers[MAX_HEADERS_SIZE];
+	size_t got = remote_read_some(&jvm->memory, addr - jvm->layout.at[SIZEOF_BLOCK], headers,
+				      headers_size(jvm));
+	memset(headers + got, 0, headers_size(jvm) - got);
+	return take_header(jvm, headers, ret);
 }
 
 static uint64_t identity_of(const struct jvm *jvm, enum blob_kind kind,
@@ -103,10 +116,10 @@ static bool read_method_tables(struct jvm *jvm, struct blob *blob, const struct 
 		method = jvm_get(jvm, h, INSIDE_METHOD);
 		blob->deopt_handlers[0] = jvm_get(jvm, h, INSIDE_DEOPT);
 		blob->deopt_handlers[1] = jvm_get(jvm, h, INSIDE_HANDLE_DEOPT);
-		blob->metadata =
-			copy(jvm, blob->addr + jvm_get(jvm, h, INSIDE_METADATA_AT), scopes);
-		blob->scopes = copy(jvm, scopes, pcs);
-		blob->pcs = copy(jvm, pcs, blob->addr + jvm_get(jvm, h, INSIDE_PCS_END_AT));
+		uint64_t metadata = blob->addr + jvm_get(jvm, h, INSIDE_METADATA_AT);
+		blob->pcs = copy(jvm, metadata, blob->addr + jvm_get(jvm, h, INSIDE_PCS_END_AT));
+		blob->metadata = cursor_slice(&blob->pcs, scopes - metadata);
+		blob->scopes = cursor_slice(&blob->pcs, pcs - scopes);
 	} else {
 		uint64_t tables = jvm_get(jvm, h, APART_TABLES);
 		uint64_t scopes = tables + jvm_get(jvm, h, APART_SCOPES_AT);
@@ -116,8 +129,9 @@ static bool read_method_tables(struct jvm *jvm, struct blob *blob, const struct 
 		blob->deopt_handlers[1] = blob->addr + jvm_get(jvm, h, APART_HANDLE_DEOPT_AT);
 		blob->metadata = copy(jvm, changing + jvm_get(jvm, h, BLOB_RELOCATIONS_SIZE),
 				      changing + jvm_get(jvm, h, BLOB_MUTABLE_SIZE));
-		blob->scopes = copy(jvm, scopes, tables + jvm_get(jvm, h, APART_TABLES_SIZE));
-		blob->pcs = copy(jvm, tables + jvm_get(jvm, h, PCS_AT), scopes);
+		uint64_t pcs = tables + jvm_get(jvm, h, PCS_AT);
+		blob->scopes = copy(jvm, pcs, tables + jvm_get(jvm, h, APART_TABLES_SIZE));
+		blob->pcs = cursor_slice(&blob->scopes, scopes - pcs);
 	}
 	blob->stubs = blob->addr + jvm_get(jvm, h, STUBS_AT);
 	blob->original_pc_at = jvm_get(jvm, h, ORIGINAL_PC_AT);
@@ -207,12 +221,56 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t addr, const struct hotsp
 	return blob;
 }
 
+static bool assume(struct assumed_blobs *assumed, struct blob *blob)
+{
+	for (size_t i = 0; i < assumed->count; i++)
+		if (assumed->items[i] == blob)
+			return true;
+	if (assumed->count == COUNT_OF(assumed->items))
+		return false;
+	assumed->items[assumed->count++] = blob;
+	return true;
+}
+
+void blobs_begin_assuming(struct jvm *jvm)
+{
+	jvm->assumed.is_open = !jvm->memory.is_gone && !jvm->memory.refuses_gathering;
+	jvm->assumed.count = 0;
+}
+
+bool blobs_confirm_assumed(struct jvm *jvm)
+{
+	struct assumed_blobs *assumed = &jvm->assumed;
+	assumed->is_open = false;
+	if (!assumed->count)
+		return true;
+	uint64_t blocks[REMOTE_MAX_GATHERED];
+	uint8_t headers[REMOTE_MAX_GATHERED * MAX_HEADERS_SIZE];
+	for (size_t i = 0; i < assumed->count; i++)
+		blocks[i] = assumed->items[i]->addr - jvm->layout.at[SIZEOF_BLOCK];
+	if (!remote_gather(&jvm->memory, blocks, assumed->count, headers_size(jvm), headers))
+		return false;
+	size_t confirmed = 0;
+	for (size_t i = 0; i < assumed->count; i++) {
+		struct blob *blob = assumed->items[i];
+		struct hotspot_object header;
+		if (take_header(jvm, headers + i * headers_size(jvm), &header) &&
+		    identity_of(jvm, blob->kind, &header) == blob->identity) {
+			blob->checked_ns = jvm->looked_ns;
+			confirmed++;
+		}
+	}
+	return confirmed == assumed->count;
+}
+
 bool blob_is_current(struct jvm *jvm, struct blob *blob)
 {
 	if (jvm_is_fresh(jvm, blob->checked_ns) || blob->kind == BLOB_INTERPRETER)
 		return true;
 	if (blob->is_replaced)
 		return false;
+	if (jvm->assumed.is_open && !blob->missed_ns && assume(&jvm->assumed, blob))
+		return true;
 	struct hotspot_object header;
 	if (blob->missed_ns != jvm->looked_ns && read_header(jvm, blob->addr, &header)) {
 		blob->is_replaced = identity_of(jvm, blob->kind, &header) != blob->identity;

@@ -40,6 +40,13 @@ struct blob *blob_at(struct jvm *jvm, uint64_t pc);
 /* Whether a blob from the cache was still there when the sample was taken. */
 bool blob_is_current(struct jvm *jvm, struct blob *blob);
 
+/*
+ * Between these two calls, blob_is_current() may say yes without looking. If the second is false,
+ * do the work again.
+ */
+void blobs_begin_assuming(struct jvm *jvm);
+bool blobs_confirm_assumed(struct jvm *jvm);
+
 /* NULL unless the address is in the interpreter's blob. */
 const struct codelet *blob_codelet(const struct jvm *jvm, uint64_t pc);
 

@@ -48,6 +48,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 	struct hotspot *hotspot = mem_zeroed(1, sizeof(*hotspot));
 	*hotspot = (struct hotspot){.jvm.image = image, .pid = record->pid, .remarks = remarks};
 	hotspot->jvm.memory.fd = proc_open_memory(record->pid);
+	hotspot->jvm.memory.pid = record->pid;
 	hotspot->jvm.memory.is_gone = hotspot->jvm.memory.fd < 0;
 	if (hotspot->jvm.memory.is_gone && errno != ENOENT && errno != ESRCH) {
 		hotspot->readiness = UNUSABLE;
@@ -163,9 +164,12 @@ static void find_unloads(struct hotspot *hotspot)
 static void get_ready(struct hotspot *hotspot)
 {
 	struct jvm *jvm = &hotspot->jvm;
+	struct remote_burst burst;
 	if (!hotspot->has_layout) {
+		remote_begin_burst(&jvm->memory, &burst);
 		struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
 							  hotspot->load_bias, &jvm->layout);
+		remote_end_burst(&jvm->memory);
 		hotspot->has_layout = true;
 		if (error && !jvm->memory.is_gone)
 			give_up(hotspot, error->message);
@@ -174,8 +178,10 @@ static void get_ready(struct hotspot *hotspot)
 	/* The call stub is made after the code cache. */
 	jvm->call_stub_return = jvm_fetch(jvm, 0, CALL_STUB_RETURN);
 	if (hotspot->readiness == STARTING && jvm->call_stub_return) {
+		remote_begin_burst(&jvm->memory, &burst);
 		jvm->has_exact_leaves |= flag_is_on(jvm, "DebugNonSafepoints");
 		read_heaps(jvm);
+		remote_end_burst(&jvm->memory);
 		find_unloads(hotspot);
 		hotspot->readiness = READY;
 	}
@@ -284,7 +290,13 @@ bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool 
 				       was_interrupted ? INTERRUPTED : FROM_NATIVE, NULL};
 	struct position at = first;
 	size_t depth = frames->count;
+	blobs_begin_assuming(&hotspot->jvm);
 	*cut_ret = walk(&hotspot->jvm, stack, registers, &at, frames);
+	if (!blobs_confirm_assumed(&hotspot->jvm)) {
+		at = first;
+		frames->count = depth;
+		*cut_ret = walk(&hotspot->jvm, stack, registers, &at, frames);
+	}
 	/* A flaw may show only some frames after the step that went wrong. */
 	if (*cut_ret == OPA_ENDING_BAD_FRAME)
 		frames->count = MIN(frames->count, depth + is_beyond_doubt(&hotspot->jvm, first));

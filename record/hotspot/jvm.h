@@ -38,6 +38,13 @@ struct jvm_cache {
 	struct arena arena;
 };
 
+/* Known blobs that a walk has taken to be still there, so as to check them all at once. */
+struct assumed_blobs {
+	bool is_open;
+	size_t count;
+	struct blob *items[REMOTE_MAX_GATHERED];
+};
+
 struct jvm {
 	struct remote memory;
 	struct hotspot_layout layout;
@@ -54,6 +61,7 @@ struct jvm {
 	 * after its sample was taken, which then serves all the samples that are waiting.
 	 */
 	uint64_t sample_ns, looked_ns;
+	struct assumed_blobs assumed;
 	/* Where it counts unloaded classes, and when we last saw that change. */
 	uint64_t unloads_addr, unloads, unloads_seen_ns;
 };

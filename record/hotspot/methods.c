@@ -15,7 +15,7 @@ enum {
 
 struct java_class {
 	uint64_t checked_ns;
-	uint64_t pool_length;
+	uint64_t pool, pool_length;
 	const char *raw_name; /* as the JVM has it */
 	const char *name, *file;
 };
@@ -66,6 +66,7 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 {
 	struct arena *arena = &jvm->cache.arena;
 	struct java_class *holder = arena_zeroed(arena, sizeof(*holder));
+	holder->pool = pool;
 	holder->pool_length = (size_t)jvm_get(jvm, header, POOL_LENGTH);
 	holder->raw_name = arena_strdup(arena, raw_name);
 	/* As in JVMTI's names, which have a dot before a hidden class's address. */
@@ -84,16 +85,18 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 	return holder;
 }
 
-/*
- * Without unloading, only redefinition frees methods, and that is caught by a look each second. A
- * look just after unloading proves nothing for later: freed memory keeps its contents until it is
- * reused.
+/* A look just after unloading proves nothing: freed memory keeps its contents until it is reused.
  */
+static bool has_unloaded_nothing_since(const struct jvm *jvm, uint64_t checked_ns)
+{
+	return jvm->unloads_addr && jvm->unloads_seen_ns + JVM_RECENT_NS < checked_ns;
+}
+
+/* Without unloading, only redefinition frees methods, and that is caught by a look each second. */
 static bool is_still_loaded(const struct jvm *jvm, uint64_t checked_ns)
 {
 	return jvm_is_fresh(jvm, checked_ns) ||
-	       (jvm->unloads_addr && jvm->unloads_seen_ns + JVM_RECENT_NS < checked_ns &&
-		jvm_was_recent(jvm, checked_ns));
+	       (has_unloaded_nothing_since(jvm, checked_ns) && jvm_was_recent(jvm, checked_ns));
 }
 
 static const struct java_class *class_of_pool(struct jvm *jvm, uint64_t pool)
@@ -196,9 +199,13 @@ static struct method *read_method(struct jvm *jvm, uint64_t addr, struct method 
 	uint64_t body_addr = jvm_fetch(jvm, addr, METHOD_BODY);
 	if (!remote_read(&jvm->memory, body_addr, body.bytes, (size_t)jvm->layout.at[SIZEOF_BODY]))
 		return NULL;
-	const struct java_class *holder = class_of_pool(jvm, jvm_get(jvm, &body, BODY_POOL));
-	if (known && known->holder == holder && known->body == body_addr &&
-	    known->shape == shape_of(jvm, &body))
+	uint64_t pool = jvm_get(jvm, &body, BODY_POOL);
+	bool is_alike = known && known->body == body_addr && known->shape == shape_of(jvm, &body);
+	if (is_alike && known->holder->pool == pool &&
+	    has_unloaded_nothing_since(jvm, known->checked_ns))
+		return known;
+	const struct java_class *holder = class_of_pool(jvm, pool);
+	if (is_alike && known->holder == holder)
 		return known;
 	return holder && !jvm_cache_is_full(jvm) ? add_method(jvm, holder, body_addr, &body) : NULL;
 }
@@ -224,7 +231,10 @@ struct method *method_at(struct jvm *jvm, uint64_t addr)
 	/* Its next check may fall due among the samples that the JVM left behind. */
 	if (known && jvm->memory.is_gone && jvm_was_recent(jvm, known->trusted_ns))
 		return known;
+	struct remote_burst burst;
+	remote_begin_burst(&jvm->memory, &burst);
 	struct method *method = addr % sizeof(uint64_t) ? NULL : read_method(jvm, addr, known);
+	remote_end_burst(&jvm->memory);
 	if (!method)
 		return known && jvm_was_recent(jvm, known->checked_ns) ? known : NULL;
 	if (method != known) {

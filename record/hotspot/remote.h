@@ -6,10 +6,47 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+	REMOTE_PAGE_SIZE = 4096,
+	REMOTE_BURST_PAGES = 6,
+	REMOTE_MAX_GATHERED = 32,
+};
+
+/* A page costs as little to read as a word, and what belongs together often shares one. */
+struct remote_burst {
+	size_t pages_read;
+	struct remote_page {
+		uint64_t addr;
+		size_t size;
+		uint8_t bytes[REMOTE_PAGE_SIZE];
+	} pages[REMOTE_BURST_PAGES];
+};
+
 struct remote {
 	int fd; /* /proc/PID/mem, which cannot come to mean another process or program */
-	bool is_gone;
+	uint32_t pid;
+	bool is_gone, refuses_gathering;
+	struct remote_burst *burst;
 };
+
+/* Until the end, short reads may give what was there at any time since the beginning. */
+static inline void remote_begin_burst(struct remote *remote, struct remote_burst *room)
+{
+	room->pages_read = 0;
+	remote->burst = room;
+}
+
+static inline void remote_end_burst(struct remote *remote)
+{
+	remote->burst = NULL;
+}
+
+/*
+ * Reads pieces of one size in a single call, which is three times cheaper. It goes by the pid, so
+ * use it only to confirm what has been read before. False unless all could be read.
+ */
+bool remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
+		   void *pieces);
 
 /* How many bytes could be read. */
 size_t remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size);

@@ -12,6 +12,7 @@ def measure(command):
     facts = facts_of("run.opa")
     return {"slowdown": ours.seconds / alone.seconds, "perf": peer.seconds / alone.seconds,
             "ratio": ours.seconds / peer.seconds, "cpu": 100 * ours.cpu / ours.seconds,
+            "perf cpu": 100 * peer.cpu / peer.seconds,
             "resident": ours.resident, "whole": whole_share("lib-image:*.jo,anon*"),
             "all": whole_share(), "size": int(facts["bytes"]) / int(facts["samples"])}
 
@@ -26,6 +27,7 @@ def main():
                 ("time under perf, as a multiple", "perf", {}),
                 ("time under operf, as a part of perf's", "ratio", {"at_most": 1}),
                 ("recorder CPU, % of a core", "cpu", {"at_most": 5}),
+                ("the same for perf, which unwinds nothing", "perf cpu", {}),
                 ("peak resident MB", "resident", {"at_most": 100}),
                 ("whole stacks in Java code, %", "whole", {"at_least": 99}),
                 ("whole stacks in all, %", "all", {}), ("bytes a sample", "size", {})))

@@ -27,8 +27,10 @@ static struct {
 	uint64_t now_ns;
 } jvm;
 
-/* The linker sends these three through us. */
+/* The linker sends these through us. */
 size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size);
+bool __wrap_remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
+			  void *pieces);
 uint64_t __wrap_host_time_ns(clockid_t clock);
 bool __wrap_hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret);
 
@@ -40,6 +42,16 @@ size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes
 	size = MIN(size, jvm.size - (size_t)(addr - BASE));
 	memcpy(bytes, jvm.bytes + (addr - BASE), size);
 	return size;
+}
+
+bool __wrap_remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
+			  void *pieces)
+{
+	for (size_t i = 0; i < count; i++)
+		if (__wrap_remote_read_some(remote, addrs[i], (char *)pieces + i * size, size) <
+		    size)
+			return false;
+	return true;
 }
 
 uint64_t __wrap_host_time_ns(clockid_t clock)

@@ -12,7 +12,10 @@ driver = declare_dependency(
   dependencies: cmocka,
 )
 invented_jvm = declare_dependency(
-  link_args: '-Wl,--wrap=remote_read_some,--wrap=host_time_ns,--wrap=hotspot_exports_find',
+  link_args: [
+    '-Wl,--wrap=remote_read_some,--wrap=remote_gather',
+    '-Wl,--wrap=host_time_ns,--wrap=hotspot_exports_find',
+  ],
 )
 
 foreach name, needs : {
