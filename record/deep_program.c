@@ -158,7 +158,9 @@ static void reserve_piece(struct program *p, int ring_fd)
 static void describe_piece(struct program *p)
 {
 	load(p, R1, FRAME, TIME_SLOT);
-	store(p, BPF_DW, PIECE, offsetof(struct deep_piece, time_ns), R1);
+	store(p, BPF_DW, PIECE, offsetof(struct deep_piece, began_ns), R1);
+	call(p, BPF_FUNC_ktime_get_ns);
+	store(p, BPF_DW, PIECE, offsetof(struct deep_piece, copied_ns), RESULT);
 	call(p, BPF_FUNC_get_smp_processor_id);
 	store(p, BPF_W, PIECE, offsetof(struct deep_piece, cpu), RESULT);
 	with_register(p, BPF_MOV, R1, ADDRESS);

@@ -17,7 +17,8 @@ enum {
 
 /* A sample's pieces come in order, but among those of other CPUs. */
 struct deep_piece {
-	uint64_t time_ns;
+	uint64_t began_ns; /* the same for all pieces of a sample */
+	uint64_t copied_ns;
 	uint32_t cpu;
 	uint32_t offset; /* from the stack pointer */
 	uint8_t bytes[DEEP_PIECE_SIZE];

@@ -2,13 +2,14 @@
 
 #include <linux/bpf.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "format/base/memory.h"
 
 enum {
 	RING_SIZE = 2 << 20,
-	/* The program and the kernel read the clock apart. No thread rebuilds 50 KB of frames so
-	 * fast. */
+	/* Newer kernels read the clock before the program runs, and older ones after it. No thread
+	 * rebuilds 50 KB of frames so fast. */
 	SAME_INTERRUPT_NS = 25000,
 	/* Where samples are lost, nothing comes to claim their pieces. */
 	MAX_WAITING = 128,
@@ -26,13 +27,24 @@ static void *map_shared(int fd, size_t size, int protection, off_t offset)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
+/* Linux 5.10 counts these as locked memory even for root, and adds the rings of samples. */
+static void create_in_kernel(struct deep_stacks *deep, size_t stack_pointer_at)
 {
+	struct rlimit limit;
+	bool is_lifted = prlimit(0, RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY},
+				 &limit) == 0;
 	*deep = (struct deep_stacks){.ring_fd = deep_ring_create(RING_SIZE),
 				     .tops_fd = deep_tops_create()};
 	if (deep->ring_fd > 0 && deep->tops_fd > 0)
 		deep->program_fd =
 			deep_program_load(deep->ring_fd, deep->tops_fd, stack_pointer_at);
+	if (is_lifted)
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
+bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
+{
+	create_in_kernel(deep, stack_pointer_at);
 	if (deep->program_fd > 0) {
 		int page = getpagesize();
 		deep->consumed = map_shared(deep->ring_fd, (size_t)page, PROT_READ | PROT_WRITE, 0);
@@ -45,17 +57,17 @@ bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
 	return deep->produced;
 }
 
-static void drop_first(struct deep_stacks *deep)
+static void drop(struct deep_stacks *deep, struct stack_rest *rest)
 {
-	struct stack_rest *rests = deep->waiting.items;
-	buffer_deinit(&rests->bytes);
-	memmove(rests, rests + 1, --deep->waiting.count * sizeof(*rests));
+	buffer_deinit(&rest->bytes);
+	size_t later = --deep->waiting.count - (size_t)(rest - deep->waiting.items);
+	memmove(rest, rest + 1, later * sizeof(*rest));
 }
 
 void deep_stacks_deinit(struct deep_stacks *deep)
 {
 	while (deep->waiting.count)
-		drop_first(deep);
+		drop(deep, deep->waiting.items);
 	array_deinit(&deep->waiting);
 	if (deep->consumed)
 		munmap(deep->consumed, (size_t)getpagesize());
@@ -76,20 +88,23 @@ static struct stack_rest *rest_for(struct deep_stacks *deep, const struct deep_p
 {
 	for (size_t i = deep->waiting.count; i-- > 0;) {
 		struct stack_rest *rest = &deep->waiting.items[i];
-		if (rest->cpu == piece->cpu && rest->time_ns == piece->time_ns &&
+		if (rest->cpu == piece->cpu && rest->began_ns == piece->began_ns &&
 		    rest->offset + rest->bytes.count == piece->offset)
 			return rest;
 	}
 	if (deep->waiting.count == MAX_WAITING)
-		drop_first(deep);
-	array_push(&deep->waiting,
-		   ((struct stack_rest){piece->time_ns, piece->cpu, piece->offset, {0}}));
+		drop(deep, deep->waiting.items);
+	struct stack_rest first = {
+		.began_ns = piece->began_ns, .cpu = piece->cpu, .offset = piece->offset};
+	array_push(&deep->waiting, first);
 	return array_last(&deep->waiting);
 }
 
 void deep_stacks_add(struct deep_stacks *deep, const struct deep_piece *piece)
 {
-	buffer_put_bytes(&rest_for(deep, piece)->bytes, piece->bytes, sizeof(piece->bytes));
+	struct stack_rest *rest = rest_for(deep, piece);
+	rest->ended_ns = piece->copied_ns;
+	buffer_put_bytes(&rest->bytes, piece->bytes, sizeof(piece->bytes));
 }
 
 void deep_stacks_gather(struct deep_stacks *deep)
@@ -115,8 +130,8 @@ static bool continues(const struct stack_rest *rest, const struct perf_record *r
 {
 	const struct perf_sample *sample = &record->sample;
 	return rest->cpu == (uint32_t)record->cpu &&
-	       rest->time_ns + SAME_INTERRUPT_NS > record->time_ns &&
-	       record->time_ns + SAME_INTERRUPT_NS > rest->time_ns &&
+	       rest->ended_ns + SAME_INTERRUPT_NS > record->time_ns &&
+	       record->time_ns + SAME_INTERRUPT_NS > rest->began_ns &&
 	       rest->offset + DEEP_PIECE_SIZE <= sample->stack_size &&
 	       sample->stack_size < rest->offset + rest->bytes.count &&
 	       memcmp(sample->stack + rest->offset, rest->bytes.items,
@@ -140,10 +155,14 @@ struct perf_record *deep_stacks_lengthen(struct deep_stacks *deep, struct perf_r
 	if (record->kind != RECORDED_SAMPLE)
 		return record;
 	while (deep->waiting.count &&
-	       deep->waiting.items->time_ns + SAME_INTERRUPT_NS <= record->time_ns)
-		drop_first(deep);
-	array_for_each(rest, &deep->waiting)
-		if (continues(rest, record))
-			return joined(record, rest);
+	       deep->waiting.items->ended_ns + SAME_INTERRUPT_NS <= record->time_ns)
+		drop(deep, deep->waiting.items);
+	array_for_each(rest, &deep->waiting) {
+		if (continues(rest, record)) {
+			record = joined(record, rest);
+			drop(deep, rest);
+			break;
+		}
+	}
 	return record;
 }

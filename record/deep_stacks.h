@@ -9,7 +9,7 @@
 
 /* The pieces of one sample. */
 struct stack_rest {
-	uint64_t time_ns;
+	uint64_t began_ns, ended_ns;
 	uint32_t cpu, offset;
 	struct buffer bytes;
 };
