@@ -60,8 +60,7 @@ bool deep_stacks_init(struct deep_stacks *deep, size_t stack_pointer_at)
 static void drop(struct deep_stacks *deep, struct stack_rest *rest)
 {
 	buffer_deinit(&rest->bytes);
-	size_t later = --deep->waiting.count - (size_t)(rest - deep->waiting.items);
-	memmove(rest, rest + 1, later * sizeof(*rest));
+	array_remove(&deep->waiting, rest);
 }
 
 void deep_stacks_deinit(struct deep_stacks *deep)

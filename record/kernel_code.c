@@ -14,7 +14,7 @@ static void remove_at(struct kernel_code *code, size_t index)
 	map_deinit(&place->program->frame_by_offset);
 	arena_deinit(&place->program->arena);
 	free(place->program);
-	memmove(place, place + 1, (--code->places.count - index) * sizeof(*place));
+	array_remove(&code->places, place);
 }
 
 void kernel_code_deinit(struct kernel_code *code)

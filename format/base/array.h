@@ -51,6 +51,11 @@ __attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, 
 									  array_item_size(a)))) +  \
 	 (index))
 
+/* `item` points into the array. The rest keep their order. */
+#define array_remove(a, item)            \
+	((void)memmove(item, (item) + 1, \
+		       (--(a)->count - (size_t)((item) - (a)->items)) * array_item_size(a)))
+
 #define array_last(a) (&(a)->items[(a)->count - 1])
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */

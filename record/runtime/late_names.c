@@ -112,7 +112,7 @@ void late_names_add_file(struct late_names *names, struct code_file *file)
 	struct code_file **dropped = &names->files.items[index];
 	keep_names_from(names, *dropped);
 	code_file_destroy(*dropped);
-	memmove(dropped, dropped + 1, (--names->files.count - index) * sizeof(*dropped));
+	array_remove(&names->files, dropped);
 }
 
 static void drop_sightings(struct late_names *names, struct sightings *sightings)
