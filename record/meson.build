@@ -1,4 +1,6 @@
 subdir('events')
+subdir('hotspot')
+subdir('runtime')
 
 record_libraries = [format, events, dependency('threads')]
 
@@ -14,14 +16,6 @@ record = declare_dependency(
     'deep_stacks.c',
     'drain.c',
     'host.c',
-    'hotspot/blobs.c',
-    'hotspot/hotspot.c',
-    'hotspot/layout.c',
-    'hotspot/methods.c',
-    'hotspot/remote.c',
-    'hotspot/sites.c',
-    'hotspot/step_x86_64.c',
-    'hotspot/x86_decode.c',
     'image.c',
     'image_store.c',
     'jit_image.c',
@@ -39,10 +33,6 @@ record = declare_dependency(
     'refusal.c',
     'ring.c',
     'rotation.c',
-    'runtime/late_names.c',
-    'runtime/readings.c',
-    'runtime/runtime.c',
-    'runtime/target.c',
     'sample_stack.c',
     'sampler.c',
     'scope.c',
@@ -52,6 +42,8 @@ record = declare_dependency(
     'unwind_step.c',
     'walk_ahead.c',
     'warm_up.c',
+    hotspot_sources,
+    runtime_sources,
     dependencies: record_libraries,
   ),
   dependencies: record_libraries,

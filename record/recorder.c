@@ -43,6 +43,7 @@ static void describe(struct recorder *recorder)
 	const struct recorder_request *request = recorder->request;
 	struct opa_recording *recording = &recorder->recording;
 	recording->recorder = "opkit " OPKIT_VERSION;
+	recording->recorder_minor = OPA_MINOR;
 	recording->command = request->description;
 	recording->cpu_count = recorder->sampler.cpu_count;
 	recording->tick_ns = TICK_NS;

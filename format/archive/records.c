@@ -26,13 +26,21 @@ enum {
 	TAG_RECORDING_EVENT = 14
 };
 static const struct field recording_fields[] = {
-	TEXT(2, opa_recording, recorder),         TEXT(3, opa_recording, host),
-	TEXT(4, opa_recording, kernel_release),   TEXT(5, opa_recording, machine),
-	TEXT(6, opa_recording, cpu_model),        TEXT(7, opa_recording, command),
-	NUMBER(8, opa_recording, cpu_khz),        NUMBER(9, opa_recording, cpu_count),
-	NUMBER(10, opa_recording, start_unix_ns), NUMBER(11, opa_recording, tick_ns),
-	NUMBER(12, opa_recording, default_split), NUMBER(13, opa_recording, stack_copy_size),
-	TEXT(15, opa_recording, vmlinux),         {0},
+	TEXT(2, opa_recording, recorder),
+	TEXT(3, opa_recording, host),
+	TEXT(4, opa_recording, kernel_release),
+	TEXT(5, opa_recording, machine),
+	TEXT(6, opa_recording, cpu_model),
+	TEXT(7, opa_recording, command),
+	NUMBER(8, opa_recording, cpu_khz),
+	NUMBER(9, opa_recording, cpu_count),
+	NUMBER(10, opa_recording, start_unix_ns),
+	NUMBER(11, opa_recording, tick_ns),
+	NUMBER(12, opa_recording, default_split),
+	NUMBER(13, opa_recording, stack_copy_size),
+	TEXT(15, opa_recording, vmlinux),
+	NUMBER(16, opa_recording, recorder_minor),
+	{0},
 };
 
 static const struct field event_fields[] = {

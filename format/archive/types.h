@@ -8,7 +8,7 @@
 
 enum {
 	OPA_MAJOR = 1,
-	OPA_MINOR = 2
+	OPA_MINOR = 3
 };
 
 enum {
@@ -117,6 +117,7 @@ struct opa_recording {
 	uint64_t tick_ns; /* the resolution of sample times */
 	uint64_t default_split;
 	uint64_t stack_copy_size;
+	uint64_t recorder_minor; /* the format that it was first written in; 0 before 1.3 */
 	const struct opa_event *events;
 	size_t event_count;
 };
