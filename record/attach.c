@@ -14,50 +14,108 @@ enum {
 	MAX_LOOKS = 8
 };
 
-/* A thread that has ended meanwhile is no failure. */
-static struct error *attach_thread(struct ring_list *rings, uint32_t pid, uint32_t tid,
-				   size_t thread_count, bool *is_attached_ret)
+struct attachment {
+	struct ring_list *rings;
+	struct notes *notes;
+	struct map seen_threads;
+	int refusal;
+};
+
+/* 0, or the kernel's errno. */
+static int attach_thread(const struct ring_list *rings, uint32_t tid)
 {
-	array_for_each(ring, rings) {
-		if (ring_add_thread(ring, (pid_t)tid))
-			continue;
-		if (errno == ESRCH)
-			return NULL;
-		int refusal = errno;
-		size_t needed = rings->count * (thread_count + 1);
-		array_for_each(opened, rings)
-			ring_drop_threads(opened);
-		return refusal_to_attach(refusal, pid, needed);
-	}
-	*is_attached_ret = true;
-	return NULL;
+	array_for_each(ring, rings)
+		if (!ring_add_thread(ring, (pid_t)tid))
+			return errno;
+	return 0;
 }
 
-static struct error *attach_process(struct ring_list *rings, uint32_t pid, struct map *seen)
+static void list_new_threads(const struct attachment *attachment, uint32_t pid, struct id_list *ret)
 {
-	bool is_attached = false, found_new = true;
-	for (int look = 0; look < MAX_LOOKS && found_new; look++) {
-		AUTO(id_list_deinit) struct id_list threads = {0};
-		size_t thread_count = seen->count;
-		proc_list_threads(pid, &threads);
-		found_new = false;
-		array_for_each(tid, &threads)
-			thread_count += !map_get(seen, *tid).number;
-		array_for_each(tid, &threads) {
-			if (map_get(seen, *tid).number)
-				continue;
-			found_new = true;
-			map_put_number(seen, *tid, 1);
-			TRY(attach_thread(rings, pid, *tid, thread_count, &is_attached));
+	size_t kept = ret->count;
+	proc_list_threads(pid, ret);
+	for (size_t i = kept; i < ret->count; i++)
+		if (!map_get(&attachment->seen_threads, ret->items[i]).number)
+			ret->items[kept++] = ret->items[i];
+	ret->count = kept;
+}
+
+/* 0, ESRCH if no thread was left to attach to, or the kernel's refusal. */
+static int attach_process(struct attachment *attachment, uint32_t pid)
+{
+	AUTO(id_list_deinit) struct id_list threads = {0};
+	list_new_threads(attachment, pid, &threads);
+	int outcome = ESRCH;
+	array_for_each(tid, &threads)
+		map_put_number(&attachment->seen_threads, *tid, true);
+	array_for_each(tid, &threads) {
+		int refusal = attach_thread(attachment->rings, *tid);
+		if (refusal && refusal != ESRCH)
+			return refusal;
+		outcome = refusal ? outcome : 0;
+	}
+	return outcome;
+}
+
+static size_t count_threads(const struct id_list *pids)
+{
+	AUTO(id_list_deinit) struct id_list threads = {0};
+	array_for_each(pid, pids)
+		proc_list_threads(*pid, &threads);
+	return threads.count;
+}
+
+static struct error *look_once(struct attachment *attachment, const struct id_list *pids,
+			       bool is_first)
+{
+	AUTO(id_list_deinit) struct id_list family = {0};
+	array_for_each(pid, pids)
+		array_push(&family, *pid);
+	proc_add_descendants(&family);
+	for (size_t i = 0; i < family.count; i++) {
+		uint32_t pid = family.items[i];
+		bool is_given = i < pids->count;
+		int refusal = attachment->refusal = attach_process(attachment, pid);
+		if (refusal == ESRCH && is_given && is_first)
+			return error_create("cannot record: there is no process %u", pid);
+		if (!is_given && (refusal == EACCES || refusal == EPERM)) {
+			notes_add(attachment->notes,
+				  "warning: descendant %u is another user's, or has changed its "
+				  "privileges; its time is " OPA_UNSAMPLED_NAME,
+				  pid);
+		} else if (refusal && refusal != ESRCH) {
+			array_for_each(ring, attachment->rings)
+				ring_drop_threads(ring);
+			return refusal_to_attach(
+				refusal, pid, attachment->rings->count * (count_threads(&family) + 1));
 		}
 	}
-	return is_attached ? NULL : error_create("cannot record: there is no process %u", pid);
+	return NULL;
 }
 
-struct error *attach_processes(struct ring_list *rings, const struct id_list *pids)
+static struct error *attach_family(struct attachment *attachment, const struct id_list *pids)
 {
-	AUTO(map_deinit) struct map seen = {0};
-	array_for_each(pid, pids)
-		TRY(attach_process(rings, *pid, &seen));
-	return NULL;
+	struct error *error = NULL;
+	size_t seen_before = SIZE_MAX;
+	for (int look = 0;
+	     !error && look < MAX_LOOKS && attachment->seen_threads.count != seen_before; look++) {
+		seen_before = attachment->seen_threads.count;
+		error = look_once(attachment, pids, look == 0);
+	}
+	map_deinit(&attachment->seen_threads);
+	return error;
+}
+
+struct error *attach_processes(struct ring_list *rings, const struct id_list *pids,
+			       struct notes *notes)
+{
+	struct attachment attachment = {.rings = rings, .notes = notes};
+	struct error *error = attach_family(&attachment, pids);
+	if (attachment.refusal != EMFILE)
+		return error;
+	/* The fast events take a third of the descriptors, and we can do without them. */
+	error_destroy(error);
+	array_for_each(ring, rings)
+		ring->fast.factor = 0;
+	return attach_family(&attachment, pids);
 }

@@ -2,10 +2,14 @@
 #ifndef OPKIT_RECORD_ATTACH_H
 #define OPKIT_RECORD_ATTACH_H
 
-#include "format/base/error.h"
+#include "format/base/notes.h"
 #include "record/ring.h"
 
-/* A thread that is born meanwhile may get two events; its samples then have two sources. */
-struct error *attach_processes(struct ring_list *rings, const struct id_list *pids);
+/*
+ * Takes their descendants too. A thread that is born meanwhile may get two events; its samples then
+ * have two sources.
+ */
+struct error *attach_processes(struct ring_list *rings, const struct id_list *pids,
+			       struct notes *notes);
 
 #endif

@@ -27,6 +27,7 @@ struct perf_sample {
 	uint64_t ip;
 	uint64_t weight;
 	uint64_t source; /* the id of the event that it was inherited from, if that was asked for */
+	bool is_fast;    /* it stands for several samples of a ring's fast event */
 	bool in_kernel;
 	bool omits_user_stack; /* the chain was not meant to hold it, and nothing else does */
 	uint16_t chain_limit;  /* 0 for the kernel's default */
@@ -76,6 +77,7 @@ struct perf_record {
 		struct {
 			enum opa_loss kind;
 			uint64_t count;
+			uint64_t until_ns; /* if later than the record, it is spread up to then */
 		} loss;
 		struct {
 			const char *name;

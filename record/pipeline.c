@@ -21,6 +21,9 @@ void pipeline_init(struct pipeline *pipeline, struct origin *origin, struct opa_
 	pipeline->tasks.runtime_context.origin = origin;
 	image_store_init(&pipeline->images, origin);
 	image_init(&pipeline->unmapped, OPA_IMAGE_UNKNOWN, "[unknown]");
+	image_init(&pipeline->unsampled, OPA_IMAGE_UNSAMPLED, OPA_UNSAMPLED_NAME);
+	image_add_site(&pipeline->unsampled, 0,
+		       &(struct elf_function){.name = OPA_UNSAMPLED_NAME, .size = 1});
 }
 
 void pipeline_deinit(struct pipeline *pipeline)
@@ -30,6 +33,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 	tasks_deinit(&pipeline->tasks);
 	image_store_deinit(&pipeline->images);
 	image_deinit(&pipeline->unmapped);
+	image_deinit(&pipeline->unsampled);
 	array_deinit(&pipeline->stack);
 }
 
@@ -114,6 +118,24 @@ static void write_stack(struct pipeline *pipeline, struct thread *thread,
 	pipeline->totals.samples++;
 	pipeline->totals.kernel_samples += record->sample.in_kernel;
 	pipeline->totals.cut_stacks += opa_ending_is_cut(ending);
+	pipeline->totals.overlong_fast_stacks +=
+		record->sample.is_fast && ending == OPA_ENDING_COPY_ENDED;
+}
+
+void pipeline_write_unsampled(struct pipeline *pipeline, struct opa_task *task, uint32_t event,
+			      uint64_t time_ns, uint64_t weight)
+{
+	if (!task->application)
+		task->application = &pipeline->unmapped.stored;
+	if (!is_kept(pipeline, task->application, &pipeline->unsampled.stored))
+		return;
+	const struct runtime_context *context = &pipeline->tasks.runtime_context;
+	const struct opa_sample sample = {time_in_archive(context, time_ns), weight, task, event,
+					  OPA_UNKNOWN_CPU};
+	struct opa_frame *frame = &image_site(&pipeline->unsampled, 0)->frame;
+	opa_writer_add_sample(context->writer, &sample, OPA_ENDING_WHOLE, &frame, 1);
+	pipeline->totals.samples++;
+	pipeline->totals.unsampled++;
 }
 
 static void write_sample(struct pipeline *pipeline, struct thread *thread,
@@ -169,8 +191,14 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 {
 	struct thread *thread = tasks_thread(&pipeline->tasks, record->pid, record->tid);
 	struct process *process = thread->process;
-	if (thread_has_other_source(thread, record))
+	struct accounts *accounts = pipeline->settings.accounts;
+	if (thread_has_other_source(thread, record)) {
+		if (accounts)
+			accounts->takings[record->event].duplicated += (double)record->sample.weight;
 		return;
+	}
+	if (accounts)
+		accounts_note_sample(accounts, record);
 	if (walked && walked->process && walked->process_serial == process->serial &&
 	    !process->is_stale && !process->has_ended) {
 		write_stack(pipeline, thread, record, walked->ending, &walked->frames);
@@ -221,6 +249,8 @@ static void apply_mapping(struct pipeline *pipeline, const struct perf_record *r
 static void apply_loss(struct pipeline *pipeline, const struct perf_record *record)
 {
 	pipeline->totals.losses[record->loss.kind] += record->loss.count;
+	if (pipeline->settings.accounts && record->loss.kind == OPA_LOST_SAMPLES)
+		pipeline->settings.accounts->takings[record->event].lost += record->loss.count;
 	const struct runtime_context *context = &pipeline->tasks.runtime_context;
 	opa_writer_add_loss(context->writer, record->loss.kind, record->event,
 			    time_in_archive(context, record->time_ns), record->loss.count);
@@ -230,6 +260,29 @@ static void apply_loss(struct pipeline *pipeline, const struct perf_record *reco
 	struct process *process;
 	LIST_FOREACH(process, &pipeline->tasks.processes, link)
 		process->is_stale = true;
+}
+
+static void apply_fork(struct pipeline *pipeline, const struct perf_record *record)
+{
+	struct tasks *tasks = &pipeline->tasks;
+	/* The child may have gone by the time that we come to its samples. */
+	refresh(pipeline, tasks_thread(tasks, record->parent.pid, record->parent.tid)->process,
+		record->time_ns);
+	tasks_fork(tasks, record);
+	if (pipeline->settings.accounts)
+		accounts_note_fork(pipeline->settings.accounts, record);
+}
+
+static void apply_exit(struct pipeline *pipeline, const struct perf_record *record)
+{
+	const struct thread *thread = map_get(&pipeline->tasks.thread_by_tid, record->tid).pointer;
+	if (thread && !thread->exit_ns) {
+		pipeline->totals.exits++;
+		if (pipeline->settings.accounts)
+			accounts_note_exit(pipeline->settings.accounts, thread, record->time_ns);
+	}
+	stack_tops_set(pipeline->settings.tops, record->tid, 0);
+	tasks_exit(&pipeline->tasks, record, pipeline->settings.is_by_cpu);
 }
 
 static void apply(struct pipeline *pipeline, const struct perf_record *record,
@@ -269,15 +322,10 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 				      record->name.text);
 		break;
 	case RECORDED_FORK:
-		/* The child may have gone by the time that we come to its samples. */
-		refresh(pipeline,
-			tasks_thread(tasks, record->parent.pid, record->parent.tid)->process,
-			record->time_ns);
-		tasks_fork(tasks, record);
+		apply_fork(pipeline, record);
 		break;
 	case RECORDED_EXIT:
-		stack_tops_set(pipeline->settings.tops, record->tid, 0);
-		tasks_exit(tasks, record, pipeline->settings.is_by_cpu);
+		apply_exit(pipeline, record);
 		break;
 	case RECORDED_LOSS:
 		apply_loss(pipeline, record);

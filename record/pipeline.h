@@ -2,6 +2,7 @@
 #ifndef OPKIT_RECORD_PIPELINE_H
 #define OPKIT_RECORD_PIPELINE_H
 
+#include "record/accounts.h"
 #include "record/walk_ahead.h"
 
 enum {
@@ -10,6 +11,8 @@ enum {
 
 struct pipeline_totals {
 	uint64_t samples, kernel_samples, cut_stacks;
+	uint64_t unsampled; /* they are among the samples */
+	uint64_t exits, overlong_fast_stacks;
 	uint64_t losses[OPA_LOSS_COUNT];
 };
 
@@ -23,6 +26,7 @@ struct pipeline_settings {
 	struct string_list kept_images; /* unless empty, only samples of these files are written */
 	struct notes *notes;            /* gets the remarks too */
 	struct stack_tops *tops;        /* gets those that walks find */
+	struct accounts *accounts;      /* gets the samples, forks and exits */
 };
 
 struct pipeline {
@@ -31,7 +35,7 @@ struct pipeline {
 	struct kernel *kernel;
 	struct image_store images;
 	struct tasks tasks;
-	struct image unmapped;
+	struct image unmapped, unsampled;
 	struct frame_list stack;
 	struct walk_ahead ahead;
 	struct pipeline_totals totals;
@@ -50,6 +54,10 @@ void pipeline_add_running(struct pipeline *pipeline, uint32_t pid);
 void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record);
 void pipeline_apply_all(struct pipeline *pipeline, struct perf_record *const *records,
 			size_t count);
+
+/* A stand-in for a sample that was never taken. The task's application may be NULL. */
+void pipeline_write_unsampled(struct pipeline *pipeline, struct opa_task *task, uint32_t event,
+			      uint64_t time_ns, uint64_t weight);
 
 /* Call this some times a second. It returns whether any process is a JVM. */
 bool pipeline_read_counters(struct pipeline *pipeline);

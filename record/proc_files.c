@@ -6,12 +6,17 @@
 #include <sys/sysmacros.h>
 
 #include "format/base/file.h"
+#include "format/base/map.h"
 
 enum {
 	MAX_FILE_SIZE = 64 << 20,
 	/* Fields, as proc(5) numbers them. */
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
+	STAT_USER = 14,
+	STAT_KERNEL,
+	STAT_CHILDREN_USER,
+	STAT_CHILDREN_KERNEL,
 	STAT_START = 22,
 };
 
@@ -34,23 +39,38 @@ char *proc_mapping_link(uint32_t pid, const struct perf_mapping *mapping)
 }
 
 /* The text is "TID (NAME) STATE PARENT ...", and the name may hold anything. */
-bool proc_read_stat(uint32_t tid, struct proc_stat *ret)
+static bool read_stat(uint32_t id, const char *name, struct proc_stat *ret)
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
-	AUTO_FREE char *name = mem_printf("task/%u/stat", tid);
-	const char *field = proc_read(tid, name, &text) ? strrchr((char *)text.items, ')') : NULL;
-	for (int number = STAT_STATE; field && (field = strchr(field, ' ')); number++) {
+	const char *field = proc_read(id, name, &text) ? strrchr((char *)text.items, ')') : NULL;
+	uint64_t numbers[STAT_START + 1] = {0};
+	for (int number = STAT_STATE; number <= STAT_START; number++) {
+		field = field ? strchr(field, ' ') : NULL;
+		if (!field)
+			return false;
 		field++;
-		if (number == STAT_STATE) {
-			ret->state = *field;
-		} else if (number == STAT_PARENT) {
-			ret->parent = (uint32_t)strtoul(field, NULL, 10);
-		} else if (number == STAT_START) {
-			ret->start_ticks = strtoull(field, NULL, 10);
-			return true;
-		}
+		numbers[number] =
+			number == STAT_STATE ? (uint8_t)*field : (uint64_t)strtoull(field, NULL, 10);
 	}
-	return false;
+	*ret = (struct proc_stat){
+		.state = (char)numbers[STAT_STATE],
+		.parent = (uint32_t)numbers[STAT_PARENT],
+		.own = {numbers[STAT_USER], numbers[STAT_KERNEL]},
+		.children = {numbers[STAT_CHILDREN_USER], numbers[STAT_CHILDREN_KERNEL]},
+		.start_ticks = numbers[STAT_START],
+	};
+	return true;
+}
+
+bool proc_read_stat(uint32_t tid, struct proc_stat *ret)
+{
+	AUTO_FREE char *name = mem_printf("task/%u/stat", tid);
+	return read_stat(tid, name, ret);
+}
+
+bool proc_read_process_stat(uint32_t pid, struct proc_stat *ret)
+{
+	return read_stat(pid, "stat", ret);
 }
 
 void proc_status_number(const struct buffer *status, const char *key, uint32_t *ret)
@@ -84,6 +104,30 @@ bool proc_list_threads(uint32_t pid, struct id_list *ret)
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/task", pid);
 	return list_numbers(path, ret);
+}
+
+void proc_add_descendants(struct id_list *pids)
+{
+	AUTO(map_deinit) struct map given = {0};
+	array_for_each(pid, pids)
+		map_put_number(&given, *pid, true);
+	AUTO(id_list_deinit) struct id_list all = {0};
+	proc_list_processes(&all);
+	ARRAY(uint64_t) by_parent = {0};
+	array_for_each(pid, &all) {
+		struct proc_stat stat;
+		if (*pid != (uint32_t)getpid() && !map_get(&given, *pid).number &&
+		    proc_read_stat(*pid, &stat))
+			array_push(&by_parent, map_pair(stat.parent, *pid));
+	}
+	array_sort_by_key(&by_parent);
+	for (size_t i = 0; i < pids->count; i++) {
+		uint32_t parent = pids->items[i];
+		for (size_t at = array_count_below(&by_parent, map_pair(parent, 0));
+		     at < by_parent.count && by_parent.items[at] >> 32 == parent; at++)
+			array_push(pids, (uint32_t)by_parent.items[at]);
+	}
+	array_deinit(&by_parent);
 }
 
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <sys/param.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include "record/host.h"
@@ -45,6 +46,8 @@ static void describe(struct recorder *recorder)
 	recording->recorder = "opkit " OPKIT_VERSION;
 	recording->recorder_minor = OPA_MINOR;
 	recording->command = request->description;
+	recording->target =
+		request->scope.kind == SCOPE_COMMAND ? OPA_TARGET_COMMAND : OPA_TARGET_RUNNING;
 	recording->cpu_count = recorder->sampler.cpu_count;
 	recording->tick_ns = TICK_NS;
 	recording->default_split = request->default_split;
@@ -54,21 +57,48 @@ static void describe(struct recorder *recorder)
 	recording->event_count = recorder->sampler.events.count;
 }
 
+/* The last moments are not worth an archive of their own. */
+static void spare_short_archive(struct recorder *recorder, uint64_t end_ns)
+{
+	uint64_t least_ns = MIN(FLUSH_INTERVAL_NS, recorder->request->rotation_ns) / 2;
+	if (end_ns - least_ns < recorder->next_archive_ns)
+		recorder->next_archive_ns = UINT64_MAX;
+}
+
+/* On success it takes the place of the current one, if there is any. */
 static struct error *open_archive(struct recorder *recorder, uint64_t start_ns)
 {
 	const struct recorder_request *request = recorder->request;
+	struct opa_recording *recording = &recorder->recording;
+	if (getentropy(&recording->id, sizeof(recording->id)) != 0)
+		return error_from_errno("cannot record: cannot get random bytes");
+	if (request->rotation_ns && !recording->series) {
+		recording->series = recording->id;
+		recorder->series_start_ns = start_ns;
+	}
+	recording->series_offset_ns = recording->series ? start_ns - recorder->series_start_ns : 0;
+	recording->start_unix_ns = host_time_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
+	AUTO_FREE char *path = request->rotation_ns
+				       ? rotation_path(&recorder->rotation, recording->start_unix_ns)
+				       : NULL;
+	AUTO(output_deinit) struct output output;
+	TRY(output_init(&output, path ? &(struct output_request){.path = path} : &request->output));
+	struct opa_writer *writer;
+	TRY(opa_writer_create(output.fd, output.path, recording, &writer));
+	opa_writer_destroy(recorder->writer);
+	recorder->writer = writer;
+	struct output earlier = recorder->output;
+	recorder->output = output;
+	output = earlier;
 	recorder->start_ns = start_ns;
-	recorder->recording.start_unix_ns = host_time_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
-	recorder->next_archive_ns =
-		request->rotation_ns ? start_ns + request->rotation_ns : UINT64_MAX;
-	AUTO_FREE char *path =
-		request->rotation_ns
-			? rotation_path(&recorder->rotation, recorder->recording.start_unix_ns)
-			: NULL;
-	TRY(output_init(&recorder->output,
-			path ? &(struct output_request){.path = path} : &request->output));
-	return opa_writer_create(recorder->output.fd, recorder->output.path, &recorder->recording,
-				 &recorder->writer);
+	return NULL;
+}
+
+static void plan_next_archive(struct recorder *recorder, uint64_t start_ns)
+{
+	uint64_t rotation_ns = recorder->request->rotation_ns;
+	recorder->next_archive_ns = rotation_ns ? start_ns + rotation_ns : UINT64_MAX;
+	spare_short_archive(recorder, recorder->end_ns);
 }
 
 static void name_archive(struct recorder *recorder)
@@ -81,8 +111,9 @@ static void name_archive(struct recorder *recorder)
 	}
 }
 
-static struct error *close_archive(struct recorder *recorder, uint64_t end_ns)
+static struct error *close_archive(struct recorder *recorder, uint64_t end_ns, enum opa_stop stop)
 {
+	opa_writer_set_stop(recorder->writer, stop);
 	TRY(opa_writer_finish(recorder->writer, end_ns - recorder->start_ns, false));
 	/* Network file systems report a full disk only when a descriptor is closed. */
 	int duplicate = dup(recorder->output.fd);
@@ -136,7 +167,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	TRY(sampler_init(&recorder->sampler, &wanted, notes));
 	describe(recorder);
 	if (request->rotation_ns)
-		TRY(rotation_init(&recorder->rotation, &request->output));
+		TRY(rotation_init(&recorder->rotation, &request->output, recorder->recording.host));
 	kernel_init(&recorder->kernel, "/proc/kallsyms", host_kernel_build_id());
 	kernel_check_modules(&recorder->kernel, KERNEL_MODULES_PATH);
 	recorder->kernel.hears_of_new_code =
@@ -149,6 +180,9 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.tops = recorder->sampler.tops,
 		.is_by_cpu = scope_is_by_cpu(&request->scope),
 	};
+	books_init(&recorder->books, &recorder->pipeline, &recorder->sampler);
+	if (request->scope.kind == SCOPE_COMMAND)
+		books_start_command(&recorder->books, request->scope.pids.items[0]);
 	unsigned thread_count =
 		request->thread_count
 			? request->thread_count
@@ -174,6 +208,9 @@ void recorder_deinit(struct recorder *recorder)
 {
 	drain_destroy(recorder->drain);
 	pipeline_deinit(&recorder->pipeline);
+	books_deinit(&recorder->books);
+	array_deinit(&recorder->long_losses);
+	error_destroy(recorder->write_failure);
 	kernel_deinit(&recorder->kernel);
 	opa_writer_destroy(recorder->writer);
 	output_deinit(&recorder->output);
@@ -186,6 +223,14 @@ void recorder_deinit(struct recorder *recorder)
 	arena_deinit(&recorder->arena);
 }
 
+static void start_books(struct recorder *recorder, const struct id_list *running,
+			uint64_t sampled_from_ns)
+{
+	books_start_running(&recorder->books, running);
+	opa_writer_add_gap(recorder->writer,
+			   (struct opa_span){0, sampled_from_ns - recorder->start_ns});
+}
+
 static void start_with_what_is_running(struct recorder *recorder)
 {
 	const struct scope *scope = &recorder->request->scope;
@@ -193,15 +238,21 @@ static void start_with_what_is_running(struct recorder *recorder)
 	 * Whatever changes from now on is reported, so the scan misses nothing. On a slow machine
 	 * it takes seconds, in which the samples of whole CPUs would overflow their rings.
 	 */
-	(scope_is_by_cpu(scope) ? sampler_start_changes : sampler_start)(&recorder->sampler);
+	bool is_by_cpu = scope_is_by_cpu(scope);
+	(is_by_cpu ? sampler_start_changes : sampler_start)(&recorder->sampler);
+	uint64_t started_ns = now_ns();
 	if (recorder->kernel.hears_of_new_code)
 		kernel_load(&recorder->kernel);
 	AUTO(id_list_deinit) struct id_list running = {0};
 	scope_list_running(scope, &running);
+	if (!is_by_cpu)
+		start_books(recorder, &running, started_ns);
 	array_for_each(pid, &running)
 		pipeline_add_running(&recorder->pipeline, *pid);
 	/* A thread that was being born may have copied its events before they were started. */
 	sampler_start(&recorder->sampler);
+	if (is_by_cpu)
+		start_books(recorder, &running, now_ns());
 }
 
 void recorder_start(struct recorder *recorder)
@@ -212,6 +263,7 @@ void recorder_start(struct recorder *recorder)
 		start_with_what_is_running(recorder);
 	uint64_t start_ns = now_ns();
 	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
+	plan_next_archive(recorder, recorder->start_ns);
 	/* Early, so that even a recorder that is killed at once leaves something. */
 	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
 }
@@ -228,60 +280,134 @@ static void note_losses(struct recorder *recorder)
 	recorder->lost_before = lost;
 }
 
-static void end_pipelines_archive(struct recorder *recorder)
+static void end_pipelines_archive(struct recorder *recorder, uint64_t end_ns)
 {
+	books_settle(&recorder->books, end_ns, SETTLE_ARCHIVE);
 	sampler_note_missed_cpus(&recorder->sampler,
 				 &recorder->pipeline.tasks.runtime_context.remarks);
 	pipeline_end_archive(&recorder->pipeline);
 }
 
-static struct error *begin_next_archive(struct recorder *recorder)
+/* A series outlives a full disk. Takes over the error, which may be NULL. */
+static struct error *survive(struct recorder *recorder, struct error *error)
 {
-	uint64_t boundary_ns = recorder->next_archive_ns;
-	end_pipelines_archive(recorder);
-	note_losses(recorder);
-	TRY(close_archive(recorder, boundary_ns));
-	rotation_add(&recorder->rotation, recorder->output.path);
-	opa_writer_destroy(recorder->writer);
-	recorder->writer = NULL;
-	pipeline_begin_archive(&recorder->pipeline, NULL, boundary_ns);
-	output_deinit(&recorder->output);
-	TRY(open_archive(recorder, boundary_ns));
-	name_archive(recorder);
-	pipeline_begin_archive(&recorder->pipeline, recorder->writer, boundary_ns);
+	if (!error || !recorder->request->rotation_ns)
+		return error;
+	if (!recorder->write_failure)
+		notes_add(recorder->notes,
+			  "warning: %s; samples are counted as lost until an archive can be written",
+			  error->message);
+	error_destroy(recorder->write_failure);
+	recorder->write_failure = error;
 	return NULL;
 }
 
+static void note_recovery(struct recorder *recorder, const struct opa_unwritten *unwritten)
+{
+	uint64_t sum = 0;
+	for (uint32_t event = 0; event < recorder->recording.event_count; event++) {
+		uint64_t count = unwritten[event].samples + unwritten[event].lost;
+		if (count)
+			opa_writer_add_loss(recorder->writer, OPA_LOST_SAMPLES, event, 0, count);
+		sum += count;
+		recorder->unwritten += unwritten[event].samples;
+	}
+	notes_add(&recorder->pipeline.tasks.runtime_context.remarks,
+		  "the %ju samples before this archive could not be written, and are counted as "
+		  "lost in it",
+		  (uintmax_t)sum);
+	error_destroy(recorder->write_failure);
+	recorder->write_failure = NULL;
+}
+
+static void begin_next_archive(struct recorder *recorder)
+{
+	uint64_t boundary_ns = recorder->next_archive_ns;
+	if (!recorder->is_stopped && books_reading_ns(&recorder->books) < boundary_ns)
+		books_read(&recorder->books);
+	end_pipelines_archive(recorder, boundary_ns);
+	if (!recorder->write_failure) {
+		note_losses(recorder);
+		survive(recorder, close_archive(recorder, boundary_ns, OPA_STOP_ROTATION));
+	}
+	rotation_add(&recorder->rotation, recorder->output.path);
+	struct opa_unwritten unwritten[EVENTS_MAX] = {0};
+	for (uint32_t event = 0; event < recorder->recording.event_count; event++)
+		unwritten[event] = opa_writer_unwritten(recorder->writer, event);
+	struct error *error = open_archive(recorder, boundary_ns);
+	if (!error) {
+		name_archive(recorder);
+		pipeline_begin_archive(&recorder->pipeline, recorder->writer, boundary_ns);
+		if (recorder->write_failure)
+			note_recovery(recorder, unwritten);
+	}
+	survive(recorder, error);
+	plan_next_archive(recorder, boundary_ns);
+	long_losses_apply(&recorder->long_losses, &recorder->pipeline, recorder->next_archive_ns);
+}
+
+/* The next time at which something is due once all earlier records are applied. */
+static uint64_t next_cut_ns(const struct recorder *recorder)
+{
+	const struct books *books = &recorder->books;
+	return MIN(recorder->next_archive_ns,
+		   books->has_reading ? books_reading_ns(books) : UINT64_MAX);
+}
+
+static void pass_cuts_up_to(struct recorder *recorder, uint64_t time_ns)
+{
+	for (uint64_t cut_ns; (cut_ns = next_cut_ns(recorder)) <= time_ns;) {
+		if (cut_ns == recorder->next_archive_ns)
+			begin_next_archive(recorder);
+		else
+			books_settle(&recorder->books, cut_ns, SETTLE_WHAT_IS_DUE);
+	}
+}
+
+static void choose_rate(struct recorder *recorder)
+{
+	const struct pipeline_totals *totals = &recorder->pipeline.totals;
+	const struct fast_evidence evidence = {
+		(totals->samples - totals->unsampled) / recorder->recording.event_count,
+		totals->exits, totals->losses[OPA_LOST_SAMPLES], totals->overlong_fast_stacks};
+	fast_sampling_update(&recorder->fast, &recorder->sampler.rings, evidence);
+	recorder->books.accounts.speed = recorder->fast.factor;
+}
+
 /* Each record goes into the archive that its time belongs to. */
-static struct error *apply_ready_records(struct recorder *recorder)
+static void apply_ready_records(struct recorder *recorder)
 {
 	struct record_list *batch = &recorder->batch;
-	struct error *error = NULL;
 	drain_take(recorder->drain, batch);
 	for (size_t done = 0, end; done < batch->count; done = end) {
-		while (!error && batch->items[done]->time_ns >= recorder->next_archive_ns)
-			error = begin_next_archive(recorder);
-		end = done + 1;
-		while (end < batch->count && end - done < PIPELINE_BATCH &&
-		       batch->items[end]->time_ns < recorder->next_archive_ns)
-			end++;
-		if (!error)
-			pipeline_apply_all(&recorder->pipeline, batch->items + done, end - done);
+		pass_cuts_up_to(recorder, batch->items[done]->time_ns);
+		uint64_t cut_ns = next_cut_ns(recorder);
+		for (end = done; end < batch->count && end - done < PIPELINE_BATCH &&
+				 batch->items[end]->time_ns < cut_ns;
+		     end++)
+			long_losses_cut(&recorder->long_losses, batch->items[end],
+					recorder->next_archive_ns);
+		pipeline_apply_all(&recorder->pipeline, batch->items + done, end - done);
 		for (size_t i = done; i < end; i++)
 			drain_release(recorder->drain, batch->items[i]);
 	}
 	batch->count = 0;
-	return error;
+	if (!recorder->is_stopped)
+		choose_rate(recorder);
 }
 
-static struct error *catch_up(struct recorder *recorder)
+/* Applies all that has happened so far, and checks it against the kernel's accounts. */
+static void catch_up(struct recorder *recorder)
 {
+	books_read(&recorder->books);
+	uint64_t time_ns = books_reading_ns(&recorder->books);
 	for (uint64_t ticket = drain_hurry(recorder->drain);
 	     !drain_has_passed(recorder->drain, ticket);) {
 		poll(&recorder->polled.items[1], 1, 1);
-		TRY(apply_ready_records(recorder));
+		apply_ready_records(recorder);
 	}
-	return apply_ready_records(recorder);
+	apply_ready_records(recorder);
+	pass_cuts_up_to(recorder, time_ns);
 }
 
 static void keep_within_size(struct recorder *recorder)
@@ -304,20 +430,28 @@ static struct error *flush(struct recorder *recorder)
 		tasks_sweep(&recorder->pipeline.tasks);
 		image_store_sweep(&recorder->pipeline.images);
 	}
-	TRY(opa_writer_flush(recorder->writer));
+	TRY(survive(recorder, opa_writer_flush(recorder->writer)));
 	keep_within_size(recorder);
+	if (recorder->write_failure)
+		recorder->next_archive_ns =
+			MIN(recorder->next_archive_ns, now_ns() + FLUSH_INTERVAL_NS / 2);
 	return NULL;
+}
+
+static void stop_sampling(struct recorder *recorder)
+{
+	recorder->is_stopped = true;
+	drain_stop(recorder->drain);
 }
 
 struct error *recorder_dump(struct recorder *recorder)
 {
-	struct error *error = catch_up(recorder);
-	if (!error) {
-		pipeline_read_counters(&recorder->pipeline);
-		error = flush(recorder);
-	}
+	catch_up(recorder);
+	books_settle(&recorder->books, books_reading_ns(&recorder->books), SETTLE_ALL);
+	pipeline_read_counters(&recorder->pipeline);
+	struct error *error = flush(recorder);
 	if (error)
-		drain_stop(recorder->drain);
+		stop_sampling(recorder);
 	return error;
 }
 
@@ -331,12 +465,11 @@ static struct error *do_what_is_due(struct recorder *recorder)
 	}
 	if (time_ns >= recorder->next_flush_ns) {
 		recorder->next_flush_ns = time_ns + FLUSH_INTERVAL_NS;
+		catch_up(recorder);
 		TRY(flush(recorder));
 	}
-	if (time_ns >= recorder->next_archive_ns && time_ns < recorder->end_ns) {
-		TRY(catch_up(recorder));
-		while (time_ns >= recorder->next_archive_ns)
-			TRY(begin_next_archive(recorder));
+	if (time_ns >= recorder->next_archive_ns) {
+		catch_up(recorder);
 		keep_within_size(recorder);
 	}
 	return NULL;
@@ -376,24 +509,33 @@ struct error *recorder_run_until(struct recorder *recorder, int fd, bool *is_rea
 			break;
 		wait_for_work(recorder);
 		if (!recorder->is_done)
-			error = apply_ready_records(recorder);
+			apply_ready_records(recorder);
 	}
 	if (error)
-		drain_stop(recorder->drain);
+		stop_sampling(recorder);
 	*is_readable_ret = callers->revents;
 	return error;
 }
 
 struct error *recorder_finish(struct recorder *recorder)
 {
-	uint64_t end_ns = now_ns();
-	drain_stop(recorder->drain);
-	/* The last moments are not worth an archive of their own. */
-	if (end_ns - FLUSH_INTERVAL_NS / 2 < recorder->next_archive_ns)
-		recorder->next_archive_ns = UINT64_MAX;
-	TRY(apply_ready_records(recorder));
-	end_pipelines_archive(recorder);
-	TRY(close_archive(recorder, MAX(end_ns, recorder->start_ns)));
+	books_read(&recorder->books);
+	uint64_t end_ns = books_reading_ns(&recorder->books);
+	stop_sampling(recorder);
+	spare_short_archive(recorder, end_ns);
+	apply_ready_records(recorder);
+	if (recorder->write_failure)
+		recorder->next_archive_ns = MIN(recorder->next_archive_ns, end_ns);
+	pass_cuts_up_to(recorder, end_ns);
+	long_losses_apply(&recorder->long_losses, &recorder->pipeline, UINT64_MAX);
+	end_pipelines_archive(recorder, end_ns);
+	recorder->pipeline.totals.samples -= recorder->unwritten;
+	recorder->pipeline.totals.losses[OPA_LOST_SAMPLES] += recorder->unwritten;
+	if (recorder->write_failure)
+		return error_create("%s", recorder->write_failure->message);
+	bool has_ended = recorder->request->scope.kind == SCOPE_COMMAND && !recorder->is_done;
+	TRY(close_archive(recorder, MAX(end_ns, recorder->start_ns),
+			  has_ended ? OPA_STOP_COMMAND_ENDED : OPA_STOP_CLOCK));
 	keep_within_size(recorder);
 	return NULL;
 }

@@ -5,8 +5,10 @@
 #include <limits.h>
 #include <poll.h>
 
+#include "record/books.h"
 #include "record/drain.h"
-#include "record/pipeline.h"
+#include "record/fast_sampling.h"
+#include "record/long_losses.h"
 #include "record/rotation.h"
 
 /* It starts zeroed. */
@@ -39,14 +41,21 @@ struct recorder {
 	struct opa_writer *writer;
 	struct kernel kernel;
 	struct pipeline pipeline;
+	struct books books;
+	struct fast_sampling fast;
+	struct long_losses long_losses;
 	struct drain *drain;
 	struct record_list batch;
 	ARRAY(struct pollfd) polled; /* the caller's, the drain's, then one for each process */
 	size_t running_processes;
-	uint64_t start_ns; /* of the current archive */
+	uint64_t series_start_ns, start_ns; /* the second is that of the current archive */
 	uint64_t end_ns, next_flush_ns, next_reading_ns, next_archive_ns;
 	uint64_t flushes, lost_before;
 	bool has_jvm;
+	bool is_stopped;
+	/* Why a series has no archive now. The last writer then only counts what it is given. */
+	struct error *write_failure;
+	uint64_t unwritten; /* samples */
 	bool has_misnamed; /* an archive, so a script would read an earlier one in its place */
 	bool is_done;      /* its time is up, or its processes have ended */
 	struct arena arena;

@@ -2,18 +2,40 @@
 #ifndef OPKIT_RECORD_RING_H
 #define OPKIT_RECORD_RING_H
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "record/registers.h"
 #include "record/sorter.h"
 #include "record/stack_tops.h"
 
+struct fd_list {
+	ARRAY_FIELDS(int);
+};
+
+/* A second event that takes the place of a ring's own at a higher rate; see fast_sampling.h. */
+struct fast_event {
+	struct perf_event_attr attr;
+	unsigned factor; /* of its rate over the usual one; 0 if there is no such event */
+	struct fd_list fds;
+	atomic_bool is_on;
+	_Atomic uint64_t overflow; /* lost only for the higher rate, so left to be unsampled */
+	/* One sample of each `factor` is kept, at a random place. */
+	unsigned seen, kept_place, seed;
+};
+
+/* What the kernel has counted for a ring's events, with those that tasks have inherited. */
+struct ring_counts {
+	uint64_t count, running_ns, lost;
+};
+
 struct ring {
 	struct perf_event_attr attr;
 	int cpu;
 	uint32_t event;
 	int fd;
-	ARRAY(int) thread_fds; /* of further events that write to it */
+	struct fd_list thread_fds; /* of further events that write to it */
+	struct fast_event fast;
 	struct perf_event_mmap_page *control;
 	size_t size; /* of the data: a power of two */
 	uint64_t latest_ns;
@@ -33,15 +55,22 @@ struct ring_list {
  */
 bool ring_open(struct ring *ring, int target, unsigned long flags);
 bool ring_map(struct ring *ring, size_t size);
+/* Both need a mapped ring. The first adds the thread's fast event too, if the ring has one. */
 bool ring_add_thread(struct ring *ring, pid_t tid);
+bool ring_add_fast_event(struct ring *ring, pid_t tid);
 void ring_drop_threads(struct ring *ring);
 void ring_deinit(struct ring *ring);
 
 /* If it has threads, only their events start: its own then merely holds the buffer. */
 void ring_start(const struct ring *ring);
 void ring_stop(const struct ring *ring);
+/* Of a started ring: changes between its own event and its fast one. */
+void ring_set_fast(struct ring *ring, bool is_fast);
 /* It runs with each sample, also in tasks that inherit the event from now on. */
 void ring_attach_program(const struct ring *ring, int program_fd);
+
+/* Any thread may call it. The kernel visits each task that has inherited an event. */
+struct ring_counts ring_read_counts(const struct ring *ring);
 
 /* Moves the ring's records, as perf_record_copy() blocks, into the sorter. */
 void ring_drain(struct ring *ring, struct sorter *sorter);

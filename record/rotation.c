@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <time.h>
+#include <zlib.h>
 
 #include "format/archive/reader.h"
 #include "format/base/file.h"
@@ -24,13 +25,14 @@ char *rotation_path(const struct rotation *rotation, uint64_t start_unix_ns)
 			  (unsigned)(start_unix_ns / 1000000 % 1000));
 }
 
-/* Only we give an archive the very millisecond of its start as its name. */
+/* Only we give an archive the very millisecond of its start as its name. Hosts may share a disk. */
 static bool is_ours(const struct rotation *rotation, const char *path, struct stat *status_ret)
 {
 	struct opa_recording recording;
 	AUTO(arena_deinit) struct arena arena = {0};
 	if (lstat(path, status_ret) != 0 || !S_ISREG(status_ret->st_mode) ||
-	    status_ret->st_uid != geteuid() || !opa_read_first_recording(path, &arena, &recording))
+	    status_ret->st_uid != geteuid() || !opa_read_first_recording(path, &arena, &recording) ||
+	    strcmp(recording.host, rotation->host) != 0)
 		return false;
 	AUTO_FREE char *expected = rotation_path(rotation, recording.start_unix_ns);
 	return strcmp(path, expected) == 0;
@@ -39,7 +41,9 @@ static bool is_ours(const struct rotation *rotation, const char *path, struct st
 void rotation_add(struct rotation *rotation, const char *path)
 {
 	struct stat status;
-	if (!is_ours(rotation, path, &status))
+	bool is_known =
+		rotation->finished.count && strcmp(array_last(&rotation->finished)->path, path) == 0;
+	if (is_known || !is_ours(rotation, path, &status))
 		return;
 	array_push(&rotation->finished,
 		   (struct rotated_file){mem_strdup(path), (uint64_t)status.st_size});
@@ -79,13 +83,17 @@ static void find_earlier(struct rotation *rotation)
 	free(entries);
 }
 
-struct error *rotation_init(struct rotation *rotation, const struct output_request *request)
+struct error *rotation_init(struct rotation *rotation, const struct output_request *request,
+			    const char *host)
 {
 	rotation->lock_fd = -1;
+	rotation->host = host;
 	TRY(choose_prefix(request, &rotation->prefix));
 	const char *name = path_base_name(rotation->prefix);
+	/* Each host has a series of its own. Its name may hold any byte. */
 	AUTO_FREE char *lock =
-		mem_printf("%.*s.%s.lock", (int)(name - rotation->prefix), rotation->prefix, name);
+		mem_printf("%.*s.%s.%08lx.lock", (int)(name - rotation->prefix), rotation->prefix,
+			   name, crc32_z(0, (const Bytef *)host, strlen(host)));
 	rotation->lock_fd =
 		open(lock, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 	if (rotation->lock_fd < 0)

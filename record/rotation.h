@@ -14,13 +14,18 @@ struct rotated_file {
 /* It starts zeroed. */
 struct rotation {
 	char *prefix; /* of the paths; a time and ".opa" follow it */
+	const char *host;
 	int lock_fd;
 	ARRAY(struct rotated_file) finished; /* oldest first */
 	uint64_t finished_size;
 };
 
-/* Takes up the series that an earlier run left. Deinitialise it whatever the result. */
-struct error *rotation_init(struct rotation *rotation, const struct output_request *request);
+/*
+ * Takes up the archives that an earlier run on this host left. The name is borrowed. Deinitialise it
+ * whatever the result.
+ */
+struct error *rotation_init(struct rotation *rotation, const struct output_request *request,
+			    const char *host);
 void rotation_deinit(struct rotation *rotation);
 
 /* The caller frees it. */

@@ -7,7 +7,9 @@
 #include <time.h>
 
 #include "record/attach.h"
+#include "record/fast_sampling.h"
 #include "record/host.h"
+#include "record/period.h"
 #include "record/refusal.h"
 
 enum {
@@ -59,7 +61,7 @@ static void describe_rings(struct sampler *sampler, const struct sampler_request
 	const struct perf_event_attr common = {
 		.size = sizeof(common),
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.read_format = PERF_READ_LOST,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_READ_LOST,
 		.disabled = 1,
 		.enable_on_exec = kind == SCOPE_COMMAND,
 		.inherit = !scope_is_by_cpu(request->scope),
@@ -106,8 +108,16 @@ static void describe_events(struct sampler *sampler)
 		if (!stored->period)
 			stored->frequency_hz = sampler->frequency_hz;
 		if (!stored->period && opa_event_is_time(stored))
-			stored->period = 1000000000 / sampler->frequency_hz;
+			stored->period = sampler->period_ns;
 	}
+}
+
+/* With an explicit COUNT, the user has chosen the period. */
+static bool may_sample_fast(const struct sampler *sampler, size_t number)
+{
+	const struct event *event = &sampler->events.items[number];
+	return !scope_is_by_cpu(sampler->scope) && sampler->stored[number].frequency_hz &&
+	       (event_is_clock(event) || event_is_cycles(event));
 }
 
 static struct error *use_default_event(struct sampler *sampler, const char *name)
@@ -125,8 +135,8 @@ static struct perf_event_attr attr_of(const struct sampler *sampler, size_t numb
 	event_fill_attr(&sampler->events.items[number], code, &attr);
 	attr.exclude_kernel = attr.exclude_callchain_kernel = !stored->counts_kernel;
 	attr.freq = !stored->period;
-	attr.sample_period = attr.freq ? stored->frequency_hz : stored->period;
-	if (attr.freq)
+	attr.sample_period = attr.freq ? MAX(1000000000 / sampler->period_ns, 1) : stored->period;
+	if (attr.freq || may_sample_fast(sampler, number))
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	/* Without stacks, nothing tells an idle CPU from one that is handling an interrupt. */
 	attr.exclude_idle =
@@ -153,8 +163,9 @@ static bool step_down(struct sampler *sampler, const struct perf_event_attr *att
 		samples->exclude_kernel = 1;
 	} else if (attr->type != PERF_TYPE_SOFTWARE && sampler->has_default_event) {
 		error_destroy(use_default_event(sampler, EVENT_FALLBACK));
-	} else if (refusal == EINVAL && attr->read_format) {
-		samples->read_format = sampler->changes.read_format = 0; /* before Linux 6.0 */
+	} else if (refusal == EINVAL && attr->read_format & PERF_READ_LOST) {
+		/* before Linux 6.0 */
+		samples->read_format = sampler->changes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	} else if (refusal == EINVAL && attr->build_id) {
 		sampler->changes.build_id = 0; /* before Linux 5.12 */
 	} else if (refusal == EINVAL && attr->ksymbol) {
@@ -342,17 +353,35 @@ static void add_own_cpus(struct id_list *cpus)
 			array_push(cpus, cpu);
 }
 
-static struct error *choose_frequency(uint64_t requested_hz, uint64_t *ret)
+static struct error *choose_frequency(struct sampler *sampler, uint64_t requested_hz)
 {
 	int64_t highest_hz;
 	if (!host_kernel_setting("perf_event_max_sample_rate", &highest_hz) || highest_hz < 1)
 		highest_hz = 100000;
-	*ret = requested_hz ? requested_hz : MIN(DEFAULT_FREQUENCY_HZ, (uint64_t)highest_hz);
-	if (*ret > (uint64_t)highest_hz)
+	sampler->highest_hz = (uint64_t)highest_hz;
+	sampler->frequency_hz =
+		requested_hz ? requested_hz : MIN(DEFAULT_FREQUENCY_HZ, sampler->highest_hz);
+	if (sampler->frequency_hz > sampler->highest_hz)
 		return error_create("cannot sample at %" PRIu64
 				    " Hz: kernel.perf_event_max_sample_rate allows %" PRId64
 				    "; give a lower -F, or raise that with sysctl",
-				    *ret, highest_hz);
+				    sampler->frequency_hz, highest_hz);
+	sampler->period_ns = period_for_frequency(sampler->frequency_hz);
+	return NULL;
+}
+
+static struct error *attach_tasks(struct sampler *sampler, struct notes *notes)
+{
+	const struct scope *scope = sampler->scope;
+	array_for_each(ring, &sampler->rings)
+		if (ring->attr.sample_period && may_sample_fast(sampler, ring->event))
+			fast_sampling_plan(ring, sampler->frequency_hz, sampler->highest_hz);
+	if (scope->kind == SCOPE_PROCESSES)
+		return attach_processes(&sampler->rings, &scope->pids, notes);
+	/* Without its fast event, a ring goes on at the usual rate. */
+	array_for_each(ring, &sampler->rings)
+		if (ring->fast.factor && !ring_add_fast_event(ring, (pid_t)scope->pids.items[0]))
+			ring->fast.factor = 0;
 	return NULL;
 }
 
@@ -432,7 +461,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 			   struct notes *notes)
 {
 	*sampler = (struct sampler){.scope = request->scope};
-	TRY(choose_frequency(request->frequency_hz, &sampler->frequency_hz));
+	TRY(choose_frequency(sampler, request->frequency_hz));
 	describe_rings(sampler, request);
 	array_for_each(event, &request->events)
 		array_push(&sampler->events, *event);
@@ -447,8 +476,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 	TRY(open_rings(sampler, &cpus, notes));
 	/* Only now is it known what the default event is. */
 	TRY(check_periods(sampler));
-	if (request->scope->kind == SCOPE_PROCESSES)
-		TRY(attach_processes(&sampler->rings, &request->scope->pids));
+	TRY(attach_tasks(sampler, notes));
 	copy_deep_stacks(sampler, request->cpu);
 	trim_stacks(sampler, request->cpu);
 	note_choices(sampler, notes);

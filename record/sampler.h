@@ -27,7 +27,8 @@ struct sampler {
 	struct perf_event_attr samples, changes; /* what the rings of each kind have in common */
 	struct event_list events;
 	bool has_default_event;
-	uint64_t frequency_hz;
+	uint64_t frequency_hz, highest_hz;
+	uint64_t period_ns; /* near that of the frequency; see period.h */
 	struct opa_event stored[EVENTS_MAX];
 	struct ring_list rings;
 	struct deep_stacks deep_stacks;

@@ -112,9 +112,11 @@ void scope_list_running(const struct scope *scope, struct id_list *ret)
 {
 	if (scope->kind == SCOPE_SYSTEM)
 		proc_list_processes(ret);
-	if (scope->kind == SCOPE_PROCESSES)
+	if (scope->kind == SCOPE_PROCESSES) {
 		array_for_each(pid, &scope->pids)
 			array_push(ret, *pid);
+		proc_add_descendants(ret);
+	}
 	AUTO(arena_deinit) struct arena arena = {0};
 	AUTO(string_list_deinit) struct string_list cgroups = {0};
 	if (scope->kind == SCOPE_CGROUP)

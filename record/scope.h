@@ -35,7 +35,7 @@ static inline bool scope_is_by_cpu(const struct scope *scope)
 	return scope->kind == SCOPE_CGROUP || scope->kind == SCOPE_SYSTEM;
 }
 
-/* The processes that are already running in it. */
+/* The processes that are already running in it. Given processes come first, then descendants. */
 void scope_list_running(const struct scope *scope, struct id_list *ret);
 
 #endif

@@ -140,7 +140,7 @@ void tasks_fork(struct tasks *tasks, const struct perf_record *record)
 			runtime_inherit(process->runtime, inherited, record->time_ns);
 		}
 	}
-	add_thread(tasks, process, record->tid, creator.name);
+	add_thread(tasks, process, record->tid, creator.name)->birth_ns = record->time_ns;
 }
 
 void tasks_exec(struct tasks *tasks, const struct perf_record *record)
@@ -221,7 +221,7 @@ bool thread_has_other_source(struct thread *thread, const struct perf_record *re
 {
 	if (!record->sample.source)
 		return false;
-	uint64_t key = map_pair(record->event, (uint32_t)record->cpu);
+	uint64_t key = map_pair(2 * record->event + record->sample.is_fast, (uint32_t)record->cpu);
 	uint64_t first = map_get(&thread->source_by_event_and_cpu, key).number;
 	if (!first)
 		map_put_number(&thread->source_by_event_and_cpu, key, record->sample.source);

@@ -36,7 +36,8 @@ struct thread {
 	struct opa_task stored;
 	LIST_ENTRY(thread) link;
 	struct map source_by_event_and_cpu;
-	uint64_t exit_ns; /* 0 unless it is leaving */
+	uint64_t birth_ns; /* 0 if it is unknown */
+	uint64_t exit_ns;  /* 0 unless it is leaving */
 	TAILQ_ENTRY(thread) leaving_link;
 	bool seemed_gone;
 };

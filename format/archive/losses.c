@@ -9,7 +9,8 @@ void losses_note(struct notes *notes, uint64_t samples, const uint64_t losses[OP
 	if (lost)
 		notes_add(notes,
 			  "WARNING: Lost samples detected! %" PRIu64 " samples (%.2f%%) were lost "
-			  "because the recorder fell behind; they are in no count",
+			  "because the recorder fell behind or could not write; they are in no "
+			  "count",
 			  lost, 100.0 * (double)lost / ((double)samples + (double)lost));
 	if (losses[OPA_LOST_RECORDS])
 		notes_add(notes,
@@ -23,4 +24,13 @@ void losses_note(struct notes *notes, uint64_t samples, const uint64_t losses[OP
 			  "warning: the kernel throttled sampling %" PRIu64 " times, and took no "
 			  "samples meanwhile; a lower -F avoids that",
 			  losses[OPA_THROTTLES]);
+}
+
+void unsampled_note(struct notes *notes, uint64_t samples, uint64_t unsampled)
+{
+	if (unsampled)
+		notes_add(notes,
+			  "note: " OPA_UNSAMPLED_NAME " (%.2f%%) is what the kernel counted and no "
+			  "sample saw, such as tasks shorter than a period",
+			  100.0 * (double)unsampled / (double)samples);
 }

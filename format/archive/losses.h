@@ -6,5 +6,7 @@
 
 /* Words a recording's losses, if it had any, the same way for the recorder and for every report. */
 void losses_note(struct notes *notes, uint64_t samples, const uint64_t losses[OPA_LOSS_COUNT]);
+/* Likewise for the stand-ins, which are among the samples. */
+void unsampled_note(struct notes *notes, uint64_t samples, uint64_t unsampled);
 
 #endif

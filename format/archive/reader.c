@@ -1,6 +1,7 @@
 #include "format/archive/reader.h"
 
 #include <inttypes.h>
+#include <lzma.h>
 #include <sys/param.h>
 
 #include "format/archive/chunk.h"
@@ -62,6 +63,8 @@ void opa_reader_destroy(struct opa_reader *reader)
 	column_decoder_deinit(&reader->columns);
 	segment_decoder_deinit(&reader->segment);
 	namings_deinit(&reader->namings);
+	array_for_each(recording, &reader->summary.recordings)
+		array_deinit(&(*recording)->gaps);
 	array_deinit(&reader->summary.recordings);
 	arena_deinit(&reader->arena);
 	free(reader->path);
@@ -147,6 +150,7 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 			return false;
 		reader->recordings_text +=
 			recording->recording.event_count * sizeof(struct opa_event);
+		recording->first_offset = reader->scanner.chunk_offset;
 		array_push(&reader->summary.recordings, recording);
 		reader->recording = recording;
 		reader->more_follow = false;
@@ -176,6 +180,7 @@ static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
 	reader->recording->duration_ns = MAX(outcome.duration_ns, reader->recording->duration_ns);
 	reader->recording->ended = true;
 	reader->recording->is_salvaged = outcome.is_salvaged;
+	reader->recording->stop = outcome.stop;
 	reader->recording = NULL;
 	return true;
 }
@@ -232,6 +237,15 @@ static bool count_loss(const struct opa_reader *reader, struct cursor body)
 	return true;
 }
 
+static bool note_gap(struct opa_reader *reader, struct cursor body)
+{
+	struct opa_span gap;
+	if (!record_parse_gap(body, &gap) || !admit(reader, ENTRY_USUAL))
+		return false;
+	array_push(&reader->recording->gaps, gap);
+	return true;
+}
+
 static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor body)
 {
 	switch (kind) {
@@ -247,6 +261,8 @@ static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor
 		return pass_on_arc(reader, body);
 	case RECORD_LOSS:
 		return count_loss(reader, body);
+	case RECORD_GAP:
+		return note_gap(reader, body);
 	default:
 		return true;
 	}
@@ -362,6 +378,21 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 	reader->recording->samples++;
 	reader->recording->duration_ns = MAX(reader->recording->duration_ns, ret->sample.time_ns);
 	return true;
+}
+
+void opa_reader_skim(struct opa_reader *reader)
+{
+	for (struct chunk chunk;
+	     !reader->expansion.excess && chunk_scanner_next(&reader->scanner, &chunk);) {
+		reader->expansion.stored = reader->scanner.next_offset;
+		bool is_read = chunk.type == CHUNK_SEGMENT || chunk.type == CHUNK_END;
+		if (!(is_read ? apply_chunk(reader, &chunk) : follows_in_sequence(reader, &chunk)))
+			abandon_segment(reader);
+		else if (reader->recording && chunk.type != CHUNK_ATTACHMENT)
+			reader->recording->checksum =
+				lzma_crc64(chunk.payload, chunk.size,
+					   reader->recording->checksum + chunk.recording_id);
+	}
 }
 
 const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struct opa_frame *frame,

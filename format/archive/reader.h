@@ -12,6 +12,10 @@ struct opa_recording_summary {
 	uint64_t losses[OPA_LOSS_COUNT];
 	uint64_t duration_ns; /* up to the last sample, if its end is missing */
 	bool ended, is_salvaged;
+	uint64_t stop;         /* as in its outcome */
+	uint64_t first_offset; /* in the file, of its first sound chunk */
+	uint64_t checksum;     /* of its chunks; only opa_reader_skim() sets it */
+	ARRAY(struct opa_span) gaps;
 };
 
 /* It covers what has been read so far, and lives as long as the reader. */
@@ -53,6 +57,8 @@ void opa_reader_blur_leaves(struct opa_reader *reader, struct opa_blur blur);
 uint64_t opa_reader_position(const struct opa_reader *reader);
 
 bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);
+/* In place of reading samples: lists the recordings in the summary, with their outcomes. */
+void opa_reader_skim(struct opa_reader *reader);
 
 /*
  * What a frame of the last sample that may be renamed turned out to be, or NULL. The result lives

@@ -40,6 +40,10 @@ static const struct field recording_fields[] = {
 	NUMBER(13, opa_recording, stack_copy_size),
 	TEXT(15, opa_recording, vmlinux),
 	NUMBER(16, opa_recording, recorder_minor),
+	NUMBER(17, opa_recording, id),
+	NUMBER(18, opa_recording, series),
+	NUMBER(19, opa_recording, series_offset_ns),
+	NUMBER(20, opa_recording, target),
 	{0},
 };
 
@@ -84,11 +88,18 @@ static const struct field loss_fields[] = {
 	{0},
 };
 
+static const struct field gap_fields[] = {
+	NUMBER(1, opa_span, start_ns),
+	NUMBER(2, opa_span, end_ns),
+	{0},
+};
+
 static const struct field outcome_fields[] = {
 	NUMBER(1, opa_outcome, samples),
 	NUMBER(2, opa_outcome, duration_ns),
 	NUMBER(3, opa_outcome, more_follow),
 	NUMBER(4, opa_outcome, is_salvaged),
+	NUMBER(5, opa_outcome, stop),
 	{0},
 };
 
@@ -254,6 +265,11 @@ void record_put_loss(struct buffer *out, const struct opa_loss_report *loss)
 	put_plain(out, RECORD_LOSS, loss_fields, loss);
 }
 
+void record_put_gap(struct buffer *out, const struct opa_span *gap)
+{
+	put_plain(out, RECORD_GAP, gap_fields, gap);
+}
+
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome)
 {
 	put_plain(out, RECORD_OUTCOME, outcome_fields, outcome);
@@ -412,6 +428,11 @@ bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task 
 bool record_parse_loss(struct cursor body, struct opa_loss_report *ret)
 {
 	return parse_fields(body, loss_fields, NULL, ret);
+}
+
+bool record_parse_gap(struct cursor body, struct opa_span *ret)
+{
+	return parse_fields(body, gap_fields, NULL, ret);
 }
 
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret)

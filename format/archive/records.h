@@ -19,6 +19,7 @@ enum record_kind {
 	RECORD_NAMED_SEGMENT,
 	RECORD_ARC,
 	RECORD_PART,
+	RECORD_GAP,
 };
 
 enum {
@@ -42,6 +43,7 @@ void record_put_recording(struct buffer *out, const struct opa_recording *record
 void record_put_image(struct buffer *out, const struct opa_image *image);
 void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t application);
 void record_put_loss(struct buffer *out, const struct opa_loss_report *loss);
+void record_put_gap(struct buffer *out, const struct opa_span *gap);
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome);
 void record_put_reading(struct buffer *out, const struct opa_reading *reading);
 void record_put_remark(struct buffer *out, const char *text);
@@ -55,6 +57,7 @@ bool record_parse_image(struct cursor body, struct arena *arena, struct opa_imag
 bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task *ret,
 		       uint64_t *application_ret);
 bool record_parse_loss(struct cursor body, struct opa_loss_report *ret);
+bool record_parse_gap(struct cursor body, struct opa_span *ret);
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret);
 bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_reading *ret);
 bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret);

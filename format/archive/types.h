@@ -52,6 +52,24 @@ enum opa_image_kind {
 	OPA_IMAGE_VDSO,
 	OPA_IMAGE_ANONYMOUS,
 	OPA_IMAGE_JIT, /* each piece of code that a process has made gets offsets of its own */
+	OPA_IMAGE_UNSAMPLED, /* stands for what the kernel counted and no sample saw */
+};
+
+/* That image's path, and the name of its one function. */
+#define OPA_UNSAMPLED_NAME "[unsampled]"
+
+enum opa_target {
+	OPA_TARGET_UNKNOWN,
+	OPA_TARGET_COMMAND,
+	OPA_TARGET_RUNNING, /* processes, a cgroup or a machine that were there before */
+};
+
+/* Why a recording ended. */
+enum opa_stop {
+	OPA_STOP_UNKNOWN,
+	OPA_STOP_COMMAND_ENDED,
+	OPA_STOP_CLOCK,    /* a time limit or a signal */
+	OPA_STOP_ROTATION, /* its series went on */
 };
 
 enum opa_code_kind {
@@ -118,8 +136,17 @@ struct opa_recording {
 	uint64_t default_split;
 	uint64_t stack_copy_size;
 	uint64_t recorder_minor; /* the format that it was first written in; 0 before 1.3 */
+	uint64_t id;             /* the same in every copy and bundle; 0 if it has none */
+	uint64_t series;         /* the id of the first part of a rotated series, else 0 */
+	uint64_t series_offset_ns;
+	uint64_t target; /* an opa_target, or one that a later version adds */
 	const struct opa_event *events;
 	size_t event_count;
+};
+
+/* Time from the start of a recording. The end is not included. */
+struct opa_span {
+	uint64_t start_ns, end_ns;
 };
 
 struct opa_image {
@@ -284,6 +311,7 @@ struct opa_outcome {
 	uint64_t duration_ns;
 	uint64_t more_follow; /* the file is whole only with another recording after this one */
 	uint64_t is_salvaged; /* it was made from damaged or incomplete input */
+	uint64_t stop;        /* an opa_stop, or one that a later version adds */
 };
 
 #endif

@@ -35,7 +35,9 @@ struct opa_writer {
 	uint64_t recording_id;
 	uint32_t next_sequence;
 	uint64_t samples;
-	bool is_salvaged;
+	struct opa_unwritten unwritten[OPA_MAX_EVENTS];
+	bool is_salvaged, is_finished;
+	enum opa_stop stop;
 
 	bool in_segment;
 	uint64_t segment_samples, segment_start_ns, segment_text, segment_code;
@@ -67,7 +69,7 @@ static void write_chunk(struct opa_writer *writer, enum chunk_type type,
 						   .sequence = writer->next_sequence++,
 						   .payload = writer->payload.items,
 						   .size = writer->payload.count});
-	if (!writer->write_errno &&
+	if (!writer->write_errno && !writer->is_finished &&
 	    !file_write_all(writer->fd, writer->output.items, writer->output.count))
 		writer->write_errno = errno;
 	writer->output.count = 0;
@@ -81,6 +83,9 @@ static void write_pending(struct opa_writer *writer)
 	writer->segment_code += columns[COLUMN_CODE].count;
 	if (column_encoder_pending(&writer->columns))
 		write_chunk(writer, CHUNK_SAMPLES, &writer->columns);
+	if (!writer->write_errno && !writer->is_finished)
+		memset(writer->unwritten, 0,
+		       writer->recording->event_count * sizeof(*writer->unwritten));
 }
 
 static void write_pending_namings(struct opa_writer *writer)
@@ -180,6 +185,7 @@ void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *s
 	if (!writer->segment_samples++)
 		writer->segment_start_ns = sample->time_ns;
 	writer->samples++;
+	writer->unwritten[sample->event].samples++;
 	segment_encoder_add(&writer->segment, sample, ending, stack, depth);
 }
 
@@ -194,6 +200,19 @@ void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t
 {
 	keep_within_limits(writer, time_ns);
 	record_put_loss(records(writer), &(struct opa_loss_report){kind, count, time_ns, event});
+	if (kind == OPA_LOST_SAMPLES && event < OPA_MAX_EVENTS)
+		writer->unwritten[event].lost += count;
+}
+
+struct opa_unwritten opa_writer_unwritten(const struct opa_writer *writer, uint32_t event)
+{
+	return writer->unwritten[event];
+}
+
+void opa_writer_add_gap(struct opa_writer *writer, struct opa_span gap)
+{
+	keep_within_limits(writer, 0);
+	record_put_gap(records(writer), &gap);
 }
 
 void opa_writer_add_reading(struct opa_writer *writer, const struct opa_reading *reading)
@@ -254,13 +273,19 @@ void opa_writer_mark_salvaged(struct opa_writer *writer)
 	writer->is_salvaged = true;
 }
 
+void opa_writer_set_stop(struct opa_writer *writer, enum opa_stop stop)
+{
+	writer->stop = stop;
+}
+
 struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns, bool more_follow)
 {
 	write_pending_namings(writer);
 	opa_writer_end_segment(writer);
 	record_put_outcome(records(writer),
 			   &(struct opa_outcome){writer->samples, duration_ns, more_follow,
-						 writer->is_salvaged});
+						 writer->is_salvaged, writer->stop});
 	write_chunk(writer, CHUNK_END, &writer->columns);
+	writer->is_finished = true;
 	return opa_writer_flush(writer);
 }

@@ -23,6 +23,8 @@ void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *s
 void opa_writer_add_arc(struct opa_writer *writer, const struct opa_arc *arc);
 void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t event,
 			 uint64_t time_ns, uint64_t count);
+/* Time that the recording does not cover, though it lies within its duration. */
+void opa_writer_add_gap(struct opa_writer *writer, struct opa_span gap);
 
 void opa_writer_add_reading(struct opa_writer *writer, const struct opa_reading *reading);
 /* Something that the recorder could not do, for every report to repeat. */
@@ -43,6 +45,14 @@ void opa_writer_end_segment(struct opa_writer *writer);
 
 /* The input was damaged or incomplete. The file will be sound, so readers would not know. */
 void opa_writer_mark_salvaged(struct opa_writer *writer);
+void opa_writer_set_stop(struct opa_writer *writer, enum opa_stop stop);
+
+struct opa_unwritten {
+	uint64_t samples, lost;
+};
+
+/* What it was given of an event, but has not written. After its finish it writes nothing. */
+struct opa_unwritten opa_writer_unwritten(const struct opa_writer *writer, uint32_t event);
 
 /* These two report any write that has failed so far. Nothing is written after a failure. */
 struct error *opa_writer_flush(struct opa_writer *writer);

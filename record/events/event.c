@@ -51,6 +51,13 @@ bool event_is_clock(const struct event *event)
 	       is_software(event, PERF_COUNT_SW_TASK_CLOCK);
 }
 
+bool event_is_cycles(const struct event *event)
+{
+	/* On a hybrid CPU, the upper half names the PMU. */
+	return event->codes[0].type == PERF_TYPE_HARDWARE &&
+	       (uint32_t)event->codes[0].config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
 uint64_t event_minimum_period(const struct event *event)
 {
 	return event_is_clock(event) ? CLOCK_MINIMUM_NS : 1;

@@ -65,6 +65,7 @@ struct error *event_unsupported(const struct event *event, int refusal);
 /* Counting one of these in user space alone gives zero. */
 bool event_happens_only_in_kernel(const struct event *event);
 bool event_is_clock(const struct event *event);
+bool event_is_cycles(const struct event *event);
 /* The least COUNT that the kernel honours. */
 uint64_t event_minimum_period(const struct event *event);
 

@@ -1,6 +1,6 @@
 #include "record/ocount/family.h"
 
-#include "format/base/map.h"
+#include "format/base/memory.h"
 #include "record/proc_files.h"
 
 static int compare_ids(const void *left, const void *right)
@@ -39,30 +39,12 @@ bool process_is_alive(uint32_t pid)
 	return tids.count > 1;
 }
 
-static void add_descendants(struct id_list *pids)
-{
-	AUTO(id_list_deinit) struct id_list all = {0};
-	AUTO(map_deinit) struct map parents = {0};
-	proc_list_processes(&all);
-	array_for_each(pid, &all) {
-		struct proc_stat stat;
-		if (*pid != (uint32_t)getpid() && proc_read_stat(*pid, &stat) && stat.parent)
-			map_put_number(&parents, *pid, stat.parent);
-	}
-	for (size_t i = 0; i < pids->count; i++)
-		array_for_each(pid, &all)
-			if (map_get(&parents, *pid).number == pids->items[i]) {
-				map_remove(&parents, *pid);
-				array_push(pids, *pid);
-			}
-}
-
 void family_list_threads(const struct id_list *pids, struct id_list *set_ret)
 {
 	AUTO(id_list_deinit) struct id_list family = {0};
 	array_for_each(pid, pids)
 		array_push(&family, *pid);
-	add_descendants(&family);
+	proc_add_descendants(&family);
 	set_ret->count = 0;
 	array_for_each(pid, &family)
 		proc_list_threads(*pid, set_ret);

@@ -57,6 +57,7 @@ static void say_outcome(struct recorder *recorder)
 	append_to_log(recorder);
 	const struct pipeline_totals *totals = &recorder->pipeline.totals;
 	losses_note(recorder->notes, totals->samples, totals->losses);
+	unsampled_note(recorder->notes, totals->samples, totals->unsampled);
 	AUTO_FREE char *cut = mem_printf(" (%" PRIu64 " with a cut stack)", totals->cut_stacks);
 	const char *series = recorder->rotation.prefix;
 	notes_add(recorder->notes, "wrote %" PRIu64 " samples%s to %s%s", totals->samples,

@@ -27,7 +27,7 @@ const struct command operf_command = {
 };
 
 static const struct option_spec specs[] = {
-	{"pid", 'p', "PID[,PID]", "record running processes, until they end or Ctrl-C"},
+	{"pid", 'p', "PID[,PID]", "record processes and their descendants, until they end or Ctrl-C"},
 	{"system-wide", 's', NULL, "record every process and the kernel, until Ctrl-C"},
 	{"cgroup", OPTION_CGROUP, "PATH", "record a cgroup and those below it, until Ctrl-C"},
 	{"duration", OPTION_DURATION, "SECONDS", "stop recording after this long"},
@@ -189,13 +189,31 @@ static struct error *check_combination(const struct operf_options *options)
 	return NULL;
 }
 
+static bool is_number(const char *word)
+{
+	return word && *word && !word[strspn(word, "0123456789")];
+}
+
+/* Unquoted, the shell gives each pid of `-p $(pgrep NAME)` as a word of its own. */
+static struct error *parse_words(char **argv, struct operf_options *options, char ***words_ret)
+{
+	const struct option_group group = {specs, apply, options};
+	for (;;) {
+		TRY(command_parse(&operf_command, &group, 1, argv, words_ret));
+		argv = *words_ret;
+		if (!argv || options->request.scope.kind != SCOPE_PROCESSES || !is_number(*argv))
+			return NULL;
+		/* It then stands where the parser expects the program's name. */
+		TRY(scope_add_processes(&options->request.scope, *argv));
+	}
+}
+
 struct error *operf_options_parse(char **argv, struct operf_options *ret)
 {
 	struct recorder_request *request = &ret->request;
 	request->walks_stacks = true;
-	const struct option_group group = {specs, apply, ret};
 	char **words;
-	TRY(command_parse(&operf_command, &group, 1, argv, &words));
+	TRY(parse_words(argv, ret, &words));
 	ret->is_answered = !words;
 	if (!words)
 		return NULL;
