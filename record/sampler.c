@@ -109,6 +109,8 @@ static void describe_events(struct sampler *sampler)
 			stored->frequency_hz = sampler->frequency_hz;
 		if (!stored->period && opa_event_is_time(stored))
 			stored->period = sampler->period_ns;
+		if (!stored->period)
+			stored->interval_ns = 1000000000 / MAX(1000000000 / sampler->period_ns, 1);
 	}
 }
 
@@ -135,7 +137,7 @@ static struct perf_event_attr attr_of(const struct sampler *sampler, size_t numb
 	event_fill_attr(&sampler->events.items[number], code, &attr);
 	attr.exclude_kernel = attr.exclude_callchain_kernel = !stored->counts_kernel;
 	attr.freq = !stored->period;
-	attr.sample_period = attr.freq ? MAX(1000000000 / sampler->period_ns, 1) : stored->period;
+	attr.sample_period = attr.freq ? 1000000000 / stored->interval_ns : stored->period;
 	if (attr.freq || may_sample_fast(sampler, number))
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	/* Without stacks, nothing tells an idle CPU from one that is handling an interrupt. */

@@ -9,6 +9,7 @@ foreach name : [
   'jit',
   'methods',
   'names',
+  'period',
   'pipeline',
   'remote',
   'rules',
@@ -47,6 +48,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/stacks.c',
     'workloads/stubs.c',
     'workloads/threads.c',
+    'workloads/timed.c',
     'workloads/toy_jit.c',
   )
 endif

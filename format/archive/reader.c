@@ -154,6 +154,8 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 		array_push(&reader->summary.recordings, recording);
 		reader->recording = recording;
 		reader->more_follow = false;
+		if (reader->listener.complete_recording)
+			reader->listener.complete_recording(reader->listener.context, recording);
 		if (reader->listener.on_recording)
 			reader->listener.on_recording(reader->listener.context, recording);
 	}
@@ -180,7 +182,8 @@ static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
 	reader->recording->duration_ns = MAX(outcome.duration_ns, reader->recording->duration_ns);
 	reader->recording->ended = true;
 	reader->recording->is_salvaged = outcome.is_salvaged;
-	reader->recording->stop = outcome.stop;
+	if (outcome.stop)
+		reader->recording->stop = outcome.stop;
 	reader->recording = NULL;
 	return true;
 }

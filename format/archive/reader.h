@@ -36,6 +36,8 @@ struct opa_listener {
 	void (*on_part)(void *context, const struct opa_part *part);
 	void (*on_arc)(void *context, const struct opa_segment *segment, const struct opa_arc *arc);
 	void *context;
+	/* Before all else, it may fill in what a recording of an older format lacks. */
+	void (*complete_recording)(void *context, struct opa_recording_summary *recording);
 };
 
 struct opa_reader;

@@ -56,6 +56,7 @@ static const struct field event_fields[] = {
 	NUMBER(6, opa_event, frequency_hz),
 	NUMBER(7, opa_event, counts_kernel),
 	NUMBER(8, opa_event, counts_user),
+	NUMBER(9, opa_event, interval_ns),
 	{0},
 };
 

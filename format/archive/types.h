@@ -114,6 +114,7 @@ struct opa_event {
 	uint64_t frequency_hz; /* 0 unless one was asked for */
 	uint64_t counts_kernel;
 	uint64_t counts_user;
+	uint64_t interval_ns; /* of CPU time between samples, as the kernel was told; may be 0 */
 };
 
 static inline bool opa_event_is_time(const struct opa_event *event)

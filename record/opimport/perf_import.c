@@ -62,9 +62,13 @@ static struct error *begin_archive(struct replay *replay)
 		recording->cpu_model = *recording->machine ? recording->machine : "unknown";
 	recording->tick_ns = TICK_NS;
 	recording->start_unix_ns = perf_origin_start_unix_ns(&replay->origin);
-	array_for_each(event, &replay->header.events)
+	recording->target = OPA_TARGET_RUNNING;
+	array_for_each(event, &replay->header.events) {
 		recording->stack_copy_size =
 			MAX(recording->stack_copy_size, event->attr.sample_stack_user);
+		if (event->attr.enable_on_exec)
+			recording->target = OPA_TARGET_COMMAND;
+	}
 	TRY(opa_writer_create(import->output.fd, import->output.path, recording, &replay->writer));
 	struct pipeline *pipeline = &replay->pipeline;
 	pipeline_init(pipeline, &replay->origin.origin, NULL, &replay->kernel, NULL);

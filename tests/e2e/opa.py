@@ -14,7 +14,7 @@ import zlib
 MAGIC = b"\x89OPA\r\n\x1a\n"
 MARKER = b"\xc4op\x9b"
 SEGMENT, SAMPLES, END, NAMINGS, ATTACHMENT = 1, 2, 3, 4, 5
-ANONYMOUS, JIT = 5, 6
+ANONYMOUS, JIT, UNSAMPLED = 5, 6, 7
 WHOLE, CUT = 0, 8
 SOURCE, EXCERPT, IMAGE, DEBUG_FILE = 1, 2, 3, 4
 
@@ -27,7 +27,8 @@ Sample = collections.namedtuple(
     defaults=(None, 100, 100, "demo", "demo", 0, 0, 0, 1000000, WHOLE))
 # Its sample has the caller and the callee for a stack, and the weight of one of the count.
 Arc = collections.namedtuple("Arc", "sample count")
-Event = collections.namedtuple("Event", "name period unit mask", defaults=("nanoseconds", 0))
+Event = collections.namedtuple("Event", "name period unit mask frequency",
+                               defaults=("nanoseconds", 0, 0))
 CPU_CLOCK = Event("cpu-clock", 1000000)
 
 zstd = ctypes.CDLL(ctypes.util.find_library("zstd"))
@@ -310,8 +311,11 @@ def file_header(major=1):
 
 
 def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost", start=0,
-          arcs=(), records=b"", is_salvaged=False):
-    """Spells every stack out in full, which is valid, though not small."""
+          arcs=(), records=b"", is_salvaged=False, more_facts=(), outcome=()):
+    """Spells every stack out in full, which is valid, though not small.
+
+    The last two are further fields of the recording and of its outcome, by tag.
+    """
     columns = collections.defaultdict(bytearray)
     images, tick_of, weight_of = {}, collections.Counter(), collections.Counter()
 
@@ -354,11 +358,13 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
         columns[0] += tagged(4, {1: kind, 2: count})
     columns[0] += records
     facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 10: start, 11: 1,
-             12: split}
+             12: split, **dict(more_facts)}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(
-        tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 7: 1, 8: 1})
+        tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 6: e.frequency,
+                    7: 1, 8: 1})
         for e in events)
     path.write_bytes(file_header() + chunk(SEGMENT, 0, {0: tagged(1, recording)})
                      + chunk(SAMPLES, 1, columns)
-                     + chunk(END, 2, {0: tagged(5, {1: len(samples), 4: int(is_salvaged)})}))
+                     + chunk(END, 2, {0: tagged(5, {1: len(samples), 4: int(is_salvaged),
+                                                    **dict(outcome)})}))
     return path

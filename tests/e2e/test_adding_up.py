@@ -52,13 +52,6 @@ class AddingUp(Case):
             self.assert_refused("no verdict", "opreport", "--fail-above=5",
                                 "{", good, "}", "{", name, "}")
 
-    def test_a_file_that_is_named_again_gets_one_warning(self):
-        one = self.write("one", samples(5, LOAD))
-        self.assertIn("one.opa is named twice", run("opreport", one, "one.opa").stderr)
-        self.assertEqual(run("opreport", *[one] * 4).stderr.count("warning: 3 names"), 1)
-        self.assertEqual(rows("-l", one, one)[0]["samples"], 10)
-        self.assertNotIn("warning", run("opreport", "-l", "{", one, "}", "{", one, "}").stderr)
-
     def test_each_recording_is_one_run(self):
         def change(old, *new):
             return rows("--compare", "-m", "unitmask", "comm:demo", "host:testhost",

@@ -10,7 +10,7 @@
 struct inspection {
 	struct opa_reader *reader;
 	const struct opa_summary *summary;
-	uint64_t samples, cut_stacks, duration_ns;
+	uint64_t samples, unsampled, cut_stacks, duration_ns;
 	uint64_t losses[OPA_LOSS_COUNT];
 	struct interner images; /* as lines to print */
 };
@@ -44,6 +44,8 @@ static struct error *inspect(struct inspection *inspection, const char *path, st
 		while (images_seen < segment->images.count)
 			add_image(inspection, segment->images.items[images_seen++]);
 		inspection->samples++;
+		inspection->unsampled += segment->frames.items[sample.leaf]->function->image->kind ==
+					 OPA_IMAGE_UNSAMPLED;
 		inspection->cut_stacks +=
 			opa_ending_is_cut(segment->nodes.items[sample.callers].ending);
 	}
@@ -122,6 +124,7 @@ struct error *inspect_describe(const char *path, FILE *out, struct notes *notes)
 	put_number(out, "bytes", summary->file_size);
 	put_number(out, "samples", inspection.samples);
 	put_number(out, "truncated", inspection.cut_stacks);
+	put_number(out, "unsampled", inspection.unsampled);
 	put_number(out, "lost", inspection.losses[OPA_LOST_SAMPLES]);
 	put_number(out, "lost-records", inspection.losses[OPA_LOST_RECORDS]);
 	put_number(out, "throttled", inspection.losses[OPA_THROTTLES]);

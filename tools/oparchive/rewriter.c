@@ -2,6 +2,7 @@
 
 #include "tools/oparchive/stored_frames.h"
 #include "tools/query/replay.h"
+#include "tools/query/spans.h"
 
 struct rewriter {
 	struct packer *packer;
@@ -67,12 +68,33 @@ static struct opa_writer *writer_of(struct rewriter *rewriter)
 	return rewriter->error ? NULL : rewriter->packer->writer;
 }
 
+/* A part with no selected sample still counts among the seconds of its series. */
+static void finish_recording(struct rewriter *rewriter)
+{
+	const struct opa_recording_summary *input = rewriter->input;
+	const struct profile *profile = rewriter->packer->profile;
+	const struct selection *selection = &profile->query->specification.current;
+	AUTO(span_list_deinit) struct span_list covered = {0};
+	AUTO(span_list_deinit) struct span_list gaps = {0};
+	spans_add_covered(&covered, input, selection);
+	bool is_needed =
+		covered.count && map_get(&profile->sampled_series, input->recording.series).number;
+	struct opa_writer *writer = rewriter->is_begun || is_needed ? writer_of(rewriter) : NULL;
+	if (!writer)
+		return;
+	spans_add_gaps(&gaps, input, selection);
+	spans_join(&gaps);
+	array_for_each(gap, &gaps)
+		opa_writer_add_gap(writer, *gap);
+	opa_writer_set_stop(writer, (enum opa_stop)input->stop);
+	opa_writer_end_segment(writer);
+	rewriter->duration_ns = input->duration_ns;
+}
+
 static void leave_recording(struct rewriter *rewriter)
 {
-	if (rewriter->is_begun) {
-		rewriter->duration_ns = rewriter->input->duration_ns;
-		opa_writer_end_segment(rewriter->packer->writer);
-	}
+	if (rewriter->input)
+		finish_recording(rewriter);
 	rewriter->is_begun = rewriter->has_dropped_calls = false;
 	rewriter->input = NULL;
 	interner_deinit(&rewriter->early_remarks);

@@ -44,12 +44,34 @@ static bool ends_like_a_count(const char *name)
 	       ends_in_space(name, start);
 }
 
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+	while (b) {
+		uint64_t rest = a % b;
+		a = b, b = rest;
+	}
+	return a;
+}
+
+/* The weight of a sample if all are equal; else the largest unit in which all counts are exact. */
+static uint64_t unit_of_counts(const struct profile *profile)
+{
+	uint64_t unit = 0;
+	array_for_each(cell, &profile->cells) {
+		struct cost cost = cell->cost;
+		unit = common_divisor(unit, cost.weight % cost.samples ? cost.weight
+								       : cost.weight / cost.samples);
+	}
+	return unit;
+}
+
 struct error *folded_write(const struct export_job *job)
 {
 	AUTO(call_tree_deinit) struct call_tree tree;
 	call_tree_init(&tree, job->profile, job->charging);
 	AUTO(buffer_deinit) struct buffer line = {0};
 	AUTO_FREE size_t *length_above = mem_zeroed(tree.nodes.count, sizeof(*length_above));
+	uint64_t unit = unit_of_counts(job->profile);
 	for (struct call_walk walk = {0}; call_tree_walk(&tree, &walk);) {
 		if (walk.is_leaving) {
 			line.count = length_above[walk.node];
@@ -66,11 +88,12 @@ struct error *folded_write(const struct export_job *job)
 		put_label(&line, name);
 		if (ends_like_a_count(name))
 			buffer_put_u8(&line, '_');
-		uint64_t samples = tally_costs(&tree.self, walk.node)->samples;
-		if (!samples)
+		const struct cost *self = tally_costs(&tree.self, walk.node);
+		uint64_t count = unit ? self->weight / unit : self->samples;
+		if (!count)
 			continue;
 		fwrite(line.items, 1, line.count, job->out);
-		fprintf(job->out, " %" PRIu64 "\n", samples);
+		fprintf(job->out, " %" PRIu64 "\n", count);
 		if (ferror(job->out))
 			return error_from_errno("cannot write %s", job->out_name);
 	}

@@ -134,7 +134,7 @@ static uint32_t origin_of(struct collector *collector, const struct replayed_sam
 static void count_sample(void *context, const struct replayed_sample *sample)
 {
 	struct collector *collector = context;
-	const struct cost cost = {1, sample->stored->weight};
+	const struct cost cost = cost_of_sample(sample->stored->weight);
 	tally_add(&collector->samples, map_pair(origin_of(collector, sample), sample->node), &cost);
 	tally_add(&collector->programs, sample->application->number, &cost);
 	spans_cover(collector->sampled, sample->recording, sample->stored->time_ns);

@@ -20,6 +20,7 @@ struct converter {
 	struct profile *profile;
 	struct image *image;
 	struct target *targets; /* by symbol */
+	double weight_per_count, most_counts;
 };
 
 /* gprof gives code to the last symbol before it, and drops local ones with other suffixes than
@@ -82,12 +83,22 @@ static uint64_t bin_of(const struct target *target, const struct location *locat
 	return MIN(addr / GMON_BIN_SIZE, target->end / GMON_BIN_SIZE - 1);
 }
 
-static uint32_t counts_per_second(const struct event *event)
+/* Sets the unit of counts so that there are about as many as there are samples. */
+static void choose_unit(struct converter *converter, struct gmon *gmon)
 {
-	if (opa_event_is_time(&event->stored) && event_period(event))
-		return (uint32_t)MAX(llround(1e9 / (double)event_period(event)), 1);
-	/* The kernel has spaced such samples evenly in CPU time. */
-	return strcmp(event->stored.name, "cycles") == 0 ? (uint32_t)event->stored.frequency_hz : 0;
+	const struct event *event = converter->profile->classes.items->event;
+	double second = event_weight_per_second(event), mean = (double)MAX(event_period(event), 1);
+	if (second > 0)
+		gmon->counts_per_second = (uint32_t)fmin(fmax(round(second / mean), 1), INT32_MAX);
+	converter->weight_per_count = second > 0 ? second / gmon->counts_per_second : mean;
+	/* A gmon.out is about as large as its counts, so a wild weight must not pass. */
+	converter->most_counts = (double)event->total.samples * 2;
+}
+
+static uint64_t to_counts(const struct converter *converter, uint64_t weight)
+{
+	return (uint64_t)fmin(round((double)weight / converter->weight_per_count),
+			      converter->most_counts);
 }
 
 static void fill_bins(struct converter *converter, double threshold, struct gmon *gmon)
@@ -123,16 +134,16 @@ static void fill_bins(struct converter *converter, double threshold, struct gmon
 			  " of them in %s, are left out: gprof "
 			  "has no symbol for that code, and would charge it to a neighbour",
 			  left_out, most, symbol_name(profile, dearest_left_out));
-	const struct event *event = profile->classes.items->event;
-	double weight_per_count = opa_event_is_time(&event->stored) && gmon->counts_per_second
-					  ? 1e9 / gmon->counts_per_second
-					  : (double)MAX(event_period(event), 1);
-	for (size_t i = 0; i < bins.keys.count; i++) {
-		/* A gmon.out is about as large as its counts, so a wild weight must not pass. */
-		const struct cost *cost = tally_costs(&bins, i);
-		double count = fmin(round((double)cost->weight / weight_per_count),
-				    (double)event->total.samples * 2);
-		array_push(&gmon->bins, (struct gmon_bin){bins.keys.items[i], (uint64_t)count});
+	for (size_t i = 0; i < bins.keys.count; i++)
+		array_push(&gmon->bins,
+			   (struct gmon_bin){bins.keys.items[i], tally_costs(&bins, i)->weight});
+	/* Rounding the running sum keeps a function's total right, however light its bins are. */
+	array_sort(&gmon->bins, compare_leading_u64);
+	uint64_t weight = 0;
+	array_for_each(bin, &gmon->bins) {
+		uint64_t before = to_counts(converter, weight);
+		weight += bin->count;
+		bin->count = MAX(to_counts(converter, weight), before) - before;
 	}
 }
 
@@ -161,7 +172,7 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 				uint32_t arc = arc_between(gmon, &keys, caller, callee);
 				const struct cell **last = array_slot(&last_cell, arc);
 				gmon->arcs.items[arc].count +=
-					*last == cell ? 0 : cell->cost.samples;
+					*last == cell ? 0 : cell->cost.weight;
 				*last = cell;
 			}
 			callee = caller;
@@ -173,9 +184,13 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 		const struct target *callee = target_of(converter, stored->callee->symbol);
 		if (caller && callee) {
 			uint32_t arc = arc_between(gmon, &keys, caller, callee);
-			gmon->arcs.items[arc].count += stored->cost.samples;
+			gmon->arcs.items[arc].count += stored->cost.weight;
 		}
 	}
+	/* gprof shares a function's time among its callers by these. */
+	array_for_each(arc, &gmon->arcs)
+		arc->count = (uint64_t)fmin(
+			fmax(round((double)arc->count / converter->weight_per_count), 1), UINT32_MAX);
 }
 
 void convert_to_gmon(struct profile *profile, struct image *image, double threshold,
@@ -194,10 +209,12 @@ void convert_to_gmon(struct profile *profile, struct image *image, double thresh
 	*ret = (struct gmon){
 		.address_size = is_narrow ? 4 : 8,
 		.is_big_endian = binary && binary->file->header.e_ident[EI_DATA] == ELFDATA2MSB,
-		.counts_per_second = counts_per_second(profile->classes.items->event),
 	};
-	struct converter converter = {profile, image,
-				      mem_zeroed(profile->symbols.count, sizeof(struct target))};
+	struct converter converter = {
+		.profile = profile,
+		.image = image,
+		.targets = mem_zeroed(profile->symbols.count, sizeof(struct target))};
+	choose_unit(&converter, ret);
 	fill_bins(&converter, threshold, ret);
 	fill_arcs(&converter, ret);
 	free(converter.targets);

@@ -35,13 +35,13 @@ static struct error *apply(void *settings, int key, const char *value)
 /* gprof needs a binary, which the kernel and generated code do not have. NULL if there is none. */
 static const struct image *hottest_file(const struct profile *profile)
 {
-	AUTO_FREE uint64_t *samples = mem_zeroed(profile->images.count, sizeof(*samples));
+	AUTO_FREE uint64_t *weights = mem_zeroed(profile->images.count, sizeof(*weights));
 	const struct image *hottest = NULL;
 	array_for_each(cell, &profile->cells) {
 		const struct image *image = cell_leaf(profile, cell)->image;
-		samples[image->number] += cell->cost.samples;
+		weights[image->number] += cell->cost.weight;
 		if (image->stored.kind == OPA_IMAGE_FILE &&
-		    (!hottest || samples[image->number] > samples[hottest->number]))
+		    (!hottest || weights[image->number] > weights[hottest->number]))
 			hottest = image;
 	}
 	return hottest;
@@ -67,7 +67,8 @@ static struct error *only_image(const struct profile *profile, bool among_progra
 	*ret = NULL;
 	array_for_each(cell, &profile->cells) {
 		struct image *image = cell_leaf(profile, cell)->image;
-		if (among_programs && image != cell_context(profile, cell)->application)
+		if (image->stored.kind == OPA_IMAGE_UNSAMPLED ||
+		    (among_programs && image != cell_context(profile, cell)->application))
 			continue;
 		if (*ret && *ret != image)
 			return ambiguous(profile, *ret, image);
@@ -81,7 +82,7 @@ static bool ran_most_of_the_time(const struct profile *profile, const struct ima
 	uint64_t own = 0, others = 0;
 	array_for_each(cell, &profile->cells)
 		*(cell_context(profile, cell)->application == program ? &own : &others) +=
-			cell->cost.samples;
+			cell->cost.weight;
 	return own > others;
 }
 
@@ -91,7 +92,7 @@ static bool is_mostly_generated(const struct profile *profile)
 	array_for_each(cell, &profile->cells) {
 		uint64_t kind = cell_leaf(profile, cell)->image->stored.kind;
 		*(kind == OPA_IMAGE_JIT || kind == OPA_IMAGE_ANONYMOUS ? &generated : &others) +=
-			cell->cost.samples;
+			cell->cost.weight;
 	}
 	return others && generated > others;
 }
@@ -117,6 +118,12 @@ static struct error *run(struct query *query, const struct gprof_options *option
 	TRY(classes_check_one_event(&profile));
 	struct image *image = NULL;
 	TRY(choose_image(&profile, &image));
+	if (!image)
+		return error_create("all of the selection is " OPA_UNSAMPLED_NAME
+				    ", which has no binary for gprof");
+	if (profile.classes.items->event->unsampled_weight)
+		notes_add(&query->notes, "warning: gprof cannot show " OPA_UNSAMPLED_NAME
+					 ", so its times are too low by up to that");
 	AUTO(gmon_deinit) struct gmon gmon = {0};
 	convert_to_gmon(&profile, image, options->threshold, &gmon);
 	FILE *out;

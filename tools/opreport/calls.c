@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "tools/opreport/sheet.h"
+#include "tools/query/classes.h"
 #include "tools/query/call_tree.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
@@ -94,13 +95,8 @@ static void add_times(struct call_table *table)
 /* Not a number where no sample fell, or the event says nothing of time. */
 static double ns_per_call(const struct profile *profile, struct cost cost, uint64_t calls)
 {
-	const struct opa_event *event =
-		cost.samples && calls ? &profile->events.items[0]->stored : NULL;
-	if (event && opa_event_is_time(event))
-		return (double)cost.weight / (double)calls;
-	if (event && event->frequency_hz)
-		return (double)cost.samples * 1e9 / (double)event->frequency_hz / (double)calls;
-	return NAN;
+	double second = cost.samples && calls ? event_weight_per_second(profile->events.items[0]) : 0;
+	return second > 0 ? (double)cost.weight * (1e9 / second) / (double)calls : NAN;
 }
 
 static int most_called_first(const void *left, const void *right)

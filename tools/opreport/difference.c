@@ -6,6 +6,7 @@
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
 #include "tools/query/classes.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/names.h"
 
 enum {
@@ -35,8 +36,16 @@ static struct measurement measure(const struct sides *sides, int side, const str
 	const struct report *report = sides->reports[side];
 	const struct cost *costs =
 		row ? tally_costs(&sides->pairing->costs[side], row->index) : report->totals;
-	return (struct measurement){costs[column], report->totals[column],
-				    report->profile->classes.items[column].event->recordings, !row};
+	const struct event *event = report->profile->classes.items[column].event;
+	return (struct measurement){
+		.cost = costs[column],
+		.whole = report->totals[column],
+		.divisor = event_divisor(event, report->options->query->basis),
+		.unsampled = event->unsampled_weight,
+		.has_varying_weights = event->has_varying_weights,
+		.is_total = !row,
+		.is_unsampled = row && row->symbol->image->stored.kind == OPA_IMAGE_UNSAMPLED,
+	};
 }
 
 static struct change change_of(const struct sides *sides, const struct row *row, size_t column)
@@ -124,6 +133,9 @@ static void print_costs(struct table *table, const struct sides *sides, const st
 static void print_heading(struct table *table)
 {
 	const struct report *report = table->report;
+	if (report->options->compare)
+		fprintf(report->out, "Costs are per %s\n",
+			cost_basis_name(report->options->query->basis));
 	table_head_address(table);
 	for (size_t i = 0; i < report->width; i++) {
 		if (report->options->compare) {
@@ -170,7 +182,7 @@ static void print_sheet(const struct sides *sides)
 	struct sheet sheet = sheet_begin(
 		report, sides->reports[OLD], "difference",
 		FIELDS_CLASS "," FIELDS_SYMBOL ",old_samples,old_weight,old_percent," FIELDS_COST
-			     ",share_change,old_cost,new_cost,cost_change,verdict");
+			     ",share_change,old_cost,new_cost,cost_change,verdict,per");
 	array_for_each(row, &sides->pairing->rows) {
 		for (size_t i = 0; i < report->width; i++) {
 			struct change change = change_of(sides, row, i);
@@ -187,6 +199,7 @@ static void print_sheet(const struct sides *sides)
 			sheet_real(&sheet, cost_change(change));
 			sheet_text(&sheet,
 				   verdict == WITHIN_NOISE ? "noise" : verdict_names[verdict]);
+			sheet_text(&sheet, cost_basis_name(report->options->query->basis));
 		}
 	}
 	sheet_end(&sheet);

@@ -7,6 +7,7 @@
 #include "tools/opreport/tree.h"
 #include "tools/opreport/xml.h"
 #include "tools/query/classes.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/layout.h"
 #include "tools/query/profile_load.h"
 
@@ -95,6 +96,7 @@ static struct error *run_differential(const struct report_options *options, bool
 	AUTO(profile_deinit) struct profile new_profile = {0};
 	TRY(load(options, &options->query->specification.old, &old_profile));
 	TRY(load(options, &options->query->specification.current, &new_profile));
+	TRY(cost_basis_choose(options->query, &old_profile, &new_profile));
 	if (options->has_fail_above) {
 		TRY(check_fit_to_gate(&old_profile, "old"));
 		TRY(check_fit_to_gate(&new_profile, "new"));

@@ -12,12 +12,23 @@
 
 double measurement_cost(struct measurement measurement)
 {
-	return (double)measurement.cost.weight / (double)measurement.runs;
+	return (double)measurement.cost.weight / measurement.divisor;
 }
 
-static double mean_weight(struct measurement measurement)
+/* The weight of equal samples whose sum would vary as much as the sum of these does. */
+static double effective_weight(struct cost cost)
 {
-	return (double)measurement.whole.weight / (double)measurement.whole.samples;
+	return cost.weight ? cost.squares / (double)cost.weight : 0;
+}
+
+/* A few heavy samples decide a row's variance, and a side may have missed them by chance. */
+static double row_weight(struct measurement own, struct measurement other)
+{
+	if (!own.has_varying_weights || !own.cost.weight)
+		return fmax(effective_weight(own.whole),
+			    own.has_varying_weights ? effective_weight(other.cost) : 0);
+	return fmax(effective_weight(own.cost),
+		    other.has_varying_weights ? effective_weight(other.cost) : 0);
 }
 
 /* Of a split this far from `new_chance`, or further, if each sample fell to a side by lot. */
@@ -41,8 +52,14 @@ static double drift_upwards(struct measurement from, struct measurement to)
 	double rest_to = (double)(to.whole.weight - to.cost.weight);
 	if (rest_from < LEAST_WITNESS * (double)from.whole.weight)
 		return 1;
-	return fmin(fmax(rest_to / (double)to.runs / (rest_from / (double)from.runs), 1),
-		    MAX_DRIFT);
+	return fmin(fmax(rest_to / to.divisor / (rest_from / from.divisor), 1), MAX_DRIFT);
+}
+
+static struct measurement total_of(struct measurement row)
+{
+	row.cost = row.whole;
+	row.is_total = true;
+	return row;
 }
 
 static bool has_grown(struct measurement from, struct measurement to)
@@ -50,14 +67,26 @@ static bool has_grown(struct measurement from, struct measurement to)
 	double drift = drift_upwards(from, to);
 	if (measurement_cost(to) <= drift * measurement_cost(from))
 		return false;
-	double from_samples = (double)from.cost.weight / mean_weight(from);
-	double to_samples = (double)to.cost.weight / mean_weight(to);
+	/* Time moves between the rows and [unsampled] with the luck of a run. */
+	if (from.is_unsampled) {
+		from = total_of(from), to = total_of(to);
+		drift = MAX_DRIFT;
+	}
+	double now_sampled = from.is_total ? 0
+					   : fmax((double)from.unsampled -
+							  (double)to.unsampled / to.divisor * from.divisor,
+						  0);
+	double from_weight = row_weight(from, to), to_weight = row_weight(to, from);
+	double from_samples = ((double)from.cost.weight + now_sampled) / from_weight;
+	double to_samples = (double)to.cost.weight / to_weight;
 	/* How many samples the same work would give on each side. */
-	double from_yield = (double)from.runs / mean_weight(from);
-	double to_yield = drift * (double)to.runs / mean_weight(to);
-	double size = (from_samples + to_samples) / (double)(from.whole.samples + to.whole.samples);
-	return chance_of_split(from_samples, to_samples, to_yield / (from_yield + to_yield)) <
-	       FALSE_ALARM_RATE * size;
+	double from_yield = from.divisor / from_weight;
+	double to_yield = drift * to.divisor / to_weight;
+	double size = ((double)from.cost.weight + (double)to.cost.weight) /
+		      ((double)from.whole.weight + (double)to.whole.weight);
+	return to_samples / to_yield > from_samples / from_yield &&
+	       chance_of_split(from_samples, to_samples, to_yield / (from_yield + to_yield)) <
+		       FALSE_ALARM_RATE * size;
 }
 
 enum verdict noise_judge(struct measurement old, struct measurement new)

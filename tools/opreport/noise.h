@@ -7,8 +7,10 @@
 /* One row of one profile. */
 struct measurement {
 	struct cost cost, whole;
-	uint64_t runs;
-	bool is_total;
+	double divisor;     /* runs or seconds */
+	uint64_t unsampled; /* weight that may belong to any row */
+	bool has_varying_weights;
+	bool is_total, is_unsampled;
 };
 
 enum verdict {
@@ -17,7 +19,7 @@ enum verdict {
 	FASTER
 };
 
-/* The weight of one run. */
+/* The weight of one run, or of one second. */
 double measurement_cost(struct measurement measurement);
 
 enum verdict noise_judge(struct measurement old, struct measurement new);

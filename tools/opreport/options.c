@@ -1,5 +1,7 @@
 #include "tools/opreport/options.h"
 
+#include "tools/query/cost_basis.h"
+
 enum {
 	OPTION_TREE = OPTION_TOOL,
 	OPTION_BOTTOM_UP,
@@ -9,6 +11,7 @@ enum {
 	OPTION_SEPARATE,
 	OPTION_COMPARE,
 	OPTION_FAIL_ABOVE,
+	OPTION_PER,
 	OPTION_COUNTERS,
 	OPTION_INTERVAL,
 	OPTION_CALLS,
@@ -40,6 +43,7 @@ static const struct option_spec specs[] = {
 	 "with { OLD } { NEW }, show both costs and mark real changes"},
 	{"fail-above", OPTION_FAIL_ABOVE, "PCT",
 	 "compare, and exit with 2 if a cost really grew by over PCT"},
+	{"per", OPTION_PER, "BASIS", COST_BASIS_HELP},
 	{"counters", OPTION_COUNTERS, NULL, "show each JVM's safepoints, locks, GC and JIT time"},
 	{"interval", OPTION_INTERVAL, "SECONDS", "show those counters for each interval"},
 	{"calls", OPTION_CALLS, NULL,
@@ -143,6 +147,8 @@ static struct error *apply(void *settings, int key, const char *value)
 	case OPTION_FAIL_ABOVE:
 		options->compare = options->has_fail_above = true;
 		return option_parse_percent("--fail-above", value, 1e6, &options->fail_above);
+	case OPTION_PER:
+		return cost_basis_parse(value, &options->query->basis);
 	case OPTION_INTERVAL:
 		options->counters = true;
 		return parse_interval(value, &options->interval_ns);
@@ -193,6 +199,7 @@ static struct error *check_combination(const struct report_options *o)
 		 "-X does not go with -a, -%, --tree or --format"},
 		{o->compare && !is_differential,
 		 "--compare and --fail-above need two profiles: { OLD } { NEW }"},
+		{query->basis && !is_differential, "--per needs two profiles: { OLD } { NEW }"},
 		{!o->symbols && (o->debug_info || o->accumulated || o->addresses ||
 				 (filters_symbols && !o->calls) || sorts_by(o, SORT_VMA)),
 		 "-g, -a, -w, -i, -e and -s vma are about symbols: add -l"},

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "format/base/text.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
@@ -50,8 +51,11 @@ struct sheet sheet_begin(const struct report *report, const struct report *old, 
 	if (is_json(&sheet)) {
 		fprintf(report->out, "{\"report\": \"%s\", ", kind);
 		write_json_facts(report->out, "", report);
-		if (old)
+		if (old) {
 			write_json_facts(report->out, "old_", old);
+			fprintf(report->out, "\"per\": \"%s\", ",
+				cost_basis_name(report->options->query->basis));
+		}
 		fputs("\"rows\": [", report->out);
 	} else if (!report->options->no_header) {
 		fprintf(report->out, "%s\n", fields);
@@ -144,7 +148,8 @@ void sheet_raw_text(struct sheet *sheet, const char *text)
 
 void sheet_put_class(struct sheet *sheet, const struct sample_class *sample_class)
 {
-	const int64_t numbers[] = {sample_class->tgid, sample_class->tid, sample_class->cpu};
+	const int64_t numbers[] = {sample_class->tgid, sample_class->tid,
+				   sample_class->cpu == NO_CPU ? NOT_SEPARATED : sample_class->cpu};
 	sheet_text(sheet, sample_class->event->label);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		put_optional(sheet, numbers[i] != NOT_SEPARATED, (uint64_t)numbers[i]);

@@ -1,10 +1,12 @@
 #include "tools/opreport/xml.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "tools/opreport/call_graph.h"
 #include "tools/opreport/details.h"
 #include "tools/opreport/xml_writer.h"
+#include "tools/query/classes.h"
 #include "tools/query/code.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
@@ -75,9 +77,12 @@ static uint64_t samples_in(const struct document *document, struct task task,
 			   const struct cost *costs, size_t column)
 {
 	const struct sample_class *owner = &document->report->profile->classes.items[column];
-	return owner->tgid == task.tgid && (task.tid == ANY_TASK || owner->tid == task.tid)
-		       ? costs[column].samples
-		       : 0;
+	if (owner->tgid != task.tgid || (task.tid != ANY_TASK && owner->tid != task.tid))
+		return 0;
+	/* The schema has no weights, and its readers take shares from the counts. */
+	const struct cost cost = costs[column];
+	uint64_t mean = owner->event->has_varying_weights ? event_period(owner->event) : 0;
+	return mean && cost.samples ? MAX((cost.weight + mean / 2) / mean, 1) : cost.samples;
 }
 
 static bool has_samples(const struct document *document, struct task task, const struct cost *costs)

@@ -97,7 +97,7 @@ void xml_write_head(const struct report *report, const struct sample_class *clas
 	fputs("<classes>\n", out);
 	for (size_t i = 0; i < class_count; i++) {
 		fprintf(out, "<class  name=\"c%zu\"", i);
-		if (classes[i].cpu != NOT_SEPARATED)
+		if (classes[i].cpu != NOT_SEPARATED && classes[i].cpu != NO_CPU)
 			fprintf(out, " cpu=\"%" PRId64 "\"", classes[i].cpu);
 		if (classes[0].event != classes[class_count - 1].event)
 			fprintf(out, " event=\"%u\"", classes[i].event->number);

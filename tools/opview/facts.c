@@ -11,8 +11,8 @@ static void put_events(struct buffer *json, const struct model *model)
 		json_text(json, "name", stored->name);
 		json_text(json, "unit", stored->weight_unit);
 		json_number(json, "mask", stored->unit_mask);
-		json_number(json, "runs", event->of_side[NEW]->recordings);
-		json_number(json, "oldRuns", event->of_side[OLD]->recordings);
+		json_number(json, "runs", event->of_side[NEW]->runs);
+		json_number(json, "oldRuns", event->of_side[OLD]->runs);
 		json_close(json, '}');
 	}
 	json_close(json, ']');

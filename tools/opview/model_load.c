@@ -50,6 +50,7 @@ static struct event *same_event(struct profile *profile, const struct event *eve
 	for (size_t i = 0; i < profile->classes.count; i++) {
 		struct event *own = profile->classes.items[i].event;
 		if (totals[i].samples && strcmp(own->stored.name, event->stored.name) == 0 &&
+		    own->twin == event->twin &&
 		    (own->stored.unit_mask == event->stored.unit_mask ||
 		     profile->query->merged & BY_UNIT_MASK))
 			return own;

@@ -148,7 +148,7 @@ static void hear_sample(void *context, const struct replayed_sample *sample)
 		return;
 	const struct opa_sample *stored = sample->stored;
 	cost_add(&model->events.items[event].totals[gatherer->side],
-		 (struct cost){1, stored->weight});
+		 cost_of_sample(stored->weight));
 	struct sample kept = {stored->time_ns, stored->weight, track_of(gatherer, sample, event),
 			      sample->node};
 	array_push(&model->samples, kept);

@@ -73,7 +73,7 @@ static void add_up(struct graph *graph)
 		const struct track *track = &model->tracks.items[sample->track];
 		if (!track->event)
 			cost_add(&costs[stacks.node_of_sample[i] * SIDES + (size_t)track->side],
-				 (struct cost){1, sample->weight});
+				 cost_of_sample(sample->weight));
 	}
 	for (size_t node = stacks.nodes.count; node-- > 1;)
 		costs_add(&costs[stacks.nodes.items[node].parent * SIDES], &costs[node * SIDES],

@@ -95,29 +95,6 @@ static struct error *add_sessions(struct query *query, const struct selection *s
 	return NULL;
 }
 
-static void note_repeats(struct notes *notes, const struct string_list *paths)
-{
-	AUTO(interner_deinit) struct interner files = {0};
-	const char *first = NULL;
-	size_t repeats = 0;
-	array_for_each(path, paths) {
-		struct stat status;
-		if (stat(*path, &status) != 0)
-			continue;
-		const uint64_t key[] = {status.st_dev, status.st_ino};
-		size_t known = files.keys.count;
-		if (intern(&files, key, sizeof(key)) < known && !repeats++)
-			first = *path;
-	}
-	if (repeats == 1)
-		notes_add(notes, "warning: %s is named twice, and counted twice", first);
-	else if (repeats)
-		notes_add(notes,
-			  "warning: %zu names, starting with %s, repeat an archive; it is counted "
-			  "each time",
-			  repeats, first);
-}
-
 struct error *archives_find(struct query *query, const struct selection *selection,
 			    struct string_list *paths_ret, const char **root_ret)
 {
@@ -141,7 +118,6 @@ struct error *archives_find(struct query *query, const struct selection *selecti
 			query->session_directory = default_directory(query);
 		TRY(add_sessions(query, selection, query->session_directory, paths_ret));
 	}
-	note_repeats(&query->notes, paths_ret);
 	return paths_ret->count
 		       ? NULL
 		       : error_create("No sample found: session-exclude: leaves no session");

@@ -32,20 +32,22 @@ void builder_deinit(struct builder *builder)
 }
 
 /* Recordings of one event at different periods add up, by their weights. */
-static struct known_event *know_event(struct builder *builder, const struct opa_event *stored)
+uint32_t builder_event_number(struct builder *builder, const struct opa_event *stored,
+			      uint32_t rank)
 {
 	AUTO(buffer_deinit) struct buffer key = {0};
 	buffer_put_string(&key, stored->name);
+	buffer_put_varint(&key, rank);
 	if (!(builder->profile->query->merged & BY_UNIT_MASK))
 		buffer_put_varint(&key, stored->unit_mask);
-	uint32_t number = intern(&builder->event_keys, key.items, key.count);
-	return array_slot(&builder->events, number);
+	return intern(&builder->event_keys, key.items, key.count);
 }
 
-struct event *builder_event(struct builder *builder, const struct opa_event *stored)
+struct event *builder_event(struct builder *builder, uint32_t number,
+			    const struct opa_event *stored)
 {
 	struct profile *profile = builder->profile;
-	struct known_event *known = know_event(builder, stored);
+	struct known_event *known = array_slot(&builder->events, number);
 	if (!known->event) {
 		struct event *event = known->event = arena_zeroed(&profile->arena, sizeof(*event));
 		event->number = (uint32_t)profile->events.count;
@@ -53,19 +55,18 @@ struct event *builder_event(struct builder *builder, const struct opa_event *sto
 		event->label = event->stored.name = arena_printable(&profile->arena, stored->name);
 		event->stored.description = arena_printable(&profile->arena, stored->description);
 		event->stored.weight_unit = arena_printable(&profile->arena, stored->weight_unit);
-		event->recordings = known->recordings;
 		array_push(&profile->events, event);
 	}
 	return known->event;
 }
 
-void builder_count_run(struct builder *builder, const struct opa_event *stored, uint64_t recording)
+void builder_count_run(struct builder *builder, uint32_t event_number, uint64_t covered_ns)
 {
-	struct known_event *known = know_event(builder, stored);
-	known->recordings += known->last_recording != recording;
-	known->last_recording = recording;
-	if (known->event)
-		known->event->recordings = known->recordings;
+	struct event *event = array_slot(&builder->events, event_number)->event;
+	if (!event)
+		return;
+	event->runs++;
+	event->covered_ns += covered_ns;
 }
 
 static bool layouts_are_equal(struct code_layout a, struct code_layout b)
@@ -228,7 +229,7 @@ void builder_count(struct builder *builder, uint32_t context, uint32_t node, uin
 		number = (uint32_t)profile->cells.count;
 		children_add(&builder->cell_by_context, node, context, number);
 	}
-	cost_add(&profile->cells.items[number - 1].cost, (struct cost){1, weight});
+	cost_add(&profile->cells.items[number - 1].cost, cost_of_sample(weight));
 }
 
 void builder_count_arc(struct builder *builder, const struct arc *arc)

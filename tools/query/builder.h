@@ -16,7 +16,6 @@ struct placed_image {
 
 struct known_event {
 	struct event *event; /* NULL while only recordings without samples have had it */
-	uint64_t recordings, last_recording;
 };
 
 struct builder {
@@ -33,9 +32,13 @@ struct builder {
 void builder_init(struct builder *builder, struct profile *profile, unsigned needs);
 void builder_deinit(struct builder *builder);
 
-struct event *builder_event(struct builder *builder, const struct opa_event *stored);
-/* Recordings come in order, numbered from 1. Each counts once for an event. */
-void builder_count_run(struct builder *builder, const struct opa_event *stored, uint64_t recording);
+/* `rank` tells apart the selected events of one name and mask in a recording, from 0. */
+uint32_t builder_event_number(struct builder *builder, const struct opa_event *stored,
+			      uint32_t rank);
+struct event *builder_event(struct builder *builder, uint32_t number,
+			    const struct opa_event *stored);
+/* After the last sample. */
+void builder_count_run(struct builder *builder, uint32_t event_number, uint64_t covered_ns);
 
 struct placed_image builder_image(struct builder *builder, const struct opa_recording *recording,
 				  const struct opa_image *stored);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/base/buffer.h"
+#include "format/archive/losses.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/names.h"
 
@@ -156,6 +157,28 @@ static void note_rebuilds(const struct profile *profile, struct notes *notes)
 	}
 }
 
+static void note_unsampled(const struct profile *profile, struct notes *notes)
+{
+	AUTO_FREE uint64_t(*weights)[2] = mem_zeroed(profile->events.count + 1, sizeof(*weights));
+	array_for_each(cell, &profile->cells) {
+		const struct sample_class *of_cell =
+			&profile->classes.items[cell_context(profile, cell)->class_number];
+		bool is_unsampled = cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED;
+		weights[of_cell->event->number][is_unsampled] += cell->cost.weight;
+	}
+	array_for_each(item, &profile->events) {
+		const struct event *event = *item;
+		uint64_t sampled = weights[event->number][false], shown = weights[event->number][true];
+		unsampled_note(notes, sampled + shown, shown);
+		if (sampled && event->unsampled_weight > shown)
+			notes_add(notes,
+				  "note: the selection leaves out " OPA_UNSAMPLED_NAME " of %.2f%% of "
+				  "its own size; some of that may belong in it",
+				  100.0 * (double)(event->unsampled_weight - shown) /
+					  (double)(sampled + shown));
+	}
+}
+
 void caveats_note(struct profile *profile, unsigned needs)
 {
 	struct notes *notes = &profile->query->notes;
@@ -166,6 +189,7 @@ void caveats_note(struct profile *profile, unsigned needs)
 				  "the %s "
 				  "counted, not of the samples",
 				  (*event)->stored.name, (*event)->stored.weight_unit);
+	note_unsampled(profile, notes);
 	note_rebuilds(profile, notes);
 	if (needs & NEED_SYMBOLS) {
 		note_images(profile, needs, notes);

@@ -136,6 +136,12 @@ struct error *classes_check_one_event(const struct profile *profile)
 	const struct event *last = array_last(&profile->classes)->event;
 	if (first == last)
 		return NULL;
+	if (first->twin && last->twin && strcmp(first->stored.name, last->stored.name) == 0 &&
+	    first->twin != last->twin)
+		return error_create("%s was recorded twice, and the two do not add up; choose one, "
+				    "as in 'event:%s#%u' or 'event:%s#%u'",
+				    first->stored.name, first->stored.name, first->twin,
+				    last->stored.name, last->twin);
 	if (strcmp(first->stored.name, last->stored.name) == 0)
 		return error_create("%s was recorded with several unit masks; choose one, as in "
 				    "unit-mask:0x%" PRIx64 " or unit-mask:0x%" PRIx64,
@@ -152,11 +158,23 @@ uint64_t event_period(const struct event *event)
 	return event->total.weight / event->total.samples;
 }
 
+double event_weight_per_second(const struct event *event)
+{
+	if (opa_event_is_time(&event->stored))
+		return 1e9;
+	/* Samples are a steady interval apart, but for the light ones that start each task. */
+	return strcmp(event->stored.name, "cycles") == 0 && event->timed_weight > 0
+		       ? event->weighted_rate / event->timed_weight
+		       : 0;
+}
+
 const char *event_name_with_mask(struct profile *profile, const struct event *event)
 {
 	const struct opa_event *stored = &event->stored;
+	const char *name = event->twin ? arena_take(&profile->arena,
+						    mem_printf("%s#%u", stored->name, event->twin))
+				       : stored->name;
 	if (!stored->unit_mask || profile->query->merged & BY_UNIT_MASK)
-		return stored->name;
-	return arena_take(&profile->arena,
-			  mem_printf("%s:0x%" PRIx64, stored->name, stored->unit_mask));
+		return name;
+	return arena_take(&profile->arena, mem_printf("%s:0x%" PRIx64, name, stored->unit_mask));
 }

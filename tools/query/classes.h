@@ -23,8 +23,10 @@ struct error *classes_check_one_event(const struct profile *profile);
 
 /* The mean number of events between samples. */
 uint64_t event_period(const struct event *event);
+/* The weight of a second of CPU time, or 0 if the event does not tell. */
+double event_weight_per_second(const struct event *event);
 
-/* NAME:0xMASK, or the bare name if the mask is 0 or merged. */
+/* NAME#TWIN:0xMASK, less a twin that is 0 and a mask that is 0 or merged. */
 const char *event_name_with_mask(struct profile *profile, const struct event *event);
 
 #endif

@@ -38,7 +38,9 @@ void layout_preamble(FILE *out, const struct profile *profile, const char *prefi
 	}
 	enum axis axis = classes_axis(profile);
 	array_for_each(sample_class, &profile->classes) {
-		if (axis == AXIS_CPU)
+		if (axis == AXIS_CPU && sample_class->cpu == NO_CPU)
+			fprintf(out, "%sUnsampled, on any CPU\n", prefix);
+		else if (axis == AXIS_CPU)
 			fprintf(out, "%sSamples on CPU %" PRId64 "\n", prefix, sample_class->cpu);
 		else if (axis == AXIS_TID)
 			fprintf(out, "%sProcesses with a thread ID of %" PRId64 "\n", prefix,

@@ -6,26 +6,28 @@
 #include "format/base/progress.h"
 #include "tools/query/bounds.h"
 #include "tools/query/holdings.h"
+#include "tools/query/repeats.h"
 #include "tools/query/replay.h"
+#include "tools/query/run_index.h"
 #include "tools/query/sieve.h"
 
 enum {
 	SAMPLES_PER_PROGRESS = 4096
 };
 
-struct input {
-	const char *path;
-	uint64_t size; /* when first read: it may be growing */
-};
-
 struct loader {
 	struct profile *profile;
 	struct sieve sieve;
 
-	ARRAY(struct input) inputs;
-	const char *path;
+	struct input_list inputs;
+	struct run_index index;
+	struct repeats repeats;
+	const struct input *input;
+	struct copy copy; /* the recording that is being read */
+	bool may_repeat;
+	/* A further copy is passed on only once it has something new. */
+	const struct opa_recording_summary *unannounced;
 	struct interner runtime_keys; /* numbered as the profile's runtimes */
-	uint64_t recordings_heard;
 	bool is_host_allowed;
 
 	struct replay replay;
@@ -39,6 +41,8 @@ void loader_destroy(struct loader *loader)
 		return;
 	sieve_deinit(&loader->sieve);
 	array_deinit(&loader->inputs);
+	run_index_deinit(&loader->index);
+	repeats_deinit(&loader->repeats);
 	interner_deinit(&loader->runtime_keys);
 	array_deinit(&loader->kept_nodes);
 	free(loader);
@@ -49,18 +53,33 @@ static bool is_replaying(const struct loader *loader)
 	return loader->sieve.builder.is_finished;
 }
 
+static void announce(struct loader *loader)
+{
+	const struct opa_listener *listener = &loader->replay.listener;
+	if (loader->unannounced && listener->on_recording)
+		listener->on_recording(listener->context, loader->unannounced);
+	loader->unannounced = NULL;
+}
+
 static void load_sample(struct loader *loader, const struct opa_read_sample *read)
 {
 	struct sieve *sieve = &loader->sieve;
 	const struct opa_sample *sample = &read->sample;
 	uint32_t node;
 	struct task_view *task = sieve_sample(sieve, read, &node);
+	struct event *unsampled = sieve_unsampled_event(sieve, read);
+	if ((!task && !unsampled) ||
+	    (loader->may_repeat && !repeats_admit_sample(&loader->repeats, read)))
+		return;
+	if (unsampled && !is_replaying(loader))
+		unsampled->unsampled_weight += sample->weight;
 	if (task && !is_replaying(loader)) {
 		builder_count(&sieve->builder, sieve_context(sieve, task, sample), node,
 			      sample->weight);
 		sieve_count_for_event(sieve, sample);
 	} else if (task && *array_slot(&loader->kept_nodes, node)) {
 		loader->replayed++;
+		announce(loader);
 		loader->replay.on_sample(
 			loader->replay.listener.context,
 			&(struct replayed_sample){sieve->recording, sample, sieve->segments_entered,
@@ -75,13 +94,17 @@ static void hear_arc(void *context, const struct opa_segment *segment, const str
 	struct sieve *sieve = &loader->sieve;
 	const struct opa_sample *sample = &stored->sample;
 	loader->profile->has_recorded_arcs = true;
-	struct arc arc = {.cost = {stored->count, sample->weight}};
-	struct task_view *task =
-		sieve->needs & NEED_ARCS ? sieve_arc(sieve, segment, stored, &arc) : NULL;
+	struct arc arc = {.cost = {.samples = stored->count, .weight = sample->weight}};
+	struct task_view *task = sieve->needs & NEED_ARCS && !loader->copy.is_identical
+					 ? sieve_arc(sieve, segment, stored, &arc)
+					 : NULL;
+	if (task && loader->may_repeat && !repeats_admit_arc(&loader->repeats, stored))
+		return;
 	if (task && !is_replaying(loader)) {
 		arc.context = sieve_context(sieve, task, sample);
 		builder_count_arc(&sieve->builder, &arc);
 	} else if (task && loader->replay.on_arc && loader->profile->arcs.count) {
+		announce(loader);
 		loader->replay.on_arc(loader->replay.listener.context,
 				      &(struct replayed_arc){sieve->recording, stored,
 							     sieve->segments_entered,
@@ -91,43 +114,71 @@ static void hear_arc(void *context, const struct opa_segment *segment, const str
 	}
 }
 
-static void hear_recording(void *context, const struct opa_recording_summary *recording)
+static void complete_recording(void *context, struct opa_recording_summary *summary)
 {
 	struct loader *loader = context;
-	const struct opa_listener *listener = &loader->replay.listener;
-	loader->recordings_heard++;
-	if (!is_replaying(loader))
-		sieve_count_run(&loader->sieve, &recording->recording, loader->recordings_heard);
-	intern_string(&loader->profile->hosts, recording->recording.host);
-	loader->is_host_allowed =
-		selection_allows_text(loader->sieve.selection, TAG_HOST, recording->recording.host);
-	if (loader->is_host_allowed && listener->on_recording)
-		listener->on_recording(listener->context, recording);
+	const struct copy *copy = run_index_find(&loader->index, loader->input, summary);
+	loader->copy = *copy;
+	summary->recording.id = copy->id;
+	summary->recording.series = copy->series;
+	summary->recording.series_offset_ns = copy->series_offset_ns;
+	summary->recording.target = copy->target;
+	summary->stop = copy->stop;
 }
 
-static void hear_reading(void *context, const struct opa_reading *reading)
+static void hear_recording(void *context, const struct opa_recording_summary *summary)
+{
+	struct loader *loader = context;
+	const struct opa_recording *recording = &summary->recording;
+	const struct copy *copy = &loader->copy;
+	intern_string(&loader->profile->hosts, recording->host);
+	loader->is_host_allowed =
+		!copy->is_identical &&
+		selection_allows_text(loader->sieve.selection, TAG_HOST, recording->host);
+	loader->may_repeat = loader->index.recordings.items[copy->recording].distinct_copies > 1;
+	repeats_enter_copy(&loader->repeats, copy->id, !copy->is_repeat);
+	loader->unannounced = loader->is_host_allowed ? summary : NULL;
+	if (!copy->is_repeat)
+		announce(loader);
+	if (!is_replaying(loader))
+		sieve_list_events(&loader->sieve, recording,
+				  &loader->index.runs.items[copy->run].events);
+}
+
+static void hear_reading(void *context, const struct opa_reading *stored)
 {
 	struct loader *loader = context;
 	const struct opa_listener *listener = &loader->replay.listener;
+	struct opa_reading reading = *stored;
 	if (!loader->is_host_allowed ||
-	    !selection_allows_number(loader->sieve.selection, TAG_TGID, reading->pid) ||
-	    !selection_allows_text(loader->sieve.selection, TAG_COMM, reading->process_name))
+	    !selection_allows_number(loader->sieve.selection, TAG_TGID, reading.pid) ||
+	    !selection_allows_text(loader->sieve.selection, TAG_COMM, reading.process_name) ||
+	    (loader->may_repeat && !repeats_admit_reading(&loader->repeats, &reading)))
 		return;
+	announce(loader);
 	if (listener->on_reading)
-		listener->on_reading(listener->context, reading);
+		listener->on_reading(listener->context, &reading);
 	if (is_replaying(loader) || !(loader->sieve.needs & NEED_RUNTIMES))
 		return;
-	const uint64_t key[] = {loader->recordings_heard, reading->runtime};
+	/* A runtime keeps its number through a series. */
+	const uint64_t key[] = {loader->copy.run, reading.runtime};
 	uint32_t number = intern(&loader->runtime_keys, key, sizeof(key));
+	reading.time_ns += loader->copy.series_offset_ns;
 	runtime_add_reading(array_slot(&loader->profile->runtimes, number), &loader->profile->arena,
-			    reading);
+			    &reading);
 }
 
 static void hear_loss(void *context, const struct opa_loss_report *loss)
 {
-	const struct loader *loader = context;
+	struct loader *loader = context;
 	const struct opa_listener *listener = &loader->replay.listener;
-	if (loader->is_host_allowed && listener->on_loss)
+	if (!loader->is_host_allowed ||
+	    (loader->may_repeat && !repeats_admit_loss(&loader->repeats, loss)))
+		return;
+	announce(loader);
+	if (!is_replaying(loader))
+		loader->profile->losses[loss->kind] += loss->count;
+	if (listener->on_loss)
 		listener->on_loss(listener->context, loss);
 }
 
@@ -138,7 +189,7 @@ static void hear_remark(void *context, const char *text)
 	if (!loader->is_host_allowed)
 		return;
 	notes_add(&loader->profile->query->notes, "warning: when recording: %s", text);
-	if (listener->on_remark)
+	if (listener->on_remark && !loader->unannounced)
 		listener->on_remark(listener->context, text);
 }
 
@@ -146,20 +197,37 @@ static void hear_part(void *context, const struct opa_part *part)
 {
 	const struct loader *loader = context;
 	if (!is_replaying(loader))
-		attachments_add_part(&loader->profile->attachments, loader->path, part);
+		attachments_add_part(&loader->profile->attachments, loader->input->path, part);
 }
 
-static void take_summary(struct loader *loader, const struct opa_reader *reader)
+static void take_summary(struct loader *loader, const struct opa_recording_summary *summary)
 {
 	struct profile *profile = loader->profile;
-	array_for_each(recording, &opa_reader_summary(reader)->recordings) {
-		if (!selection_allows_text(loader->sieve.selection, TAG_HOST,
-					   (*recording)->recording.host))
+	const struct selection *selection = loader->sieve.selection;
+	if (!selection_allows_text(selection, TAG_HOST, summary->recording.host))
+		return;
+	const struct copy *copy = run_index_find(&loader->index, loader->input, summary);
+	if (copy->is_repeat)
+		notes_add(&profile->query->notes,
+			  "note: a recording comes more than once, and is counted once");
+	profile->is_complete &= !summary->is_salvaged;
+	uint64_t *samples = &loader->index.recordings.items[copy->recording].samples;
+	profile->recorded_samples += MAX(summary->samples, *samples) - *samples;
+	*samples = MAX(summary->samples, *samples);
+	run_add_part(&loader->index.runs.items[copy->run], summary, selection);
+}
+
+/* One with no selected sample is a run that cost nothing. */
+static void count_runs(struct loader *loader)
+{
+	array_for_each(run, &loader->index.runs) {
+		if (!run->events.count)
 			continue;
-		profile->is_complete &= !(*recording)->is_salvaged;
-		profile->recorded_samples += (*recording)->samples;
-		for (size_t i = 0; i < OPA_LOSS_COUNT; i++)
-			profile->losses[i] += (*recording)->losses[i];
+		uint64_t covered_ns = spans_join(&run->covered);
+		array_for_each(event, &run->events)
+			builder_count_run(&loader->sieve.builder, *event, covered_ns);
+		loader->profile->has_timeless_run |= !spans_join(&run->lasted);
+		loader->profile->has_clocked_run |= run_is_clocked(run);
 	}
 }
 
@@ -178,16 +246,18 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 		opa_reader_blur_leaves(reader, (struct opa_blur){sieve_may_blur, &loader->sieve});
 	input->size = MIN(input->size, opa_reader_summary(reader)->file_size);
 	opa_reader_listen(reader, (struct opa_listener){hear_recording, hear_reading, hear_loss,
-							hear_remark, hear_part, hear_arc, loader});
+							hear_remark, hear_part, hear_arc, loader,
+							complete_recording});
 	sieve_enter_archive(&loader->sieve, reader);
-	loader->path = input->path;
+	loader->input = input;
 	double before = (double)(input - loader->inputs.items);
 	uint64_t samples = 0;
 	for (struct opa_read_sample sample; !is_cancelled(loader) && !profile->expansion.excess &&
 					    opa_reader_next(reader, &sample);
 	     samples++) {
 		size_t known = profile->nodes.count + profile->cells.count;
-		load_sample(loader, &sample);
+		if (!loader->copy.is_identical)
+			load_sample(loader, &sample);
 		sieve_count_expansion(&loader->sieve, EXPANSION_NODES,
 				      profile->nodes.count + profile->cells.count - known);
 		if (samples % SAMPLES_PER_PROGRESS == 0)
@@ -198,7 +268,8 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 				100 * loader->inputs.count);
 	}
 	if (!is_replaying(loader)) {
-		take_summary(loader, reader);
+		array_for_each(summary, &opa_reader_summary(reader)->recordings)
+			take_summary(loader, *summary);
 		profile->expansion.stored = loader->sieve.size_of_earlier += input->size;
 	}
 	struct error *refusal =
@@ -221,6 +292,7 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 static struct error *read_archives(struct loader *loader)
 {
 	struct error *error = NULL;
+	repeats_deinit(&loader->repeats);
 	for (size_t i = 0; i < loader->inputs.count && !error && !is_cancelled(loader); i++)
 		error = read_archive(loader, &loader->inputs.items[i]);
 	progress_clear();
@@ -235,8 +307,10 @@ struct error *loader_read(struct profile *profile, const struct selection *selec
 	sieve_init(&loader->sieve, profile, selection, needs);
 	profile->is_complete = true;
 	array_for_each(path, paths)
-		array_push(&loader->inputs, (struct input){*path, UINT64_MAX});
+		array_push(&loader->inputs, (struct input){*path, UINT64_MAX, (uint32_t)loader->inputs.count});
+	run_index_build(&loader->index, &loader->inputs);
 	TRY(read_archives(loader));
+	count_runs(loader);
 	loader->sieve.builder.is_finished = true;
 	if (!(needs & NEED_REPLAY)) {
 		loader_destroy(loader);

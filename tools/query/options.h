@@ -22,6 +22,12 @@ enum dimension {
 	BY_ALL = 31,
 };
 
+enum cost_basis {
+	PER_UNDECIDED,
+	PER_RUN,
+	PER_SECOND
+};
+
 /* Tools number their own long options from OPTION_TOOL. */
 enum {
 	OPTION_SESSION_DIR = OPTION_LONG_ONLY,
@@ -40,6 +46,7 @@ struct query {
 	unsigned merged;    /* dimensions */
 	unsigned separated; /* dimensions, besides those that the recording asks for */
 	bool exclude_dependent;
+	enum cost_basis basis; /* see cost_basis.h */
 	struct string_list included_symbols, excluded_symbols;
 	struct string_list source_directories, source_bases;
 	struct specification specification;

@@ -55,6 +55,7 @@ void profile_deinit(struct profile *profile)
 	attachments_deinit(&profile->attachments);
 	array_deinit(&profile->archives);
 	interner_deinit(&profile->hosts);
+	map_deinit(&profile->sampled_series);
 	array_deinit(&profile->events);
 	array_deinit(&profile->images);
 	array_deinit(&profile->symbols);

@@ -4,6 +4,8 @@
 #include "format/base/text.h"
 #include "tools/query/naming.h"
 
+#define UNSELECTED UINT32_MAX
+
 void sieve_init(struct sieve *sieve, struct profile *profile, const struct selection *selection,
 		unsigned needs)
 {
@@ -39,20 +41,84 @@ void sieve_count_expansion(const struct sieve *sieve, enum expansion_kind kind, 
 	expansion_add(expansion, kind, amount);
 }
 
-static bool allows_event(const struct selection *selection, const struct opa_recording *recording,
-			 const struct opa_event *event)
+static bool are_twins(const struct opa_event *a, const struct opa_event *b)
 {
+	return a->unit_mask == b->unit_mask && strcmp(a->name, b->name) == 0;
+}
+
+/* As in struct event. */
+static uint32_t twin_of(const struct opa_recording *recording, size_t number)
+{
+	uint32_t twin = 0, count = 0;
+	for (size_t i = 0; i < recording->event_count; i++) {
+		count += are_twins(&recording->events[i], &recording->events[number]);
+		twin = i == number ? count : twin;
+	}
+	return count > 1 ? twin : 0;
+}
+
+static bool allows_event(const struct selection *selection, const struct opa_recording *recording,
+			 size_t number)
+{
+	const struct opa_event *event = &recording->events[number];
+	AUTO_FREE char *as_twin = mem_printf("%s#%u", event->name, twin_of(recording, number));
+	/* The period of a clock is a little off the frequency, which is what users know. */
+	uint64_t nominal_period = event->frequency_hz && opa_event_is_time(event)
+					  ? 1000000000 / event->frequency_hz
+					  : event->period;
 	return selection_allows_text(selection, TAG_HOST, recording->host) &&
-	       selection_allows_event(selection, event->name) &&
-	       selection_allows_number(selection, TAG_COUNT, event->period) &&
+	       (selection_allows_event(selection, event->name) ||
+		(twin_of(recording, number) && selection_allows_event(selection, as_twin))) &&
+	       (selection_allows_number(selection, TAG_COUNT, event->period) ||
+		selection_allows_number(selection, TAG_COUNT, nominal_period)) &&
 	       selection_allows_number(selection, TAG_UNIT_MASK, event->unit_mask);
 }
 
-void sieve_count_run(struct sieve *sieve, const struct opa_recording *recording, uint64_t number)
+/* Gives the builder's number of each event, or UNSELECTED. Twins count the same thing twice. */
+static void number_events(struct sieve *sieve, const struct opa_recording *recording,
+			  uint32_t ret[OPA_MAX_EVENTS])
 {
-	for (size_t i = 0; i < recording->event_count; i++)
-		if (allows_event(sieve->selection, recording, &recording->events[i]))
-			builder_count_run(&sieve->builder, &recording->events[i], number);
+	for (size_t i = 0; i < recording->event_count; i++) {
+		const struct opa_event *event = &recording->events[i];
+		uint32_t rank = 0;
+		for (size_t j = 0; j < i; j++)
+			rank += ret[j] != UNSELECTED && are_twins(&recording->events[j], event);
+		ret[i] = allows_event(sieve->selection, recording, i)
+				 ? builder_event_number(&sieve->builder, event, rank)
+				 : UNSELECTED;
+	}
+}
+
+void sieve_list_events(struct sieve *sieve, const struct opa_recording *recording,
+		       struct id_list *ret)
+{
+	uint32_t numbers[OPA_MAX_EVENTS];
+	number_events(sieve, recording, numbers);
+	for (size_t i = 0; i < recording->event_count; i++) {
+		bool is_listed = numbers[i] == UNSELECTED;
+		array_for_each(number, ret)
+			is_listed |= *number == numbers[i];
+		if (!is_listed && ret->count < OPA_MAX_EVENTS)
+			array_push(ret, numbers[i]);
+	}
+}
+
+static void enter_events(struct sieve *sieve, const struct opa_recording *recording)
+{
+	uint32_t numbers[OPA_MAX_EVENTS];
+	number_events(sieve, recording, numbers);
+	for (size_t i = 0; i < recording->event_count; i++) {
+		const struct opa_event *stored = &recording->events[i];
+		struct event_view *view = &sieve->events[i];
+		*view = (struct event_view){.samples_a_second = (double)stored->frequency_hz};
+		if (stored->interval_ns)
+			view->samples_a_second = 1e9 / (double)stored->interval_ns;
+		if (numbers[i] == UNSELECTED)
+			continue;
+		view->event = builder_event(&sieve->builder, numbers[i], stored);
+		if (!view->event->twin)
+			view->event->twin = twin_of(recording, i);
+	}
 }
 
 static void enter_recording(struct sieve *sieve, const struct opa_recording *recording)
@@ -69,14 +135,7 @@ static void enter_recording(struct sieve *sieve, const struct opa_recording *rec
 			(recording->default_split & OPA_SPLIT_THREADS ? BY_TID | BY_TGID : 0U) |
 			(recording->default_split & OPA_SPLIT_CPUS ? BY_CPU : 0U);
 	sieve->separated &= ~profile->query->merged;
-	for (size_t i = 0; i < recording->event_count; i++) {
-		const struct opa_event *event = &recording->events[i];
-		sieve->events[i] =
-			(struct event_view){allows_event(selection, recording, event)
-						    ? builder_event(&sieve->builder, event)
-						    : NULL,
-					    false};
-	}
+	enter_events(sieve, recording);
 }
 
 static void enter_segment(struct sieve *sieve, const struct opa_segment *segment)
@@ -138,10 +197,11 @@ static struct task_view *view_task(struct sieve *sieve, const struct opa_task *t
 	const struct selection *selection = sieve->selection;
 	view->is_judged = true;
 	view->application = view_image(sieve, task->application);
-	view->is_allowed = view->application.suits_as_application &&
-			   selection_allows_number(selection, TAG_TGID, task->pid) &&
+	view->is_process_allowed = view->application.suits_as_application &&
+				   selection_allows_number(selection, TAG_TGID, task->pid) &&
+				   selection_allows_text(selection, TAG_COMM, task->process_name);
+	view->is_allowed = view->is_process_allowed &&
 			   selection_allows_number(selection, TAG_TID, task->tid) &&
-			   selection_allows_text(selection, TAG_COMM, task->process_name) &&
 			   selection_allows_text(selection, TAG_THREAD, task->thread_name);
 	return view;
 }
@@ -212,7 +272,9 @@ static uint32_t translate_callers(struct sieve *sieve, const struct opa_read_sam
 
 uint32_t sieve_context(struct sieve *sieve, struct task_view *view, const struct opa_sample *sample)
 {
-	int32_t cpu = sieve->separated & BY_CPU ? sample->cpu : NOT_SEPARATED;
+	int32_t cpu = !(sieve->separated & BY_CPU) ? NOT_SEPARATED
+		      : sieve->is_unsampled        ? NO_CPU
+						   : sample->cpu;
 	if (view->has_context && view->event == sample->event && view->cpu == cpu)
 		return view->context;
 	const struct sample_class sample_class = {
@@ -242,11 +304,18 @@ void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample)
 	struct event_view *view = &sieve->events[sample->event];
 	struct event *event = view->event;
 	event->has_varying_weights |= event->total.samples * sample->weight != event->total.weight;
-	cost_add(&event->total, (struct cost){1, sample->weight});
+	struct cost cost = cost_of_sample(sample->weight);
+	cost_add(&event->total, cost);
+	if (view->samples_a_second > 0 && !sieve->is_unsampled) {
+		event->timed_weight += (double)cost.weight;
+		event->weighted_rate += cost.squares * view->samples_a_second;
+	}
 	if (view->is_counted)
 		return;
 	view->is_counted = true;
 	const struct opa_recording *recording = sieve->recording;
+	if (recording->series)
+		map_put_number(&profile->sampled_series, recording->series, true);
 	if (!recording->events[sample->event].counts_kernel)
 		notes_add(&profile->query->notes,
 			  "note: user space only was recorded; time in the kernel is in no count");
@@ -258,6 +327,12 @@ void sieve_count_for_event(struct sieve *sieve, const struct opa_sample *sample)
 	profile->cpu_count = recording->cpu_count;
 }
 
+static bool allows_time(const struct sieve *sieve, const struct opa_sample *sample)
+{
+	return selection_allows_number(sieve->selection, TAG_TIME,
+				       sieve->recording->series_offset_ns + sample->time_ns);
+}
+
 /* NULL unless all but its stack is selected. */
 static struct task_view *select_sample(struct sieve *sieve, const struct opa_segment *segment,
 				       const struct opa_sample *sample)
@@ -267,7 +342,7 @@ static struct task_view *select_sample(struct sieve *sieve, const struct opa_seg
 	struct task_view *task = view_task(sieve, sample->task);
 	if (!task->is_allowed || !sieve->events[sample->event].event ||
 	    !selection_allows_number(sieve->selection, TAG_CPU, (uint64_t)sample->cpu) ||
-	    !selection_allows_number(sieve->selection, TAG_TIME, sample->time_ns))
+	    !allows_time(sieve, sample))
 		return NULL;
 	return task;
 }
@@ -284,6 +359,9 @@ struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample
 			       uint32_t *node_ret)
 {
 	const struct opa_segment *segment = read->segment;
+	sieve->is_unsampled =
+		read->sample.cpu == OPA_UNKNOWN_CPU &&
+		segment->frames.items[read->leaf]->function->image->kind == OPA_IMAGE_UNSAMPLED;
 	struct task_view *task = select_sample(sieve, segment, &read->sample);
 	if (!task)
 		return NULL;
@@ -302,6 +380,15 @@ struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample
 	return task;
 }
 
+struct event *sieve_unsampled_event(struct sieve *sieve, const struct opa_read_sample *read)
+{
+	const struct opa_sample *sample = &read->sample;
+	if (!sieve->is_unsampled || !allows_time(sieve, sample))
+		return NULL;
+	const struct task_view *task = view_task(sieve, sample->task);
+	return task->is_process_allowed ? sieve->events[sample->event].event : NULL;
+}
+
 bool sieve_may_blur(void *context, const struct opa_segment *segment,
 		    const struct opa_function *function)
 {
@@ -317,6 +404,7 @@ bool sieve_may_blur(void *context, const struct opa_segment *segment,
 struct task_view *sieve_arc(struct sieve *sieve, const struct opa_segment *segment,
 			    const struct opa_arc *stored, struct arc *ends_ret)
 {
+	sieve->is_unsampled = false;
 	struct task_view *task = select_sample(sieve, segment, &stored->sample);
 	if (!task)
 		return NULL;

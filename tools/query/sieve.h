@@ -16,6 +16,7 @@ struct image_view {
 
 struct task_view {
 	bool is_judged, is_allowed;
+	bool is_process_allowed;
 	struct image_view application;
 	/* Of the task's last sample. */
 	bool has_context;
@@ -26,6 +27,7 @@ struct task_view {
 struct event_view {
 	struct event *event; /* NULL if it is not selected */
 	bool is_counted;
+	double samples_a_second; /* 0 unless it was sampled at a frequency */
 };
 
 /* Small, as every step of every new stack goes through one. */
@@ -44,6 +46,7 @@ struct sieve {
 	uint64_t size_of_earlier; /* archives */
 	const struct opa_recording *recording;
 	unsigned separated;
+	bool is_unsampled; /* the last sample */
 	struct event_view events[OPA_MAX_EVENTS];
 
 	uint64_t segment_serial, segments_entered;
@@ -64,14 +67,18 @@ void sieve_deinit(struct sieve *sieve);
 /* Before the reader's first sample. */
 void sieve_enter_archive(struct sieve *sieve, struct opa_reader *reader);
 
-/* For every recording, numbered from 1: one with no selected sample is a run that cost nothing. */
-void sieve_count_run(struct sieve *sieve, const struct opa_recording *recording, uint64_t number);
+/* Adds the builder's numbers of the selected events, unless they are in the list. */
+void sieve_list_events(struct sieve *sieve, const struct opa_recording *recording,
+		       struct id_list *ret);
 
 /* Both are NULL unless it is selected. An arc's callee is judged as a sample's leaf would be. */
 struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample *read,
 			       uint32_t *node_ret);
 struct task_view *sieve_arc(struct sieve *sieve, const struct opa_segment *segment,
 			    const struct opa_arc *stored, struct arc *ends_ret);
+
+/* For the last sample: its event, if it stands for unsampled time of a selected process. */
+struct event *sieve_unsampled_event(struct sieve *sieve, const struct opa_read_sample *read);
 
 /* For the last sample or arc that was selected. */
 uint32_t sieve_context(struct sieve *sieve, struct task_view *view,
