@@ -152,7 +152,9 @@ static bool subscribe(JavaVM *vm, bool is_late)
 		.MonitorContendedEnter = on_contended_lock,
 	};
 	static const char trouble[] = "compiled code will have no names";
-	int failure = code_log_open(JITDUMP_FLAG_ANNOUNCED_LATE);
+	/* JVMTI does not tell which compilations began before the agent's event was turned on. */
+	int failure =
+		code_log_open(JITDUMP_FLAG_ANNOUNCED_LATE | (is_late ? JITDUMP_FLAG_COARSE : 0));
 	if (failure) {
 		complain(trouble, strerror(failure));
 		return false;

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "format/base/memory.h"
+#include "format/base/text.h"
 
 static const struct {
 	const char *name, *unit;
@@ -16,11 +17,12 @@ static const struct {
 	{"rt.sync.parks", "counts", "sun.rt._sync_Parks"},
 	{"rt.sync.notifications", "counts", "sun.rt._sync_Notifications"},
 	{"rt.sync.futileWakeups", "counts", "sun.rt._sync_FutileWakeups"},
-	{"rt.safepoints", "counts", "sun.rt.safepoints"},
-	{"rt.safepointSyncTime", OPA_TIME_UNIT, "sun.rt.safepointSyncTime"},
-	{"rt.safepointTime", OPA_TIME_UNIT, "sun.rt.safepointTime"},
-	{"gc.count", "counts", "sun.gc.collector.?.invocations"},
-	{"gc.time", OPA_TIME_UNIT, "sun.gc.collector.?.time"},
+	[JVM_SAFEPOINTS] = {"rt.safepoints", "counts", "sun.rt.safepoints"},
+	[JVM_SAFEPOINT_SYNC_TIME] = {"rt.safepointSyncTime", OPA_TIME_UNIT,
+				     "sun.rt.safepointSyncTime"},
+	[JVM_SAFEPOINT_TIME] = {"rt.safepointTime", OPA_TIME_UNIT, "sun.rt.safepointTime"},
+	[JVM_GC_COUNT] = {"gc.count", "counts", "sun.gc.collector.?.invocations"},
+	[JVM_GC_TIME] = {"gc.time", OPA_TIME_UNIT, "sun.gc.collector.?.time"},
 	{"compiler.time", OPA_TIME_UNIT, "java.ci.totalTime"},
 };
 
@@ -41,10 +43,13 @@ static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct j
 	struct cursor c = cursor_from(entry, 4);
 	struct cursor name_field = cursor_from(entry, cursor_u32(&c));
 	bool is_vector = cursor_u32(&c);
-	if (is_vector || (cursor_u32(&c) & 0xff) != 'J')
-		return true;
+	bool is_number = (cursor_u32(&c) & 0xff) == 'J';
 	struct cursor value_field = cursor_from(entry, cursor_u32(&c));
 	const char *name = cursor_string(&name_field);
+	if (is_vector && strcmp(name, "sun.gc.collector.0.name") == 0)
+		ret->is_shenandoah = text_starts_with(cursor_string(&value_field), "Shenandoah");
+	if (is_vector || !is_number)
+		return true;
 	uint64_t value_at = (uint64_t)(value_field.next - file_start);
 	uint64_t value = cursor_u64(&value_field);
 	if (name_field.overrun || value_field.overrun)
@@ -93,5 +98,7 @@ bool hsperfdata_parse(struct cursor bytes, struct jvm_counters *ret)
 		else if (is_time)
 			ret->values[i] = (uint64_t)nanoseconds;
 	}
+	if (ret->is_shenandoah)
+		ret->present &= ~(uint64_t)JVM_GC_COUNTERS;
 	return is_sound;
 }

@@ -8,7 +8,13 @@
 enum {
 	JVM_INFLATIONS = 1,
 	JVM_CONTENDED_LOCKS = 3,
+	JVM_SAFEPOINTS = 7,
+	JVM_SAFEPOINT_SYNC_TIME,
+	JVM_SAFEPOINT_TIME,
+	JVM_GC_COUNT,
+	JVM_GC_TIME,
 	JVM_COUNTER_COUNT = 13,
+	JVM_GC_COUNTERS = 1 << JVM_GC_COUNT | 1 << JVM_GC_TIME,
 	HSPERFDATA_MAX_SIZE = 2 << 20,
 };
 
@@ -19,6 +25,8 @@ struct jvm_counters {
 	uint64_t values[JVM_COUNTER_COUNT];
 	uint64_t present;             /* a bit for each */
 	uint64_t unloaded_classes_at; /* the offset of that count, or 0 */
+	/* Its GC values include concurrent work, so they are not marked as present. */
+	uint64_t is_shenandoah;
 };
 
 /* False if the bytes are garbled or cut short. The result then has the counters that are sound. */

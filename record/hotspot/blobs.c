@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "format/base/text.h"
+#include "record/hotspot/pc_descs.h"
 
 enum {
 	FREE_SEGMENT = 255,
@@ -106,6 +107,23 @@ static struct cursor copy(struct jvm *jvm, uint64_t start, uint64_t end)
 	return cursor_over(bytes, size);
 }
 
+static uint64_t read_exact_size(struct jvm *jvm, const struct blob *blob,
+				const struct hotspot_object *header)
+{
+	const struct hotspot_layout *layout = &jvm->layout;
+	uint64_t maps = layout->has[BLOB_OOP_MAPS] ? jvm_get(jvm, header, BLOB_OOP_MAPS) : 0;
+	if (!maps || !layout->has[OOP_MAP_COUNT] || !layout->has[SIZEOF_OOP_MAPS])
+		return 0;
+	/* The pairs follow the set. There are fewer of them than of PcDescs, which are larger. */
+	size_t size = (size_t)layout->at[SIZEOF_OOP_MAPS] + blob->pcs.left;
+	AUTO_FREE uint8_t *bytes = mem_zeroed(size, 1);
+	struct cursor set = cursor_over(bytes, remote_read_some(&jvm->memory, maps, bytes, size));
+	struct cursor count = cursor_from(set, layout->at[OOP_MAP_COUNT]);
+	struct cursor rest = cursor_from(set, layout->at[SIZEOF_OOP_MAPS]);
+	struct cursor pairs = cursor_slice(&rest, (uint64_t)cursor_u32(&count) * OOP_MAP_PAIR_SIZE);
+	return count.overrun || rest.overrun ? 0 : pc_descs_exact_size(blob->pcs, pairs);
+}
+
 /* Everything is copied now, since the JVM may have gone when the next sample is walked. */
 static bool read_method_tables(struct jvm *jvm, struct blob *blob, const struct hotspot_object *h)
 {
@@ -198,6 +216,8 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t addr, const struct hotsp
 		blob->code = copy(jvm, code, end);
 	if (is_method && !read_method_tables(jvm, blob, header))
 		return NULL;
+	if (blob->kind == BLOB_METHOD)
+		blob->exact_size = read_exact_size(jvm, blob, header);
 	if (blob->kind == BLOB_INTERPRETER)
 		read_codelets(jvm);
 	/* It may have been freed while it was being copied. */
@@ -210,8 +230,8 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t addr, const struct hotsp
 						      : arena_strdup(&jvm->cache.arena, name),
 					    code, end - code);
 	blob->function.code = is_method ? blob->code.next : NULL;
-	if (blob->kind == BLOB_METHOD && !jvm->has_exact_leaves)
-		blob->function.code_kind = OPA_CODE_COARSE;
+	if (blob->kind == BLOB_METHOD && !blob->exact_size)
+		blob->function.code_kind = OPA_CODE_SPARSE;
 	const struct blob *forerunner = map_get(&jvm->cache.blob_by_addr, addr).pointer;
 	if (forerunner && forerunner->method != blob->method)
 		blob->certain_from_ns = jvm_certain_from(jvm, forerunner->checked_ns);

@@ -31,6 +31,7 @@ struct blob {
 	struct method *method;
 	uint64_t stubs, deopt_handlers[2];
 	uint64_t original_pc_at; /* in a frame whose return address leads to a deopt handler */
+	uint64_t exact_size;     /* see pc_descs_exact_size() */
 	struct cursor pcs, scopes, metadata;
 	struct method **inlined; /* those of `metadata` that have been looked up */
 };

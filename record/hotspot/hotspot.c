@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "format/jit/hsperfdata.h"
 #include "record/host.h"
+#include "record/hotspot/debug_flag.h"
+#include "record/hotspot/shenandoah.h"
 #include "record/hotspot/step.h"
 #include "record/proc_files.h"
 
 #define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
 
 enum {
-	MAX_FLAGS = 8192,
 	/* How many wrong callers one walk may try. */
 	MAX_RETRIES = 16,
 };
@@ -28,9 +28,11 @@ struct hotspot {
 	struct notes *remarks;
 	struct hotspot_exports exports;
 	uint64_t load_bias;
+	struct libjvm_place libjvm;
 	enum readiness readiness;
-	bool has_layout;
+	bool has_layout, has_asked_for_positions;
 	uint64_t tried_ns;
+	struct shenandoah shenandoah;
 };
 
 static void give_up(struct hotspot *hotspot, const char *cause)
@@ -63,6 +65,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 		const struct code_range *text = &file->layout.ranges[0];
 		hotspot->load_bias = record->mapping.start - record->mapping.file_offset +
 				     text->file_offset - text->elf_addr;
+		hotspot->libjvm = libjvm_place_of(file, record->mapping.start, hotspot->load_bias);
 	}
 	return hotspot;
 }
@@ -87,11 +90,6 @@ void hotspot_destroy(struct hotspot *hotspot)
 	free(hotspot);
 }
 
-void hotspot_note_agent(struct hotspot *hotspot)
-{
-	hotspot->jvm.has_exact_leaves = true;
-}
-
 void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns)
 {
 	struct jvm *jvm = &hotspot->jvm;
@@ -112,20 +110,6 @@ void hotspot_trim(struct hotspot *hotspot)
 bool hotspot_is_starting(const struct hotspot *hotspot)
 {
 	return hotspot->readiness == STARTING;
-}
-
-static bool flag_is_on(struct jvm *jvm, const char *wanted)
-{
-	uint64_t flags = jvm_fetch(jvm, 0, FLAGS);
-	for (uint64_t i = MIN(jvm_fetch(jvm, 0, FLAG_COUNT), MAX_FLAGS); i-- > 0;) {
-		uint64_t flag = flags + i * jvm->layout.at[SIZEOF_FLAG];
-		char name[32];
-		if (remote_string(&jvm->memory, jvm_fetch(jvm, flag, FLAG_NAME), name,
-				  sizeof(name)) &&
-		    strcmp(name, wanted) == 0)
-			return remote_number(&jvm->memory, jvm_fetch(jvm, flag, FLAG_VALUE), 1);
-	}
-	return false;
 }
 
 static void read_heaps(struct jvm *jvm)
@@ -161,25 +145,49 @@ static void find_unloads(struct hotspot *hotspot)
 	methods_check_unloading(jvm);
 }
 
+void hotspot_read_layout(struct hotspot *hotspot)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	if (hotspot->readiness != STARTING || hotspot->has_layout)
+		return;
+	struct remote_burst burst;
+	remote_begin_burst(&jvm->memory, &burst);
+	struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
+						  hotspot->load_bias, &jvm->layout);
+	remote_end_burst(&jvm->memory);
+	hotspot->has_layout = true;
+	if (error && !jvm->memory.is_gone)
+		give_up(hotspot, error->message);
+	error_destroy(error);
+}
+
+void hotspot_ask_for_positions(struct hotspot *hotspot)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	/* The code cache is made after the arguments are parsed, and before anything is compiled.
+	 */
+	if (hotspot->has_asked_for_positions || hotspot->readiness == UNUSABLE ||
+	    !jvm_fetch(jvm, jvm_fetch(jvm, 0, HEAPS), LIST_LENGTH))
+		return;
+	hotspot->has_asked_for_positions = true;
+	struct error *error = debug_flag_turn_on(hotspot->pid, &jvm->layout, &hotspot->libjvm);
+	if (error)
+		notes_add(hotspot->remarks,
+			  "DebugNonSafepoints could not be set in the JVM in process %u (%s): its "
+			  "samples may lack lines and inlined methods",
+			  hotspot->pid, error->message);
+	error_destroy(error);
+}
+
 static void get_ready(struct hotspot *hotspot)
 {
 	struct jvm *jvm = &hotspot->jvm;
-	struct remote_burst burst;
-	if (!hotspot->has_layout) {
-		remote_begin_burst(&jvm->memory, &burst);
-		struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
-							  hotspot->load_bias, &jvm->layout);
-		remote_end_burst(&jvm->memory);
-		hotspot->has_layout = true;
-		if (error && !jvm->memory.is_gone)
-			give_up(hotspot, error->message);
-		error_destroy(error);
-	}
+	hotspot_read_layout(hotspot);
 	/* The call stub is made after the code cache. */
 	jvm->call_stub_return = jvm_fetch(jvm, 0, CALL_STUB_RETURN);
 	if (hotspot->readiness == STARTING && jvm->call_stub_return) {
+		struct remote_burst burst;
 		remote_begin_burst(&jvm->memory, &burst);
-		jvm->has_exact_leaves |= flag_is_on(jvm, "DebugNonSafepoints");
 		read_heaps(jvm);
 		remote_end_burst(&jvm->memory);
 		find_unloads(hotspot);
@@ -229,6 +237,15 @@ bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret)
 	array_reserve(ret, (size_t)size);
 	ret->count = (size_t)size;
 	return remote_read(&jvm->memory, start, ret->items, ret->count);
+}
+
+void hotspot_complete_counters(struct hotspot *hotspot, struct jvm_counters *counters)
+{
+	if (!counters->is_shenandoah)
+		return;
+	hotspot_read_layout(hotspot);
+	if (hotspot->readiness != UNUSABLE)
+		shenandoah_count_pauses(&hotspot->shenandoah, &hotspot->jvm, counters);
 }
 
 /* A caller that has not been tried, and how many frames came before it. */

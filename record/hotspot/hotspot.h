@@ -5,6 +5,7 @@
 #include "format/base/buffer.h"
 #include "format/base/notes.h"
 #include "format/elf/elf_file.h"
+#include "format/jit/hsperfdata.h"
 #include "record/jit_image.h"
 #include "record/unwind.h"
 
@@ -18,8 +19,14 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 			       struct jit_image *image, struct notes *remarks);
 void hotspot_destroy(struct hotspot *hotspot);
 
-/* Code that is compiled from the JVM's start on has a position for every instruction. */
-void hotspot_note_agent(struct hotspot *hotspot);
+/* Call it only once libjvm.so has been relocated. Otherwise the first Java sample reads it. */
+void hotspot_read_layout(struct hotspot *hotspot);
+
+/*
+ * Has the JVM record a position for every instruction that it compiles from now on. This writes to
+ * its memory. It does nothing before the layout is read and the JVM is far enough, so repeat it.
+ */
+void hotspot_ask_for_positions(struct hotspot *hotspot);
 
 /* For a JVM that is already running: reads its layout now, and not at its first sample. */
 void hotspot_prepare(struct hotspot *hotspot);
@@ -48,5 +55,7 @@ struct opa_frame *hotspot_leaf(struct hotspot *hotspot, uint64_t addr);
 
 /* Copies the JVM's counters out of its memory, for one that publishes no file. */
 bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret);
+/* Adds what the JVM counts but does not publish to counters that have just been parsed. */
+void hotspot_complete_counters(struct hotspot *hotspot, struct jvm_counters *counters);
 
 #endif

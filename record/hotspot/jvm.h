@@ -52,7 +52,6 @@ struct jvm {
 	struct code_heap heaps[MAX_CODE_HEAPS];
 	size_t heap_count;
 	uint64_t call_stub_return;
-	bool has_exact_leaves;
 	bool has_freed_code;
 	struct jvm_cache cache;
 

@@ -70,7 +70,7 @@ static bool is_static_field(enum hotspot_field field)
 {
 	return field == VERSION || field == HEAPS || field == INTERPRETER ||
 	       field == CALL_STUB_RETURN || field == FLAGS || field == FLAG_COUNT ||
-	       field == COUNTERS_START || field == COUNTERS_END;
+	       field == COUNTERS_START || field == COUNTERS_END || field == JAVA_HEAP;
 }
 
 /* Offsets and sizes index our own buffers, whatever the process says of their kind. */

@@ -74,10 +74,16 @@ enum layout_style {
 	X(CLASS_NAME, "Klass", "_name", 8, EITHER_STYLE)                                      \
 	X(SYMBOL_LENGTH, "Symbol", "_length", 2, EITHER_STYLE)                                \
 	X(SYMBOL_TEXT, "Symbol", "_body", 1, EITHER_STYLE)                                    \
+	X(BLOB_OOP_MAPS, "CodeBlob", "_oop_maps", 8, NOT_NEEDED)                              \
+	X(OOP_MAP_COUNT, "ImmutableOopMapSet", "_count", 4, NOT_NEEDED)                       \
+	X(SIZEOF_OOP_MAPS, "ImmutableOopMapSet", "", 0, NOT_NEEDED)                           \
+	X(JAVA_HEAP, "Universe", "_collectedHeap", 8, NOT_NEEDED)                             \
 	X(FLAGS, "JVMFlag", "flags", 8, NOT_NEEDED)                                           \
 	X(FLAG_COUNT, "JVMFlag", "numFlags", 8, NOT_NEEDED)                                   \
 	X(FLAG_NAME, "JVMFlag", "_name", 8, NOT_NEEDED)                                       \
 	X(FLAG_VALUE, "JVMFlag", "_addr", 8, NOT_NEEDED)                                      \
+	X(FLAG_ORIGIN, "JVMFlag", "_flags", 4, NOT_NEEDED)                                    \
+	X(FLAG_TYPE, "JVMFlag", "_type", 4, NOT_NEEDED)                                       \
 	X(SIZEOF_FLAG, "JVMFlag", "", 0, NOT_NEEDED)                                          \
 	X(COUNTERS_START, "PerfMemory", "_start", 8, NOT_NEEDED)                              \
 	X(COUNTERS_END, "PerfMemory", "_top", 8, NOT_NEEDED)

@@ -1,57 +1,11 @@
 #include "record/hotspot/sites.h"
 
-/* A PcDesc starts with its offset in the code, and that of its innermost scope; 0 means none. */
-enum {
-	PC_DESC_SIZE = 16
-};
-
-struct pc_desc {
-	int64_t offset;
-	uint32_t scope;
-};
-
-/* One that does not exist has no scope. */
-static struct pc_desc pc_desc_at(const struct blob *blob, size_t index)
-{
-	if (index >= blob->pcs.left / PC_DESC_SIZE)
-		return (struct pc_desc){0};
-	struct cursor c = cursor_over(blob->pcs.next + index * PC_DESC_SIZE, PC_DESC_SIZE);
-	struct pc_desc desc = {.offset = (int32_t)cursor_u32(&c)};
-	desc.scope = cursor_u32(&c);
-	return desc;
-}
-
-static size_t pc_descs_up_to(const struct blob *blob, uint64_t offset)
-{
-	size_t low = 0;
-	for (size_t high = blob->pcs.left / PC_DESC_SIZE; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (pc_desc_at(blob, middle).offset <= (int64_t)offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-/*
- * Each describes the code before it. Where only calls and safepoints have one, a poll's is at its
- * start, and the last one is still the nearest to the code that follows it.
- */
-static uint32_t scope_at(const struct blob *blob, uint64_t offset, bool is_described)
-{
-	size_t before = pc_descs_up_to(blob, offset);
-	struct pc_desc last = pc_desc_at(blob, before - 1), next = pc_desc_at(blob, before);
-	bool is_coarse = blob->function.code_kind == OPA_CODE_COARSE && !is_described;
-	return is_coarse && last.scope && (last.offset == (int64_t)offset || !next.scope)
-		       ? last.scope
-		       : next.scope;
-}
+#include "record/hotspot/pc_descs.h"
 
 static bool blob_describes(const struct blob *blob, uint64_t return_address)
 {
 	uint64_t offset = return_address - blob->function.run_addr;
-	struct pc_desc desc = pc_desc_at(blob, pc_descs_up_to(blob, offset - 1));
+	struct pc_desc desc = pc_desc_after(blob->pcs, offset - 1);
 	return desc.scope && desc.offset == (int64_t)offset;
 }
 
@@ -112,12 +66,13 @@ struct opa_frame *site_frame(struct jvm *jvm, struct java_site *site, bool is_in
 	struct opa_scope found[OPA_MAX_SCOPES];
 	size_t count = 0;
 	uint64_t offset = site->frame.offset - blob->function.start;
-	if (is_in_body &&
-	    !decode_scopes(jvm, blob, scope_at(blob, offset, site->is_described), found, &count))
+	bool is_known = site->is_described || offset < blob->exact_size;
+	if (is_in_body && is_known &&
+	    !decode_scopes(jvm, blob, pc_desc_after(blob->pcs, offset).scope, found, &count))
 		return NULL;
 	struct opa_source *own = &blob->method->source;
 	if (!count)
-		found[count++] = (struct opa_scope){own, own->first_line};
+		found[count++] = (struct opa_scope){own, is_in_body ? 0 : own->first_line};
 	struct opa_scopes *scopes = arena_zeroed(&jvm->cache.arena, opa_scopes_size(count));
 	scopes->count = count;
 	memcpy(scopes->items, found, count * sizeof(found[0]));

@@ -17,7 +17,8 @@ struct java_site *site_at(struct jvm *jvm, uint64_t pc, bool is_return_address);
 
 /*
  * Code that builds or takes down a method's frame belongs to nothing that was inlined, and gets the
- * method's first line. NULL if the methods can no longer be read.
+ * method's first line. Other code that the compiler has not described gets the method, and no line.
+ * NULL if the methods can no longer be read.
  */
 struct opa_frame *site_frame(struct jvm *jvm, struct java_site *site, bool is_in_body);
 

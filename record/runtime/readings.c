@@ -126,6 +126,10 @@ static void take_reading(struct readings *readings, struct target *target, struc
 			  "counters are missing, or end early",
 			  target->pid);
 	}
+	if (has_bytes) {
+		hotspot_complete_counters(hotspot, &now);
+		readings->read_ns = host_time_ns(CLOCK_MONOTONIC);
+	}
 	/* Counters appear one by one. Each was 0 when the JVM started. */
 	struct jvm_counters zeros = {.present = now.present & ~readings->last.present};
 	if (zeros.present && readings->jvm_start_ns)
@@ -140,8 +144,11 @@ static void take_reading(struct readings *readings, struct target *target, struc
 			write_counters(readings, &zeros, readings->locks_start_ns);
 		readings->locks_start_ns = 0;
 	}
+	/* Counters that were only in memory end where they were last read, not with the JVM. */
 	if (is_last || memcmp(&now, &readings->last, sizeof(now)) != 0)
-		write_counters(readings, &now, host_time_ns(CLOCK_MONOTONIC));
+		write_counters(readings, &now,
+			       readings->read_ns ? readings->read_ns
+						 : host_time_ns(CLOCK_MONOTONIC));
 	readings->last = now;
 }
 

@@ -13,6 +13,7 @@ struct readings {
 	struct opa_reading heading; /* says whose they are */
 	uint64_t jvm_start_ns;      /* 0 unless the JVM started during the archive */
 	uint64_t locks_start_ns;    /* likewise for the agent's counting of locks */
+	uint64_t read_ns;           /* when the counters could last be read, or 0 */
 	bool is_continued;          /* from an archive that has ended */
 	int counters_fd, locks_fd, calls_fd;
 	unsigned searches;

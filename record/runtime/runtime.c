@@ -142,7 +142,6 @@ static struct error *open_announced(struct runtime *runtime,
 		AUTO_FREE char *name =
 			mem_printf("the agent's file in process %u", runtime->target.pid);
 		runtime_add_code_file(runtime, &jitdump_format, fd, name);
-		runtime->has_agent = true;
 	} else if (strcmp(announcement->kind, SIDE_FILE_LOCKS) == 0) {
 		uint64_t start_ns =
 			runtime->has_code_area ? record->time_ns : runtime->readings.jvm_start_ns;
@@ -186,14 +185,13 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 		   mapping->size > (uint64_t)getpagesize()) {
 		/* Before its code cache, a JVM tries out a single executable page. */
 		runtime->has_code_area = true;
-		/* Its counter file has been made by now, and it may end before the next poll. */
+		if (runtime->context->makes_java_exact)
+			hotspot_read_layout(runtime->hotspot);
+		/* Before the next poll it may have compiled its hot code, or have ended. */
 		runtime_read_counters(runtime);
 	}
 	if (error)
 		runtime_remark_unused(runtime, error);
-	/* An agent that is named at the JVM's start is loaded before its code cache is made. */
-	if (runtime->hotspot && runtime->has_agent && (!runtime->has_code_area || !is_new))
-		hotspot_note_agent(runtime->hotspot);
 }
 
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns)
@@ -211,8 +209,11 @@ void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames
 
 void runtime_read_counters(struct runtime *runtime)
 {
-	if (runtime->hotspot && !runtime->has_ended)
-		readings_poll(&runtime->readings, &runtime->target, runtime->hotspot);
+	if (!runtime->hotspot || runtime->has_ended)
+		return;
+	if (runtime->context->makes_java_exact)
+		hotspot_ask_for_positions(runtime->hotspot);
+	readings_poll(&runtime->readings, &runtime->target, runtime->hotspot);
 }
 
 void runtime_settle(struct runtime *runtime)
