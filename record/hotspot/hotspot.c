@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "record/host.h"
-#include "record/hotspot/debug_flag.h"
 #include "record/hotspot/shenandoah.h"
 #include "record/hotspot/step.h"
 #include "record/proc_files.h"
@@ -28,9 +27,8 @@ struct hotspot {
 	struct notes *remarks;
 	struct hotspot_exports exports;
 	uint64_t load_bias;
-	struct libjvm_place libjvm;
 	enum readiness readiness;
-	bool has_layout, has_asked_for_positions;
+	bool has_layout;
 	uint64_t tried_ns;
 	struct shenandoah shenandoah;
 };
@@ -57,15 +55,12 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 		notes_add(remarks,
 			  "the memory of the JVM in process %u may not be read (%s): " FALLBACK,
 			  record->pid, strerror(errno));
-	} else if (!file || !file->layout.count || cpu_of_elf(&file->header) != &cpu_x86_64) {
+	} else if (!hotspot_can_walk(file)) {
 		give_up(hotspot, "its libjvm.so is unreadable, or not for x86-64");
 	} else if (!hotspot_exports_find(file, &hotspot->exports)) {
 		give_up(hotspot, "it lacks HotSpot's tables");
 	} else {
-		const struct code_range *text = &file->layout.ranges[0];
-		hotspot->load_bias = record->mapping.start - record->mapping.file_offset +
-				     text->file_offset - text->elf_addr;
-		hotspot->libjvm = libjvm_place_of(file, record->mapping.start, hotspot->load_bias);
+		hotspot->load_bias = hotspot_load_bias(file, &record->mapping);
 	}
 	return hotspot;
 }
@@ -145,44 +140,23 @@ static void find_unloads(struct hotspot *hotspot)
 	methods_check_unloading(jvm);
 }
 
-void hotspot_read_layout(struct hotspot *hotspot)
+static void read_layout(struct hotspot *hotspot)
 {
 	struct jvm *jvm = &hotspot->jvm;
 	if (hotspot->readiness != STARTING || hotspot->has_layout)
 		return;
-	struct remote_burst burst;
-	remote_begin_burst(&jvm->memory, &burst);
 	struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
 						  hotspot->load_bias, &jvm->layout);
-	remote_end_burst(&jvm->memory);
 	hotspot->has_layout = true;
 	if (error && !jvm->memory.is_gone)
 		give_up(hotspot, error->message);
 	error_destroy(error);
 }
 
-void hotspot_ask_for_positions(struct hotspot *hotspot)
-{
-	struct jvm *jvm = &hotspot->jvm;
-	/* The code cache is made after the arguments are parsed, and before anything is compiled.
-	 */
-	if (hotspot->has_asked_for_positions || hotspot->readiness == UNUSABLE ||
-	    !jvm_fetch(jvm, jvm_fetch(jvm, 0, HEAPS), LIST_LENGTH))
-		return;
-	hotspot->has_asked_for_positions = true;
-	struct error *error = debug_flag_turn_on(hotspot->pid, &jvm->layout, &hotspot->libjvm);
-	if (error)
-		notes_add(hotspot->remarks,
-			  "DebugNonSafepoints could not be set in the JVM in process %u (%s): its "
-			  "samples may lack lines and inlined methods",
-			  hotspot->pid, error->message);
-	error_destroy(error);
-}
-
 static void get_ready(struct hotspot *hotspot)
 {
 	struct jvm *jvm = &hotspot->jvm;
-	hotspot_read_layout(hotspot);
+	read_layout(hotspot);
 	/* The call stub is made after the code cache. */
 	jvm->call_stub_return = jvm_fetch(jvm, 0, CALL_STUB_RETURN);
 	if (hotspot->readiness == STARTING && jvm->call_stub_return) {
@@ -243,7 +217,7 @@ void hotspot_complete_counters(struct hotspot *hotspot, struct jvm_counters *cou
 {
 	if (!counters->is_shenandoah)
 		return;
-	hotspot_read_layout(hotspot);
+	read_layout(hotspot);
 	if (hotspot->readiness != UNUSABLE)
 		shenandoah_count_pauses(&hotspot->shenandoah, &hotspot->jvm, counters);
 }

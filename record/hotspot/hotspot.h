@@ -19,15 +19,6 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 			       struct jit_image *image, struct notes *remarks);
 void hotspot_destroy(struct hotspot *hotspot);
 
-/* Call it only once libjvm.so has been relocated. Otherwise the first Java sample reads it. */
-void hotspot_read_layout(struct hotspot *hotspot);
-
-/*
- * Has the JVM record a position for every instruction that it compiles from now on. This writes to
- * its memory. It does nothing before the layout is read and the JVM is far enough, so repeat it.
- */
-void hotspot_ask_for_positions(struct hotspot *hotspot);
-
 /* For a JVM that is already running: reads its layout now, and not at its first sample. */
 void hotspot_prepare(struct hotspot *hotspot);
 

@@ -1,6 +1,7 @@
 #include "record/hotspot/layout.h"
 
 #include "format/base/cursor.h"
+#include "format/elf/cpu.h"
 
 enum {
 	/* Frames and scopes have a shape that the tables do not state. It is known for these. */
@@ -49,6 +50,17 @@ static const char *const export_names[EXPORT_COUNT] = {
 	"gHotSpotVMTypeEntryTypeNameOffset",
 	"gHotSpotVMTypeEntrySizeOffset",
 };
+
+bool hotspot_can_walk(const struct elf_file *libjvm)
+{
+	return libjvm && libjvm->layout.count && cpu_of_elf(&libjvm->header) == &cpu_x86_64;
+}
+
+uint64_t hotspot_load_bias(const struct elf_file *libjvm, const struct perf_mapping *mapping)
+{
+	const struct code_range *text = &libjvm->layout.ranges[0];
+	return mapping->start - mapping->file_offset + text->file_offset - text->elf_addr;
+}
 
 bool hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret)
 {
@@ -129,11 +141,14 @@ struct error *hotspot_layout_read(struct remote *memory, const struct hotspot_ex
 				  uint64_t load_bias, struct hotspot_layout *ret)
 {
 	*ret = (struct hotspot_layout){0};
+	struct remote_burst burst;
+	remote_begin_burst(memory, &burst);
 	uint64_t facts[EXPORT_COUNT];
 	for (size_t i = 0; i < EXPORT_COUNT; i++)
 		facts[i] = remote_number(memory, load_bias + exports->elf_addrs[i], 8);
 	read_table(memory, facts, MEMBERS, ret);
 	read_table(memory, facts, TYPES, ret);
+	remote_end_burst(memory);
 	ret->style = ret->has[APART_TABLES] ? TABLES_APART : TABLES_INSIDE;
 	ret->version = (uint32_t)layout_fetch(ret, memory, 0, VERSION);
 	if (ret->version && (ret->version < OLDEST_VERSION || ret->version > NEWEST_VERSION))

@@ -4,6 +4,7 @@
 
 #include "format/elf/elf_file.h"
 #include "record/hotspot/remote.h"
+#include "record/perf_record.h"
 
 /* JDK 23 took an nmethod's tables out of the code cache. */
 enum layout_style {
@@ -117,6 +118,10 @@ struct hotspot_exports {
 	uint64_t elf_addrs[11];
 };
 
+/* Whether it is for a CPU whose frames we know. The file may be NULL. */
+bool hotspot_can_walk(const struct elf_file *libjvm);
+/* From the mapping of its code. */
+uint64_t hotspot_load_bias(const struct elf_file *libjvm, const struct perf_mapping *mapping);
 bool hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret);
 
 /* The error says what is not recognised. The layout then still has what was found. */

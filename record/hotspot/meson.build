@@ -1,6 +1,7 @@
 hotspot_sources = files(
   'blobs.c',
   'debug_flag.c',
+  'exact_java.c',
   'hotspot.c',
   'layout.c',
   'methods.c',

@@ -185,9 +185,7 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 		   mapping->size > (uint64_t)getpagesize()) {
 		/* Before its code cache, a JVM tries out a single executable page. */
 		runtime->has_code_area = true;
-		if (runtime->context->makes_java_exact)
-			hotspot_read_layout(runtime->hotspot);
-		/* Before the next poll it may have compiled its hot code, or have ended. */
+		/* Its counter file has been made by now, and it may end before the next poll. */
 		runtime_read_counters(runtime);
 	}
 	if (error)
@@ -209,11 +207,8 @@ void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames
 
 void runtime_read_counters(struct runtime *runtime)
 {
-	if (!runtime->hotspot || runtime->has_ended)
-		return;
-	if (runtime->context->makes_java_exact)
-		hotspot_ask_for_positions(runtime->hotspot);
-	readings_poll(&runtime->readings, &runtime->target, runtime->hotspot);
+	if (runtime->hotspot && !runtime->has_ended)
+		readings_poll(&runtime->readings, &runtime->target, runtime->hotspot);
 }
 
 void runtime_settle(struct runtime *runtime)

@@ -45,7 +45,6 @@ void runtime_inherit(struct runtime *runtime, const struct runtime *parent, uint
 /* For the frames of the sample that was last written. */
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns);
 
-/* It also sets DebugNonSafepoints in a JVM that has come far enough, if the context says to. */
 void runtime_read_counters(struct runtime *runtime);
 /* Writes the names that are due. It may end the life of the frames that walks have given. */
 void runtime_settle(struct runtime *runtime);

@@ -11,7 +11,7 @@ import zipfile
 from harness import BIN, SCRATCH, WORKLOADS, run
 
 Jdk = collections.namedtuple("Jdk", "version home java javac jcmd")
-VERSIONS = (17, 25)
+VERSIONS = range(17, 26)
 JAVA_WORKLOADS = WORKLOADS / "java"
 
 
@@ -30,7 +30,7 @@ def installed():
 
 def all_jdks():
     if not installed():
-        raise unittest.SkipTest("neither JDK 17 nor JDK 25 is installed")
+        raise unittest.SkipTest("no JDK from 17 to 25 is installed")
     return installed()
 
 

@@ -102,13 +102,11 @@ class Stacks(Case):
         self.assertGreater(listed, 450)
 
     @on_each_jdk
-    def test_inlined_leaves_are_exact_with_the_agent_or_the_flag(self, jdk):
+    def test_the_agent_or_the_flag_makes_inlined_leaves_exact_unaided(self, jdk):
         for command in ((*java_for_agents(jdk), agent()), (jdk.java, *EXACT)):
-            archive = record(*command, *inlined())
+            archive = record(*command, *inlined(), options=["--no-exact-java"])
             assert_nine_to_one(self, folded(archive, GENERATED))
             self.assertNotIn("DebugNonSafepoints", run("opreport", "-c", archive).stderr)
-        self.assertIn("DebugNonSafepoints",
-                      run("opreport", "-c", shares_of(jdk, "-XX:+UseG1GC")).stderr)
 
     @on_each_jdk
     def test_a_frame_that_waits_to_be_deoptimised(self, jdk):

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "format/base/cursor.h"
+#include "record/hotspot/debug_flag.h"
 #include "record/hotspot/jvm.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -115,7 +116,20 @@ static void take_sample(struct hotspot *hotspot, struct cursor *c)
 	hotspot_begin_sample(hotspot, jvm.now_ns - (flags & IS_EARLIER ? NS_PER_STEP : 0));
 	if (hotspot_owns(hotspot, registers.pc))
 		walk(hotspot, &registers, !(flags & IS_RETURN));
+	hotspot_complete_counters(hotspot, &(struct jvm_counters){.is_shenandoah = true});
 	hotspot_trim(hotspot);
+}
+
+static void find_flag(const struct elf_file *libjvm)
+{
+	struct remote memory = {0};
+	struct hotspot_exports exports;
+	struct hotspot_layout layout;
+	struct debug_flag flag;
+	__wrap_hotspot_exports_find(libjvm, &exports);
+	error_destroy(hotspot_layout_read(&memory, &exports, 0, &layout));
+	if (debug_flag_find(&memory, &layout, &flag))
+		FUZZ_CHECK(jvm.bytes[flag.addr - BASE] == flag.is_on);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -131,6 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	jvm = (__typeof__(jvm)){bytes, size, false, UINT64_C(10) * JVM_RECENT_NS};
 
 	struct elf_file libjvm = {.header.e_machine = EM_X86_64, .layout = {libjvm.ranges, 1}};
+	find_flag(&libjvm);
 	struct jit_image image = {0};
 	AUTO(notes_deinit) struct notes remarks = {0};
 	struct hotspot *hotspot = hotspot_create(&(struct perf_record){.pid = (uint32_t)getpid()},

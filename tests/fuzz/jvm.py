@@ -8,7 +8,7 @@ from harness import TOP
 
 BASE, SEGMENT_LOG, FRAME_WORDS = 0x1000000, 6, 4
 STATIC = {"VERSION", "HEAPS", "INTERPRETER", "CALL_STUB_RETURN", "FLAGS", "FLAG_COUNT",
-          "COUNTERS_START", "COUNTERS_END"}
+          "COUNTERS_START", "COUNTERS_END", "JAVA_HEAP"}
 BASE_TYPES = {"nmethod": "CodeBlob", "CompiledMethod": "CodeBlob", "HeapBlock::Header": "HeapBlock",
               "GrowableArray<int>": "GrowableArrayBase"}
 # push rbp; mov rbp, rsp; push r13; sub rsp, 16; call; add rsp, 16; pop rbp; ret; an adapter
@@ -83,7 +83,7 @@ class Jvm:
             code_and_lines, BODY_POOL=pool, BODY_FLAGS=1, BODY_CODE_SIZE=8, BODY_NAME=1,
             BODY_DESCRIPTOR=2, BODY_WORDS=self.sizes["ConstMethod"] // 8 + 2))
 
-    def blob(self, name, method=0, inlined=0):
+    def blob(self, name, method=0, inlined=0, oop_maps=0):
         """Returns the address of its code. Nothing else may be put between two blobs."""
         scopes = self.numbers(0, 0, 1, 3, 1, 1, 5, 0)
         pcs = struct.pack("<ii8xii8x", 6, 1, RETURN_AT, 4)
@@ -99,7 +99,8 @@ class Jvm:
                  INSIDE_METHOD=method, INSIDE_METADATA_AT=end, INSIDE_SCOPES=blob + end + 8,
                  INSIDE_PCS_END_AT=end + 48, INSIDE_DEOPT=blob + end - 8, APART_METHOD=method,
                  BLOB_MUTABLE=blob + end, BLOB_MUTABLE_SIZE=8, APART_TABLES=blob + end + 16,
-                 APART_SCOPES_AT=32, APART_TABLES_SIZE=40, APART_DEOPT_AT=end - 8)
+                 APART_SCOPES_AT=32, APART_TABLES_SIZE=40, APART_DEOPT_AT=end - 8,
+                 BLOB_OOP_MAPS=oop_maps)
         return blob + size
 
 
@@ -115,7 +116,7 @@ def memory(version, counters, false_static=None):
     names = [*map(jvm.text, ("nmethod", "Interpreter", "StubRoutines", "vtable chunks",
                              "I2C/C2I adapters", "StubRoutines (continuation", "unwind_exception"))]
     kinds = [*map(jvm.text, ("method entry point", "iadd", "return"))]
-    compiled = jvm.blob(names[0], outer, inner)
+    compiled = jvm.blob(names[0], outer, inner, jvm.new(words(RETURN_AT), OOP_MAP_COUNT=1))
     interpreter, call_stub, *others = map(jvm.blob, names[1:])
     heap_end = jvm.put(b"")
     for number, name in enumerate(kinds):
@@ -132,6 +133,8 @@ def memory(version, counters, false_static=None):
                           FLAG_VALUE=jvm.put(bytes([version > 20]))),
             CALL_STUB_RETURN=call_stub + RETURN_AT, COUNTERS_START=counters_start,
             COUNTERS_END=counters_start + len(counters))
+    jvm.set(0, JAVA_HEAP=jvm.put(words(0, jvm.text("Shenandoah Pauses"), 0, 3, 5000, 0, 0,
+                                       jvm.put(words(3)), 0)))
     # A return address, two compiled frames, an interpreted one, the call stub's, and native code.
     sp = jvm.put(b"", 16) + 16
     fp = sp + 128

@@ -1,12 +1,16 @@
-/** Keeps the collector busy with young, old and requested collections, then ends at once. */
+/** Causes young, old and requested collections, and ends in the midst of them. */
 public class Garbage {
     static final Object[] KEPT = new Object[20000];
 
     public static void main(String[] arguments) throws Exception {
-        for (int i = 1; i <= 1500000; i++) {
-            KEPT[i % KEPT.length] = new byte[i % 1000 == 0 ? 300000 : 200];
-            if (i % 500000 == 0) {
+        for (int i = 1; i <= 600000; i++) {
+            KEPT[i % KEPT.length] = new byte[i % 4000 == 0 ? 100000 : 200];
+            if (i % 100000 == 0) {
                 System.gc();
+            }
+            if (i == 300000) {
+                System.out.println("waiting");
+                System.in.read();
             }
         }
     }
