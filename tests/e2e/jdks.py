@@ -8,7 +8,7 @@ import re
 import unittest
 import zipfile
 
-from harness import BIN, SCRATCH, WORKLOADS, run
+from harness import BIN, SCRATCH, WORKLOADS, compile_to, run
 
 Jdk = collections.namedtuple("Jdk", "version home java javac jcmd")
 VERSIONS = range(17, 26)
@@ -93,6 +93,14 @@ def java_for_agents(jdk):
         return (jdk.java,)
     options = "detect_leaks=0:handle_segv=0:allow_user_segv_handler=1:exitcode=99"
     return ("env", f"LD_PRELOAD={needed[1]}", f"ASAN_OPTIONS={options}", jdk.java)
+
+
+def undumpable_java(jdk):
+    """The same, for a JVM whose memory only root may read. It needs a file in this directory."""
+    *environment, java = java_for_agents(jdk)
+    preloaded = [word.split("=")[1] for word in environment if word.startswith("LD_PRELOAD")]
+    preloaded.append(compile_to("hide.so", "odd_jvm.c", "-shared", "-fPIC", "-DUNDUMPABLE"))
+    return (*environment, "env", "LD_PRELOAD=" + " ".join(map(str, preloaded)), java)
 
 
 def dynamic_names(library, tag):

@@ -15,7 +15,7 @@ import opa
 from harness import (BIN, NOBODY, Case, built, compile_to, count, eventually, folded, has_run, info,
                      line_of, need_root, need_sampling, only, record, rows, run, share_of)
 from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, java_for_agents, lingering, on_each_jdk,
-                  real_sources, subject)
+                  real_sources, subject, undumpable_java)
 
 CUT = "[truncated]"
 GENERATED = "lib-image:*.jo,anon*"
@@ -248,14 +248,10 @@ class Fallbacks(Case):
         need_root()
         need_sampling()
         self.here.chmod(0o777)
-        *environment, java = java_for_agents(jdk)
-        preloaded = [word.split("=")[1] for word in environment if word.startswith("LD_PRELOAD")]
-        preloaded.append(compile_to("hide.so", "odd_jvm.c", "-shared", "-fPIC", "-DUNDUMPABLE"))
         library = shutil.copy(agent_file("libjvmti_oprofile.so"), self.here)
         before = set(glob.glob("/tmp/opkit-code-*"))
-        done = run(shutil.copy(BIN / "operf", self.here), "-o", "run.opa", *environment, "env",
-                   "LD_PRELOAD=" + " ".join(map(str, preloaded)), java, f"-agentpath:{library}",
-                   *inlined(), **NOBODY)
+        done = run(shutil.copy(BIN / "operf", self.here), "-o", "run.opa", *undumpable_java(jdk),
+                   f"-agentpath:{library}", *inlined(), **NOBODY)
         self.assertIn("may not be read", done.stderr)
         self.assertIn("may not be read", run("opreport", "run.opa").stderr)
         assert_nine_to_one(self, folded("run.opa"))

@@ -7,7 +7,8 @@ import shutil
 import opa
 from harness import (BIN, NOBODY, Case, count, folded, need_root,
                      need_sampling, only, record, run, share_of)
-from jdks import JAVA_WORKLOADS, agent_file, all_jdks, classes, java_for_agents, on_each_jdk
+from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, classes, java_for_agents, on_each_jdk,
+                  undumpable_java)
 
 GENERATED = "lib-image:*.jo"
 NOTE = "without exact positions"
@@ -108,6 +109,18 @@ class Attached(Positions):
         self.finish(operf)
         self.assert_charged_to_compiled_method("run.opa")
         self.assert_exact("run.opa", "late")
+
+    def test_a_late_agent_gives_only_names_where_memory_may_not_be_read(self):
+        need_root()
+        self.here.chmod(0o777)
+        jdk = all_jdks()[0]
+        operf = self.start_operf("-o", "run.opa", *undumpable_java(jdk),
+                                 *bystander("early", "pause", "early"),
+                                 program=shutil.copy(BIN / "operf", self.here), **NOBODY)
+        run(jdk.jcmd, int(operf.stdout.readline()), "JVMTI.agent_load",
+            shutil.copy(agent_file(AGENT), self.here))
+        self.assertIn("may not be read", self.finish(operf))
+        self.assert_charged_to_compiled_method("run.opa")
 
 
 JIT = opa.Image("100.jo", kind=opa.JIT)
