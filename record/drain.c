@@ -33,6 +33,7 @@ enum {
 
 struct drain {
 	struct sampler *sampler;
+	struct exact_java *exact_java;
 	struct sorter sorter;
 	struct crew *crew;
 	struct sorter *gathered; /* by each of its members, never sorted */
@@ -127,6 +128,7 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 			pin_file(drain, record->pid, &record->mapping);
 			is_urgent = true;
 		}
+		exact_java_hear(drain->exact_java, record);
 		record = deep_stacks_lengthen(&drain->sampler->deep_stacks, record);
 		array_push(&drain->passing, record);
 		drain->backlog_bytes += perf_record_size(record);
@@ -198,10 +200,12 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct error *drain_create(struct sampler *sampler, unsigned thread_count, struct drain **ret)
+struct error *drain_create(struct sampler *sampler, struct exact_java *exact_java,
+			   unsigned thread_count, struct drain **ret)
 {
 	struct drain *drain = mem_zeroed(1, sizeof(*drain));
 	drain->sampler = sampler;
+	drain->exact_java = exact_java;
 	drain->crew = crew_create(thread_count);
 	drain->gathered = mem_zeroed(thread_count, sizeof(*drain->gathered));
 	pthread_mutex_init(&drain->lock, NULL);

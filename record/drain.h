@@ -5,12 +5,14 @@
 #ifndef OPKIT_RECORD_DRAIN_H
 #define OPKIT_RECORD_DRAIN_H
 
+#include "record/hotspot/exact_java.h"
 #include "record/sampler.h"
 
 struct drain;
 
-/* The sampler belongs to the threads until drain_stop(). */
-struct error *drain_create(struct sampler *sampler, unsigned thread_count, struct drain **ret);
+/* The sampler and `exact_java`, which may be NULL, belong to the threads until drain_stop(). */
+struct error *drain_create(struct sampler *sampler, struct exact_java *exact_java,
+			   unsigned thread_count, struct drain **ret);
 void drain_destroy(struct drain *drain);
 
 /* Samples then wait less, since walking them needs memory that their process may free. */

@@ -165,7 +165,9 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	/* A command's times count from its exec. */
 	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
 			       request->program ? 0 : recorder->start_ns);
-	TRY(drain_create(&recorder->sampler, thread_count, &recorder->drain));
+	bool writes_to_jvms = request->scope.kind == SCOPE_COMMAND && !request->leaves_java_alone;
+	TRY(drain_create(&recorder->sampler, writes_to_jvms ? &recorder->exact_java : NULL,
+			 thread_count, &recorder->drain));
 	watch_processes(recorder);
 	return NULL;
 }
@@ -173,6 +175,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 void recorder_deinit(struct recorder *recorder)
 {
 	drain_destroy(recorder->drain);
+	exact_java_deinit(&recorder->exact_java);
 	pipeline_deinit(&recorder->pipeline);
 	kernel_deinit(&recorder->kernel);
 	opa_writer_destroy(recorder->writer);
@@ -388,6 +391,7 @@ struct error *recorder_finish(struct recorder *recorder)
 {
 	uint64_t end_ns = now_ns();
 	drain_stop(recorder->drain);
+	exact_java_report(&recorder->exact_java, recorder->notes);
 	/* The last moments are not worth an archive of their own. */
 	if (end_ns - FLUSH_INTERVAL_NS / 2 < recorder->next_archive_ns)
 		recorder->next_archive_ns = UINT64_MAX;

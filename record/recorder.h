@@ -16,6 +16,7 @@ struct recorder_request {
 	struct event_list events; /* empty for the default */
 	uint64_t frequency_hz;    /* 0 for the default */
 	bool walks_stacks;
+	bool leaves_java_alone; /* even a JVM that the command starts is not written to */
 	uint64_t default_split;
 	char vmlinux[PATH_MAX];    /* empty if not given */
 	struct string_list images; /* unless empty, only samples of these files are kept */
@@ -39,6 +40,7 @@ struct recorder {
 	struct opa_writer *writer;
 	struct kernel kernel;
 	struct pipeline pipeline;
+	struct exact_java exact_java;
 	struct drain *drain;
 	struct record_list batch;
 	ARRAY(struct pollfd) polled; /* the caller's, the drain's, then one for each process */

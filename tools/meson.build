@@ -14,6 +14,7 @@ query = declare_dependency(
     'query/excerpts.c',
     'query/filters.c',
     'query/holdings.c',
+    'query/java_positions.c',
     'query/jit_builder.c',
     'query/layout.c',
     'query/loader.c',

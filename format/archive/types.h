@@ -60,6 +60,8 @@ enum opa_code_kind {
 	 * instruction's. */
 	OPA_CODE_COARSE,
 	OPA_CODE_BYTECODE,
+	OPA_CODE_SPARSE, /* like coarse code, but a frame has only what is known of its own address
+			  */
 };
 
 enum opa_loss {

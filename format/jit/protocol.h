@@ -33,6 +33,8 @@ enum {
 #define JITDUMP_FLAG_CPU_CLOCK UINT64_C(1)
 /* Ours: code may have run for a moment before its record's time. */
 #define JITDUMP_FLAG_ANNOUNCED_LATE (UINT64_C(1) << 32)
+/* Ours: scopes may be only those of the next call or safepoint. */
+#define JITDUMP_FLAG_COARSE (UINT64_C(1) << 33)
 
 enum jitdump_record {
 	/* u32 pid, tid; u64 address, the same again, size, index; name and NUL; the code, which

@@ -12,6 +12,7 @@ enum {
 	OPTION_ROTATE,
 	OPTION_KEEP,
 	OPTION_THREADS,
+	OPTION_NO_EXACT_JAVA,
 };
 
 const struct command operf_command = {
@@ -40,6 +41,8 @@ static const struct option_spec specs[] = {
 	{"frequency", 'F', "HZ", "samples for each second of CPU time (1000)"},
 	{"callgraph", 'g', NULL, "record whole stacks (the default)"},
 	{"no-callgraph", OPTION_NO_CALLGRAPH, NULL, "record only the sampled address"},
+	{"no-exact-java", OPTION_NO_EXACT_JAVA, NULL,
+	 "do not set DebugNonSafepoints in the command's JVMs"},
 	{"separate-thread", 't', NULL, "have reports show threads side by side by default"},
 	{"separate-cpu", 'c', NULL, "have reports show CPUs side by side by default"},
 	{"vmlinux", 'k', "FILE", "tell reports where the kernel's lines and code are"},
@@ -153,6 +156,9 @@ static struct error *apply(void *settings, int key, const char *value)
 	case 'g':
 	case OPTION_NO_CALLGRAPH:
 		request->walks_stacks = key == 'g';
+		break;
+	case OPTION_NO_EXACT_JAVA:
+		request->leaves_java_alone = true;
 		break;
 	case 'k':
 		return realpath(value, request->vmlinux)

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "format/jit/protocol.h"
 #include "record/host.h"
 
 enum {
@@ -184,6 +185,8 @@ static struct described_piece *describe(struct settler *settler, const struct co
 						    .start = piece->image_offset,
 						    .size = piece->size,
 						    .run_addr = piece->addr};
+	if (piece->file->flags & JITDUMP_FLAG_COARSE)
+		described->function.code_kind = OPA_CODE_COARSE;
 	map_put_pointer(&settler->described_by_offset, piece->image_offset, described);
 	return described;
 }

@@ -65,7 +65,7 @@ static void capture_command(struct capture *capture, char **command)
 	capture->recording.events = capture->sampler.stored;
 	capture->recording.event_count = 1;
 	struct drain *drain = NULL;
-	check(drain_create(&capture->sampler, 1, &drain));
+	check(drain_create(&capture->sampler, NULL, 1, &drain));
 	check(launcher_release(&launcher));
 	while (!launcher.has_ended) {
 		if (poll(&(struct pollfd){launcher.signal_fd, POLLIN, 0}, 1, 20) > 0)

@@ -96,6 +96,8 @@ struct error *model_load(struct model *model, unsigned needs)
 		TRY(load_side(model, side, needs));
 	TRY(list_events(model));
 	TRY(samples_gather(model));
+	for (int side = model->first_side; side < SIDES; side++)
+		runtime_list_drop_false_pauses(&model->sides[side].runtimes, &model->query->notes);
 	functions_gather(model);
 	model->title = model->title ? model_text(model, model->title) : default_title(model);
 	return NULL;

@@ -4,6 +4,7 @@
 
 #include "format/base/buffer.h"
 #include "tools/query/excerpts.h"
+#include "tools/query/java_positions.h"
 #include "tools/query/names.h"
 
 /* Nearly every recording has a few cut stacks, and reports mark them in any case. */
@@ -100,14 +101,12 @@ static void note_images(const struct profile *profile, unsigned needs, struct no
 
 static void note_generated_code(const struct profile *profile, unsigned needs, struct notes *notes)
 {
-	uint64_t all = 0, unnamed = 0, coarse = 0;
+	uint64_t all = 0, unnamed = 0;
 	array_for_each(cell, &profile->cells) {
 		const struct location *leaf = cell_leaf(profile, cell);
 		all += cell->cost.samples;
 		if (leaf->image->stored.kind == OPA_IMAGE_ANONYMOUS)
 			unnamed += cell->cost.samples;
-		if (leaf->compilation && leaf->compilation->kind == OPA_CODE_COARSE)
-			coarse += cell->cost.samples;
 	}
 	if (unnamed && unnamed * NOTED_FROM_ONE_IN >= all)
 		notes_add(
@@ -115,11 +114,8 @@ static void note_generated_code(const struct profile *profile, unsigned needs, s
 			"note: %" PRIu64
 			" samples are in generated code that no JVM, jitdump or perf map has named",
 			unnamed);
-	if (coarse && needs & NEED_SOURCES)
-		notes_add(notes, "note: in compiled Java, a sample's line and innermost inlined "
-				 "method may be those of the next call or safepoint; for exact "
-				 "ones, start the JVM with libjvmti_oprofile.so or "
-				 "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+	if (needs & NEED_SOURCES)
+		java_positions_note(profile, notes);
 }
 
 static void note_folded_code(struct profile *profile, struct notes *notes)

@@ -1,6 +1,7 @@
 #include "tools/query/jit_builder.h"
 
 #include "format/jit/java_name.h"
+#include "tools/query/java_positions.h"
 
 void jit_builder_deinit(struct jit_builder *builder)
 {
@@ -52,7 +53,7 @@ static struct compilation *compilation_of(struct jit_builder *builder, struct im
 	*compilation = (struct compilation){.start = start,
 					    .size = function->size,
 					    .run_addr = function->run_addr,
-					    .kind = function->code_kind,
+					    .kind = java_code_kind(builder->recording, function),
 					    .older = symbol->compilations};
 	symbol->compilations = compilation;
 	if (symbol->is_inlined) {

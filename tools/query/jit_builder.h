@@ -9,6 +9,7 @@
 struct jit_builder {
 	struct profile *profile;
 	unsigned needs;
+	const struct opa_recording *recording; /* that the frames come from */
 	struct interner symbol_keys, file_keys;
 	ARRAY(struct symbol *) symbols;
 	struct string_list files;

@@ -6,6 +6,7 @@
 #include "tools/query/classes.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/filters.h"
+#include "tools/query/java_positions.h"
 #include "tools/query/loader.h"
 #include "tools/query/naming.h"
 
@@ -28,6 +29,8 @@ struct error *profile_load(struct profile *profile, struct query *query,
 		loaded = (needs & ~(unsigned)NEED_FEWER_SOURCES) | NEED_SYMBOLS | NEED_STACKS |
 			 NEED_SOURCES;
 	TRY(loader_read(profile, selection, &profile->archives, loaded));
+	java_positions_drop_unproven(profile);
+	runtime_list_drop_false_pauses(&profile->runtimes, &query->notes);
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
 	naming_fill_frames(profile, loaded);

@@ -59,7 +59,7 @@ static void enter_recording(struct sieve *sieve, const struct opa_recording *rec
 {
 	struct profile *profile = sieve->profile;
 	const struct selection *selection = sieve->selection;
-	sieve->recording = recording;
+	sieve->recording = sieve->builder.jit.recording = recording;
 	if (!profile->vmlinux && *recording->vmlinux &&
 	    selection_allows_text(selection, TAG_HOST, recording->host))
 		profile->vmlinux = arena_strdup(&profile->arena, recording->vmlinux);
