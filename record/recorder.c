@@ -199,7 +199,9 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	/* A command's times count from its exec. */
 	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
 			       request->program ? 0 : recorder->start_ns);
-	TRY(drain_create(&recorder->sampler, thread_count, &recorder->drain));
+	bool writes_to_jvms = request->scope.kind == SCOPE_COMMAND && !request->leaves_java_alone;
+	TRY(drain_create(&recorder->sampler, writes_to_jvms ? &recorder->exact_java : NULL,
+			 thread_count, &recorder->drain));
 	watch_processes(recorder);
 	return NULL;
 }
@@ -207,6 +209,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 void recorder_deinit(struct recorder *recorder)
 {
 	drain_destroy(recorder->drain);
+	exact_java_deinit(&recorder->exact_java);
 	pipeline_deinit(&recorder->pipeline);
 	books_deinit(&recorder->books);
 	array_deinit(&recorder->long_losses);
@@ -522,6 +525,7 @@ struct error *recorder_finish(struct recorder *recorder)
 	books_read(&recorder->books);
 	uint64_t end_ns = books_reading_ns(&recorder->books);
 	stop_sampling(recorder);
+	exact_java_report(&recorder->exact_java, recorder->notes);
 	spare_short_archive(recorder, end_ns);
 	apply_ready_records(recorder);
 	if (recorder->write_failure)

@@ -18,6 +18,7 @@ query = declare_dependency(
     'query/spans.c',
     'query/filters.c',
     'query/holdings.c',
+    'query/java_positions.c',
     'query/jit_builder.c',
     'query/layout.c',
     'query/loader.c',

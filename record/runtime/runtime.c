@@ -142,7 +142,6 @@ static struct error *open_announced(struct runtime *runtime,
 		AUTO_FREE char *name =
 			mem_printf("the agent's file in process %u", runtime->target.pid);
 		runtime_add_code_file(runtime, &jitdump_format, fd, name);
-		runtime->has_agent = true;
 	} else if (strcmp(announcement->kind, SIDE_FILE_LOCKS) == 0) {
 		uint64_t start_ns =
 			runtime->has_code_area ? record->time_ns : runtime->readings.jvm_start_ns;
@@ -191,9 +190,6 @@ void runtime_note_mapping(struct runtime *runtime, const struct perf_record *rec
 	}
 	if (error)
 		runtime_remark_unused(runtime, error);
-	/* An agent that is named at the JVM's start is loaded before its code cache is made. */
-	if (runtime->hotspot && runtime->has_agent && (!runtime->has_code_area || !is_new))
-		hotspot_note_agent(runtime->hotspot);
 }
 
 void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns)
