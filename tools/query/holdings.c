@@ -1,11 +1,13 @@
 #include "tools/query/holdings.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #include "format/archive/reader.h"
 #include "format/base/buffer.h"
+#include "format/base/text.h"
 
 enum {
 	MAX_LISTED = 12
@@ -13,7 +15,7 @@ enum {
 
 struct holdings {
 	struct interner values[TAG_KINDS];
-	uint64_t samples, duration_ns;
+	uint64_t samples, duration_ns, first_ns;
 	uint64_t period, frequency_hz;
 	struct map seen_in_segment; /* by address: a long text must not be hashed for each sample */
 };
@@ -33,20 +35,32 @@ static void add_number(struct holdings *holdings, enum tag tag, uint64_t number)
 
 static void add_text(struct holdings *holdings, enum tag tag, const char *text)
 {
-	if (*text && map_get(&holdings->seen_in_segment, (uintptr_t)text).number)
+	if (!*text || map_get(&holdings->seen_in_segment, (uintptr_t)text).number)
 		return;
 	map_put_number(&holdings->seen_in_segment, (uintptr_t)text, 1);
 	add_value(holdings, tag, text);
 }
 
-static void add_sample(struct holdings *holdings, const struct opa_read_sample *read)
+/* As the selection sees it: generated code that has been named is no longer anonymous. */
+static const struct opa_image *leaf_image(struct opa_reader *reader,
+					  const struct opa_read_sample *read)
+{
+	const struct opa_frame *leaf = read->segment->frames.items[read->leaf];
+	const struct opa_frame *named = opa_frame_may_be_renamed(leaf)
+						? opa_reader_rename(reader, leaf, &read->sample)
+						: NULL;
+	return (named ? named : leaf)->function->image;
+}
+
+static void add_sample(struct holdings *holdings, struct opa_reader *reader,
+		       const struct opa_read_sample *read)
 {
 	const struct opa_task *task = read->sample.task;
 	const struct opa_event *event = &read->segment->recording->events[read->sample.event];
 	holdings->samples++;
+	holdings->first_ns = MIN(holdings->first_ns, read->sample.time_ns);
 	add_text(holdings, TAG_IMAGE, task->application->path);
-	add_text(holdings, TAG_LIB_IMAGE,
-		 read->segment->frames.items[read->leaf]->function->image->path);
+	add_text(holdings, TAG_LIB_IMAGE, leaf_image(reader, read)->path);
 	add_text(holdings, TAG_EVENT, event->name);
 	add_number(holdings, TAG_COUNT, event->period);
 	add_number(holdings, TAG_UNIT_MASK, event->unit_mask);
@@ -68,7 +82,7 @@ static struct error *add_archive(struct holdings *holdings, const char *path)
 		if (sample.segment->serial != serial)
 			map_deinit(&holdings->seen_in_segment);
 		serial = sample.segment->serial;
-		add_sample(holdings, &sample);
+		add_sample(holdings, reader, &sample);
 	}
 	array_for_each(item, &opa_reader_summary(reader)->recordings) {
 		const struct opa_recording *recording = &(*item)->recording;
@@ -82,13 +96,48 @@ static struct error *add_archive(struct holdings *holdings, const char *path)
 	return NULL;
 }
 
+/* Whether list_split() would drop a part of the name, or join it to its neighbours. */
+static bool upsets_list(const char *name)
+{
+	int depth = 0;
+	for (const char *c = name; *c && depth >= 0; c++)
+		depth += (strchr("(<", *c) != NULL) - (strchr(")>", *c) != NULL);
+	return depth || name[0] == ' ' || text_ends_with(name, "\\");
+}
+
+/* A glob for the name, with a wildcard for each byte that means something in a list or a glob. */
+static char *glob_for(const char *name)
+{
+	AUTO(buffer_deinit) struct buffer glob = {0};
+	for (const char *c = name; *c; c++) {
+		bool is_plain = *c > ' ' && *c < 0x7f && !strchr("()<>[]\\,", *c);
+		buffer_put_u8(&glob, is_plain ? (uint8_t)*c : '?');
+	}
+	return mem_printf("%.*s", (int)glob.count, (const char *)glob.items);
+}
+
+/* The item survives a shell and list_split(). With no shell, a glob takes the same escapes. */
+static void put_item(struct buffer *list, const char *name)
+{
+	static const char special[] = " !\"#$&'()*;<>\\`{|}";
+	AUTO_FREE char *item = upsets_list(name) ? glob_for(name) : text_printable(name);
+	bool has_escapes = strpbrk(item, special) || strchr(item, ',');
+	for (const char *c = item; *c; c++) {
+		if (*c == ',')
+			buffer_put_text(list, "\\\\");
+		else if (strchr(special, *c) || (has_escapes && strchr("[]", *c)))
+			buffer_put_u8(list, '\\');
+		buffer_put_u8(list, (uint8_t)*c);
+	}
+}
+
 static void note_values(const struct holdings *holdings, enum tag tag, struct notes *notes)
 {
 	const struct interner *values = &holdings->values[tag];
 	AUTO(buffer_deinit) struct buffer list = {0};
 	for (size_t i = 0; i < MIN(values->keys.count, MAX_LISTED); i++) {
 		buffer_put_bytes(&list, ",", i > 0);
-		buffer_put_bytes(&list, values->keys.items[i].bytes, values->keys.items[i].size);
+		put_item(&list, values->keys.items[i].bytes);
 	}
 	buffer_put_string(&list, values->keys.count > MAX_LISTED ? " and more" : "");
 	notes_add(notes, "the recording holds %s:%s", tag_name(tag), (const char *)list.items);
@@ -104,7 +153,7 @@ static void holdings_deinit(struct holdings *holdings)
 struct error *holdings_explain(const struct selection *selection, const struct string_list *paths,
 			       struct notes *notes)
 {
-	AUTO(holdings_deinit) struct holdings holdings = {0};
+	AUTO(holdings_deinit) struct holdings holdings = {.first_ns = UINT64_MAX};
 	array_for_each(path, paths)
 		TRY(add_archive(&holdings, *path));
 	if (!holdings.samples) {
@@ -123,9 +172,10 @@ struct error *holdings_explain(const struct selection *selection, const struct s
 		    (is_always_listed || selection->texts[tag].count))
 			note_values(&holdings, tag, notes);
 	}
+	/* A range leaves out its end. */
+	double end_ns = MAX((double)holdings.duration_ns, (double)holdings.first_ns + 1);
 	if (selection->texts[TAG_TIME].count)
-		notes_add(notes, "the recording holds time:0-%.3f",
-			  (double)holdings.duration_ns / 1e9);
+		notes_add(notes, "the recording holds time:0-%.3f", ceil(end_ns / 1e6) / 1e3);
 	return error_create(
 		"no sample files found: profile specification too strict? None of the %" PRIu64
 		" samples matches it",

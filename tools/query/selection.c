@@ -15,6 +15,7 @@ enum value_kind {
 	VALUE_WHOLE,
 	VALUE_TEXTS,
 	VALUE_IMAGES,
+	VALUE_FUNCTIONS,
 	VALUE_NUMBERS,
 	VALUE_TIMES
 };
@@ -40,8 +41,8 @@ static const struct {
 	[TAG_THREAD] = {"thread", VALUE_TEXTS},
 	[TAG_HOST] = {"host", VALUE_TEXTS},
 	[TAG_TIME] = {"time", VALUE_TIMES},
-	[TAG_FOCUS] = {"focus", VALUE_TEXTS},
-	[TAG_IGNORE] = {"ignore", VALUE_TEXTS},
+	[TAG_FOCUS] = {"focus", VALUE_FUNCTIONS},
+	[TAG_IGNORE] = {"ignore", VALUE_FUNCTIONS},
 };
 
 const char specification_help[] =
@@ -96,13 +97,19 @@ void list_split(const char *text, struct arena *arena, struct string_list *ret)
 	}
 }
 
-/* Recordings have the paths that the kernel gives: absolute, with links resolved. */
-static const char *resolved_image(struct arena *arena, const char *name)
+/*
+ * Recordings have the paths that the kernel gives: absolute, with links resolved. A recorded path
+ * may have become a link since, so an absolute name stands for itself too.
+ */
+static void add_image(struct string_list *texts, const char *name, struct arena *arena)
 {
 	struct stat status;
 	char *real =
 		stat(name, &status) == 0 && S_ISREG(status.st_mode) ? realpath(name, NULL) : NULL;
-	return real ? arena_take(arena, real) : name;
+	if (!real || (name[0] == '/' && strcmp(name, real) != 0))
+		array_push(texts, name);
+	if (real)
+		array_push(texts, arena_take(arena, real));
 }
 
 static bool parse_seconds(const char **text, uint64_t if_absent, uint64_t *ns_ret)
@@ -145,21 +152,26 @@ static struct error *add_tagged(struct selection *selection, enum tag tag, const
 				struct arena *arena)
 {
 	struct string_list *texts = &selection->texts[tag];
-	size_t first = texts->count;
+	AUTO(string_list_deinit) struct string_list items = {0};
 	if (tags[tag].kind != VALUE_WHOLE)
-		list_split(value, arena, texts);
+		list_split(value, arena, &items);
 	else if (*value)
-		array_push(texts, value);
-	if (texts->count == first)
+		array_push(&items, value);
+	if (!items.count)
 		return error_create("invalid profile specification: %s: has no value",
 				    tags[tag].name);
-	for (size_t i = first; i < texts->count; i++) {
+	/* The commas may be a function's own, as in "operator<(A, B)". */
+	if (tags[tag].kind == VALUE_FUNCTIONS && items.count > 1)
+		array_push(&items, value);
+	array_for_each(item, &items) {
 		if (tags[tag].kind == VALUE_IMAGES)
-			texts->items[i] = resolved_image(arena, texts->items[i]);
+			add_image(texts, *item, arena);
+		else
+			array_push(texts, *item);
 		if (tags[tag].kind != VALUE_NUMBERS && tags[tag].kind != VALUE_TIMES)
 			continue;
 		struct number_range range;
-		TRY(parse_range(tag, texts->items[i], &range));
+		TRY(parse_range(tag, *item, &range));
 		array_push(&selection->numbers[tag], range);
 	}
 	return NULL;
@@ -208,7 +220,7 @@ static struct error *add_word(struct selection *selection, const char *word, str
 	if (names_an_archive(word))
 		array_push(&selection->texts[TAG_ARCHIVE], word);
 	else
-		array_push(&selection->texts[TAG_NONE], resolved_image(arena, word));
+		add_image(&selection->texts[TAG_NONE], word, arena);
 	return NULL;
 }
 
@@ -245,7 +257,8 @@ struct error *specification_parse(struct specification *specification, char *con
 			group_start = word + 1;
 			continue;
 		}
-		if ((closed && !is_open) || **word == '{' || text_ends_with(*word, "}"))
+		/* A brace that is stuck to the end of a word leaves its group open. */
+		if ((closed && !is_open) || **word == '{')
 			return malformed();
 		TRY(check_not_repeated(group_start, word));
 		for (size_t side = 0; side < COUNT_OF(sides); side++)
@@ -269,7 +282,11 @@ void specification_deinit(struct specification *specification)
 
 static bool pattern_matches(const char *pattern, const char *text)
 {
-	return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
+	if (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0)
+		return true;
+	/* Users copy names as they are printed. */
+	AUTO_FREE char *printed = strstr(pattern, "\\x") ? text_printable(text) : NULL;
+	return printed && strcmp(pattern, printed) == 0;
 }
 
 bool patterns_match(const struct string_list *patterns, const char *text)
