@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -10,16 +11,34 @@
 #include "format/base/cursor.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
+#include "record/time_namespace.h"
 
 enum {
 	SMALL_FILE = 1 << 20
 };
 
+static struct clock_offsets own_offsets;
+
+static void find_own_offsets(void)
+{
+	time_namespace_offsets(TIME_NAMESPACE_SELF, &own_offsets);
+}
+
+int64_t host_clock_offset_ns(clockid_t clock)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, find_own_offsets);
+	if (clock == CLOCK_MONOTONIC)
+		return own_offsets.monotonic_ns;
+	return clock == CLOCK_BOOTTIME ? own_offsets.boottime_ns : 0;
+}
+
 uint64_t host_time_ns(clockid_t clock)
 {
+	uint64_t offset_ns = (uint64_t)host_clock_offset_ns(clock);
 	struct timespec now;
 	clock_gettime(clock, &now);
-	return timespec_to_ns(now);
+	return timespec_to_ns(now) - offset_ns;
 }
 
 bool host_kernel_setting(const char *name, int64_t *ret)

@@ -13,7 +13,10 @@ static inline uint64_t timespec_to_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+/* As the kernel's records have it, whatever time namespace the recorder is in. */
 uint64_t host_time_ns(clockid_t clock);
+/* How far the recorder's own clock is ahead of that. */
+int64_t host_clock_offset_ns(clockid_t clock);
 
 /* A number in /proc/sys/kernel. False, and 0, if it cannot be read. */
 bool host_kernel_setting(const char *name, int64_t *ret);

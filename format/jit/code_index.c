@@ -53,29 +53,37 @@ struct code_piece *code_index_starting_at(const struct code_index *index, uint64
 	return number ? &index->pieces.items[number - 1] : NULL;
 }
 
-static void search_level(const struct code_index *index, unsigned level, uint64_t addr,
+static bool hides_older(const struct code_piece *piece, uint64_t from_ns)
+{
+	return piece->until_ns == UINT64_MAX && !piece->is_unordered &&
+	       (piece->from_ns ? piece->from_ns : piece->window.until_ns) <= from_ns;
+}
+
+static bool search_level(const struct code_index *index, unsigned level, uint64_t addr,
 			 uint64_t from_ns, struct piece_list *ret)
 {
 	uint64_t bucket = bucket_of(addr, level);
-	/* One piece that lasts throughout hides the older ones; a second shows reuse. */
-	unsigned lasting = 0, visited = 0;
-	for (uint64_t number = map_get(&index->newest_by_bucket, bucket).number;
-	     number && visited++ < MAX_VISITED && (lasting < 2 || index->is_unordered);) {
+	uint64_t number = map_get(&index->newest_by_bucket, bucket).number;
+	for (unsigned visited = 0; number && visited < MAX_VISITED; visited++) {
 		struct code_piece *piece = &index->pieces.items[number - 1];
 		if (addr - piece->addr < piece->size && piece->until_ns > from_ns) {
 			array_push(ret, piece);
-			lasting += piece->from_ns <= from_ns && piece->until_ns == UINT64_MAX;
+			if (!index->is_unordered && hides_older(piece, from_ns))
+				return true;
 		}
 		number = piece->older[bucket != bucket_of(piece->addr, level)];
 	}
+	return !number;
 }
 
-void code_index_find(const struct code_index *index, uint64_t addr, uint64_t from_ns,
+bool code_index_find(const struct code_index *index, uint64_t addr, uint64_t from_ns,
 		     struct piece_list *ret)
 {
+	bool is_whole = true;
 	for (unsigned level = LEAST_LEVEL; level < 1U << LEVEL_BITS; level++)
 		if (index->levels >> level & 1)
-			search_level(index, level, addr, from_ns, ret);
+			is_whole &= search_level(index, level, addr, from_ns, ret);
+	return is_whole;
 }
 
 static int oldest_first(const void *left, const void *right)

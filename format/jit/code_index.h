@@ -11,15 +11,24 @@ enum {
 
 struct code_file;
 
+/* When an entry appeared in its file. */
+struct code_window {
+	uint64_t from_ns, until_ns;
+	uint64_t previous_write_ns; /* the entry may have waited in a buffer since then */
+};
+
 struct code_piece {
 	uint64_t addr;
 	uint32_t size;
 	uint32_t name_hash;
 	uint64_t from_ns, until_ns;   /* from 0 if its file has no usable times */
 	uint64_t record_at, lines_at; /* in its file; the second is 0 if there are none */
+	struct code_window window;    /* only if it has no time */
+	const char *name;             /* only from a perf map, which may be written anew */
 	struct code_file *file;
 	uint32_t older[2]; /* one more than the next piece of each of its buckets */
 	bool is_announced_late, is_inherited;
+	bool is_unordered; /* its place in the file does not show that it replaced earlier code */
 	/* For the index's user. They start zeroed. */
 	uint32_t segment_with_code;
 	uint64_t image_offset;
@@ -43,8 +52,11 @@ void code_index_deinit(struct code_index *index);
 void code_index_add(struct code_index *index, struct code_piece piece);
 /* The last one added that starts here, or NULL. */
 struct code_piece *code_index_starting_at(const struct code_index *index, uint64_t addr);
-/* Adds the pieces that matter to the address from that time on, and perhaps some others. */
-void code_index_find(const struct code_index *index, uint64_t addr, uint64_t from_ns,
+/*
+ * Adds the pieces that matter to the address from that time on, and perhaps some others. False if
+ * there are too many to look at, and the oldest are left out.
+ */
+bool code_index_find(const struct code_index *index, uint64_t addr, uint64_t from_ns,
 		     struct piece_list *ret);
 
 struct code_step {

@@ -3,6 +3,7 @@
 
 #include "format/base/text.h"
 #include "format/jit/code_file.h"
+#include "format/jit/js_name.h"
 #include "format/jit/protocol.h"
 
 enum {
@@ -11,11 +12,11 @@ enum {
 	RECORD_PEEK = 512,
 	MAX_LINES_SIZE = 4 << 20,
 	MAX_SOURCES = 1 << 16,
-	/* V8 moves its lines by the size of the ELF header that perf puts before the code. */
-	V8_LINE_BIAS = 64,
 };
 
 #define V8_PADDING 0xdeadbeefU
+#define LLVM_DIRECTORY "/llvm-IR-jit-"
+#define SAME_FILE "\xff"
 #define CLOCK_TOLERANCE_NS UINT64_C(10000000000)
 
 struct record {
@@ -53,7 +54,8 @@ static bool read_header(struct code_file *file)
 	struct cursor c = code_file_bytes(file, 0, JITDUMP_HEADER_SIZE);
 	uint32_t magic = cursor_u32(&c), version = cursor_u32(&c), size = cursor_u32(&c);
 	cursor_u32(&c);
-	file->line_bias = cursor_u32(&c) == V8_PADDING ? V8_LINE_BIAS : 0;
+	file->is_from_v8 = cursor_u32(&c) == V8_PADDING;
+	file->line_bias = line_bias_begin(file->is_from_v8 || strstr(file->name, LLVM_DIRECTORY));
 	cursor_bytes(&c, 12);
 	file->flags = cursor_u64(&c);
 	if (c.overrun)
@@ -67,14 +69,62 @@ static bool read_header(struct code_file *file)
 
 static uint64_t usable_time(struct code_file *file, uint64_t time_ns, uint64_t now_ns)
 {
-	if (time_ns && time_ns < now_ns + CLOCK_TOLERANCE_NS &&
+	const struct code_clock *clock = &file->clock;
+	uint64_t ours_ns = time_ns - (uint64_t)clock->offset_ns;
+	if (time_ns && ours_ns > clock->earliest_ns &&
+	    ours_ns < now_ns + (clock->earliest_ns ? 0 : CLOCK_TOLERANCE_NS) &&
 	    !(file->flags & JITDUMP_FLAG_CPU_CLOCK))
-		return time_ns;
+		return ours_ns;
 	notes_add(file->notes,
-		  "the times in %s are not from CLOCK_MONOTONIC: its code is matched by address "
-		  "alone",
+		  "the times in %s are not from CLOCK_MONOTONIC: code at a reused address may "
+		  "be ambiguous",
 		  file->name);
 	return 0;
+}
+
+struct line_entry {
+	uint64_t addr;
+	uint32_t line;
+	const char *file;
+};
+
+/* Unless `script` is NULL, the file is taken to be that, whatever the bytes in its place. */
+static bool take_line(struct cursor *c, const char *script, struct line_entry *ret)
+{
+	ret->addr = cursor_u64(c);
+	ret->line = cursor_u32(c);
+	cursor_u32(c);
+	ret->file = script ? script : cursor_string(c);
+	if (script)
+		cursor_bytes(c, strlen(script) + 1);
+	return !c->overrun;
+}
+
+/* Whatever was said of the piece's samples is to be said again. */
+static void change_lines(struct code_file *file, struct code_piece *piece)
+{
+	piece->image_offset = piece->segment_with_code = 0;
+	file->changed_from_ns = MIN(file->changed_from_ns, piece->from_ns);
+}
+
+static void learn_line_bias(struct code_file *file, uint64_t lines_at, const struct load *load)
+{
+	struct record record;
+	if (!line_bias_wants_evidence(&file->line_bias) ||
+	    !read_record(file, lines_at, MAX_LINES_SIZE, &record))
+		return;
+	struct line_span span = {.code_size = load->size};
+	struct line_entry entry;
+	cursor_u64(&record.body);
+	for (uint64_t count = cursor_u64(&record.body);
+	     count > 0 && take_line(&record.body, NULL, &entry); count--)
+		line_span_add(&span, entry.addr - load->addr);
+	if (record.body.overrun || record.body.left >= sizeof(uint64_t) ||
+	    !line_bias_learn(&file->line_bias, &span))
+		return;
+	array_for_each(piece, &file->index.pieces)
+		if (piece->lines_at)
+			change_lines(file, piece);
 }
 
 static bool index_load(struct code_file *file, struct record *record, uint64_t now_ns)
@@ -93,6 +143,8 @@ static bool index_load(struct code_file *file, struct record *record, uint64_t n
 	file->pending_lines_at = 0;
 	const char *name = (const char *)record->body.next;
 	code_file_add(file, piece, name, strnlen(name, record->body.left));
+	if (piece.lines_at)
+		learn_line_bias(file, piece.lines_at, &load);
 	return true;
 }
 
@@ -128,16 +180,14 @@ static bool index_record(struct code_file *file, struct record *record, uint64_t
 		break;
 	case JITDUMP_UNLOAD:
 		piece = code_index_starting_at(&file->index, cursor_u64(&record->body));
-		if (piece)
-			code_file_end(file, piece, record->time_ns);
+		if (piece && piece->from_ns)
+			code_file_end(file, piece, usable_time(file, record->time_ns, now_ns));
 		break;
 	case JITDUMP_SCOPES:
 		piece = code_index_starting_at(&file->index, cursor_u64(&record->body));
 		if (piece) {
 			piece->lines_at = file->read_up_to;
-			/* Whatever was said of its samples is to be said again, with lines. */
-			piece->image_offset = piece->segment_with_code = 0;
-			file->changed_from_ns = MIN(file->changed_from_ns, piece->from_ns);
+			change_lines(file, piece);
 		}
 		break;
 	default:
@@ -191,61 +241,50 @@ static bool is_text(const char *text)
 	return strcmp(printable, text) == 0;
 }
 
-/*
- * Unless `script` is NULL, each entry's file is taken to be that, whatever the bytes in its place.
- * False if the entries do not fill the record.
- */
-static bool parse_lines(struct cursor c, const struct load *load, uint64_t bias, const char *script,
-			struct arena *arena, struct range_list *ret)
+/* False if the entries do not fill the record. */
+static bool parse_lines(const struct code_file *file, struct cursor c, const struct load *load,
+			const char *script, struct arena *arena, struct range_list *ret)
 {
 	cursor_u64(&c);
 	struct opa_source *source = NULL;
 	ret->count = 0;
 	for (uint64_t count = cursor_u64(&c); count > 0; count--) {
-		uint64_t start = cursor_u64(&c) - bias - load->addr;
-		uint32_t line = cursor_u32(&c);
-		cursor_u32(&c);
-		const char *file = script ? script : cursor_string(&c);
-		if (script)
-			cursor_bytes(&c, strlen(script) + 1);
-		if (c.overrun)
+		struct line_entry entry;
+		if (!take_line(&c, script, &entry))
 			return false;
-		if (!source || strcmp(file, source->file) != 0) {
-			if (bias && !is_text(file))
+		if (!source ||
+		    (strcmp(entry.file, source->file) != 0 && strcmp(entry.file, SAME_FILE) != 0)) {
+			if (file->is_from_v8 && !is_text(entry.file))
 				return false;
-			source = add_source("", file, arena);
+			source = add_source("", entry.file, arena);
 		}
+		uint64_t start = entry.addr - file->line_bias.bytes - load->addr;
 		if (start >= load->size)
 			continue;
 		struct opa_scopes *scopes = arena_zeroed(arena, opa_scopes_size(1));
-		set_scope(&scopes->items[scopes->count++], source, line);
+		set_scope(&scopes->items[scopes->count++], source, entry.line);
 		array_push(ret, (struct line_range){start, scopes});
 	}
 	return c.left < sizeof(uint64_t);
 }
 
-/* V8's names end " SCRIPT:LINE:COLUMN". NULL if this one does not. */
-static const char *script_in(const char *name, struct arena *arena)
-{
-	const char *space = strchr(name, ' ');
-	char *script = arena_strdup(arena, space ? space + 1 : "");
-	for (int i = 0; i < 2; i++) {
-		char *colon = strrchr(script, ':');
-		if (!colon)
-			return NULL;
-		*colon = 0;
-	}
-	return script;
-}
-
-/* V8 often writes freed memory in place of the file's name, though of the right length. */
 static void read_lines(const struct code_file *file, struct cursor c, const struct load *load,
 		       const char *name, struct arena *arena, struct range_list *ret)
 {
-	if (parse_lines(c, load, file->line_bias, NULL, arena, ret))
+	if (!file->line_bias.is_known) {
+		notes_add(file->notes,
+			  "%s does not show whether its line addresses are shifted for perf "
+			  "inject: its lines are not used until it does",
+			  file->name);
 		return;
-	const char *script = file->line_bias ? script_in(name, arena) : NULL;
-	if (!script || !parse_lines(c, load, file->line_bias, script, arena, ret))
+	}
+	if (parse_lines(file, c, load, NULL, arena, ret))
+		return;
+	/* V8 often writes freed memory in place of the file's name, though of the right length. */
+	struct js_name js;
+	if (!file->is_from_v8 || !js_name_parse(name, &js) ||
+	    !parse_lines(file, c, load, arena_copy(arena, js.script, (size_t)js.script_size), arena,
+			 ret))
 		ret->count = 0;
 }
 

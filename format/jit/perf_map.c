@@ -47,6 +47,14 @@ static bool is_blank(struct cursor line)
 	return strspn((const char *)line.next, " \t\r") == line.left - 1;
 }
 
+static struct cursor without_byte_order_mark(struct cursor line)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	if (line.left > strlen(mark) && memcmp(line.next, mark, strlen(mark)) == 0)
+		cursor_bytes(&line, strlen(mark));
+	return line;
+}
+
 /* jcmd writes the whole map again each time that it is asked. */
 static bool was_rewritten(struct code_file *file)
 {
@@ -60,17 +68,20 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 {
 	(void)now_ns;
 	if (was_rewritten(file)) {
-		code_index_deinit(&file->index);
-		file->read_up_to = file->last_line.count = 0;
+		/* The old lines still say what ran earlier, but must leave room for the new. */
+		if (file->index.pieces.count > CODE_MAX_PIECES / 2)
+			code_file_drop_pieces(file);
+		file->read_up_to = file->last_line.count = file->unordered_size = 0;
 	}
 	for (struct cursor line;
 	     !file->is_abandoned && (line = line_at(file, file->read_up_to)).left;) {
 		struct code_piece piece = {.record_at = file->read_up_to};
 		struct cursor name;
-		if (parse_line(line, &piece, &name))
+		struct cursor text = file->read_up_to ? line : without_byte_order_mark(line);
+		if (parse_line(text, &piece, &name))
 			code_file_add(file, piece, (const char *)name.next, name.left);
 		else
-			code_file_skip(file, is_blank(line) ? NULL
+			code_file_skip(file, is_blank(text) ? NULL
 							    : "lines that are not START SIZE NAME");
 		file->read_up_to += line.left;
 		file->last_line.count = 0;
@@ -83,12 +94,8 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 static bool describe(struct code_file *file, const struct code_piece *piece, struct arena *arena,
 		     struct code_description *ret)
 {
-	struct cursor name, line = line_at(file, piece->record_at);
-	struct code_piece again;
-	if (!line.left || !parse_line(line, &again, &name) || again.addr != piece->addr ||
-	    again.size != piece->size)
-		return false;
-	*ret = (struct code_description){.name = arena_copy(arena, name.next, name.left)};
+	(void)file;
+	*ret = (struct code_description){.name = arena_strdup(arena, piece->name)};
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "format/jit/untimed.h"
 #include "record/host.h"
 
 enum {
@@ -20,6 +21,7 @@ struct sighting {
 	uint64_t told_ns, told_offset;
 	uint64_t open_from_ns; /* earlier names came from a file that has been dropped */
 	bool is_leaf;
+	bool has_gap; /* some of its samples have no name */
 };
 
 struct described_piece {
@@ -29,7 +31,7 @@ struct described_piece {
 
 struct settler {
 	struct late_names *names;
-	struct piece_list pieces;
+	struct piece_list timed, untimed;
 	struct code_history history;
 	struct map described_by_offset;
 	struct arena arena;
@@ -47,6 +49,8 @@ void late_names_forget_samples(struct late_names *names)
 		sightings_deinit(sightings);
 	array_deinit(&names->segments);
 	names->unnamed_until_ns = 0;
+	interner_deinit(&names->ambiguous_keys);
+	array_deinit(&names->ambiguous_offsets);
 	array_for_each(file, &names->files)
 		array_for_each(piece, &(*file)->index.pieces)
 			piece->segment_with_code = 0;
@@ -188,6 +192,24 @@ static struct described_piece *describe(struct settler *settler, const struct co
 	return described;
 }
 
+/* False if that has been said already. Otherwise the naming lacks only its frame. */
+static bool begin_naming(struct late_names *names, struct sightings *sightings,
+			 struct sighting *sighting, uint64_t from_ns, uint64_t offset,
+			 struct opa_naming *ret)
+{
+	sighting->has_gap |= !offset;
+	if (offset == sighting->told_offset && from_ns >= sighting->told_ns)
+		return false;
+	sighting->told_ns = from_ns;
+	sighting->told_offset = offset;
+	sightings->namings++;
+	/* Samples lose the last digits of their times, and must not fall before their naming. */
+	uint64_t in_archive_ns = time_in_archive(names->context, from_ns) / 1000 * 1000;
+	*ret = (struct opa_naming){names->runtime, sighting->addr,
+				   from_ns <= sighting->first_ns ? 0 : in_archive_ns, NULL};
+	return true;
+}
+
 static void tell(struct settler *settler, struct sightings *sightings, struct sighting *sighting,
 		 struct code_step step)
 {
@@ -196,17 +218,9 @@ static void tell(struct settler *settler, struct sightings *sightings, struct si
 	if (piece && !piece->image_offset)
 		piece->image_offset = jit_image_reserve(names->image, piece->size);
 	uint64_t offset = piece ? piece->image_offset : 0;
-	if (offset == sighting->told_offset && step.from_ns >= sighting->told_ns)
+	struct opa_naming naming;
+	if (!begin_naming(names, sightings, sighting, step.from_ns, offset, &naming))
 		return;
-	sighting->told_ns = step.from_ns;
-	sighting->told_offset = offset;
-	sightings->namings++;
-
-	/* Samples lose the last digits of their times, and must not fall before their naming. */
-	uint64_t from_ns = time_in_archive(names->context, step.from_ns);
-	struct opa_naming naming = {names->runtime, sighting->addr,
-				    step.from_ns <= sighting->first_ns ? 0 : from_ns / 1000 * 1000,
-				    NULL};
 	struct described_piece *described = piece ? describe(settler, piece) : NULL;
 	struct opa_frame frame;
 	if (described) {
@@ -225,68 +239,163 @@ static void tell(struct settler *settler, struct sightings *sightings, struct si
 	opa_writer_add_naming(names->context->writer, sightings->segment, &naming);
 }
 
-static void warn_of_reuse(const struct piece_list *pieces)
+/* It has the extent of the newest candidate. */
+static struct opa_function ambiguous_function(struct late_names *names, const char *name,
+					      const struct code_piece *newest)
 {
-	const struct code_piece *first = NULL;
-	array_for_each(piece, pieces)
-		if ((*piece)->from_ns)
-			return;
-	array_for_each(piece, pieces) {
-		if (!first)
-			first = *piece;
-		if ((*piece)->name_hash != first->name_hash)
-			notes_add(first->file->notes,
-				  "%s gives several names to some sampled addresses, and no times: "
-				  "the last name has all of their samples",
-				  first->file->name);
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, name);
+	buffer_put_varint(&key, newest->addr);
+	buffer_put_varint(&key, newest->size);
+	uint32_t number = intern(&names->ambiguous_keys, key.items, key.count);
+	uint64_t *offset = array_slot(&names->ambiguous_offsets, number);
+	if (!*offset)
+		*offset = jit_image_reserve(names->image, newest->size);
+	return (struct opa_function){.image = &names->image->named,
+				     .name = name,
+				     .start = *offset,
+				     .size = newest->size,
+				     .run_addr = newest->addr};
+}
+
+static void tell_candidates(struct settler *settler, struct sightings *sightings,
+			    struct sighting *sighting, uint64_t from_ns,
+			    struct candidates candidates)
+{
+	struct late_names *names = settler->names;
+	struct code_piece *newest =
+		candidates.count ? candidates.items[candidates.count - 1] : NULL;
+	AUTO_FREE char *name = candidates.count > 1 ? candidates_name(candidates) : NULL;
+	if (!name) {
+		tell(settler, sightings, sighting, (struct code_step){from_ns, newest});
+		return;
 	}
+	struct opa_function function = ambiguous_function(names, name, newest);
+	struct opa_frame frame = {.function = &function,
+				  .offset = function.start + (sighting->addr - newest->addr)};
+	struct opa_naming naming;
+	if (!begin_naming(names, sightings, sighting, from_ns, function.start, &naming))
+		return;
+	naming.frame = &frame;
+	opa_writer_add_naming(names->context->writer, sightings->segment, &naming);
+}
+
+/* False if some old pieces are left out. */
+static bool find_pieces(struct settler *settler, uint64_t addr, uint64_t from_ns)
+{
+	struct piece_list *timed = &settler->timed;
+	bool is_whole = true;
+	settler->untimed.count = 0;
+	array_for_each(file, &settler->names->files)
+		is_whole &= code_index_find(&(*file)->index, addr, from_ns, timed);
+	size_t kept = 0;
+	array_for_each(piece, timed) {
+		if ((*piece)->from_ns)
+			timed->items[kept++] = *piece;
+		else
+			array_push(&settler->untimed, *piece);
+	}
+	timed->count = kept;
+	return is_whole;
+}
+
+/* A piece with a time is believed before those without, unless it is only a parent's. */
+static bool is_decisive(const struct code_piece *timed, const struct piece_list *untimed)
+{
+	return timed &&
+	       (!timed->is_inherited || !untimed->count || (*array_last(untimed))->is_inherited);
 }
 
 static void settle(struct settler *settler, struct sightings *sightings, struct sighting *sighting,
 		   uint64_t from_ns)
 {
-	array_for_each(file, &settler->names->files)
-		code_index_find(&(*file)->index, sighting->addr, from_ns, &settler->pieces);
-	warn_of_reuse(&settler->pieces);
-	code_history_of(&settler->pieces, from_ns, sighting->last_ns, &settler->history);
-	if (sightings->namings + settler->history.count > MAX_NAMINGS) {
-		notes_add(settler->names->files.items[0]->notes,
-			  "the code of %s changed too often: some of it has no name",
-			  settler->names->image->path);
-		tell(settler, sightings, sighting, (struct code_step){from_ns, NULL});
-		return;
+	struct untimed_walk walk = {.pieces = &settler->untimed};
+	walk.lacks_older = !find_pieces(settler, sighting->addr, from_ns);
+	untimed_walk_begin(&walk);
+	struct code_file *late_file = untimed_walk_late_file(&walk, from_ns);
+	if (late_file)
+		code_file_mark_buffered(late_file);
+	struct code_history *history = &settler->history;
+	code_history_of(&settler->timed, from_ns, sighting->last_ns, history);
+	sighting->has_gap &= from_ns > sighting->first_ns;
+	for (size_t i = 0; i < history->count && sightings->namings < MAX_NAMINGS; i++) {
+		struct code_step step = history->items[i];
+		uint64_t end_ns = i + 1 < history->count ? history->items[i + 1].from_ns
+							 : sighting->last_ns + 1;
+		if (is_decisive(step.piece, &settler->untimed)) {
+			tell(settler, sightings, sighting, step);
+			from_ns = end_ns;
+		}
+		for (uint64_t until_ns; from_ns < end_ns && sightings->namings < MAX_NAMINGS;
+		     from_ns = MIN(until_ns, end_ns))
+			tell_candidates(settler, sightings, sighting, from_ns,
+					untimed_walk_to(&walk, from_ns, &until_ns));
 	}
-	array_for_each(step, &settler->history)
-		tell(settler, sightings, sighting, *step);
+	if (from_ns > sighting->last_ns)
+		return;
+	notes_add(settler->names->files.items[0]->notes,
+		  "the code of %s changed too often: some of it has no name",
+		  settler->names->image->path);
+	tell(settler, sightings, sighting, (struct code_step){from_ns, NULL});
+}
+
+bool late_names_poll(struct late_names *names)
+{
+	bool has_any = false;
+	array_for_each(file, &names->files) {
+		if (code_file_wants_polling(*file)) {
+			code_file_update(*file, host_time_ns(CLOCK_MONOTONIC), false);
+			has_any = true;
+		}
+	}
+	return has_any;
+}
+
+/* Settles new samples, and the old ones that the files' changes may concern. */
+static void settle_changes(struct settler *settler)
+{
+	struct late_names *names = settler->names;
+	uint64_t changed_ns = UINT64_MAX;
+	bool may_fill_gaps = false;
+	array_for_each(file, &names->files) {
+		changed_ns = MIN(changed_ns, (*file)->changed_from_ns);
+		may_fill_gaps |= (*file)->has_new_untimed;
+		(*file)->changed_from_ns = UINT64_MAX;
+		(*file)->has_new_untimed = false;
+	}
+	if ((may_fill_gaps ? 0 : changed_ns) < names->unnamed_until_ns)
+		notes_add(names->files.items[0]->notes,
+			  "over %d addresses of %s were sampled before some of its code was "
+			  "listed: the oldest samples may lack names",
+			  MAX_SIGHTINGS, names->image->path);
+	array_for_each(sightings, &names->segments) {
+		array_for_each(sighting, &sightings->all) {
+			uint64_t from_ns = may_fill_gaps && sighting->has_gap ? 0 : changed_ns;
+			from_ns = MIN(sighting->unsettled_ns, MAX(from_ns, sighting->first_ns));
+			from_ns = MAX(from_ns, sighting->open_from_ns);
+			sighting->unsettled_ns = UINT64_MAX;
+			if (from_ns <= sighting->last_ns)
+				settle(settler, sightings, sighting, from_ns);
+		}
+	}
 }
 
 void late_names_settle(struct late_names *names, bool is_last)
 {
 	if (!names->segments.count || !names->files.count)
 		return;
-	uint64_t changed_ns = UINT64_MAX;
-	array_for_each(file, &names->files) {
+	array_for_each(file, &names->files)
 		code_file_update(*file, host_time_ns(CLOCK_MONOTONIC), is_last);
-		changed_ns = MIN(changed_ns, (*file)->changed_from_ns);
-		(*file)->changed_from_ns = UINT64_MAX;
-	}
-	if (changed_ns < names->unnamed_until_ns)
-		notes_add(names->files.items[0]->notes,
-			  "over %d addresses of %s were sampled before some of its code was "
-			  "listed: the oldest samples may lack names",
-			  MAX_SIGHTINGS, names->image->path);
 	struct settler settler = {.names = names};
-	array_for_each(sightings, &names->segments) {
-		array_for_each(sighting, &sightings->all) {
-			uint64_t from_ns =
-				MIN(sighting->unsettled_ns, MAX(changed_ns, sighting->first_ns));
-			from_ns = MAX(from_ns, sighting->open_from_ns);
-			sighting->unsettled_ns = UINT64_MAX;
-			if (from_ns <= sighting->last_ns)
-				settle(&settler, sightings, sighting, from_ns);
-		}
+	/* Settling may show a file to be buffered, which changes what its entries say. */
+	for (bool has_changes = true; has_changes;) {
+		settle_changes(&settler);
+		has_changes = false;
+		array_for_each(file, &names->files)
+			has_changes |= (*file)->changed_from_ns != UINT64_MAX;
 	}
-	array_deinit(&settler.pieces);
+	array_deinit(&settler.timed);
+	array_deinit(&settler.untimed);
 	array_deinit(&settler.history);
 	forget_descriptions(&settler);
 }

@@ -27,6 +27,9 @@ struct late_names {
 	ARRAY(struct code_file *) files;
 	ARRAY(struct sightings) segments; /* oldest first */
 	uint64_t unnamed_until_ns;        /* the last sample that was given up without a name */
+	/* The ambiguous names of the archive, each with its extent, and their offsets. */
+	struct interner ambiguous_keys;
+	ARRAY(uint64_t) ambiguous_offsets;
 };
 
 void late_names_deinit(struct late_names *names);
@@ -37,6 +40,8 @@ void late_names_add_file(struct late_names *names, struct code_file *file);
 /* For a frame of the sample that was last written. */
 void late_names_note(struct late_names *names, uint64_t addr, uint64_t time_ns, bool is_leaf);
 
+/* Reads on in the files that have no times. False if there are none. */
+bool late_names_poll(struct late_names *names);
 /* Reads on in the files, and writes the names that are new or have changed. */
 void late_names_settle(struct late_names *names, bool is_last);
 /* For when their archive has ended. */

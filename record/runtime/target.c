@@ -3,16 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "format/jit/protocol.h"
 #include "record/host.h"
 #include "record/proc_files.h"
+#include "record/time_namespace.h"
 
 enum {
-	/* Files are stamped by a clock that lags by up to a tick. */
-	STAMP_LAG_NS = 10 * 1000 * 1000,
+	/* A runtime may stamp its first code a moment before it maps any. */
+	SEEN_LATE_NS = 100 * 1000 * 1000,
 };
 
 /* Whoever it runs as now owns the files that it makes now. */
@@ -33,7 +35,21 @@ static uint64_t start_time(uint32_t pid, uint64_t seen_ns)
 	if (!proc_read_stat(pid, &stat))
 		return latest;
 	uint64_t boot_ns = stat.start_ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+	/* The kernel gives it by the clock of whoever asks. */
+	boot_ns -= (uint64_t)host_clock_offset_ns(CLOCK_BOOTTIME);
 	return now_unix_ns - (host_time_ns(CLOCK_BOOTTIME) - boot_ns);
+}
+
+static struct code_clock clock_of(uint32_t pid, uint64_t seen_ns)
+{
+	struct clock_offsets offsets;
+	if (time_namespace_offsets(pid, &offsets))
+		return (struct code_clock){.read_ns = host_time_ns,
+					   .offset_ns = offsets.monotonic_ns};
+	/* It has ended. It probably had our clock, and its times must bear that out. */
+	return (struct code_clock){.read_ns = host_time_ns,
+				   .offset_ns = host_clock_offset_ns(CLOCK_MONOTONIC),
+				   .earliest_ns = seen_ns - MIN(seen_ns, SEEN_LATE_NS)};
 }
 
 void target_init(struct target *target, uint32_t pid, uint64_t seen_ns)
@@ -43,7 +59,9 @@ void target_init(struct target *target, uint32_t pid, uint64_t seen_ns)
 				  .inner_pid = pid,
 				  .uid = geteuid(),
 				  .root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC),
-				  .start_unix_ns = start_time(pid, seen_ns)};
+				  .start_unix_ns = start_time(pid, seen_ns),
+				  .seen_ns = seen_ns,
+				  .clock = clock_of(pid, seen_ns)};
 	if (target->root_fd < 0)
 		target->root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	target->tmp_fd = openat(target->root_fd, "tmp", O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -97,16 +115,19 @@ static struct error *open_found(int found, const char *name, int *fd_ret)
 
 struct error *target_open_perf_map(struct target *target, const char *path, int *fd_ret)
 {
+	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
 	errno = ENOENT;
 	AUTO_CLOSE int found =
 		target->tmp_fd < 0 ? -1 : find_below(target->tmp_fd, path_base_name(path));
+	if (found < 0 && errno == ENOENT)
+		target->had_no_map_ns = now_ns;
 	struct stat status = {0};
 	TRY(inspect(found, path, &status));
 	if (status.st_nlink > 1)
 		return error_create("%s is a link", path);
 	if (!is_owner(target, &status))
 		return error_create("%s belongs to another user than its process", path);
-	if (timespec_to_ns(status.st_mtim) + STAMP_LAG_NS < target->start_unix_ns)
+	if (timespec_to_ns(status.st_mtim) + FILE_STAMP_LAG_NS < target->start_unix_ns)
 		return error_create("%s is left over from an earlier process", path);
 	return open_found(found, path, fd_ret);
 }

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "format/base/error.h"
+#include "format/jit/code_file.h"
 #include "record/perf_record.h"
 
 struct target {
@@ -15,6 +16,8 @@ struct target {
 	uid_t first_uid, uid;
 	int root_fd, tmp_fd; /* its directories, which outlast it and its container */
 	uint64_t start_unix_ns;
+	uint64_t seen_ns, had_no_map_ns; /* times at which it was alive, and had no perf map */
+	struct code_clock clock;
 };
 
 /* `seen_ns` is a time at which it was alive. */

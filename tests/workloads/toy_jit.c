@@ -31,6 +31,7 @@ static struct {
 	char **words;
 	FILE *dump, *map;
 	int is_buffered, has_no_times;
+	uint64_t line_shift;
 	char buffer[1 << 20];
 } jit;
 
@@ -91,7 +92,7 @@ static void dump_load(const char *name, uintptr_t addr, size_t size)
 	put(addr, 8);
 	put(2, 8);
 	for (uint64_t line = 1; line <= 2; line++) {
-		put(addr + (line - 1) * LOOP_AT, 8);
+		put(addr + jit.line_shift + (line - 1) * LOOP_AT, 8);
 		put(line, 8);
 		fwrite(file, sizeof(file), 1, jit.dump);
 	}
@@ -171,6 +172,12 @@ static void drop_times(void)
 	jit.has_no_times = 1;
 }
 
+/* BYTES */
+static void shift_lines(void)
+{
+	jit.line_shift = (uint64_t)number();
+}
+
 /* COUNT: the child takes that many of the next words, and the parent the rest. */
 static void fork_child(void)
 {
@@ -203,6 +210,7 @@ int main(int argc, char **argv)
 		     {"grow", grow},
 		     {"buffer", buffer},
 		     {"timeless", drop_times},
+		     {"shift", shift_lines},
 		     {"pause", wait_for_input},
 		     {"fork", fork_child}};
 	if (argc < 2 ||
