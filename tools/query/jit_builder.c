@@ -1,6 +1,8 @@
 #include "tools/query/jit_builder.h"
 
+#include "format/base/text.h"
 #include "format/jit/java_name.h"
+#include "tools/query/js_symbols.h"
 
 void jit_builder_deinit(struct jit_builder *builder)
 {
@@ -11,34 +13,51 @@ void jit_builder_deinit(struct jit_builder *builder)
 	array_deinit(&builder->key);
 }
 
+static const char *file_named(struct jit_builder *builder, const char *path, size_t size)
+{
+	if (!size)
+		return NULL;
+	AUTO_FREE char *tidy = js_script_path(path, (int)size);
+	java_name_tidy(tidy);
+	uint32_t number = intern(&builder->file_keys, tidy, strlen(tidy));
+	if (number == builder->files.count)
+		array_push(&builder->files, arena_strdup(&builder->profile->arena, tidy));
+	return builder->files.items[number];
+}
+
 static struct symbol *symbol_named(struct jit_builder *builder, struct image *image,
 				   const char *stored_name)
 {
-	AUTO_FREE char *name = mem_strdup(stored_name);
+	struct js_name js;
+	bool is_js = js_name_parse(stored_name, &js);
+	AUTO_FREE char *name = is_js ? js_name_canonical(&js) : mem_strdup(stored_name);
 	java_name_tidy(name);
 	builder->key.count = 0;
 	buffer_put_varint(&builder->key, image->number);
 	buffer_put_string(&builder->key, name);
 	uint32_t number = intern(&builder->symbol_keys, builder->key.items, builder->key.count);
 	struct symbol **symbol = array_slot(&builder->symbols, number);
-	if (!*symbol) {
-		*symbol = profile_add_symbol(builder->profile, image, name);
-		(*symbol)->is_inlined = (*symbol)->has_position = true;
-	}
+	if (*symbol)
+		return *symbol;
+	*symbol = profile_add_symbol(builder->profile, image, name);
+	(*symbol)->is_inlined = (*symbol)->has_position = true;
+	if (is_js && js.script_size)
+		(*symbol)->declared = (struct source_position){
+			file_named(builder, js.script, (size_t)js.script_size), js.line};
 	return *symbol;
 }
 
-static const char *file_named(struct jit_builder *builder, const char *path)
+static void note_declaration(struct symbol *symbol, const char *file, uint32_t first_line)
 {
-	if (!*path)
-		return NULL;
-	uint32_t number = intern(&builder->file_keys, path, strlen(path));
-	if (number == builder->files.count) {
-		char *copy = arena_strdup(&builder->profile->arena, path);
-		java_name_tidy(copy);
-		array_push(&builder->files, copy);
+	struct source_position *declared = &symbol->declared;
+	struct js_name js;
+	if (declared->file && js_symbol_parse(symbol, &js)) {
+		/* Its name has the line, but a redacted name has lost the directory. */
+		if (strcmp(declared->file, path_base_name(file)) == 0)
+			declared->file = file;
+	} else if (!declared->file || (declared->file == file && first_line < declared->line)) {
+		*declared = (struct source_position){file, first_line};
 	}
-	return builder->files.items[number];
 }
 
 static struct compilation *compilation_of(struct jit_builder *builder, struct image *image,
@@ -85,12 +104,9 @@ void jit_builder_fill(struct jit_builder *builder, struct location *location,
 		struct symbol *symbol =
 			is_own ? location->symbol
 			       : symbol_named(builder, location->image, source->function);
-		const char *file = file_named(builder, source->file);
-		struct source_position *declared = &symbol->declared;
-		if (file && source->first_line &&
-		    (!declared->file ||
-		     (declared->file == file && source->first_line < declared->line)))
-			*declared = (struct source_position){file, source->first_line};
+		const char *file = file_named(builder, source->file, strlen(source->file));
+		if (file && source->first_line)
+			note_declaration(symbol, file, source->first_line);
 		uint32_t line = scopes->items[i].line;
 		location->frames[location->frame_count++] =
 			(struct frame){symbol, {line ? file : NULL, line}};
