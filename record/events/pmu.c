@@ -1,6 +1,7 @@
 #include "record/events/pmu.h"
 
 #include <glob.h>
+#include <math.h>
 
 #include "format/base/file.h"
 #include "format/base/text.h"
@@ -140,6 +141,27 @@ struct error *pmu_encode(const char *directory, const char *pmu, const char *ter
 		AUTO_FREE char *meaning = read_line("%s/%s/events/%s", directory, pmu, term);
 		for (char *parts = meaning ? meaning : term, *part; (part = strsep(&parts, ","));)
 			TRY(apply_term(directory, pmu, part, code));
+	}
+	return NULL;
+}
+
+struct error *pmu_describe_unit(const char *directory, const char *pmu, const char *terms,
+				struct arena *arena, struct event *event)
+{
+	AUTO_FREE char *copy = mem_strdup(terms);
+	for (char *rest = copy, *term; (term = strsep(&rest, ","));) {
+		term += strspn(term, " ");
+		AUTO_FREE char *path = mem_printf("%s/%s/events/%s", directory, pmu, term);
+		AUTO_FREE char *unit = read_line("%s.unit", path);
+		AUTO_FREE char *scale = read_line("%s.scale", path);
+		if (unit && *unit)
+			event->unit = arena_printable(arena, unit);
+		if (!scale)
+			continue;
+		char *end;
+		event->scale = strtod(scale, &end);
+		if (*end || !isfinite(event->scale) || event->scale <= 0)
+			return error_create("%s.scale holds no positive number", path);
 	}
 	return NULL;
 }

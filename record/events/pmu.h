@@ -25,6 +25,10 @@ void pmu_list_hybrid_cores(const char *directory, struct arena *arena, struct ev
 struct error *pmu_encode(const char *directory, const char *pmu, const char *terms,
 			 struct event_code *code);
 
+/* Sets the scale and the unit that the PMU gives for the event that the terms name. */
+struct error *pmu_describe_unit(const char *directory, const char *pmu, const char *terms,
+				struct arena *arena, struct event *event);
+
 /* Adds "PMU/NAME/" for each named event. */
 void pmu_list_events(const char *directory, struct arena *arena, struct string_list *ret);
 

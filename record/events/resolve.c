@@ -133,7 +133,8 @@ static struct error *use_pmu_terms(struct resolver *resolver, const char *name)
 	}
 	TRY(pmu_encode(resolver->pmu_directory, pmu, terms, &code));
 	array_push(&resolver->codes, code);
-	return NULL;
+	return pmu_describe_unit(resolver->pmu_directory, pmu, terms, resolver->arena,
+				 resolver->event);
 }
 
 static bool parse_raw_code(const char *name, uint64_t *ret)
@@ -212,6 +213,18 @@ static struct error *find_codes(struct resolver *resolver, const char *name, con
 	return NULL;
 }
 
+static void note_core_types(const struct resolver *resolver)
+{
+	size_t covered = 0;
+	array_for_each(code, &resolver->codes)
+		array_for_each(core, &resolver->cores)
+			covered += code->cpus &&
+				   (code->type == core->type || code->type < PERF_TYPE_MAX) &&
+				   code->cpus[0] == core->cpus[0];
+	resolver->event->is_by_core_type = covered && resolver->cores.count > 1;
+	resolver->event->is_on_all_core_types = covered == resolver->cores.count;
+}
+
 struct error *event_resolve(const char *pmu_directory, const char *name, const char *mask,
 			    struct arena *arena, struct event *event)
 {
@@ -221,6 +234,7 @@ struct error *event_resolve(const char *pmu_directory, const char *name, const c
 	event->stored.name = name;
 	event->stored.weight_unit = "events";
 	TRY(find_codes(&resolver, name, mask));
+	note_core_types(&resolver);
 	event->code_count = resolver.codes.count;
 	event->codes =
 		arena_copy(arena, resolver.codes.items, event->code_count * sizeof(*event->codes));

@@ -47,6 +47,9 @@ static struct error *settle_events(struct count_request *request, struct notes *
 			note_codes(event, notes);
 		if (event->remark)
 			notes_add(notes, "%s", event->remark);
+		/* The brief format has no column for it. */
+		if (event->unit && request->is_brief)
+			notes_add(notes, "%s is in %s", event->label, event->unit);
 		int refusal = probe_event(event, EVENT_COUNTED);
 		if (refusal)
 			return probe_explain(event, refusal, request->events.count);
@@ -68,15 +71,6 @@ static struct error *settle_events(struct count_request *request, struct notes *
 	return NULL;
 }
 
-static size_t descriptors_for(const struct event_list *events, enum counter_scope scope,
-			      size_t id_count)
-{
-	size_t for_each_id = 0;
-	array_for_each(event, events)
-		for_each_id += scope == COUNTER_ON_CPU ? 1 : event->code_count;
-	return for_each_id * id_count;
-}
-
 /* With none to spare, /proc could not be read, and every task would seem to have ended. */
 static bool make_room_for(size_t descriptor_count)
 {
@@ -88,7 +82,7 @@ static struct error *open_on_each(const struct count_request *request, enum coun
 				  struct counters *counters)
 {
 	const struct event *refused = request->events.items;
-	size_t needed = descriptors_for(&request->events, scope, ids->count);
+	size_t needed = counters_descriptors_for_each(&request->events, scope) * ids->count;
 	if (!make_room_for(needed))
 		return probe_explain(refused, EMFILE, needed);
 	array_for_each(id, ids) {

@@ -16,14 +16,29 @@ struct counter {
 	int fd;
 	uint32_t id; /* of its CPU or task */
 	size_t event_index;
+	const struct event_code *code;
 	struct reading last;
+};
+
+/*
+ * The kernel counts a task's time on another type of core as time that an event had to wait. A
+ * software event needs no counter, so one on each CPU tells how long the task really was there.
+ */
+struct cpu_timer {
+	int fd;
+	uint32_t id, cpu;
+	struct reading last, increase;
 };
 
 /* It starts zeroed but for `events`. */
 struct counters {
 	const struct event_list *events;
 	ARRAY(struct counter) open;
+	ARRAY(struct cpu_timer) timers; /* in the same order of tasks */
 };
+
+/* How many descriptors counters_add() takes. */
+size_t counters_descriptors_for_each(const struct event_list *events, enum counter_scope scope);
 
 /* Opens every event on one CPU or task. Returns 0, or opens none and returns the errno. */
 int counters_add(struct counters *counters, enum counter_scope scope, uint32_t id,

@@ -67,8 +67,10 @@ static struct error *start(struct run *run)
 	if (run->launcher)
 		return launcher_release(run->launcher);
 	printf("ocount: Press Ctl-c or 'kill -SIGINT %d' to stop counting\n", getpid());
-	fflush(stdout);
-	return NULL;
+	/* Better now than after hours of counting. */
+	return fflush(stdout) != 0 && !request->output_path
+		       ? error_from_errno("cannot write the output")
+		       : NULL;
 }
 
 /* False if counting ends before the deadline. */

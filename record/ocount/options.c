@@ -1,5 +1,7 @@
 #include "record/ocount/options.h"
 
+#include <fcntl.h>
+
 #include "format/base/text.h"
 #include "record/host.h"
 
@@ -115,6 +117,9 @@ struct error *count_request_parse(char **argv, struct count_request *request)
 		return error_create("--separate-cpu works only with -s or -C");
 	if (request->separates_threads && !count_request_is_for_tasks(request))
 		return error_create("--separate-thread works only with -p or -r");
+	/* Its number would go to one of our own descriptors, and the counts nowhere. */
+	if (!request->output_path && fcntl(STDOUT_FILENO, F_GETFD) < 0)
+		return error_create("cannot write the output: it is closed; name a file with -f");
 	return NULL;
 }
 

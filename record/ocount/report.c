@@ -2,14 +2,14 @@
 
 #include <inttypes.h>
 
-#include "format/base/memory.h"
+#include "format/base/buffer.h"
 #include "format/base/text.h"
 
 enum {
 	LABEL_GAP = 9,
 	ID_WIDTH = 10,
 	COUNT_WIDTH = 25,
-	COUNT_TEXT_SIZE = 32,
+	MAX_DECIMALS = 12,
 	UNSCALED_MIN_PERCENT = 99,
 	TENTH_NS = 100000000,
 };
@@ -23,20 +23,35 @@ static bool needs_scaling(const struct count_report *report)
 	return false;
 }
 
-static const char *format_count(const struct tally *tally, bool is_scaled, bool has_commas,
-				char text[COUNT_TEXT_SIZE])
+/* At least two, and enough for four digits of a small amount. */
+static int decimals_for(long double amount)
 {
-	if (!tally_is_known(tally))
-		return "not counted";
-	uint64_t count = is_scaled ? tally_estimate(tally) : tally->sum.count;
-	char *start = text + COUNT_TEXT_SIZE - 1;
-	*start = 0;
-	for (unsigned digits = 0; count || !digits; digits++, count /= 10) {
-		if (has_commas && digits && digits % 3 == 0)
-			*--start = ',';
-		*--start = (char)('0' + count % 10);
+	int decimals = 2;
+	for (; amount > 0 && amount < 10 && decimals < MAX_DECIMALS; amount *= 10)
+		decimals++;
+	return decimals;
+}
+
+/* The caller frees it. */
+static char *format_count(const struct count_row *row, bool is_scaled, bool is_for_table)
+{
+	if (!tally_is_known(&row->tally))
+		return mem_strdup("not counted");
+	uint64_t count = is_scaled ? tally_estimate(&row->tally) : row->tally.sum.count;
+	long double amount = (long double)count * row->scale;
+	AUTO_FREE char *digits = row->scale > 0 && row->scale != 1
+					 ? mem_printf("%.*Lf", decimals_for(amount), amount)
+					 : mem_printf("%" PRIu64, count);
+	AUTO(buffer_deinit) struct buffer text = {0};
+	size_t whole_digits = strcspn(digits, ".");
+	for (size_t i = 0; digits[i]; i++) {
+		if (is_for_table && i && i < whole_digits && (whole_digits - i) % 3 == 0)
+			buffer_put_u8(&text, ',');
+		buffer_put_u8(&text, (uint8_t)digits[i]);
 	}
-	return start;
+	const char *unit = is_for_table ? row->unit : NULL;
+	return mem_printf("%.*s%s%s", (int)text.count, (const char *)text.items, unit ? " " : "",
+			  unit ? unit : "");
 }
 
 static void print_seconds(uint64_t tenths, bool keeps_zero_tenths, FILE *out)
@@ -83,12 +98,11 @@ void count_report_print_table(const struct count_report *report, FILE *out)
 		fprintf(out, "%-*s", ID_WIDTH, report->id_heading);
 	fprintf(out, "%-*s%% time counted\n", COUNT_WIDTH, "Count");
 	array_for_each(row, &report->rows) {
-		char text[COUNT_TEXT_SIZE];
+		AUTO_FREE char *count = format_count(row, is_scaled, true);
 		fprintf(out, "\t%-*s", label_width, row->label);
 		if (report->id_heading)
 			fprintf(out, "%-*" PRIu32, ID_WIDTH, row->id);
-		fprintf(out, "%-*s %.2f\n", COUNT_WIDTH - 1,
-			format_count(&row->tally, is_scaled, true, text),
+		fprintf(out, "%-*s %.2f\n", COUNT_WIDTH - 1, count,
 			tally_percent_counted(&row->tally));
 	}
 }
@@ -103,12 +117,11 @@ void count_report_print_brief(const struct count_report *report, FILE *out)
 	}
 	bool is_scaled = needs_scaling(report);
 	array_for_each(row, &report->rows) {
-		char text[COUNT_TEXT_SIZE];
+		AUTO_FREE char *count = format_count(row, is_scaled, false);
 		const char *quote = strchr(row->label, ',') ? "\"" : "";
 		if (report->id_heading)
 			fprintf(out, "%" PRIu32 ",", row->id);
-		fprintf(out, "%s%s%s,%s,%.2f\n", quote, row->label, quote,
-			format_count(&row->tally, is_scaled, false, text),
+		fprintf(out, "%s%s%s,%s,%.2f\n", quote, row->label, quote, count,
 			tally_percent_counted(&row->tally));
 	}
 }

@@ -9,7 +9,9 @@
 
 struct count_row {
 	const char *label;
-	uint32_t id; /* of its CPU or task */
+	double scale;     /* 0 unless the count is multiplied */
+	const char *unit; /* NULL if it has none */
+	uint32_t id;      /* of its CPU or task */
 	struct tally tally;
 };
 

@@ -114,6 +114,10 @@ class Command(Counting):
         self.assertFalse(os.path.exists("ran"))
         self.assertIn("No space left", run("ocount", "-f", "/dev/full", "true", status=1).stderr)
 
+    def test_an_output_that_cannot_be_written_is_a_failure(self):
+        for command in ("ocount true >&-", "ocount true >/dev/full", "ocount -p $$ >/dev/full"):
+            self.assert_refused("cannot write the output", "sh", "-c", f"{command}; exit $?")
+
     def test_an_ordinary_user_gets_user_space_and_is_told(self):
         if pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n" or os.getuid():
             self.skipTest("needs root, and perf_event_paranoid 2")

@@ -1,13 +1,11 @@
 /* Event specifications on invented machines, and the arithmetic and layout of counts. */
 #include <errno.h>
-#include <ftw.h>
-#include <sys/stat.h>
 
 #include "record/events/generic.h"
 #include "record/events/model.h"
 #include "record/events/spec.h"
 #include "record/ocount/report.h"
-#include "tests/unit/support.h"
+#include "tests/unit/invented_sysfs.h"
 
 static const char *const sysfs_files[][2] = {
 	{"plain/cpu/type", "4"},
@@ -25,40 +23,23 @@ static const char *const sysfs_files[][2] = {
 	{"hybrid/cpu_core/cpus", "0-3"},
 };
 
-static char sysfs[] = "/tmp/opkit-sysfs-XXXXXX";
+static char *sysfs;
 static struct arena arena;
 
 static int create_machines(void **state)
 {
 	(void)state;
-	assert_non_null(mkdtemp(sysfs));
-	for (size_t i = 0; i < COUNT_OF(sysfs_files); i++) {
-		AUTO_FREE char *path = mem_printf("%s/%s", sysfs, sysfs_files[i][0]);
-		for (char *slash = path + strlen(sysfs); (slash = strchr(slash + 1, '/'));) {
-			*slash = 0;
-			mkdir(path, 0700);
-			*slash = '/';
-		}
-		FILE *file = fopen(path, "w");
-		assert_non_null(file);
-		fprintf(file, "%s\n", sysfs_files[i][1]);
-		fclose(file);
-	}
+	sysfs = invented_sysfs_create(sysfs_files, COUNT_OF(sysfs_files));
 	model_pretend("skl");
 	return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-	(void)status, (void)kind, (void)place;
-	return remove(path);
 }
 
 static int remove_machines(void **state)
 {
 	(void)state;
 	arena_deinit(&arena);
-	return nftw(sysfs, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	invented_sysfs_destroy(sysfs);
+	return 0;
 }
 
 static struct error *parse(const char *machine, const char *text, enum event_use use,
