@@ -12,6 +12,8 @@ enum {
 	/* Past this, a segment's addresses that change again become unknown. */
 	MAX_NAMINGS = 1 << 18,
 	MAX_DESCRIPTIONS_SIZE = 4 << 20,
+	/* So many ambiguous spells at one settling are no accident. */
+	CROWDED_SPELLS = 4,
 };
 
 struct sighting {
@@ -35,6 +37,7 @@ struct settler {
 	struct code_history history;
 	struct map described_by_offset;
 	struct arena arena;
+	size_t ambiguous_spells;
 };
 
 static void sightings_deinit(struct sightings *sightings)
@@ -278,6 +281,7 @@ static void tell_candidates(struct settler *settler, struct sightings *sightings
 		return;
 	naming.frame = &frame;
 	opa_writer_add_naming(names->context->writer, sightings->segment, &naming);
+	settler->ambiguous_spells += !newest->is_unordered && !newest->file->is_buffered;
 }
 
 /* False if some old pieces are left out. */
@@ -394,6 +398,8 @@ void late_names_settle(struct late_names *names, bool is_last)
 		array_for_each(file, &names->files)
 			has_changes |= (*file)->changed_from_ns != UINT64_MAX;
 	}
+	if (settler.ambiguous_spells >= CROWDED_SPELLS)
+		names->crowded_ns = host_time_ns(CLOCK_MONOTONIC);
 	array_deinit(&settler.timed);
 	array_deinit(&settler.untimed);
 	array_deinit(&settler.history);

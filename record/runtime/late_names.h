@@ -27,6 +27,7 @@ struct late_names {
 	ARRAY(struct code_file *) files;
 	ARRAY(struct sightings) segments; /* oldest first */
 	uint64_t unnamed_until_ns;        /* the last sample that was given up without a name */
+	uint64_t crowded_ns; /* when it was last found to reuse sampled addresses quickly */
 	/* The ambiguous names of the archive, each with its extent, and their offsets. */
 	struct interner ambiguous_keys;
 	ARRAY(uint64_t) ambiguous_offsets;
