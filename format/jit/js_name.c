@@ -5,7 +5,7 @@
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 
-#define FILE_URL "file://"
+#define FILE_SCHEME "file:"
 
 enum {
 	MAX_DIGITS = 9
@@ -43,7 +43,7 @@ static bool take_last_number(const char *start, const char **end, uint32_t *ret)
 static const char *space_before_script(const char *start, const char *end)
 {
 	for (const char *c = end; c-- > start;)
-		if (*c == ' ' && (c[1] == '/' || text_starts_with(c + 1, FILE_URL)))
+		if (*c == ' ' && (c[1] == '/' || text_starts_with(c + 1, FILE_SCHEME)))
 			return c;
 	return memrchr(start, ' ', (size_t)(end - start));
 }
@@ -85,10 +85,13 @@ char *js_name_short(const struct js_name *name)
 char *js_script_path(const char *script, int size)
 {
 	char *path = mem_printf("%.*s", size, script);
-	if (!text_starts_with(path, FILE_URL "/"))
+	if (!text_starts_with(path, FILE_SCHEME))
 		return path;
+	const char *in = path + strlen(FILE_SCHEME);
+	/* Redacting leaves no slashes. */
+	in += text_starts_with(in, "///") ? 2 : 0;
 	char *out = path;
-	for (const char *in = path + strlen(FILE_URL); *in; out++) {
+	for (; *in; out++) {
 		bool is_escape = in[0] == '%' && isxdigit((unsigned char)in[1]) &&
 				 isxdigit((unsigned char)in[2]);
 		if (is_escape)

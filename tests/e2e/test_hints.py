@@ -9,8 +9,8 @@ from harness import built, rows, run
 from profiles import APP, LOAD, frame, samples
 from test_jit import JitCase
 
-NAMES = ("plain", "worker 1", "a,b", "open(", ")shut", " indented", "end\\", "a\\b", "[x] y", "it's",
-         "$HOME;*", "esc\033[m")
+NAMES = ("plain", "worker 1", "a,b", "open(", ")shut", " indented", "end\\", "a\\b", "[x] y",
+         "it's", "$HOME;*", "esc\033[m")
 
 
 def hints(*words):

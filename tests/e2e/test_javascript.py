@@ -55,6 +55,11 @@ class Invented(Case):
             self.assertEqual(self.listed(path), expected)
             self.assertEqual({stack[-1]: n for stack, n in folded(path).items()}, expected)
 
+    def test_a_redacted_copy_has_the_same_names(self):
+        archive = self.write("run.opa", {"JS:*f file:///s/a.mjs:2:5": 1, "JS:^g /s/b.js:7:5": 2})
+        run("oparchive", "--redact", "-o", "copy.opa", archive)
+        self.assertEqual(self.listed("copy.opa"), {"JS:f a.mjs": 1, "JS:g b.js": 2})
+
     def test_namesakes_pair_up_after_edits(self):
         def script(*functions, directory="/v1"):
             return {f"JS:*{name} {directory}/a.js:{line}:5": n for name, line, n in functions}
@@ -67,7 +72,7 @@ class Invented(Case):
                 ("a shift by their distance", [("get", 10, 10), ("get", 30, 20)],
                  [("get", 30, 10), ("get", 50, 20)], [(10, 10), (20, 20)]),
                 ("cold ones are sampled by chance", [("", 10, 90), ("", 20, 1)],
-                 [("", 5, 2), ("", 11, 90)], [(0, 2), (1, 0), (90, 90)]),
+                 [("", 5, 2), ("", 11, 90)], [(1, 2), (90, 90)]),
                 ("one is not sampled", [("f", 2, 5), ("get", 4, 1), ("get", 6, 90)],
                  [("f", 12, 5), ("get", 16, 90)], [(1, 0), (5, 5), (90, 90)]),
                 ("the cost has moved", [("get", 2, 90), ("get", 8, 10)],
@@ -101,4 +106,6 @@ class Node(JitCase):
         old, new = (self.remove_side_files(record("node", "--perf-basic-prof",
                                                   "--no-turbo-inlining", script))
                     for script in ("shares.js", "moved/shares.js"))
-        run("opreport", "--fail-above=25", "{", old, "}", "{", new, "}", "-i", "JS:*")
+        found = rows("--fail-above=25", "-i", "seventy,thirty", "{", old, "}", "{", new, "}")
+        self.assertEqual({row["symbol"] for row in found if row["old_samples"] and row["samples"]},
+                         {"JS:seventy shares.js", "JS:thirty shares.js"})

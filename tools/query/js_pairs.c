@@ -80,21 +80,20 @@ static void place_script(struct pairer *pairer, struct script_search *search, co
 static void place_by_ends(struct pairer *pairer, struct script_search *search, int depth)
 {
 	AUTO(interner_deinit) struct interner ends = {0};
-	AUTO(id_list_deinit) struct id_list script_by_end = {0};
+	AUTO_FREE uint32_t *script_by_end = mem_zeroed(pairer->scripts.count + 1, sizeof(uint32_t));
 	pairer->compared_scripts += pairer->scripts.count;
 	for (uint32_t i = 0; i < pairer->scripts.count; i++) {
 		const char *end = path_end(pairer->scripts.items[i], depth);
-		if (!map_get(&search->is_taken, i).number &&
-		    intern(&ends, end, strlen(end)) == script_by_end.count)
-			array_push(&script_by_end, i);
+		if (!map_get(&search->is_taken, i).number)
+			script_by_end[intern(&ends, end, strlen(end))] = i;
 	}
 	size_t kept = 0;
 	array_for_each(path, &search->unplaced) {
 		const char *end = path_end(*path, depth);
 		uint32_t number;
 		if (interner_find(&ends, end, strlen(end), &number) &&
-		    !map_get(&search->is_taken, script_by_end.items[number]).number)
-			place_script(pairer, search, *path, script_by_end.items[number]);
+		    !map_get(&search->is_taken, script_by_end[number]).number)
+			place_script(pairer, search, *path, script_by_end[number]);
 		else
 			search->unplaced.items[kept++] = *path;
 	}

@@ -46,7 +46,7 @@ static void name_with(struct profile *profile, enum detail detail, struct id_lis
 	array_for_each(symbol_number, unnamed) {
 		const struct symbol *symbol = profile->symbols.items[*symbol_number];
 		struct js_name js;
-		js_symbol_parse(symbol, &js);
+		js_name_parse(symbol->raw_name, &js);
 		AUTO_FREE char *name = format_name(&js, detail);
 		uint32_t number = intern(&names, name, strlen(name));
 		array_push(&numbers, number);
