@@ -7,6 +7,7 @@
 
 #include "record/host.h"
 #include "record/kernel_lists.h"
+#include "record/perf_map_poll.h"
 #include "record/warm_up.h"
 
 enum {
@@ -344,8 +345,10 @@ static struct error *do_what_is_due(struct recorder *recorder)
 
 static void wait_for_work(struct recorder *recorder)
 {
+	uint64_t next_poll_ns = perf_maps_poll(&recorder->pipeline.tasks);
 	uint64_t wake_ns =
 		MIN(MIN(recorder->next_flush_ns, recorder->next_archive_ns), recorder->end_ns);
+	wake_ns = MIN(wake_ns, next_poll_ns);
 	if (recorder->has_jvm)
 		wake_ns = MIN(wake_ns, recorder->next_reading_ns);
 	uint64_t wait_ns = wake_ns - MIN(wake_ns, now_ns());

@@ -8,6 +8,7 @@ foreach name : [
   'deep_stacks',
   'jit',
   'methods',
+  'perf_map',
   'names',
   'pipeline',
   'remote',
@@ -35,6 +36,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
+    'workloads/jit_loop.c',
     'workloads/mappings.c',
     'workloads/neighbours.c',
     'workloads/odd_jvm.c',
@@ -83,6 +85,16 @@ program = executable(
   dependencies: [cmocka, events, record],
 )
 test('events', program, timeout: 300)
+
+program = executable(
+  'test_hybrid',
+  'unit/test_hybrid.c',
+  files('../record/ocount/counters.c', '../record/ocount/family.c'),
+  link_with: [support, count_report],
+  link_args: '-Wl,--wrap=event_open',
+  dependencies: [cmocka, events, record],
+)
+test('hybrid', program, timeout: 300)
 
 executable('floor', 'bench/floor.c')
 program = executable(

@@ -33,6 +33,10 @@ struct event {
 	size_t code_count;
 	/* The user said so, rather than leaving it to the default; then it must not be given up. */
 	bool insists_on_kernel;
+	bool is_by_core_type; /* each code counts on only one type of core of a hybrid CPU */
+	bool is_on_all_core_types;
+	double scale;      /* what a count is multiplied by to give `unit`; 0 for plain events */
+	const char *unit;  /* NULL if it has none */
 	const char *label; /* the whole specification, as it was typed */
 	/* To be shown to the user unless NULL: what is counted differs from what was named. */
 	const char *remark;

@@ -12,6 +12,7 @@ struct runtime_context {
 	uint64_t start_ns;         /* of the archive */
 	struct notes remarks;
 	uint64_t runtimes_made;
+	uint64_t next_poll_ns; /* of perf maps; 0 asks for one at once */
 };
 
 static inline uint64_t time_in_archive(const struct runtime_context *context, uint64_t time_ns)

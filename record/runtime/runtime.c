@@ -30,6 +30,7 @@ struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, co
 	struct runtime *runtime = mem_zeroed(1, sizeof(*runtime));
 	runtime->context = context;
 	runtime->number = ++context->runtimes_made;
+	context->next_poll_ns = 0;
 	context->origin->init_target(context->origin, &runtime->target, pid, seen_ns);
 	AUTO_FREE char *path = mem_printf("%u.jo", pid);
 	jit_image_init(&runtime->image, path, application ? application->stored.elf_machine : 0);
@@ -44,8 +45,10 @@ struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, co
 void runtime_add_code_file(struct runtime *runtime, const struct code_format *format, int fd,
 			   const char *name)
 {
-	late_names_add_file(&runtime->names,
-			    code_file_create(format, fd, name, &runtime->context->remarks));
+	struct code_file *file = code_file_create(format, fd, name, &runtime->context->remarks);
+	file->clock = runtime->target.clock;
+	file->looked_ns = format == &perf_map_format ? runtime->target.had_no_map_ns : 0;
+	late_names_add_file(&runtime->names, file);
 }
 
 void runtime_remark_unused(struct runtime *runtime, struct error *error)
@@ -54,8 +57,7 @@ void runtime_remark_unused(struct runtime *runtime, struct error *error)
 	error_destroy(error);
 }
 
-/* Nothing announces a perf map, and it may be written as late as the exit. */
-static void look_for_perf_map(struct runtime *runtime, bool is_last)
+void runtime_look_for_perf_map(struct runtime *runtime, bool is_last)
 {
 	if (runtime->has_perf_map)
 		return;
@@ -77,7 +79,7 @@ bool runtime_has_names_to_pass_on(struct runtime *runtime)
 	/* A JVM forks only to run another program. */
 	if (runtime->hotspot)
 		return false;
-	look_for_perf_map(runtime, false);
+	runtime_look_for_perf_map(runtime, false);
 	return runtime->names.files.count;
 }
 
@@ -95,7 +97,7 @@ void runtime_inherit(struct runtime *runtime, const struct runtime *parent, uint
 void runtime_end_archive(struct runtime *runtime, bool has_ended)
 {
 	if (runtime->names.segments.count)
-		look_for_perf_map(runtime, true);
+		runtime_look_for_perf_map(runtime, true);
 	late_names_settle(&runtime->names, has_ended);
 	late_names_forget_samples(&runtime->names);
 	if (!runtime->has_ended)
@@ -220,6 +222,7 @@ void runtime_settle(struct runtime *runtime)
 	if (runtime->hotspot)
 		hotspot_trim(runtime->hotspot);
 	if (runtime->names.segments.count)
-		look_for_perf_map(runtime, false);
+		runtime_look_for_perf_map(runtime, false);
 	late_names_settle(&runtime->names, false);
+	runtime->context->next_poll_ns = 0;
 }

@@ -38,6 +38,9 @@ void runtime_add_code_file(struct runtime *runtime, const struct code_format *fo
 /* Takes over the error, which says what is wrong with such a file. */
 void runtime_remark_unused(struct runtime *runtime, struct error *error);
 
+/* Nothing announces a perf map, and it may be written as late as the exit. */
+void runtime_look_for_perf_map(struct runtime *runtime, bool is_last);
+
 /* A forked child runs the code that its parent had made by then. */
 bool runtime_has_names_to_pass_on(struct runtime *runtime);
 void runtime_inherit(struct runtime *runtime, const struct runtime *parent, uint64_t fork_ns);

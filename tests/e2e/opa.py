@@ -342,6 +342,8 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
                       17: bytes([frame.start & 255]), 18: varint(frame.size),
                       19: as_bytes(frame.name) + b"\0",
                       12 if depth == len(sample.stack) else 10: varint(frame.offset - frame.start)}
+            if frame.image.kind == JIT:
+                values |= {20: bytes(3 if depth == len(sample.stack) else 2), 21: b"\0"}
             for number, value in values.items():
                 columns[number] += value
     for task, (sample, count) in enumerate(arcs, len(samples)):

@@ -218,7 +218,7 @@ class FromPerf(Case):
         path = toy("map", "-k", "mono")
         perf_map = pathlib.Path(f"/tmp/perf-{samples(imported(path))[-1].pid}.map")
         self.addCleanup(perf_map.unlink)
-        self.assertEqual(names(path), {"second"})
+        self.assertEqual(names(path), {"[ambiguous:"})
         for shift in (-3600, 7200):
             os.utime(perf_map, (0, perf_map.stat().st_mtime + shift))
             self.assertEqual(names(path), {"anon"})

@@ -1,6 +1,8 @@
 #include "tests/fuzz/code_file.h"
 
 #include "format/jit/java_name.h"
+#include "format/jit/js_name.h"
+#include "format/jit/untimed.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW_NS UINT64_C(1000000000000)
@@ -21,6 +23,11 @@ static void describe(struct code_piece *piece)
 	java_name_tidy(name);
 	free(java_name(name, JAVA_DECLARATION));
 	free(java_name(name, JAVA_PLAIN));
+	struct js_name js;
+	if (js_name_parse(name, &js)) {
+		free(js_name_canonical(&js));
+		free(js_name_short(&js));
+	}
 	const struct opa_scopes *scopes = code_description_scopes(&description, piece->size / 2);
 	for (size_t i = 0; scopes && i < scopes->count; i++) {
 		fuzz_touch_text(scopes->items[i].source->function);
@@ -38,6 +45,12 @@ static void look_up(const struct code_index *index, uint64_t addr)
 		FUZZ_CHECK(!step->piece || addr - step->piece->addr < step->piece->size);
 		FUZZ_CHECK(step == history.items || step[-1].from_ns < step->from_ns);
 	}
+	code_index_find(index, addr, 1, &found);
+	struct untimed_walk walk = {.pieces = &found};
+	untimed_walk_begin(&walk);
+	uint64_t until_ns;
+	free(candidates_name(untimed_walk_to(&walk, 1, &until_ns)));
+	FUZZ_CHECK(until_ns > 1);
 	array_deinit(&found);
 	array_deinit(&history);
 }

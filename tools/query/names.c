@@ -7,6 +7,7 @@
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
 #include "format/jit/java_name.h"
+#include "tools/query/js_symbols.h"
 #include "tools/query/naming.h"
 
 enum {
@@ -252,5 +253,5 @@ bool symbol_matches(struct profile *profile, struct symbol *symbol,
 	return (*symbol->raw_name && patterns_match(patterns, symbol->raw_name)) ||
 	       patterns_match(patterns, name) || matches_without_parameters(patterns, name) ||
 	       patterns_match(patterns, symbol_plain_name(profile, symbol)) ||
-	       alias_matches(profile, symbol, patterns);
+	       js_symbol_matches(symbol, patterns) || alias_matches(profile, symbol, patterns);
 }

@@ -6,6 +6,7 @@
 #include "tools/query/classes.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/filters.h"
+#include "tools/query/js_symbols.h"
 #include "tools/query/loader.h"
 #include "tools/query/naming.h"
 
@@ -30,6 +31,7 @@ struct error *profile_load(struct profile *profile, struct query *query,
 	TRY(loader_read(profile, selection, &profile->archives, loaded));
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
+	js_symbols_name(profile);
 	naming_fill_frames(profile, loaded);
 	TRY(bounds_check(profile));
 	if (filters_by_frame)
