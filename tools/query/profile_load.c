@@ -7,6 +7,7 @@
 #include "tools/query/excerpts.h"
 #include "tools/query/filters.h"
 #include "tools/query/java_positions.h"
+#include "tools/query/js_symbols.h"
 #include "tools/query/loader.h"
 #include "tools/query/naming.h"
 
@@ -33,6 +34,7 @@ struct error *profile_load(struct profile *profile, struct query *query,
 	runtime_list_drop_false_pauses(&profile->runtimes, &query->notes);
 	if (loaded & NEED_SYMBOLS)
 		naming_improve_symbols(profile);
+	js_symbols_name(profile);
 	naming_fill_frames(profile, loaded);
 	TRY(bounds_check(profile));
 	if (filters_by_frame)
