@@ -34,8 +34,8 @@ static bool is_kernel_thread(uint32_t pid)
 	return pid == KTHREADD_PID || parent == KTHREADD_PID;
 }
 
-/* Once the first thread has ended, only the others show the process's memory. 0 if none does. */
-static uint32_t read_maps(const struct process *process, struct buffer *ret)
+/* Once the first thread has ended, only the others show the process's memory. */
+uint32_t proc_read_maps(const struct process *process, struct buffer *ret)
 {
 	if (proc_read(process->pid, "maps", ret))
 		return process->pid;
@@ -54,7 +54,7 @@ bool proc_has_left_application(const struct process *process)
 {
 	const struct image *known = process->application;
 	AUTO(buffer_deinit) struct buffer maps = {0};
-	if (!known || !read_maps(process, &maps))
+	if (!known || !proc_read_maps(process, &maps))
 		return false;
 	struct proc_mapping found;
 	for (char *rest = (char *)maps.items; proc_next_mapping(&rest, &found);) {
@@ -91,7 +91,7 @@ void proc_scan_process(struct tasks *tasks, struct process *process, struct imag
 {
 	scan_threads(tasks, process);
 	AUTO(buffer_deinit) struct buffer maps = {0};
-	uint32_t tid = read_maps(process, &maps);
+	uint32_t tid = proc_read_maps(process, &maps);
 	if (!tid) {
 		process->is_kernel_thread = !process->application && is_kernel_thread(process->pid);
 		return;

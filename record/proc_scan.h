@@ -10,4 +10,7 @@ void proc_scan_process(struct tasks *tasks, struct process *process, struct imag
 /* Whether its pid runs another program by now. False if either program is unknown. */
 bool proc_has_left_application(const struct process *process);
 
+/* Returns the thread that shows the process's memory, or 0 if none does. */
+uint32_t proc_read_maps(const struct process *process, struct buffer *ret);
+
 #endif

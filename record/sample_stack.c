@@ -1,10 +1,23 @@
 #include "record/sample_stack.h"
 
 #include "format/base/text.h"
+#include "record/mapping_check.h"
 
 /* The most frames that come before main. */
 enum {
-	ENTRY_FRAMES = 3
+	ENTRY_FRAMES = 3,
+	MAX_REPAIRS = 8,
+};
+
+/* A walk of one sample. If it meets an outdated mapping, that is repaired and the walk repeated. */
+struct attempt {
+	struct stack_sources sources;
+	uint64_t time_ns;
+	size_t kernel_depth;
+	bool may_repair, has_sought_gap;
+	uint64_t outdated_addr;                                     /* or 0 */
+	const struct mapping *first_unconfirmed, *last_unconfirmed; /* see find_doubtful() */
+	const struct mapping *doubtful;                             /* counts as unmapped */
 };
 
 struct chain_part {
@@ -13,7 +26,7 @@ struct chain_part {
 };
 
 struct site_finder {
-	const struct stack_sources *sources;
+	struct attempt *attempt;
 	const struct walk *walk;
 	struct hotspot *hotspot; /* NULL unless the process is a JVM */
 	struct site java_code;
@@ -49,64 +62,92 @@ static uint64_t offset_in(const struct mapping *mapping, uint64_t addr)
 	return addr - mapping->start + mapping->image_offset;
 }
 
-static bool is_java(const struct stack_sources *sources, struct hotspot *hotspot,
-		    const struct mapping *mapping, uint64_t addr)
+static const struct mapping *find_mapping(struct attempt *attempt, uint64_t addr)
+{
+	const struct process *process = attempt->sources.process;
+	struct mapping *mapping = address_space_find(&process->space, addr);
+	if (!mapping || mapping == attempt->doubtful ||
+	    !mapping_is_valid_at(mapping, attempt->time_ns))
+		return NULL;
+	if (!attempt->sources.images)
+		return mapping;
+	if (attempt->outdated_addr || !mapping_check(process, mapping, attempt->time_ns)) {
+		if (attempt->may_repair && !attempt->outdated_addr)
+			attempt->outdated_addr = addr;
+		return NULL;
+	}
+	if (mapping_is_unconfirmed(process, mapping, attempt->time_ns)) {
+		attempt->last_unconfirmed = mapping;
+		if (!attempt->first_unconfirmed)
+			attempt->first_unconfirmed = mapping;
+	}
+	return mapping;
+}
+
+static bool is_java(struct attempt *attempt, struct hotspot *hotspot, const struct mapping *mapping,
+		    uint64_t addr)
 {
 	if (!hotspot || !mapping || !mapping->image->is_generated)
 		return false;
-	if (!sources->has_missed || !hotspot_is_starting(hotspot))
+	if (!attempt->sources.has_missed || !hotspot_is_starting(hotspot))
 		return hotspot_owns(hotspot, addr);
-	*sources->has_missed = true;
+	*attempt->sources.has_missed = true;
 	return false;
 }
 
 static struct site *find_site(void *context, uint64_t addr, bool is_return_address)
 {
 	struct site_finder *finder = context;
-	const struct stack_sources *sources = finder->sources;
+	struct attempt *attempt = finder->attempt;
 	if (!mapping_holds(finder->last_mapping, addr))
-		finder->last_mapping = address_space_find(&sources->process->space, addr);
+		finder->last_mapping = find_mapping(attempt, addr);
 	const struct mapping *mapping = finder->last_mapping;
 	if (!mapping)
 		return NULL;
-	if (is_java(sources, finder->hotspot, mapping, addr))
+	if (is_java(attempt, finder->hotspot, mapping, addr))
 		return &finder->java_code;
 	struct site *known =
 		map_get(&mapping->image->site_by_offset, offset_in(mapping, addr)).pointer;
 	if (known && known->has_rule)
 		return known;
-	if (sources->has_missed) {
-		*sources->has_missed = true;
+	if (attempt->sources.has_missed) {
+		*attempt->sources.has_missed = true;
 		return NULL;
 	}
 	return image_site_with_rule(mapping->image, finder->walk->cpu, offset_in(mapping, addr),
 				    is_return_address);
 }
 
-static void add_lone_user_frame(const struct stack_sources *sources, uint64_t addr,
-				struct frame_list *frames)
+static void add_lone_user_frame(struct attempt *attempt, uint64_t addr, struct frame_list *frames)
 {
-	const struct mapping *mapping = address_space_find(&sources->process->space, addr);
-	struct image *image = mapping ? mapping->image : sources->unmapped;
+	const struct mapping *mapping = find_mapping(attempt, addr);
+	if (!mapping && attempt->may_repair && !attempt->outdated_addr &&
+	    !attempt->has_sought_gap && mapping_check_may_fill_gap(attempt->sources.process)) {
+		attempt->outdated_addr = addr;
+		attempt->has_sought_gap = true;
+	}
+	struct image *image = mapping ? mapping->image : attempt->sources.unmapped;
 	uint64_t offset = mapping ? offset_in(mapping, addr) : addr;
-	struct site *site = sources->has_missed ? map_get(&image->site_by_offset, offset).pointer
-						: image_site(image, offset);
+	struct site *site = attempt->sources.has_missed
+				    ? map_get(&image->site_by_offset, offset).pointer
+				    : image_site(image, offset);
 	if (site)
 		array_push(frames, &site->frame);
-	else if (sources->has_missed)
-		*sources->has_missed = true;
+	else if (attempt->sources.has_missed)
+		*attempt->sources.has_missed = true;
 }
 
-static void add_kernel_frame(const struct stack_sources *sources, uint64_t addr,
-			     bool is_return_address, struct frame_list *frames)
+static void add_kernel_frame(struct attempt *attempt, uint64_t addr, bool is_return_address,
+			     struct frame_list *frames)
 {
 	struct opa_frame *frame =
-		sources->has_missed ? kernel_known_frame(sources->kernel, addr, is_return_address)
-				    : kernel_frame(sources->kernel, addr, is_return_address);
+		attempt->sources.has_missed
+			? kernel_known_frame(attempt->sources.kernel, addr, is_return_address)
+			: kernel_frame(attempt->sources.kernel, addr, is_return_address);
 	if (frame)
 		array_push(frames, frame);
-	else if (sources->has_missed)
-		*sources->has_missed = true;
+	else if (attempt->sources.has_missed)
+		*attempt->sources.has_missed = true;
 }
 
 static bool is_in_libc(const struct opa_frame *frame)
@@ -135,17 +176,16 @@ static bool is_near_entry(const struct opa_frame *frame, const struct opa_frame 
 }
 
 /* Nothing says why the kernel's walk ended, so only a name shows that it went all the way. */
-static enum opa_ending add_user_chain(const struct stack_sources *sources,
-				      const struct perf_sample *sample, struct chain_part chain,
-				      struct frame_list *frames)
+static enum opa_ending add_user_chain(struct attempt *attempt, const struct perf_sample *sample,
+				      struct chain_part chain, struct frame_list *frames)
 {
 	size_t kernel_depth = frames->count;
 	/* With precise sampling, the chain starts some instructions after the sample. */
-	add_lone_user_frame(sources, sample->in_kernel ? chain.addrs[0] : sample->ip, frames);
-	for (size_t i = 1;
-	     i < chain.length && address_space_find(&sources->process->space, chain.addrs[i] - 1);
+	add_lone_user_frame(attempt, sample->in_kernel ? chain.addrs[0] : sample->ip, frames);
+	for (size_t i = 1; i < chain.length &&
+			   address_space_find(&attempt->sources.process->space, chain.addrs[i] - 1);
 	     i++)
-		add_lone_user_frame(sources, chain.addrs[i] - 1, frames);
+		add_lone_user_frame(attempt, chain.addrs[i] - 1, frames);
 	for (size_t i = frames->count; i > kernel_depth + 1 && i + ENTRY_FRAMES > frames->count;
 	     i--)
 		if (is_near_entry(frames->items[i - 1], frames->items[i - 2]))
@@ -162,7 +202,7 @@ static bool walk_java(void *context, bool was_interrupted, struct registers *reg
 			 cut_ret))
 		return true;
 	if (frames->count == depth)
-		add_lone_user_frame(finder->sources, registers->pc - !was_interrupted, frames);
+		add_lone_user_frame(finder->attempt, registers->pc - !was_interrupted, frames);
 	return false;
 }
 
@@ -174,26 +214,26 @@ static struct hotspot *begin_sample(const struct process *process, uint64_t time
 	return hotspot;
 }
 
-static void add_user_leaf(const struct stack_sources *sources, const struct perf_record *record,
+static void add_user_leaf(struct attempt *attempt, const struct perf_record *record,
 			  struct frame_list *frames)
 {
 	uint64_t addr = record->sample.ip;
-	struct hotspot *hotspot = begin_sample(sources->process, record->time_ns);
-	const struct mapping *mapping = address_space_find(&sources->process->space, addr);
+	struct hotspot *hotspot = begin_sample(attempt->sources.process, record->time_ns);
+	const struct mapping *mapping = address_space_find(&attempt->sources.process->space, addr);
 	struct opa_frame *frame =
-		is_java(sources, hotspot, mapping, addr) ? hotspot_leaf(hotspot, addr) : NULL;
+		is_java(attempt, hotspot, mapping, addr) ? hotspot_leaf(hotspot, addr) : NULL;
 	if (frame)
 		array_push(frames, frame);
 	else
-		add_lone_user_frame(sources, addr, frames);
+		add_lone_user_frame(attempt, addr, frames);
 }
 
 /*
  * The kernel's copy stops at the first page that was never touched, and frame pointers carry on
  * from there up to libc, which keeps none. But only one place calls its start of a thread.
  */
-static enum opa_ending join_thread_root(const struct stack_sources *sources,
-					struct frame_list *frames, enum opa_ending ending)
+static enum opa_ending join_thread_root(struct attempt *attempt, struct frame_list *frames,
+					enum opa_ending ending)
 {
 	if (!frames->count)
 		return ending;
@@ -211,7 +251,7 @@ static enum opa_ending join_thread_root(const struct stack_sources *sources,
 	if (ending == OPA_ENDING_WHOLE && !image->thread_start && frames->count > 2 &&
 	    array_last(frames)[-1]->function->image == &image->stored &&
 	    array_last(frames)[-2]->function->image != &image->stored && is_in_libc(last) &&
-	    !sources->has_missed) {
+	    !attempt->sources.has_missed) {
 		image->thread_start = array_last(frames)[-1];
 		image->thread_root = last;
 	}
@@ -225,16 +265,17 @@ static bool is_thread_root(const struct opa_frame *frame)
 	return image->kind == OPA_IMAGE_FILE && frame == ((const struct image *)image)->thread_root;
 }
 
-static enum opa_ending add_user_frames(const struct stack_sources *sources,
-				       const struct perf_record *record, struct frame_list *frames)
+static enum opa_ending add_user_frames(struct attempt *attempt, const struct perf_record *record,
+				       struct frame_list *frames)
 {
 	const struct perf_sample *sample = &record->sample;
 	uint64_t top = 0;
 	struct walk walk = {.find_site = find_site, .walk_runtime = walk_java, .top_ret = &top};
-	walk.cpu = sources->sampled_cpu->load_registers(sample, &walk.registers);
-	struct site_finder finder = {.sources = sources,
-				     .walk = &walk,
-				     .hotspot = begin_sample(sources->process, record->time_ns)};
+	walk.cpu = attempt->sources.sampled_cpu->load_registers(sample, &walk.registers);
+	struct site_finder finder = {
+		.attempt = attempt,
+		.walk = &walk,
+		.hotspot = begin_sample(attempt->sources.process, record->time_ns)};
 	walk.context = &finder;
 	walk.runtime_site = &finder.java_code;
 	walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
@@ -247,48 +288,102 @@ static enum opa_ending add_user_frames(const struct stack_sources *sources,
 	}
 	/* Exec replaces the memory some time before the record that says so. */
 	if (sample->in_kernel && !sample->stack_size &&
-	    !address_space_find(&sources->process->space, walk.registers.pc))
+	    !address_space_find(&attempt->sources.process->space, walk.registers.pc))
 		return OPA_ENDING_KERNEL_ONLY;
 	size_t kernel_depth = frames->count;
 	enum opa_ending ending = unwind(&walk, frames);
 	if (frames->count == kernel_depth)
-		add_lone_user_frame(sources, walk.registers.pc, frames);
+		add_lone_user_frame(attempt, walk.registers.pc, frames);
 	/* The top may be that of an earlier thread with this tid. */
 	if (ending == OPA_ENDING_COPY_ENDED)
-		stack_tops_set(sources->tops, record->tid, 0);
+		stack_tops_set(attempt->sources.tops, record->tid, 0);
 	else if (ending == OPA_ENDING_WHOLE && top && is_thread_root(*array_last(frames)))
-		stack_tops_set(sources->tops, record->tid, top);
-	return join_thread_root(sources, frames, ending);
+		stack_tops_set(attempt->sources.tops, record->tid, top);
+	return join_thread_root(attempt, frames, ending);
 }
 
-enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,
-			     struct frame_list *ret)
+static enum opa_ending walk_once(struct attempt *attempt, const struct perf_record *record,
+				 struct frame_list *ret)
 {
 	const struct perf_sample *sample = &record->sample;
 	ret->count = 0;
 	if (sample->in_kernel) {
 		struct chain_part chain = chain_after(sample, PERF_CONTEXT_KERNEL);
-		add_kernel_frame(sources, sample->ip, false, ret);
+		add_kernel_frame(attempt, sample->ip, false, ret);
 		for (size_t i = 1; i < chain.length; i++)
-			add_kernel_frame(sources, chain.addrs[i], true, ret);
+			add_kernel_frame(attempt, chain.addrs[i], true, ret);
+		attempt->kernel_depth = ret->count;
 		/* The kernel stops at its limit without saying so. */
 		if (chain.length >= chain_limit(sample))
 			return OPA_ENDING_TOO_DEEP;
-		if (sample->omits_user_stack && !sources->process->is_kernel_thread)
+		if (sample->omits_user_stack && !attempt->sources.process->is_kernel_thread)
 			return OPA_ENDING_NO_RULE;
-		if (sources->sampled_cpu &&
-		    (!sample->register_count || sources->process->is_in_exec))
+		if (attempt->sources.sampled_cpu &&
+		    (!sample->register_count || attempt->sources.process->is_in_exec))
 			return OPA_ENDING_KERNEL_ONLY;
 	}
-	if (sources->sampled_cpu && sample->register_count)
-		return add_user_frames(sources, record, ret);
+	if (attempt->sources.sampled_cpu && sample->register_count)
+		return add_user_frames(attempt, record, ret);
 	struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
-	if (!sources->sampled_cpu && chain.length && !sources->process->is_in_exec)
-		return add_user_chain(sources, sample, chain, ret);
+	if (!attempt->sources.sampled_cpu && chain.length && !attempt->sources.process->is_in_exec)
+		return add_user_chain(attempt, sample, chain, ret);
 	if (!sample->in_kernel)
-		add_user_leaf(sources, record, ret);
+		add_user_leaf(attempt, record, ret);
 	else if (sample->chain_length)
 		return OPA_ENDING_KERNEL_ONLY;
-	return sources->sampled_cpu || sample->omits_user_stack ? OPA_ENDING_NO_RULE
-								: OPA_ENDING_NOT_WALKED;
+	return attempt->sources.sampled_cpu || sample->omits_user_stack ? OPA_ENDING_NO_RULE
+									: OPA_ENDING_NOT_WALKED;
+}
+
+static bool has_one_frame_in(const struct frame_list *frames, const struct mapping *mapping)
+{
+	size_t count = 0;
+	array_for_each(frame, frames)
+		count += (*frame)->function->image == &mapping->image->stored;
+	return count == 1;
+}
+
+/*
+ * For a library that had gone before it could be confirmed, the stack is the only evidence. Its
+ * rules would not lead through other code to a second frame in it, nor from a callee to the root.
+ */
+static const struct mapping *find_doubtful(const struct attempt *attempt,
+					   const struct frame_list *frames, enum opa_ending ending)
+{
+	const struct mapping *first = attempt->first_unconfirmed, *last = attempt->last_unconfirmed;
+	/* With no callers recorded, no sample has such evidence. */
+	if (ending == OPA_ENDING_NOT_WALKED && first->seen_ns)
+		return NULL;
+	if (frames->items[attempt->kernel_depth]->function->image == &first->image->stored &&
+	    has_one_frame_in(frames, first) &&
+	    mapping_can_be_closed(attempt->sources.process, first))
+		return first;
+	if (opa_ending_is_cut(ending) &&
+	    (*array_last(frames))->function->image == &last->image->stored &&
+	    has_one_frame_in(frames, last) && mapping_can_be_closed(attempt->sources.process, last))
+		return last;
+	return NULL;
+}
+
+enum opa_ending sample_stack(const struct stack_sources *sources, const struct perf_record *record,
+			     struct frame_list *ret)
+{
+	struct attempt attempt = {
+		.sources = *sources, .time_ns = record->time_ns, .may_repair = sources->images};
+	enum opa_ending ending = walk_once(&attempt, record, ret);
+	if (sources->has_missed) {
+		*sources->has_missed |= attempt.outdated_addr || attempt.first_unconfirmed;
+		return ending;
+	}
+	for (int repairs = 1; attempt.outdated_addr; repairs++) {
+		mapping_check_repair(sources->process, sources->images, attempt.outdated_addr,
+				     record->time_ns);
+		attempt.may_repair = repairs < MAX_REPAIRS;
+		attempt.outdated_addr = 0;
+		attempt.first_unconfirmed = NULL;
+		ending = walk_once(&attempt, record, ret);
+	}
+	attempt.may_repair = false;
+	attempt.doubtful = attempt.first_unconfirmed ? find_doubtful(&attempt, ret, ending) : NULL;
+	return attempt.doubtful ? walk_once(&attempt, record, ret) : ending;
 }

@@ -10,7 +10,8 @@ struct stack_sources {
 	const struct sampled_cpu *sampled_cpu; /* NULL if we do not unwind */
 	struct kernel *kernel;
 	struct process *process;
-	struct image *unmapped; /* takes the addresses that are in no mapping */
+	struct image_store *images; /* NULL if mappings are not to be checked */
+	struct image *unmapped;     /* takes the addresses that are in no mapping */
 	/*
 	 * Unless this is NULL, nothing that processes share is changed. It is set if that would
 	 * have been needed, and the stack is then of no use.

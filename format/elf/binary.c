@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "format/base/text.h"
 #include "format/elf/fde_ranges.h"
 #include "format/elf/mini_debuginfo.h"
 
@@ -31,6 +32,7 @@ void binary_destroy(struct binary *binary)
 		return;
 	cfi_table_destroy(binary->cfi);
 	array_deinit(&binary->fde_ranges);
+	array_deinit(&binary->needed);
 	plt_deinit(&binary->plt);
 	symtab_deinit(&binary->symtab);
 	elf_file_destroy(binary->mini_debuginfo);
@@ -81,6 +83,37 @@ static void add_mini_debuginfo(struct binary *binary)
 bool binary_has_symbol_table(struct binary *binary)
 {
 	return binary->has_own_table || binary_debug_file(binary);
+}
+
+static void read_links(struct binary *binary)
+{
+	if (binary->soname)
+		return;
+	binary->soname = path_base_name(binary->path);
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(binary->file, ".dynamic", &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Dyn entry;
+	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
+		if (entry.d_tag != DT_NEEDED && entry.d_tag != DT_SONAME)
+			continue;
+		const char *name =
+			elf_strptr(binary->file->elf, header.sh_link, (size_t)entry.d_un.d_val);
+		if (name && entry.d_tag == DT_SONAME)
+			binary->soname = path_base_name(name);
+		else if (name)
+			array_push(&binary->needed, path_base_name(name));
+	}
+}
+
+bool binary_links_to(struct binary *binary, struct binary *library)
+{
+	read_links(binary);
+	read_links(library);
+	array_for_each(name, &binary->needed)
+		if (strcmp(*name, library->soname) == 0)
+			return true;
+	return false;
 }
 
 struct symtab *binary_symbols(struct binary *binary)

@@ -25,6 +25,8 @@ struct binary {
 	struct plt plt;
 	struct function_list fde_ranges;
 	struct cfi_table *cfi;
+	const char *soname; /* NULL until it and `needed` have been read */
+	struct string_list needed;
 };
 
 /* Takes over `file`. `path` is where it was installed. `search` is borrowed. */
@@ -38,6 +40,9 @@ const struct elf_file *binary_debug_file(struct binary *binary);
 
 /* Whether it has more symbols than the exported ones, which are in every copy. It reads none. */
 bool binary_has_symbol_table(struct binary *binary);
+
+/* Whether it names the library as one that the loader must keep for it. */
+bool binary_links_to(struct binary *binary, struct binary *library);
 
 /* It lives as long as the binary. */
 struct symtab *binary_symbols(struct binary *binary);
