@@ -5,19 +5,21 @@
 #include <zlib.h>
 
 #include "format/base/text.h"
+#include "record/bpf_sizes.h"
 #include "record/host.h"
-#include "record/kernel_lists.h"
 
 enum {
 	CORE_PART = 0,
 	SMALLEST_PAGE = 4096,
-	/* kallsyms gives no sizes. A program is taken to end at the next, or after this. */
-	LARGEST_PROGRAM = 1 << 20,
+	/* BPF code gets its memory in pieces of this size. */
+	SMALLEST_PROGRAM = 64,
 };
 
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id)
 {
-	*kernel = (struct kernel){.kallsyms_path = kallsyms_path, .build_id = build_id};
+	*kernel = (struct kernel){.kallsyms_path = kallsyms_path,
+				  .build_id = build_id,
+				  .modules.directories = KERNEL_MODULE_DIRECTORIES};
 	image_init(&kernel->nameless, OPA_IMAGE_KERNEL, "/no-vmlinux");
 }
 
@@ -73,6 +75,7 @@ void kernel_deinit(struct kernel *kernel)
 		destroy_region(place->region);
 	array_deinit(&kernel->module_regions);
 	kernel_code_deinit(&kernel->generated);
+	kernel_modules_deinit(&kernel->modules);
 }
 
 static struct kernel_part *add_part(struct kernel *kernel, enum opa_image_kind kind,
@@ -92,6 +95,7 @@ static uint32_t module_part(struct kernel *kernel, const char *module, uint64_t 
 	if (strcmp(part->image.stored.path, module) != 0) {
 		part = add_part(kernel, OPA_IMAGE_MODULE, module);
 		part->start = addr;
+		part->module = kernel_modules_find(&kernel->modules, module);
 	}
 	/* Nothing says where a module's last function ends, but its page is surely the module's. */
 	part->start = MIN(part->start, addr);
@@ -125,7 +129,9 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 	if (module)
 		*module++ = 0;
 	if (module && (strcmp(module, "[bpf]") == 0 || text_starts_with(module, "[__builtin__"))) {
-		struct elf_function program = {addr, LARGEST_PROGRAM,
+		/* ftrace and kprobes take whole pages. */
+		uint64_t unit = module[1] == 'b' ? SMALLEST_PROGRAM : SMALLEST_PAGE;
+		struct elf_function program = {addr, unit - addr % unit,
 					       arena_strdup(&kernel->arena, name)};
 		array_push(generated, program);
 		return;
@@ -151,6 +157,18 @@ static void add_line(struct kernel *kernel, char *line, struct function_list *ge
 		*last = symbol;
 }
 
+/* Code with no symbol, such as a seccomp filter or a new module, may follow a program. */
+static void add_generated(struct kernel *kernel, const struct function_list *programs)
+{
+	AUTO(map_deinit) struct map sizes = {0};
+	bpf_sizes_list(&sizes);
+	array_for_each(program, programs) {
+		uint64_t size = map_get(&sizes, program->elf_addr).number;
+		kernel_code_add(&kernel->generated, program->elf_addr, size ? size : program->size,
+				program->name);
+	}
+}
+
 void kernel_load(struct kernel *kernel)
 {
 	if (kernel->is_loaded || !kernel->kallsyms_path)
@@ -169,9 +187,7 @@ void kernel_load(struct kernel *kernel)
 		fclose(file);
 	array_sort(&generated, compare_leading_u64);
 	if (kernel->hears_of_new_code && !kernel->has_listed_generated)
-		array_for_each(program, &generated)
-			kernel_code_add(&kernel->generated, program->elf_addr, program->size,
-					program->name);
+		add_generated(kernel, &generated);
 	kernel->has_listed_generated = true;
 	array_deinit(&generated);
 	if (kernel->is_unsorted)
@@ -185,7 +201,9 @@ void kernel_load(struct kernel *kernel)
 	else
 		kernel->nameless.stored.problem =
 			"this is kernel code that /proc/kallsyms does not "
-			"cover, or a BPF program, which only a system-wide recording names";
+			"cover, a module that had just come or gone, or a BPF program, which only "
+			"a "
+			"system-wide recording names";
 }
 
 /* NULL outside the kernel proper and its modules. */
@@ -234,16 +252,31 @@ static struct opa_frame *resolve_in_region(struct kernel *kernel, uint64_t addr,
 	return &image_site(&region->image, region->base ? offset : 0)->frame;
 }
 
-struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
-				     bool is_return_address)
+/* Other code may have had a module's addresses before it came, or have them by now. */
+static bool holds_at(const struct kernel *kernel, const struct opa_frame *frame, uint64_t time_ns)
+{
+	const struct opa_image *image = frame->function->image;
+	return image->kind != OPA_IMAGE_MODULE || !kernel->modules.is_listed ||
+	       kernel_module_was_loaded(((const struct kernel_part *)image)->module, time_ns);
+}
+
+static struct opa_frame *cached_frame(const struct kernel *kernel, uint64_t addr,
+				      bool is_return_address)
 {
 	return map_get(&kernel->frame_by_addr, addr << 1 | is_return_address).pointer;
 }
 
+struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
+				     bool is_return_address, uint64_t time_ns)
+{
+	struct opa_frame *frame = cached_frame(kernel, addr, is_return_address);
+	return frame && holds_at(kernel, frame, time_ns) ? frame : NULL;
+}
+
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address)
 {
-	struct opa_frame *frame = kernel_known_frame(kernel, addr, is_return_address);
-	if (frame)
+	struct opa_frame *frame = cached_frame(kernel, addr, is_return_address);
+	if (frame && holds_at(kernel, frame, kernel->record_ns))
 		return frame;
 	kernel_load(kernel);
 	struct opa_frame *generated =
@@ -251,13 +284,13 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 			? NULL
 			: kernel_code_frame(&kernel->generated, addr - is_return_address);
 	/* Some versions of perf let the kernel's region run to the end of memory. */
-	if (!kernel->goes_by_regions)
+	if (!frame && !kernel->goes_by_regions)
 		frame = resolve(kernel, addr, is_return_address);
-	else if (!generated)
+	else if (!frame && !generated)
 		frame = resolve_in_region(kernel, addr, is_return_address);
 	if (frame)
 		map_put_pointer(&kernel->frame_by_addr, addr << 1 | is_return_address, frame);
-	else
+	if (!frame || !holds_at(kernel, frame, kernel->record_ns))
 		frame = generated;
 	return frame ? frame : &image_site(&kernel->nameless, 0)->frame;
 }
@@ -298,10 +331,9 @@ static void list_generated_again(struct kernel *kernel)
 
 void kernel_check_modules(struct kernel *kernel, const char *modules_path)
 {
-	uint64_t hash = kernel_modules_hash(modules_path);
+	bool has_changed = kernel_modules_update(&kernel->modules, modules_path);
 	if (kernel->has_missed_code)
 		list_generated_again(kernel);
-	else if (hash != kernel->modules_hash)
+	else if (has_changed)
 		forget_symbols(kernel);
-	kernel->modules_hash = hash;
 }

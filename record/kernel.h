@@ -4,6 +4,7 @@
 
 #include "record/image.h"
 #include "record/kernel_code.h"
+#include "record/kernel_modules.h"
 
 #define KERNEL_IMAGE_PATH "/proc/kallsyms"
 
@@ -16,7 +17,8 @@ struct kernel_symbol {
 
 /* The kernel proper, or a module. */
 struct kernel_part {
-	struct image image;
+	struct image image; /* first, so that the two convert */
+	struct kernel_module *module;
 	uint64_t start, end;
 	uint64_t symbols_hash;
 };
@@ -52,7 +54,7 @@ struct kernel {
 	/* Generated code is named only if we hear whenever some comes or goes. */
 	bool hears_of_new_code;
 	struct kernel_code generated;
-	uint64_t modules_hash; /* 0 until they have been checked */
+	struct kernel_modules modules; /* never listed for a kernel that is not the running one */
 	bool has_listed_generated, has_missed_code;
 	/* A list that is read while records wait says nothing of their times. */
 	uint64_t relisted_ns;
@@ -73,9 +75,9 @@ struct kernel_region *kernel_add_region(struct kernel *kernel, enum opa_image_ki
 void kernel_load(struct kernel *kernel);
 
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address);
-/* Changes nothing. NULL if the frame would have to be made. */
+/* For any thread. NULL if the frame would have to be made. */
 struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
-				     bool is_return_address);
+				     bool is_return_address, uint64_t time_ns);
 
 /* The image of the kernel proper, once it has given a frame. */
 struct opa_image *kernel_core_image(struct kernel *kernel);

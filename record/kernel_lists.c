@@ -1,7 +1,6 @@
 #include "record/kernel_lists.h"
 
 #include <stdio.h>
-#include <zlib.h>
 
 #include "format/base/file.h"
 
@@ -12,6 +11,7 @@ enum {
 struct listed_module {
 	const char *name;
 	uint64_t addr;
+	bool is_live;
 };
 
 /* A line is "NAME SIZE USERS NEEDED-BY STATE ADDRESS". */
@@ -21,23 +21,18 @@ static bool next_module(char **rest, struct listed_module *ret)
 	if (!line)
 		return false;
 	const char *addr = strstr(line, " 0x");
-	*ret = (struct listed_module){line, addr ? strtoull(addr + 1, NULL, 16) : 0};
+	*ret = (struct listed_module){line, addr ? strtoull(addr + 1, NULL, 16) : 0,
+				      strstr(line, " Live ")};
 	line[strcspn(line, " ")] = 0;
 	return true;
 }
 
-uint64_t kernel_modules_hash(const char *path)
+void kernel_list_live_modules(const char *path, struct buffer *text, struct string_list *ret)
 {
-	AUTO(buffer_deinit) struct buffer text = {0};
-	if (!file_try_read(path, MAX_MODULES_TEXT, &text))
-		return 0;
-	uLong hash = 1;
-	struct listed_module module;
-	for (char *rest = (char *)text.items; next_module(&rest, &module);) {
-		hash = crc32_z(hash, (const uint8_t *)module.name, strlen(module.name));
-		hash = crc32_z(hash, (const uint8_t *)&module.addr, sizeof(module.addr));
-	}
-	return hash | UINT64_C(1) << 32;
+	char *rest = file_try_read(path, MAX_MODULES_TEXT, text) ? (char *)text->items : NULL;
+	for (struct listed_module module; next_module(&rest, &module);)
+		if (module.is_live)
+			array_push(ret, module.name);
 }
 
 uint64_t kernel_module_address(const char *path, const char *name)

@@ -2,12 +2,12 @@
 #ifndef OPKIT_RECORD_KERNEL_LISTS_H
 #define OPKIT_RECORD_KERNEL_LISTS_H
 
-#include <stdint.h>
+#include "format/base/buffer.h"
 
 #define KERNEL_MODULES_PATH "/proc/modules"
 
-/* It changes when a module comes, goes or moves. 0 only if the list cannot be read. */
-uint64_t kernel_modules_hash(const char *path);
+/* One that is still loading has code that will be freed. The names point into `text`. */
+void kernel_list_live_modules(const char *path, struct buffer *text, struct string_list *ret);
 
 /* Both give 0 if it is not listed, or addresses are hidden. */
 uint64_t kernel_module_address(const char *path, const char *name);

@@ -142,7 +142,8 @@ static void add_kernel_frame(struct attempt *attempt, uint64_t addr, bool is_ret
 {
 	struct opa_frame *frame =
 		attempt->sources.has_missed
-			? kernel_known_frame(attempt->sources.kernel, addr, is_return_address)
+			? kernel_known_frame(attempt->sources.kernel, addr, is_return_address,
+					     attempt->time_ns)
 			: kernel_frame(attempt->sources.kernel, addr, is_return_address);
 	if (frame)
 		array_push(frames, frame);
