@@ -260,6 +260,12 @@ static struct unwind_rule rule_for_leaf(struct binary *binary, uint64_t elf_addr
 /* Go's own table comes first: its .debug_frame does not mark where stacks begin or are switched. */
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
+	struct elf_function function;
+	if (binary->go_table.is_go && binary_find_function(binary, elf_addr, &function) &&
+	    go_function_hides_caller(function.name)) {
+		*ret = (struct unwind_rule){.kind = RULE_NONE};
+		return true;
+	}
 	struct go_frame frame;
 	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
 		return false;

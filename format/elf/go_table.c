@@ -1,18 +1,40 @@
 #include "format/elf/go_table.h"
 
+#include "format/base/text.h"
+
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
 
 enum {
 	INDEX_ENTRY_SIZE = 8,
 	FLAG_TOP_FRAME = 1,
-	FLAG_WRITES_SP = 2
+	FLAG_WRITES_SP = 2,
+	MODULE_TEXT_WORD = 22,
 };
+
+/* From Go 1.26 only the module's record has it, which starts with the table's own address. */
+static uint64_t text_addr_in_module(const struct elf_file *file, uint64_t table_addr,
+				    size_t word_size)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".go.module", &header);
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return 0;
+	struct cursor c = cursor_over(data->d_buf, data->d_size);
+	bool is_relocated = cursor_uint(&c, word_size) == table_addr;
+	cursor_bytes(&c, (MODULE_TEXT_WORD - 3) * word_size);
+	uint64_t lowest_addr = cursor_uint(&c, word_size);
+	cursor_uint(&c, word_size); /* the highest */
+	uint64_t text_addr = cursor_uint(&c, word_size);
+	return is_relocated && text_addr == lowest_addr ? text_addr : 0;
+}
 
 void go_table_init(struct go_table *table, const struct elf_file *file)
 {
 	*table = (struct go_table){0};
 	GElf_Shdr header;
+	table->is_go = elf_file_section(file, ".go.buildinfo", &header);
 	Elf_Scn *section = elf_file_section(file, ".gopclntab", &header);
 	if (!section)
 		section = elf_file_section(file, ".data.rel.ro.gopclntab", &header);
@@ -35,6 +57,8 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 	cursor_bytes(&c, 2 * word_size); /* units and file names */
 	table->pc_values = cursor_from(whole, cursor_uint(&c, word_size));
 	table->functions = cursor_from(whole, cursor_uint(&c, word_size));
+	if (!table->text_addr)
+		table->text_addr = text_addr_in_module(file, header.sh_addr, word_size);
 	/* Without the address, Go's code is known to start the section only if no C is linked in.
 	 */
 	if (!table->text_addr && !elf_file_section(file, ".eh_frame", &header) &&
@@ -106,4 +130,20 @@ bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct
 	}
 	*ret = (struct go_frame){(uint32_t)size, flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
 	return size < INT32_MAX / 2;
+}
+
+bool go_function_hides_caller(const char *name)
+{
+	/* cgocallback forges a frame that skips the C code, and sigtramp claims to be outermost. */
+	static const char *const names[] = {"asmcgocall", "cgocallback", "gogo",
+					    "mcall",      "morestack",   "nanotime1",
+					    "sigtramp",   "systemstack", "walltime"};
+	if (!text_starts_with(name, "runtime."))
+		return false;
+	name += strlen("runtime.");
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_starts_with(name, names[i]) &&
+		    (!name[strlen(names[i])] || strcmp(name + strlen(names[i]), ".abi0") == 0))
+			return true;
+	return false;
 }

@@ -8,6 +8,7 @@
 
 /* It points into the file's data. With no functions, it answers nothing. */
 struct go_table {
+	bool is_go; /* even if its table cannot be read */
 	uint64_t function_count;
 	uint64_t text_addr;
 	uint8_t instruction_quantum;
@@ -28,5 +29,8 @@ struct go_frame {
 };
 
 bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct go_frame *ret);
+
+/* The runtime's functions that lead to another stack, which no table is sure to say. */
+bool go_function_hides_caller(const char *name);
 
 #endif
