@@ -1,5 +1,9 @@
 #include "record/image.h"
 
+#include "format/elf/fingerprint.h"
+#include "format/elf/folding.h"
+#include "record/host.h"
+
 void image_init(struct image *image, enum opa_image_kind kind, const char *path)
 {
 	*image = (struct image){.stored.kind = kind};
@@ -19,9 +23,16 @@ void image_attach_file(struct image *image, struct elf_file *file, const struct 
 {
 	image->binary = binary_create(file, image->stored.path, search);
 	image->stored.identity = file->identity;
+	image->stored.fingerprint = fingerprint_of(file);
+	image->fingerprint_ctime_ns = timespec_to_ns(file->status.st_ctim);
 	image->stored.layout = file->layout;
 	image->stored.elf_machine = file->header.e_machine;
 	image->stored.mtime_unix_s = (uint64_t)file->status.st_mtime;
+}
+
+static bool to_elf_addr(const struct image *image, uint64_t offset, uint64_t *ret)
+{
+	return image->binary && code_layout_to_addr(image->stored.layout, offset, ret);
 }
 
 static struct opa_function *intern_function(struct image *image, const struct elf_function *found)
@@ -34,6 +45,11 @@ static struct opa_function *intern_function(struct image *image, const struct el
 					  .name = found->name,
 					  .start = found->elf_addr,
 					  .size = found->size};
+	uint64_t elf_addr;
+	char *folded = to_elf_addr(image, function->start, &elf_addr)
+			       ? folding_list_others(image->binary, elf_addr, function->name)
+			       : NULL;
+	function->folded = folded ? arena_take(&image->arena, folded) : NULL;
 	map_put_pointer(&image->function_by_start, function->start, function);
 	return function;
 }
@@ -47,11 +63,6 @@ struct site *image_add_site(struct image *image, uint64_t offset,
 	site->frame.offset = offset;
 	map_put_pointer(&image->site_by_offset, offset, site);
 	return site;
-}
-
-static bool to_elf_addr(const struct image *image, uint64_t offset, uint64_t *ret)
-{
-	return image->binary && code_layout_to_addr(image->stored.layout, offset, ret);
 }
 
 struct site *image_site(struct image *image, uint64_t offset)

@@ -10,6 +10,7 @@ struct image {
 	struct binary *binary;   /* NULL unless it is an ELF image that could be opened */
 	bool is_generated; /* code made at run time, where frame pointers are all there is to go by
 			    */
+	uint64_t fingerprint_ctime_ns; /* of the file at its path, when that was compared */
 	struct opa_function unknown_function;
 	/* In libc, once seen: the two outermost frames of a thread. */
 	struct opa_frame *thread_start, *thread_root;

@@ -4,6 +4,8 @@
 #include <search.h>
 
 #include "format/base/text.h"
+#include "format/elf/fingerprint.h"
+#include "record/host.h"
 
 enum {
 	MAX_IDLE_IMAGES = 64
@@ -174,6 +176,22 @@ static struct image *acquire_anonymous(struct image_store *store, const struct p
 	return image;
 }
 
+/* A build-id that was chosen by hand outlives a rebuild. */
+static bool is_other_build(struct image_store *store, const struct perf_record *record,
+			   const char *path, struct image *known)
+{
+	struct stat now;
+	if (!known->stored.fingerprint || stat(path, &now) != 0 ||
+	    timespec_to_ns(now.st_ctim) == known->fingerprint_ctime_ns)
+		return false;
+	known->fingerprint_ctime_ns = timespec_to_ns(now.st_ctim);
+	struct elf_file *file = NULL;
+	error_destroy(store->origin->open_mapped(store->origin, record, path, &file));
+	bool differs = file && fingerprints_differ(fingerprint_of(file), known->stored.fingerprint);
+	elf_file_destroy(file);
+	return differs;
+}
+
 static struct image *acquire_file(struct image_store *store, const struct perf_record *record)
 {
 	const struct perf_mapping *mapping = &record->mapping;
@@ -187,7 +205,8 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 					 mapping->inode, path);
 	struct shared_image *shared = find(store, key);
 	struct binary *known = shared ? shared->image.binary : NULL;
-	if (known && !known->is_overwritten && elf_file_is_unchanged(known->file))
+	if (known && !known->is_overwritten && elf_file_is_unchanged(known->file) &&
+	    !is_other_build(store, record, path, &shared->image))
 		return held(shared);
 
 	struct elf_file *file;

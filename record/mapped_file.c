@@ -65,15 +65,26 @@ static struct error *try_candidate(const struct perf_record *record, char *candi
 	return NULL;
 }
 
+static bool is_pinned_file(const struct perf_mapping *mapping, const struct elf_file *file)
+{
+	struct stat pinned;
+	return fstat(mapping->pinned_fd, &pinned) == 0 && pinned.st_ino == file->status.st_ino &&
+	       pinned.st_dev == file->status.st_dev;
+}
+
 struct error *mapped_file_open(const struct perf_record *record, const char *path,
 			       struct elf_file **ret)
 {
 	const struct perf_mapping *mapping = &record->mapping;
 	*ret = NULL;
 	struct error *error = try_candidate(record, mem_strdup(path), true, ret);
-	if (!*ret && mapping->pinned_fd > 0)
+	/* Of two files with one build-id, the pinned one is what the process saw. */
+	struct elf_file *named = *ret;
+	if (mapping->pinned_fd > 0 && !(named && is_pinned_file(mapping, named)))
 		error_destroy(try_candidate(
 			record, mem_printf("/proc/self/fd/%d", mapping->pinned_fd), true, ret));
+	if (named != *ret)
+		elf_file_destroy(named);
 	/* The process may have another root. Only a privileged recorder can use map_files. */
 	if (!*ret)
 		error_destroy(try_candidate(

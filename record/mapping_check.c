@@ -136,20 +136,31 @@ static bool is_of_image(const struct perf_mapping *found, const struct image *im
 		strcmp(found->path + strlen(path), DELETED_SUFFIX) == 0);
 }
 
+static const struct image *find_image(const struct address_space *space,
+				      const struct maps_entry *entry)
+{
+	array_for_each(mapping, &space->mappings)
+		if (is_of_image(&entry->mapping, mapping->image))
+			return mapping->image;
+	return NULL;
+}
+
+/* Programs move a copy of their code over it, to have it on huge pages. */
+static bool is_copy(const struct address_space *space, const struct maps_entry *entry,
+		    const struct perf_record *record, const struct mapping *original)
+{
+	const struct image *image = find_image(space, entry);
+	return original->image->binary && !entry->has_neighbour && !(image && image->binary) &&
+	       mapped_file_is_copied(record, original->image->binary->file, original->image_offset);
+}
+
 /*
  * Code that has been moved before a sample was mapped before it too, so its record has come. Other
  * newcomers were mapped after the sample, and their records are on the way.
  */
 static bool may_have_been_moved(const struct address_space *space, const struct maps_entry *entry)
 {
-	if (entry->has_neighbour)
-		return false;
-	if (space->has_loose_code)
-		return true;
-	array_for_each(mapping, &space->mappings)
-		if (is_of_image(&entry->mapping, mapping->image))
-			return true;
-	return false;
+	return !entry->has_neighbour && (space->has_loose_code || find_image(space, entry));
 }
 
 static struct perf_record record_of(const struct process *process, const struct maps_entry *entry,
@@ -225,8 +236,7 @@ static void revise(struct process *process, struct image_store *images, struct m
 		    mapping_can_be_closed(process, &piece))
 			piece.from_ns = now_ns;
 		note_seen(&piece, entry, now_ns);
-	} else if (entry && piece.image->binary &&
-		   mapped_file_is_copied(&record, piece.image->binary->file, piece.image_offset)) {
+	} else if (entry && is_copy(space, entry, &record, &piece)) {
 		piece.seen_ns = piece.checked_ns = UINT64_MAX;
 	} else if (entry && may_have_been_moved(space, entry)) {
 		/* Nothing says when it came, so the samples until now could be of either. */
@@ -263,6 +273,7 @@ bool mapping_is_unconfirmed(const struct process *process, const struct mapping 
 			    uint64_t time_ns)
 {
 	return could_move_code(process) && mapping->image->stored.kind == OPA_IMAGE_FILE &&
+	       mapping->image->binary &&
 	       time_ns > __atomic_load_n(&mapping->seen_ns, __ATOMIC_RELAXED) &&
 	       process->runtime_context->origin->is_copied &&
 	       !is_permanent(process, mapping->image);

@@ -4,6 +4,7 @@
 
 #include "format/base/text.h"
 #include "format/elf/fde_ranges.h"
+#include "format/elf/fingerprint.h"
 #include "format/elf/mini_debuginfo.h"
 
 /* The longest start-up code that we know of, glibc's in the dynamic loader, takes 61 bytes. */
@@ -64,11 +65,24 @@ static bool are_names_sound(struct binary *binary)
 
 const struct elf_file *binary_debug_file(struct binary *binary)
 {
-	if (!binary->has_searched && !elf_file_has_dwarf(binary->file))
-		binary->debug_file =
-			elf_search_debug_file(binary->search, binary->file, binary->path);
+	if (binary->has_searched)
+		return binary->debug_file;
 	binary->has_searched = true;
-	return binary->debug_file;
+	struct elf_file *found =
+		elf_file_has_dwarf(binary->file)
+			? NULL
+			: elf_search_debug_file(binary->search, binary->file, binary->path);
+	if (!found || fingerprint_fits_debug_file(binary->file, found)) {
+		binary->debug_file = found;
+		return found;
+	}
+	notes_add_warning(
+		binary->search->notes,
+		error_create("%s is the debug file of another build with the same build-id",
+			     found->path),
+		"it is not used");
+	elf_file_destroy(found);
+	return NULL;
 }
 
 static void add_mini_debuginfo(struct binary *binary)

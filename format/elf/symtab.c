@@ -237,6 +237,15 @@ static bool is_plainer(const char *name, const char *other)
 	return *name && (!*other || (order ? order : strcmp(name, other)) < 0);
 }
 
+static struct elf_symbol symbol_of(const struct symtab_entry *entry, const char *name)
+{
+	return (struct elf_symbol){.function = {entry->elf_addr, entry->size, name},
+				   .is_unsized = entry->rank & RANK_UNSIZED,
+				   .is_local = entry->rank & RANK_LOCAL,
+				   .is_weak = entry->rank & RANK_WEAK,
+				   .is_function = !(entry->rank & (RANK_NOT_PLAIN | RANK_UNSIZED))};
+}
+
 bool symtab_find(struct symtab *symtab, uint64_t elf_addr, struct elf_symbol *ret)
 {
 	uint32_t number =
@@ -249,9 +258,7 @@ bool symtab_find(struct symtab *symtab, uint64_t elf_addr, struct elf_symbol *re
 	     (alias = next_alias(symtab, alias)) && alias->rank == entry->rank;)
 		if (is_plainer(name_of(symtab, alias), name))
 			name = name_of(symtab, alias);
-	*ret = (struct elf_symbol){{entry->elf_addr, entry->size, name},
-				   entry->rank & RANK_UNSIZED,
-				   entry->rank & RANK_LOCAL};
+	*ret = symbol_of(entry, name);
 	return true;
 }
 
@@ -270,13 +277,11 @@ bool symtab_find_name(const struct symtab *symtab, const char *name, struct elf_
 	return found;
 }
 
-void symtab_list_aliases(struct symtab *symtab, uint64_t elf_addr, enum aliases which,
-			 struct string_list *ret)
+void symtab_list_aliases(struct symtab *symtab, uint64_t elf_addr, struct symbol_list *ret)
 {
-	const struct symtab_entry *first = first_alias(symtab, elf_addr);
-	for (const struct symtab_entry *alias = first; alias; alias = next_alias(symtab, alias))
-		if (which == ALL_ALIASES || !(alias->rank & ~(first->rank | RANK_LOCAL)))
-			array_push(ret, name_of(symtab, alias));
+	for (const struct symtab_entry *alias = first_alias(symtab, elf_addr); alias;
+	     alias = next_alias(symtab, alias))
+		array_push(ret, symbol_of(alias, name_of(symtab, alias)));
 }
 
 const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr)

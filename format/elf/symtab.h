@@ -10,8 +10,18 @@ struct elf_symbol {
 	struct elf_function function;
 	/* It states no size; `function.size` is the distance to whatever comes next. */
 	bool is_unsized;
-	bool is_local;
+	bool is_local, is_weak;
+	bool is_function; /* with a size, and neither a label nor an indirect function */
 };
+
+struct symbol_list {
+	ARRAY_FIELDS(struct elf_symbol);
+};
+
+static inline void symbol_list_deinit(struct symbol_list *list)
+{
+	array_deinit(list);
+}
 
 struct symtab_entry;
 
@@ -42,14 +52,9 @@ bool symtab_find(struct symtab *symtab, uint64_t elf_addr, struct elf_symbol *re
 /* False unless exactly one address has this name. It reads every name. */
 bool symtab_find_name(const struct symtab *symtab, const char *name, struct elf_function *ret);
 
-enum aliases {
-	ALL_ALIASES,
-	STRONG_ALIASES /* functions with a size, and weak only if the chosen name is */
-};
+/* Adds the symbols that start at the address. Two tables may both list one. */
+void symtab_list_aliases(struct symtab *symtab, uint64_t elf_addr, struct symbol_list *ret);
 
-/* Adds the names that start at the address. Two tables may both list one. */
-void symtab_list_aliases(struct symtab *symtab, uint64_t elf_addr, enum aliases which,
-			 struct string_list *ret);
 /* The name of the indirect function whose resolver starts at this address, or NULL. */
 const char *symtab_indirect_name(struct symtab *symtab, uint64_t elf_addr);
 

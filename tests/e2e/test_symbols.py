@@ -113,9 +113,8 @@ class Aliases(SymbolCase):
             run("oparchive", "-o", "bundle.opa", "run.opa")
             for archive in ("run.opa", "bundle.opa"):
                 for name in ("first", "second", "second(int)", "_Z6secondi", "sec*"):
-                    self.assertEqual(self.counts("-i", name, archive), {"first(int)": 3})
-                (note,) = run("opreport", "-l", archive).stderr.splitlines()
-                self.assertIn("first(int) is the same code as second(int)", note)
+                    self.assertEqual(self.counts("-i", name, archive),
+                                     {"first(int) [folded with second(int)]": 3})
 
 
 class Namesakes(SymbolCase):

@@ -4,13 +4,16 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
+#include "format/elf/folding.h"
 #include "format/jit/java_name.h"
 #include "tools/query/naming.h"
 
 enum {
-	MAX_SIMPLIFIED = 16 << 10
+	MAX_SIMPLIFIED = 16 << 10,
+	MAX_FOLDED_SHOWN = 2,
 };
 
 static bool starts_word(const char *name, const char *at)
@@ -99,10 +102,47 @@ static char *format_name(const struct profile *profile, const struct symbol *sym
 	return java ? java : format_native(profile, symbol->raw_name);
 }
 
+/* Takes a line from what symbol_folded_names() gives. The caller frees it. NULL at the end. */
+static char *next_folded_name(const char **rest)
+{
+	const char *end = strchr(*rest, '\n');
+	char *name = end ? mem_check(strndup(*rest, (size_t)(end - *rest))) : NULL;
+	*rest = end ? end + 1 : *rest;
+	return name;
+}
+
+static char *format_folded(const struct profile *profile, const char *name, const char *folded)
+{
+	AUTO(interner_deinit) struct interner others = {0};
+	size_t unnamed = 0;
+	for (char *raw; (raw = next_folded_name(&folded)); free(raw)) {
+		AUTO_FREE char *other = format_native(profile, raw);
+		if (*raw)
+			intern_string(&others, other);
+		unnamed += !*raw;
+	}
+	struct buffer text = {0};
+	buffer_put_text(&text, name);
+	buffer_put_text(&text, " [folded with ");
+	size_t shown = MIN(others.keys.count, MAX_FOLDED_SHOWN);
+	for (size_t i = 0; i < shown; i++) {
+		buffer_put_text(&text, i ? ", " : "");
+		buffer_put_text(&text, others.keys.items[i].bytes);
+	}
+	size_t rest = others.keys.count + unnamed - shown;
+	AUTO_FREE char *end = mem_printf("%s%zu more]", shown ? " and " : "", rest);
+	buffer_put_string(&text, rest ? end : "]");
+	return (char *)text.items;
+}
+
 const char *symbol_name(struct profile *profile, struct symbol *symbol)
 {
-	if (!symbol->name)
-		symbol->name = arena_take(&profile->arena, format_name(profile, symbol));
+	if (symbol->name)
+		return symbol->name;
+	AUTO_FREE char *name = format_name(profile, symbol);
+	const char *folded = symbol_folded_names(profile, symbol);
+	symbol->name = *folded ? arena_take(&profile->arena, format_folded(profile, name, folded))
+			       : arena_strdup(&profile->arena, name);
 	return symbol->name;
 }
 
@@ -191,56 +231,47 @@ static bool matches_without_parameters(const struct string_list *patterns, const
 	return patterns_match(patterns, bare);
 }
 
-static void list_aliases(struct profile *profile, struct symbol *symbol, enum aliases which,
-			 struct string_list *ret)
+static bool native_name_matches(const struct profile *profile, const char *raw_name,
+				const struct string_list *patterns)
+{
+	AUTO_FREE char *name = format_native(profile, raw_name);
+	return patterns_match(patterns, raw_name) || patterns_match(patterns, name) ||
+	       matches_without_parameters(patterns, name);
+}
+
+/* Globs pass over plain aliases, or "__*" would mean most of libc. */
+static bool alias_matches(struct profile *profile, struct symbol *symbol,
+			  const struct string_list *patterns)
 {
 	uint64_t elf_addr;
 	if (!symbol->size ||
 	    !image_binary_address(profile, symbol->image, symbol->start, &elf_addr))
-		return;
+		return false;
 	struct symtab *symtab = image_symbols(profile, symbol->image, elf_addr);
+	AUTO(symbol_list_deinit) struct symbol_list aliases = {0};
 	if (symtab)
-		symtab_list_aliases(symtab, elf_addr, which, ret);
-}
-
-/* A linker leaves no mark of folding, but libc's aliases start with an underscore, and a
- * constructor's are printed alike. */
-static bool is_deliberate_alias(const char *raw, const char *other_raw)
-{
-	if (strcmp(raw, other_raw) == 0)
-		return true;
-	AUTO_FREE char *name = demangle(raw);
-	AUTO_FREE char *other = demangle(other_raw);
-	return strcmp(name, other) == 0 || (other_raw[0] == '_' && !strchr("ZR", other_raw[1]));
-}
-
-/* Patterns pass over deliberate aliases, or "__*" would mean most of libc. */
-static bool alias_matches(struct profile *profile, struct symbol *symbol,
-			  const struct string_list *patterns)
-{
-	AUTO(string_list_deinit) struct string_list aliases = {0};
-	list_aliases(profile, symbol, ALL_ALIASES, &aliases);
+		symtab_list_aliases(symtab, elf_addr, &aliases);
 	array_for_each(alias, &aliases) {
+		const char *raw_name = alias->function.name;
 		array_for_each(pattern, patterns)
-			if (strcmp(*pattern, *alias) == 0)
+			if (strcmp(*pattern, raw_name) == 0)
 				return true;
-		if (is_deliberate_alias(symbol->raw_name, *alias))
-			continue;
-		AUTO_FREE char *name = format_native(profile, *alias);
-		if (patterns_match(patterns, name) || matches_without_parameters(patterns, name))
+		if ((raw_name[0] != '_' || strchr("ZR", raw_name[1])) &&
+		    !folding_is_plain_alias(symbol->raw_name, raw_name) &&
+		    native_name_matches(profile, raw_name, patterns))
 			return true;
 	}
 	return false;
 }
 
-const char *symbol_folded_with(struct profile *profile, struct symbol *symbol)
+static bool folded_name_matches(struct profile *profile, struct symbol *symbol,
+				const struct string_list *patterns)
 {
-	AUTO(string_list_deinit) struct string_list aliases = {0};
-	list_aliases(profile, symbol, STRONG_ALIASES, &aliases);
-	array_for_each(alias, &aliases)
-		if (!is_deliberate_alias(symbol->raw_name, *alias))
-			return arena_take(&profile->arena, format_native(profile, *alias));
-	return NULL;
+	const char *folded = symbol_folded_names(profile, symbol);
+	bool matches = *folded && native_name_matches(profile, symbol->raw_name, patterns);
+	for (char *raw; !matches && (raw = next_folded_name(&folded)); free(raw))
+		matches = *raw && native_name_matches(profile, raw, patterns);
+	return matches;
 }
 
 bool symbol_matches(struct profile *profile, struct symbol *symbol,
@@ -252,5 +283,6 @@ bool symbol_matches(struct profile *profile, struct symbol *symbol,
 	return (*symbol->raw_name && patterns_match(patterns, symbol->raw_name)) ||
 	       patterns_match(patterns, name) || matches_without_parameters(patterns, name) ||
 	       patterns_match(patterns, symbol_plain_name(profile, symbol)) ||
+	       folded_name_matches(profile, symbol, patterns) ||
 	       alias_matches(profile, symbol, patterns);
 }

@@ -6,7 +6,7 @@
 
 #define TRUNCATED_NAME "[truncated]"
 
-/* Demangled as the user asked, and fit to print. */
+/* Demangled as the user asked, and fit to print. It names any functions folded into it. */
 const char *symbol_name(struct profile *profile, struct symbol *symbol);
 /* Likewise, but a Java method is only package.Class.method. */
 const char *symbol_plain_name(struct profile *profile, struct symbol *symbol);
@@ -14,10 +14,6 @@ const char *symbol_plain_name(struct profile *profile, struct symbol *symbol);
 bool symbol_has_namesake(struct profile *profile, struct symbol *symbol);
 /* What tells it from those: its source file, or failing that its address. */
 const char *symbol_qualifier(struct profile *profile, struct symbol *symbol);
-/* Another function whose identical code the linker seems to have dropped for this one's, or NULL.
- */
-const char *symbol_folded_with(struct profile *profile, struct symbol *symbol);
-
 /* By raw name, printed name with or without parameters, or another name at its address. */
 bool symbol_matches(struct profile *profile, struct symbol *symbol,
 		    const struct string_list *patterns);

@@ -2,6 +2,8 @@
 
 #include "format/base/buffer.h"
 #include "format/base/text.h"
+#include "format/elf/fingerprint.h"
+#include "format/elf/folding.h"
 #include "tools/query/excerpts.h"
 
 /* What lies on this machine is no news to the reader of a bundle. */
@@ -24,6 +26,21 @@ static struct elf_file *open_vmlinux(struct profile *profile, const struct image
 	return file;
 }
 
+static struct elf_file *find_build(const struct elf_search *search, const struct opa_image *stored)
+{
+	struct elf_file *file = elf_search_image(search, stored->path, &stored->identity);
+	if (!file || !stored->fingerprint ||
+	    !fingerprints_differ(stored->fingerprint, fingerprint_of(file)))
+		return file;
+	notes_add_warning(
+		search->notes,
+		error_create("%s is not the build that was recorded, though it has its build-id",
+			     file->path),
+		"it is not used, and the names are those in the archive");
+	elf_file_destroy(file);
+	return NULL;
+}
+
 static struct elf_file *open_image(struct profile *profile, const struct image *image)
 {
 	const struct opa_image *stored = &image->stored;
@@ -32,8 +49,7 @@ static struct elf_file *open_image(struct profile *profile, const struct image *
 		error_destroy(elf_file_from_memory(stored->path, stored->contents,
 						   stored->contents_size, &file));
 	else if (stored->kind == OPA_IMAGE_FILE)
-		file = elf_search_image(search_for(profile, image), stored->path,
-					&stored->identity);
+		file = find_build(search_for(profile, image), stored);
 	else if (stored->kind == OPA_IMAGE_KERNEL && stored->identity.kind != IDENTITY_NONE &&
 		 profile->vmlinux)
 		file = open_vmlinux(profile, image);
@@ -56,20 +72,36 @@ struct binary *image_local_binary(struct profile *profile, struct image *image)
 	return image->binary;
 }
 
+bool image_shares_build_id(const struct profile *profile, const struct image *image)
+{
+	array_for_each(other, &profile->images)
+		if (fingerprints_differ((*other)->stored.fingerprint, image->stored.fingerprint) &&
+		    identity_matches(&(*other)->stored.identity, &image->stored.identity))
+			return true;
+	return false;
+}
+
 struct binary *image_binary(struct profile *profile, struct image *image)
 {
 	const struct bundled *bundled = image_excerpts(profile, image);
 	return bundled ? bundled->binary : image_local_binary(profile, image);
 }
 
-struct symtab *image_symbols(struct profile *profile, struct image *image, uint64_t elf_addr)
+/* As image_binary(), but of several excerpts the one that has this function. */
+static struct binary *binary_with_symbol(struct profile *profile, struct image *image,
+					 uint64_t elf_addr)
 {
 	struct elf_symbol symbol;
 	for (struct bundled *bundled = image_excerpts(profile, image); bundled;
 	     bundled = bundled->next)
 		if (symtab_find(binary_symbols(bundled->binary), elf_addr, &symbol))
-			return binary_symbols(bundled->binary);
-	struct binary *binary = image_local_binary(profile, image);
+			return bundled->binary;
+	return image_local_binary(profile, image);
+}
+
+struct symtab *image_symbols(struct profile *profile, struct image *image, uint64_t elf_addr)
+{
+	struct binary *binary = binary_with_symbol(profile, image, elf_addr);
 	return binary ? binary_symbols(binary) : NULL;
 }
 
@@ -119,7 +151,7 @@ bool image_may_gain_names(struct profile *profile, struct image *image)
 		return true;
 	if (!image->has_peeked) {
 		const struct elf_search *search = &profile->silent_search;
-		struct elf_file *file = elf_search_image(search, stored->path, &stored->identity);
+		struct elf_file *file = find_build(search, stored);
 		struct binary *binary = file ? binary_create(file, stored->path, search) : NULL;
 		image->may_gain_names = binary && binary_has_symbol_table(binary);
 		image->has_peeked = true;
@@ -149,6 +181,24 @@ void naming_improve_symbols(struct profile *profile)
 				profile, image, function.elf_addr + location->offset - elf_addr,
 				function.size, function.name);
 	}
+}
+
+const char *symbol_folded_names(struct profile *profile, struct symbol *symbol)
+{
+	if (symbol->folded)
+		return symbol->folded;
+	symbol->folded = "";
+	struct image *image = symbol->image;
+	uint64_t elf_addr;
+	/* The recorder may have been an older one, or have had a stripped copy. */
+	if (image->stored.kind != OPA_IMAGE_FILE || !symbol->size || !*symbol->raw_name ||
+	    !image_binary_address(profile, image, symbol->start, &elf_addr))
+		return symbol->folded;
+	struct binary *binary = binary_with_symbol(profile, image, elf_addr);
+	char *found = binary ? folding_list_others(binary, elf_addr, symbol->raw_name) : NULL;
+	if (found)
+		symbol->folded = arena_take(&profile->arena, found);
+	return symbol->folded;
 }
 
 void image_find_sources(struct profile *profile, struct image *image, uint64_t offset,
@@ -223,7 +273,9 @@ static void fill_location(struct profile *profile, struct frame_filler *filler,
 	const struct source_frame_list *found = &filler->found;
 	location->frames = arena_zeroed(&profile->arena,
 					(found->count + !found->count) * sizeof(*location->frames));
-	for (size_t i = 0; i + 1 < found->count; i++)
+	/* Each of several folded functions may have had other ones inlined into it. */
+	bool is_folded = found->count > 1 && *symbol_folded_names(profile, location->symbol);
+	for (size_t i = 0; i + 1 < found->count && !is_folded; i++)
 		if (found->items[i].function)
 			location->frames[location->frame_count++] = (struct frame){
 				inlined_symbol(profile, filler, location->image, &found->items[i]),

@@ -10,6 +10,8 @@
 
 /* NULL unless the very build that was recorded is here. */
 struct binary *image_local_binary(struct profile *profile, struct image *image);
+/* Whether another build has its build-id, which is all that a bundle's excerpts go by. */
+bool image_shares_build_id(const struct profile *profile, const struct image *image);
 /* A bundle's excerpt of it, else the same. Ask it only for its headers. */
 struct binary *image_binary(struct profile *profile, struct image *image);
 /* Those that hold the function at this address, if any do. NULL if there is no binary. */
@@ -32,6 +34,9 @@ void image_sources_at(struct profile *profile, struct image *image, uint64_t elf
 void naming_improve_symbols(struct profile *profile);
 /* Gives every location its frames. */
 void naming_fill_frames(struct profile *profile, unsigned needs);
+
+/* The functions that share its code, as folding_list_others() gives them; empty if none do. */
+const char *symbol_folded_names(struct profile *profile, struct symbol *symbol);
 
 /* The line of the function's first address, or for an inlined one, of its declaration. */
 struct source_position symbol_position(struct profile *profile, struct symbol *symbol);
