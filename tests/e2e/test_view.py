@@ -236,6 +236,17 @@ class Timeline(PageCase):
         self.assertEqual(self.costs(), reported(*both, "event:faults"))
 
 
+class RangeFields(PageCase):
+    def test_typing_after_a_click_replaces_the_number(self):
+        self.view(busy_shop())
+        for ends in (("0", "1"), ("0.5", "1.5")):
+            for field, text in zip(("#from", "#to"), ends):
+                self.browser.click(field)
+                self.browser.press(*text)
+            self.browser.press("Enter")
+            self.assertEqual(self.fragment(), "#range=" + "-".join(ends))
+
+
 class Difference(PageCase):
     def test_two_builds_under_two_names(self):
         rebuilt = APP._replace(path="/srv/bin/shop2", build_id=b"\7" * 20)
@@ -244,17 +255,17 @@ class Difference(PageCase):
         opa.write(self.here / "new.opa", samples(170, main, draw, process="new")
                   + samples(80, main, load, process="new"))
         sides = ("{", "old.opa", "}", "{", "new.opa", "}")
-        self.view(*sides)
+        self.view(*sides, fragment="#basis=share&widths=new")
         table = self.table()
         for row in rows("-l", *sides):
             change = f"{row['percent'] - row['old_percent']:+.2f} pt".replace("-", "−")
-            self.assertEqual(table[row["symbol"]][:2], [cost_of(row), change])
+            self.assertEqual(table[row["symbol"]][:2], [cost_of(row) or "gone", change])
         self.assertEqual([self.key_at(3, part) for part in (0.3, 0.9)],
                          ["larger share", "smaller share"])
         name, costs = self.hover(3, 0.3)
         self.assertEqual((name, costs["Total, old"], costs["Total, new"]),
                          ("draw(int)", "40 20.00%", "170 68.00%"))
-        self.browser.open("opview.html", "#widths=old&basis=cost")
+        self.browser.open("opview.html", "#widths=old")
         self.assertEqual(self.hover(3, 0.95)[0], "walk")
         self.assertEqual(self.table()["draw(int)"][1], "+140 ms")
 
@@ -266,6 +277,43 @@ class Difference(PageCase):
             self.assertEqual(colour.index(max(colour)), strongest)
         opa.write(self.here / "old.opa", shop(), [opa.Event("cycles", 1)])
         self.assert_refused("no event in common", "opview", *sides)
+
+    def view_a_sixfold_gain(self, old_runs=1):
+        """Over two seconds, load's 500 ms go, and draw's 100 ms stay."""
+        def spread(some):
+            return [one._replace(time=i * 2 * 10**9 // len(some)) for i, one in enumerate(some)]
+
+        old = [opa.write(self.here / f"old{i}.opa", spread(
+            samples(500, MAIN, LOAD, pid=i, tid=i) + samples(100, MAIN, DRAW, pid=i, tid=i)),
+            start=(i + 1) * 10**10) for i in range(old_runs)]
+        opa.write(self.here / "new.opa", spread(samples(100, MAIN, DRAW)))
+        self.view("{", *old, "}", "{", "new.opa", "}")
+
+    def changes(self):
+        return {name: cells[1] for name, cells in self.table().items() if cells[1]}
+
+    def test_a_faster_program_opens_as_an_improvement(self):
+        self.view_a_sixfold_gain(old_runs=2)
+        self.assertIn("600 ms → 100 ms per run (−83.3%)", self.browser.text("#summary"))
+        self.assertEqual(self.table()["load"][:2], ["gone", "−500 ms"])
+        self.assertEqual(self.changes(), {"load": "−500 ms"})
+        self.assertEqual((self.hover(3, 0.3)[0], self.key_at(3, 0.3)), ("load", "costs less"))
+
+    def test_one_side_alone_shows_no_changes(self):
+        self.view_a_sixfold_gain()
+        for side, draw in (("old", "100 16.67%"), ("new", "100 100.00%")):
+            self.browser.click(".lane-label", f"{side}: ")
+            self.assertIn(f"only the {side} side", self.browser.text("#summary"))
+            self.assertEqual(self.changes(), {})
+            self.assertEqual(self.table()["draw(int)"][0], draw)
+            self.assertEqual(self.key_at(2, 0.5), "native")
+
+    def test_per_second_a_range_divides_by_its_seconds(self):
+        self.view_a_sixfold_gain()
+        self.browser.evaluate("""profile.facts.per = "second";
+            Object.assign(profile.facts.events[0], {divisor: 2, oldDivisor: 2});
+            changeState({range: "0-0.5"})""")
+        self.assertIn("300 ms → 50.0 ms per second", self.browser.text("#summary"))
 
 
 class Appearance(PageCase):

@@ -42,7 +42,11 @@ class BoxTree {
 		this.sums = keptSums();
 		this.isHidden = hiddenFrames();
 		this.isInverted = state.inverted === "yes";
-		this.side = profile.facts.isDifferential && state.widths === "old" ? OLD : 0;
+		/** Whose costs the widths follow. With both, what has gone is in sight too. */
+		this.sides = !isComparing() || state.widths === "new" ? [NEW]
+			: state.widths === "old" ? [OLD] : [NEW, OLD];
+		/** Old and new: what one unit of weight counts for. */
+		this.scales = comparedValues([0, 1, 0, 1]);
 		this.focus = focusedFunction();
 		this.root = new Box(this.focus);
 		for (const node of this.focus ? outermostNodes(fn => fn === this.focus) : [0])
@@ -51,7 +55,14 @@ class BoxTree {
 
 	/** @param {Box} box */
 	weight(box) {
-		return box.cost[this.side + WEIGHT];
+		return this.weigh(box.cost);
+	}
+
+	/** @param {Cost} cost */
+	weigh(cost) {
+		if (this.sides.length < 2)
+			return cost[this.sides[0] + WEIGHT];
+		return cost[WEIGHT] * this.scales[1] + cost[OLD + WEIGHT] * this.scales[0];
 	}
 
 	/** @param {Box} box @param {number} node @param {number} origin @param {number} end */
@@ -156,7 +167,7 @@ class BoxTree {
 }
 
 const boxTree = remembered(
-	() => [keptSums(), hiddenFrames(), state.inverted, state.focus, state.widths],
+	() => [keptSums(), hiddenFrames(), state.inverted, state.focus, state.widths, state.basis],
 	() => new BoxTree());
 
 /** Gives the part of a box's width that has a match further down, which may be out of sight. */
@@ -165,7 +176,7 @@ const matchedBeneath = remembered(() => [boxTree(), matches()], () => {
 	const running = noCost(), weightBefore = [0];
 	for (const node of nodes) {
 		tree.sums.add(running, node, endOf[node]);
-		weightBefore.push(running[tree.side + WEIGHT]);
+		weightBefore.push(tree.weigh(running));
 	}
 	/** @param {number} node */
 	const before = node => weightBefore[countWhile(nodes.length, i => nodes[i] < node)];

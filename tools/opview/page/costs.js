@@ -4,7 +4,7 @@
 /** @typedef {number[]} Cost Samples and weight of the new side, then of the old. */
 /** @typedef {{self: Cost, total: Cost}} Costs */
 
-const SAMPLES = 0, WEIGHT = 1, OLD = 2;
+const SAMPLES = 0, WEIGHT = 1, NEW = 0, OLD = 2;
 
 /** @returns {Cost} */
 function noCost() {
@@ -20,10 +20,11 @@ function hasSamples(cost) {
 class Sums {
 	/** @param {Uint8Array} isKept For each slot. */
 	constructor(isKept) {
-		const {slots, entries} = profile.samples, {tracks, isDifferential} = profile.facts;
-		const width = this.width = isDifferential ? 4 : 2;
+		const {slots, entries} = profile.samples, {tracks} = profile.facts;
+		const width = this.width = isComparing() ? 4 : 2;
 		const sums = this.sums = new Float64Array((profile.tree.count + 1) * width);
-		const sideOf = Uint8Array.from(tracks, track => track.isOld ? OLD : 0);
+		// A side that is shown alone takes the new one's place.
+		const sideOf = Uint8Array.from(tracks, track => track.isOld && width > OLD ? OLD : NEW);
 		for (let entry = 0; entry < entries.count; entry++) {
 			const slot = entries.slotOf[entry];
 			if (!isKept[slot])
@@ -57,7 +58,9 @@ const keptSums = remembered(() => [state.event, state.range, state.lanes], () =>
 	const {count, timeOf, firstOfTrack} = profile.samples.slots;
 	const {from, to} = parseStretch(state.range) || {from: 0, to: Infinity};
 	const isKept = new Uint8Array(count);
-	for (const track of chosenTracks())
+	const tracks = chosenTracks().filter(
+		track => shownSides().includes(profile.facts.tracks[track].isOld ? OLD : NEW));
+	for (const track of tracks)
 		for (let slot = firstOfTrack[track]; slot < firstOfTrack[track + 1]; slot++)
 			isKept[slot] = Number(timeOf[slot] >= from && timeOf[slot] < to);
 	return new Sums(isKept);
@@ -192,17 +195,4 @@ const matches = remembered(() => [state.search, hiddenFrames()], () => {
 /** @param {Cost} cost @param {number} [side] */
 function shareOfKept(cost, side = 0) {
 	return shareOf(cost[side + WEIGHT], keptSums().whole[side + WEIGHT]);
-}
-
-/** @param {Cost} cost @returns {number[]} Old and new: the shares, or the costs of one run. */
-function comparedValues(cost) {
-	const {runs, oldRuns} = chosenEvent();
-	return state.basis === "cost" ? [cost[OLD + WEIGHT] / oldRuns, cost[WEIGHT] / runs]
-		: [shareOfKept(cost, OLD), shareOfKept(cost)];
-}
-
-/** @param {Cost} cost */
-function changeOf(cost) {
-	const [before, after] = comparedValues(cost);
-	return after - before;
 }

@@ -62,7 +62,7 @@ function setUpDetails() {
 
 /** @param {string} title @param {Cost} cost */
 function costSummary(title, cost) {
-	const before = profile.facts.isDifferential ? `${percentText(shareOfKept(cost, OLD))} → ` : "";
+	const before = isComparing() ? `${percentText(shareOfKept(cost, OLD))} → ` : "";
 	return `${title} ${before}${percentText(shareOfKept(cost))}, ${weightText(cost[WEIGHT])}`;
 }
 

@@ -70,7 +70,7 @@ function fittedLabel(context, fn, room) {
 
 /** @param {Cost} cost What stands at a frame's right end, if there is room. */
 function frameFigure(cost) {
-	if (!profile.facts.isDifferential)
+	if (!isComparing())
 		return percentText(shareOfKept(cost));
 	if (!cost[SAMPLES] || !cost[OLD + SAMPLES])
 		return cost[SAMPLES] ? "new" : "gone";

@@ -75,6 +75,7 @@ function summaryText() {
 	const size = side => `${counted(cost[side + SAMPLES], "sample")}, ` +
 		`${weightText(cost[side + WEIGHT])} ${unit === TIME_UNIT ? "of CPU time" : unit}`;
 	return [
+		comparisonText(),
 		isDifferential ? `old: ${size(OLD)} → new: ${size(0)}`
 			: size(0) + (hasTimes() ? ` in ${durationText(to - from)}` : ""),
 		commonFact(recording => recording.events, "setting"),

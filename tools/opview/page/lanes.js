@@ -10,6 +10,7 @@
  * @property {number[]} tracks
  * @property {Cost} cost Of its tracks, over all time.
  * @property {Counter} [counter]
+ * @property {boolean} [spansRuns] It has all tracks of a name, whichever recording they are from.
  */
 
 /** More than this many lanes under one go into a lane of their own. */
@@ -25,12 +26,14 @@ const FIRST_COUNTERS = {
 
 /**
  * What tracks are grouped by, from the outside in. Where all are alike, a level is passed over.
- * @type {{keyOf: (track: Track) => unknown, name: (track: Track) => string[], byTime?: true}[]}
+ * @type {{keyOf: (track: Track) => unknown, name: (track: Track) => string[], byTime?: true,
+ *     spansRuns?: true}[]}
  */
 const LEVELS = [
 	{keyOf: track => track.host, name: track => [track.host, "host"]},
-	{keyOf: track => track.process, name: track => [track.process, ""]},
-	{keyOf: track => track.isOld, name: track => [track.process, ""], byTime: true},
+	{keyOf: track => track.process, name: track => [track.process, ""], spansRuns: true},
+	{keyOf: track => track.isOld, name: track => [track.process, ""], byTime: true,
+		spansRuns: true},
 	{keyOf: track => track.pid, name: track => [track.process, `pid ${track.pid}`], byTime: true},
 	{keyOf: track => track, name: track => [track.thread, `tid ${track.tid}`]},
 ];
@@ -90,6 +93,7 @@ function divideLane(lane, depth) {
 	for (const child of children) {
 		const pids = new Set(child.tracks.map(track => tracks[track].pid));
 		child.detail = child.detail || (pids.size > 1 ? `× ${pids.size}` : `pid ${[...pids]}`);
+		child.spansRuns = lane.spansRuns && Boolean(level.spansRuns);
 		if (hasBothSides(lane) && !hasBothSides(child))
 			child.label = `${child.cost[SAMPLES] ? "new" : "old"}: ${child.label}`;
 		divideLane(child, depth + 1);
@@ -105,6 +109,7 @@ const threadLanes = remembered(() => [eventNumber()], () => {
 	const isOne = own.every(i => tracks[i].pid === pid && tracks[i].process === process);
 	const name = isOne ? [process, `pid ${pid}`] : ["All processes", ""];
 	const all = makeLane("all", profile.facts.isDifferential ? ["Old and new", ""] : name, own);
+	all.spansRuns = true;
 	divideLane(all, 0);
 	return all;
 });

@@ -28,7 +28,7 @@ function makeCode(text, kind) {
 /** @param {number} fn @param {ListingKind} kind @returns {Block[]} */
 function blocksOf(fn, kind) {
 	const blocks = (profile.facts[kind] || {})[fn];
-	return Array.isArray(blocks) ? blocks : [];
+	return Array.isArray(blocks) && shownSides()[0] === NEW ? blocks : [];
 }
 
 /** @param {number} fn @param {ListingKind} kind */
@@ -38,7 +38,7 @@ function whyNoListing(fn, kind) {
 		return "This page was made without source and assembly.";
 	if (own === Kind.GAP)
 		return "This is no function: it stands for frames that are missing.";
-	if (!functionCosts().row(fn).total[SAMPLES] && profile.facts.isDifferential)
+	if (shownSides()[0] === OLD || (isComparing() && !functionCosts().row(fn).total[SAMPLES]))
 		return "Only the new profile's functions are listed.";
 	if (own === Kind.INLINED && kind === "assembly")
 		return "It was only inlined, so its instructions are in its callers.";

@@ -9,7 +9,7 @@ function whyEmpty() {
 	if (tree.weight(tree.root))
 		return "";
 	const what = tree.focus ? `samples of ${labelOf(tree.focus)}` : "samples";
-	const side = profile.facts.isDifferential ? tree.side ? "old " : "new " : "";
+	const side = tree.sides.length > 1 || !isComparing() ? loneSideText() : `${state.widths} `;
 	return `No ${side}${what} are in this selection.`;
 }
 

@@ -61,7 +61,7 @@ function boxColour(box) {
 	const found = matches(), kind = box.kind(), [, hue, saturation] = LOOKS[kind];
 	if (found && found.isMatch[box.fn])
 		return {fill: vivid(MATCH_HUE, 100, 1), isVivid: true};
-	if (profile.facts.isDifferential)
+	if (isComparing())
 		return {fill: found ? tint(0, 0, 0.1) : changeColour(box.cost)};
 	if (found || kind === Kind.PROCESS)
 		return {fill: tint(hue, saturation * 0.5, 0.15)};

@@ -9,14 +9,17 @@ const LIVE_DRAG_NODES = 200000;
 const ranging = {
 	/** @type {{anchor: number, x: number, hasMoved: boolean} | undefined} */
 	drag: undefined,
+	isTyping: false,
 };
 
 /** @param {Stretch | undefined} range */
 function showRange(range) {
 	const {from, to} = shownStretch(), whole = wholeStretch();
 	byId("shades").hidden = !range;
-	fieldById("from").value = range ? secondsText(range.from) : "";
-	fieldById("to").value = range ? secondsText(range.to) : "";
+	// An end that is left empty stays so: the user may be about to type it.
+	for (const end of /** @type {const} */ (["from", "to"]))
+		if (fieldById(end).value || !ranging.isTyping)
+			fieldById(end).value = range ? secondsText(range[end]) : "";
 	fieldById("from").placeholder = secondsText(whole.from);
 	fieldById("to").placeholder = secondsText(whole.to);
 	if (!range)
@@ -117,8 +120,22 @@ function takeTypedRange() {
 	const range = parseStretch(text.join("-"));
 	// While one end has passed the other, the user may be on the way to mend that.
 	to.setCustomValidity(range ? "" : "Give two numbers of seconds, the smaller first.");
+	ranging.isTyping = true;
 	if (range)
 		changeState({range: from.value || to.value ? stretchText(range) : ""});
+	ranging.isTyping = false;
+}
+
+/**
+ * What is typed next replaces the number, as it does after Tab.
+ * @param {MouseEvent} event
+ */
+function selectField(event) {
+	if (!(event.target instanceof HTMLInputElement) || event.target === document.activeElement)
+		return;
+	event.preventDefault();
+	event.target.focus();
+	event.target.select();
 }
 
 function setUpRange() {
@@ -132,6 +149,7 @@ function setUpRange() {
 		changeState({});
 	};
 	byId("from").onchange = byId("to").onchange = takeTypedRange;
+	byId("from").onmousedown = byId("to").onmousedown = selectField;
 	byId("range-fields").style.visibility = hasTimes() ? "" : "hidden";
 	byId("magnify").onclick = () => changeState({span: isMagnified() ? "" : state.range});
 	bindKeys(byId("axis"), {

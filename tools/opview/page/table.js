@@ -29,7 +29,7 @@ function tableColumns() {
 }
 
 function sortColumn() {
-	const columns = tableColumns(), usual = columns[profile.facts.isDifferential ? 1 : 0];
+	const columns = tableColumns(), usual = columns[isComparing() ? 1 : 0];
 	return columns.find(({key}) => key === state.sort) || usual;
 }
 
@@ -52,7 +52,10 @@ function chosenFunction() {
 
 /** @param {Cost} cost */
 function makeCostCells(cost) {
-	return [makeCostCell(cost), ...profile.facts.isDifferential ? [makeChangeCell(cost)] : []];
+	const cell = makeCostCell(cost);
+	if (isComparing() && cost[OLD + SAMPLES] && !cost[SAMPLES])
+		cell.append(make("span", "faint", "gone"));
+	return [cell, ...profile.facts.isDifferential ? [makeChangeCell(cost)] : []];
 }
 
 /** @param {number} fn @param {number} position */

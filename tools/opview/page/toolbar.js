@@ -16,7 +16,7 @@ const matchedText = remembered(() => [matches(), keptSums(), state.search], () =
 		keptSums().add(cost, node, profile.tree.endOf[node]);
 	if (!hasSamples(cost))
 		return "no match";
-	return profile.facts.isDifferential
+	return isComparing()
 		? `${percentText(shareOfKept(cost, OLD))} → ${percentText(shareOfKept(cost))} matched`
 		: `${percentText(shareOfKept(cost))} matched (${countText(cost[SAMPLES])})`;
 });
@@ -50,11 +50,11 @@ const usedKinds = remembered(() => [], () => new Set(profile.tree.frames.kind));
 
 function makeLegend() {
 	const [less, more] =
-		state.basis === "cost" ? ["costs less", "costs more"] : ["smaller share", "larger share"];
+		comparesCosts() ? ["costs less", "costs more"] : ["smaller share", "larger share"];
 	const changes = [[tint(BETTER_HUE, 90, 1), less], [tint(WORSE_HUE, 90, 1), more]];
 	const kinds = LOOKS.flatMap(([name, hue, saturation], kind) =>
 		usedKinds().has(kind) && kind !== Kind.PROCESS ? [[vivid(hue, saturation, 1), name]] : []);
-	const keys = profile.facts.isDifferential ? changes : kinds;
+	const keys = isComparing() ? changes : kinds;
 	return keys.map(([colour, name]) => make("span", "", makeSwatch(colour), name));
 }
 
@@ -73,7 +73,6 @@ function setUpToolbar() {
 	byId("inlines").onclick =
 		() => changeState({inlines: state.inlines === "no" ? "yes" : "no", zoom: ""});
 	byId("inlines").hidden = !usedKinds().has(Kind.INLINED);
-	byId("basis").hidden = byId("widths").hidden = !profile.facts.isDifferential;
 	for (const key of CHOICES)
 		byId(key).onchange = () => changeState({[key]: fieldById(key).value});
 }
@@ -85,6 +84,9 @@ function renderToolbar() {
 	press(byId("inlines"), state.inlines !== "no");
 	for (const key of CHOICES)
 		fieldById(key).value = state[key];
+	byId("basis").hidden = byId("widths").hidden = !isComparing();
+	fieldById("basis").value = comparesCosts() ? "cost" : "share";
+	fieldById("basis").disabled = !hasKnownCosts();
 	byId("filters").replaceChildren(...makeFilterChips());
 	byId("legend").replaceChildren(...makeLegend());
 }

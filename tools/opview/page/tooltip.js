@@ -26,7 +26,7 @@ function makeTooltipRows(title, cost) {
 	/** @param {number} side */
 	const figures = side => [percentText(shareOfKept(cost, side)),
 		counted(cost[side + SAMPLES], "sample"), weightText(cost[side + WEIGHT])];
-	if (!profile.facts.isDifferential)
+	if (!isComparing())
 		return [row(title, ...figures(0))];
 	return [row(`${title}, old`, ...figures(OLD)),
 		row(`${title}, new`, ...figures(0), makeChangeCell(cost))];
@@ -49,7 +49,7 @@ function describeBox(box) {
 	const name = nameOf(box.fn), everywhere = functionCosts().row(box.fn).total;
 	const rows = [...makeTooltipRows("Total", box.cost),
 		...makeTooltipRows("Self", boxTree().selfCost(box))];
-	if (!profile.facts.isDifferential && everywhere[SAMPLES] > box.cost[SAMPLES])
+	if (!isComparing() && everywhere[SAMPLES] > box.cost[SAMPLES])
 		rows.push(...makeTooltipRows("Total in all stacks", everywhere));
 	return [
 		make("b", "", name.slice(0, MAX_TOOLTIP_NAME), name.length > MAX_TOOLTIP_NAME ? "…" : ""),

@@ -6,7 +6,9 @@ interface Facts {
 	isDifferential: boolean;
 	hasTimeSelection: boolean;
 	notes: string[];
-	events: {name: string, unit: string, mask: number, runs: number, oldRuns: number}[];
+	/** What the divisors count, by which the sides of a difference become comparable. */
+	per: "run" | "second";
+	events: {name: string, unit: string, mask: number, divisor: number, oldDivisor: number}[];
 	recordings: Recording[];
 	tracks: Track[];
 	functions: [kind: number, image: number, name: string, label?: string][];

@@ -51,7 +51,7 @@ function weightText(weight) {
 /** @param {number} change What comparedValues() differ by. */
 function changeText(change) {
 	const size = Math.abs(change);
-	const text = state.basis === "cost" ? weightText(size) : `${(100 * size).toFixed(2)} pt`;
+	const text = comparesCosts() ? weightText(size) : `${(100 * size).toFixed(2)} pt`;
 	return (change > 0 ? "+" : change < 0 ? "−" : "") + text;
 }
 
