@@ -43,6 +43,8 @@ format = declare_dependency(
     'elf/excerpt.c',
     'elf/excerpt_elf.c',
     'elf/fde_ranges.c',
+    'elf/fingerprint.c',
+    'elf/folding.c',
     'elf/go_table.c',
     'elf/mini_debuginfo.c',
     'elf/plt.c',

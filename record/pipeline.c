@@ -77,6 +77,7 @@ static struct stack_sources sources_for(struct pipeline *pipeline, struct proces
 	return (struct stack_sources){.sampled_cpu = pipeline->sampled_cpu,
 				      .kernel = pipeline->kernel,
 				      .process = process,
+				      .images = &pipeline->images,
 				      .unmapped = &pipeline->unmapped,
 				      .tops = pipeline->settings.tops};
 }

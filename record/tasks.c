@@ -282,7 +282,8 @@ void process_map(struct process *process, const struct perf_record *record, stru
 		process_set_application(process, image);
 	process_look_past_loader(process, image);
 	uint64_t offset = image->stored.kind == OPA_IMAGE_ANONYMOUS ? 0 : mapping->file_offset;
-	address_space_map(
-		&process->space,
-		(struct mapping){mapping->start, mapping->start + mapping->size, offset, image});
+	address_space_map(&process->space, (struct mapping){.start = mapping->start,
+							    .end = mapping->start + mapping->size,
+							    .image_offset = offset,
+							    .image = image});
 }

@@ -122,8 +122,8 @@ static bool streams_fit(struct column_decoder *decoder)
 
 static bool is_kept(uint64_t id)
 {
-	return id == COLUMN_RECORDS || id == COLUMN_FUNCTION_NAME || id == COLUMN_SOURCES ||
-	       id == COLUMN_CODE;
+	return id == COLUMN_FOLDED || id == COLUMN_RECORDS || id == COLUMN_FUNCTION_NAME ||
+	       id == COLUMN_SOURCES || id == COLUMN_CODE;
 }
 
 bool column_decoder_load_below(struct column_decoder *decoder, struct cursor payload,
@@ -139,7 +139,7 @@ bool column_decoder_load_below(struct column_decoder *decoder, struct cursor pay
 		if (payload.overrun || id < lowest_id || id > UINT16_MAX ||
 		    size > CHUNK_MAX_SIZE - total)
 			return false;
-		if (id < end) {
+		if (id < end || id == COLUMN_FOLDED) {
 			stored[id] = bytes;
 			sizes[id] = (size_t)size;
 		}

@@ -36,6 +36,7 @@ enum column {
 	COLUMN_CODE,
 	COLUMN_NAMINGS,
 	COLUMN_CONTENTS,
+	COLUMN_FOLDED,
 	COLUMN_COUNT,
 };
 
@@ -75,7 +76,7 @@ struct column_decoder {
 static inline size_t columns_text_size(const struct cursor *columns)
 {
 	return columns[COLUMN_RECORDS].left + columns[COLUMN_FUNCTION_NAME].left +
-	       columns[COLUMN_SOURCES].left;
+	       columns[COLUMN_SOURCES].left + columns[COLUMN_FOLDED].left;
 }
 
 size_t column_encoder_pending(const struct column_encoder *encoder);

@@ -62,9 +62,13 @@ enum {
 	TAG_IMAGE_CONTENTS
 };
 static const struct field image_fields[] = {
-	NUMBER(1, opa_image, kind),         TEXT(2, opa_image, path),
-	TEXT(3, opa_image, problem),        NUMBER(4, opa_image, elf_machine),
-	NUMBER(5, opa_image, mtime_unix_s), {0},
+	NUMBER(1, opa_image, kind),
+	TEXT(2, opa_image, path),
+	TEXT(3, opa_image, problem),
+	NUMBER(4, opa_image, elf_machine),
+	NUMBER(5, opa_image, mtime_unix_s),
+	NUMBER(10, opa_image, fingerprint),
+	{0},
 };
 
 enum {

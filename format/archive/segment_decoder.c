@@ -145,6 +145,13 @@ static bool take_new_function(struct segment_decoder *decoder, struct cursor *co
 		function->run_addr = decoder->last_run_addr;
 	}
 	function->slot.number = (uint32_t)decoder->functions.count;
+	struct cursor folded = columns[COLUMN_FOLDED];
+	if (folded.left && cursor_varint(&folded) == function->slot.number) {
+		function->folded = arena_strdup(&decoder->arena, cursor_string(&folded));
+		columns[COLUMN_FOLDED] = folded;
+		if (strlen(function->folded) > OPA_MAX_TEXT)
+			return false;
+	}
 	array_push(&decoder->functions, (struct decoded_function){.function = function});
 	return true;
 }

@@ -83,6 +83,11 @@ static void put_function(struct segment_encoder *encoder, struct opa_function *f
 	bool fits = strlen(function->name) <= OPA_MAX_TEXT &&
 		    columns[COLUMN_FUNCTION_NAME].count < (size_t)8 * OPA_MAX_TEXT;
 	buffer_put_string(&columns[COLUMN_FUNCTION_NAME], fits ? function->name : "");
+	if (function->folded && *function->folded && strlen(function->folded) <= OPA_MAX_TEXT &&
+	    columns[COLUMN_FOLDED].count < (size_t)2 * OPA_MAX_TEXT) {
+		buffer_put_varint(&columns[COLUMN_FOLDED], function->slot.number);
+		buffer_put_string(&columns[COLUMN_FOLDED], function->folded);
+	}
 	if (function->image->kind != OPA_IMAGE_JIT)
 		return;
 	buffer_put_varint(&columns[COLUMN_CODE_FACTS], function->code_kind);

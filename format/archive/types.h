@@ -129,6 +129,7 @@ struct opa_image {
 	struct identity identity;
 	uint64_t elf_machine;
 	uint64_t mtime_unix_s;
+	uint64_t fingerprint; /* see format/elf/fingerprint.h */
 	struct code_layout layout;
 	const void *contents; /* the whole image, if it exists in no file */
 	size_t contents_size;
@@ -141,6 +142,8 @@ struct opa_function {
 	uint64_t start;
 	uint64_t size; /* 0 stands for all of the image's code that is in no known function */
 	struct opa_slot slot;
+	const char *folded; /* as folding_list_others() gives it; may be NULL */
+
 	/* The rest is for a JIT image. */
 	uint64_t code_kind; /* an opa_code_kind, or one that a later version adds */
 	uint64_t run_addr;

@@ -77,7 +77,8 @@ static void write_pending(struct opa_writer *writer)
 {
 	const struct buffer *columns = writer->columns.columns;
 	writer->segment_text += columns[COLUMN_RECORDS].count +
-				columns[COLUMN_FUNCTION_NAME].count + columns[COLUMN_SOURCES].count;
+				columns[COLUMN_FUNCTION_NAME].count +
+				columns[COLUMN_SOURCES].count + columns[COLUMN_FOLDED].count;
 	writer->segment_code += columns[COLUMN_CODE].count;
 	if (column_encoder_pending(&writer->columns))
 		write_chunk(writer, CHUNK_SAMPLES, &writer->columns);

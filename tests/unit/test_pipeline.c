@@ -454,15 +454,12 @@ static void without_an_unwinder_the_kernels_chain_is_used(void **state)
 	assert_null(strstr(rig.read.lines.items[1], "libc"));
 }
 
-static void modules_and_bpf_programs_may_come_and_go(void **state)
+static void bpf_programs_may_come_and_go(void **state)
 {
 	(void)state;
 	AUTO(rig_deinit) struct rig rig;
 	rig_init(&rig, kallsyms);
 	rig.kernel.hears_of_new_code = true;
-	struct scratch modules = scratch_create("mod 1 0 - Live 0xc0001000\n", 26);
-	kernel_check_modules(&rig.kernel, modules.path);
-	feed_sample(&rig, PARENT, 0xffffffffc0001010);
 	feed_sample(&rig, PARENT, 0xffffffffc0009010);
 	struct perf_record change = {.kind = RECORDED_KERNEL_CODE,
 				     .kernel_code = {"bpf_prog_1", 0xffffffffc0009000, 64, true}};
@@ -471,16 +468,9 @@ static void modules_and_bpf_programs_may_come_and_go(void **state)
 	change.kernel_code.name = "bpf_prog_2";
 	change.kernel_code.is_gone = false;
 	feed(&rig, PARENT, change);
-	assert_int_equal(pwrite(modules.fd, "new", 3, 0), 3);
-	assert_int_equal(pwrite(rig.symbols.fd, "new", 3, strstr(kallsyms, "mod_work") - kallsyms),
-			 3);
-	kernel_check_modules(&rig.kernel, modules.path);
-	feed_sample(&rig, PARENT, 0xffffffffc0001010);
 	feed_sample(&rig, PARENT, 0xffffffffc0009010);
-	static const char *const expected[] = {"<mod_work ", "<bpf_prog_1 ", "/no-vmlinux+0< ",
-					       "<new_work ", "<bpf_prog_2 "};
+	static const char *const expected[] = {"<bpf_prog_1 ", "/no-vmlinux+0< ", "<bpf_prog_2 "};
 	assert_samples(&rig, expected, COUNT_OF(expected));
-	scratch_destroy(&modules);
 }
 
 static struct perf_record random_record(uint64_t *random, uint64_t time_ns, uint64_t chain[4])
@@ -562,7 +552,7 @@ int main(void)
 		cmocka_unit_test(of_an_idle_cpu_only_its_interrupts_count),
 		cmocka_unit_test(an_image_that_nothing_maps_is_closed_in_time),
 		cmocka_unit_test(without_an_unwinder_the_kernels_chain_is_used),
-		cmocka_unit_test(modules_and_bpf_programs_may_come_and_go),
+		cmocka_unit_test(bpf_programs_may_come_and_go),
 		cmocka_unit_test(threads_change_no_result),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

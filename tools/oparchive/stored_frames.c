@@ -1,5 +1,7 @@
 #include "tools/oparchive/stored_frames.h"
 
+#include "tools/query/naming.h"
+
 void stored_frames_deinit(struct stored_frames *stored)
 {
 	array_deinit(&stored->images);
@@ -36,6 +38,7 @@ static struct opa_function *function_of(struct stored_frames *stored,
 	function = arena_zeroed(&stored->arena, sizeof(*function));
 	function->image = stored_image(stored, location->image);
 	function->name = redact_name(stored->packer->redactor, symbol->raw_name);
+	function->folded = symbol_folded_names(stored->packer->profile, location->symbol);
 	function->start = jit ? jit->start : symbol->start;
 	function->size = jit ? jit->size : symbol->size;
 	if (jit) {

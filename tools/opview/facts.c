@@ -11,8 +11,8 @@ static void put_events(struct buffer *json, const struct model *model)
 		json_text(json, "name", stored->name);
 		json_text(json, "unit", stored->weight_unit);
 		json_number(json, "mask", stored->unit_mask);
-		json_number(json, "runs", event->of_side[NEW]->recordings);
-		json_number(json, "oldRuns", event->of_side[OLD]->recordings);
+		json_number(json, "divisor", event->of_side[NEW]->recordings);
+		json_number(json, "oldDivisor", event->of_side[OLD]->recordings);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -128,6 +128,7 @@ void facts_write(struct buffer *json, const struct model *model, const struct li
 	json_open(json, NULL, '{');
 	json_text(json, "title", model->title);
 	json_text(json, "madeBy", command_line);
+	json_text(json, "per", "run");
 	json_truth(json, "isDifferential", model_is_differential(model));
 	json_truth(json, "hasTimeSelection",
 		   model->query->specification.current.numbers[TAG_TIME].count);

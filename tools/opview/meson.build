@@ -6,6 +6,7 @@ page_files = files(
   'page/words.js',
   'page/data.js',
   'page/state.js',
+  'page/comparison.js',
   'page/costs.js',
   'page/boxes.js',
   'page/paint.js',

@@ -150,7 +150,10 @@ static void put_box_fill(const struct graph *graph, uint32_t number)
 {
 	const struct box *box = &graph->boxes.items[number];
 	if (model_is_differential(graph->model)) {
-		double old = percent_of(graph, number, OLD), new = percent_of(graph, number, NEW);
+		const struct cost *costs = tally_costs(&graph->totals, number);
+		struct event *const *events = graph->model->events.items->of_side;
+		double old = (double)costs[OLD].weight / (double)events[OLD]->recordings;
+		double new = (double)costs[NEW].weight / (double)events[NEW]->recordings;
 		double strength = pow(fabs(new - old) / fmax(old, new), 0.75);
 		put_fill(graph->out, new > old ? SLOWER_HUE : FASTER_HUE,
 			 90 * fmin(1, 4 * strength), 90 - 24 * strength);
@@ -225,8 +228,8 @@ static void put_legend(const struct graph *graph)
 {
 	double x = MARGIN;
 	if (model_is_differential(graph->model)) {
-		put_key(graph->out, (struct look){"larger share", SLOWER_HUE, 90}, &x);
-		put_key(graph->out, (struct look){"smaller share", FASTER_HUE, 90}, &x);
+		put_key(graph->out, (struct look){"costs more", SLOWER_HUE, 90}, &x);
+		put_key(graph->out, (struct look){"costs less", FASTER_HUE, 90}, &x);
 		fprintf(graph->out,
 			"<text x=\"%.0f\" y=\"65\">Widths are the new profile's.</text>\n", x);
 		return;

@@ -2,6 +2,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/text.h"
+#include "format/elf/fingerprint.h"
 
 enum {
 	MERGED_JIT_SHIFT = 44
@@ -122,6 +123,11 @@ static struct placed_image find_image(struct builder *builder,
 		buffer_put_string(&key, recording->host);
 	}
 	struct placed_image *placed = placement_of(builder, &key);
+	if (placed->image &&
+	    fingerprints_differ(placed->image->stored.fingerprint, stored->fingerprint)) {
+		buffer_put_varint(&key, stored->fingerprint);
+		placed = placement_of(builder, &key);
+	}
 	if (!placed->image)
 		placed->image = profile_add_image(builder->profile, stored);
 	if (stored->kind != OPA_IMAGE_FILE || stored->identity.kind == IDENTITY_NONE ||
@@ -179,6 +185,8 @@ struct location *builder_location(struct builder *builder, struct placed_image p
 	if (!*location->symbol->raw_name && function->size)
 		location->symbol = profile_function(profile, image, placed.base + function->start,
 						    function->size, function->name);
+	if (function->folded && !location->symbol->folded && location->symbol->size)
+		location->symbol->folded = arena_strdup(&profile->arena, function->folded);
 	return location;
 }
 

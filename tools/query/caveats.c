@@ -8,8 +8,7 @@
 
 /* Nearly every recording has a few cut stacks, and reports mark them in any case. */
 enum {
-	NOTED_FROM_ONE_IN = 200,
-	FOLDING_NOTED_FROM_ONE_IN = 100
+	NOTED_FROM_ONE_IN = 200
 };
 
 static const char *why_cut(enum opa_ending ending)
@@ -122,25 +121,6 @@ static void note_generated_code(const struct profile *profile, unsigned needs, s
 				 "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
 }
 
-static void note_folded_code(struct profile *profile, struct notes *notes)
-{
-	AUTO_FREE uint64_t *samples = mem_zeroed(profile->symbols.count, sizeof(*samples));
-	uint64_t all = 0;
-	array_for_each(cell, &profile->cells) {
-		samples[cell_leaf(profile, cell)->symbol->number] += cell->cost.samples;
-		all += cell->cost.samples;
-	}
-	array_for_each(symbol, &profile->symbols) {
-		if (samples[(*symbol)->number] * FOLDING_NOTED_FROM_ONE_IN <= all)
-			continue;
-		const char *other = symbol_folded_with(profile, *symbol);
-		if (other)
-			notes_add(notes,
-				  "note: %s is the same code as %s, and has the samples of both",
-				  symbol_name(profile, *symbol), other);
-	}
-}
-
 static void note_rebuilds(const struct profile *profile, struct notes *notes)
 {
 	AUTO(interner_deinit) struct interner paths = {0};
@@ -170,7 +150,6 @@ void caveats_note(struct profile *profile, unsigned needs)
 	if (needs & NEED_SYMBOLS) {
 		note_images(profile, needs, notes);
 		note_generated_code(profile, needs, notes);
-		note_folded_code(profile, notes);
 	}
 	if (needs & NEED_STACKS)
 		note_stacks(profile, notes);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "format/base/text.h"
+#include "tools/query/naming.h"
 
 static struct attachment_list attached(const struct profile *profile, const struct image *image)
 {
@@ -65,6 +66,8 @@ struct bundled *image_excerpts(struct profile *profile, struct image *image)
 	if (image->has_looked_for_excerpts)
 		return image->excerpts;
 	image->has_looked_for_excerpts = true;
+	if (image_shares_build_id(profile, image))
+		return NULL;
 	struct attachment_list found = attached(profile, image);
 	struct bundled **end = &image->excerpts;
 	array_for_each(attachment, &found) {

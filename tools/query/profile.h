@@ -55,6 +55,7 @@ struct symbol {
 	uint32_t number;
 	struct image *image;
 	const char *raw_name; /* empty if it has none */
+	const char *folded;   /* see symbol_folded_names() */
 	uint64_t start, size; /* as offsets in the image; the size is 0 if it has no extent */
 	bool is_inlined;      /* it was met only as copies inside other functions */
 	bool has_position;
