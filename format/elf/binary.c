@@ -2,7 +2,9 @@
 
 #include <sys/param.h>
 
+#include "format/base/text.h"
 #include "format/elf/fde_ranges.h"
+#include "format/elf/fingerprint.h"
 #include "format/elf/mini_debuginfo.h"
 
 /* The longest start-up code that we know of, glibc's in the dynamic loader, takes 61 bytes. */
@@ -31,6 +33,7 @@ void binary_destroy(struct binary *binary)
 		return;
 	cfi_table_destroy(binary->cfi);
 	array_deinit(&binary->fde_ranges);
+	array_deinit(&binary->needed);
 	plt_deinit(&binary->plt);
 	symtab_deinit(&binary->symtab);
 	elf_file_destroy(binary->mini_debuginfo);
@@ -62,11 +65,24 @@ static bool are_names_sound(struct binary *binary)
 
 const struct elf_file *binary_debug_file(struct binary *binary)
 {
-	if (!binary->has_searched && !elf_file_has_dwarf(binary->file))
-		binary->debug_file =
-			elf_search_debug_file(binary->search, binary->file, binary->path);
+	if (binary->has_searched)
+		return binary->debug_file;
 	binary->has_searched = true;
-	return binary->debug_file;
+	struct elf_file *found =
+		elf_file_has_dwarf(binary->file)
+			? NULL
+			: elf_search_debug_file(binary->search, binary->file, binary->path);
+	if (!found || fingerprint_fits_debug_file(binary->file, found)) {
+		binary->debug_file = found;
+		return found;
+	}
+	notes_add_warning(
+		binary->search->notes,
+		error_create("%s is the debug file of another build with the same build-id",
+			     found->path),
+		"it is not used");
+	elf_file_destroy(found);
+	return NULL;
 }
 
 static void add_mini_debuginfo(struct binary *binary)
@@ -81,6 +97,37 @@ static void add_mini_debuginfo(struct binary *binary)
 bool binary_has_symbol_table(struct binary *binary)
 {
 	return binary->has_own_table || binary_debug_file(binary);
+}
+
+static void read_links(struct binary *binary)
+{
+	if (binary->soname)
+		return;
+	binary->soname = path_base_name(binary->path);
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(binary->file, ".dynamic", &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Dyn entry;
+	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
+		if (entry.d_tag != DT_NEEDED && entry.d_tag != DT_SONAME)
+			continue;
+		const char *name =
+			elf_strptr(binary->file->elf, header.sh_link, (size_t)entry.d_un.d_val);
+		if (name && entry.d_tag == DT_SONAME)
+			binary->soname = path_base_name(name);
+		else if (name)
+			array_push(&binary->needed, path_base_name(name));
+	}
+}
+
+bool binary_links_to(struct binary *binary, struct binary *library)
+{
+	read_links(binary);
+	read_links(library);
+	array_for_each(name, &binary->needed)
+		if (strcmp(*name, library->soname) == 0)
+			return true;
+	return false;
 }
 
 struct symtab *binary_symbols(struct binary *binary)
@@ -227,6 +274,12 @@ static struct unwind_rule rule_for_leaf(struct binary *binary, uint64_t elf_addr
 /* Go's own table comes first: its .debug_frame does not mark where stacks begin or are switched. */
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
+	struct elf_function function;
+	if (binary->go_table.is_go && binary_find_function(binary, elf_addr, &function) &&
+	    go_function_hides_caller(function.name)) {
+		*ret = (struct unwind_rule){.kind = RULE_NONE};
+		return true;
+	}
 	struct go_frame frame;
 	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
 		return false;
