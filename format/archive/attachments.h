@@ -47,6 +47,13 @@ static inline bool attachment_is_of(const struct attachment *attachment,
 	return identity_matches(&attachment->stored.uses->identity, identity);
 }
 
+/* For output_file_copy_of(): a file that is no more readable than the one that was packed. */
+static inline const char *attachment_original(const struct attachment *attachment)
+{
+	uint64_t access = attachment->stored.access;
+	return access == OPA_ACCESS_PUBLIC ? "/" : access ? "" : attachment->archive;
+}
+
 /* Before they are copied out whole: fails if that would fill a disk from a small archive. */
 struct error *attachments_check_unpacking(const struct attachments *attachments);
 

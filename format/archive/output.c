@@ -2,14 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "format/archive/chunk.h"
+#include "format/archive/reader.h"
 #include "format/archive/session.h"
 #include "format/base/file.h"
+#include "format/base/file_kind.h"
+#include "format/base/output_file.h"
 #include "format/base/text.h"
 
 static struct error *make_directory(const char *path)
@@ -43,14 +47,53 @@ static struct error *choose_session_paths(struct output *output, const char *dir
 	return NULL;
 }
 
+static struct error *busy(const char *path)
+{
+	return error_create(
+		"another operf is recording to %s; record elsewhere with -o FILE or -d DIR", path);
+}
+
 /* File systems that have no locks give other errors, and are recorded to all the same. */
 static struct error *lock(int fd, const char *path)
 {
-	if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-		return error_create(
-			"another operf is recording to %s; record elsewhere with -o FILE or -d DIR",
-			path);
+	return flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK ? busy(path) : NULL;
+}
+
+static char *beside(const struct output *output, const char *name)
+{
+	return mem_printf("%.*s%s", (int)(path_base_name(output->path) - output->path),
+			  output->path, name);
+}
+
+/* Until the new archive is at its name, there may be nothing there to lock. */
+static struct error *claim(struct output *output)
+{
+	const char *base = path_base_name(output->path);
+	AUTO_FREE char *name =
+		mem_printf(".operf-%08lx.lock", crc32_z(0, (const uint8_t *)base, strlen(base)));
+	AUTO_FREE char *path = beside(output, name);
+	output->claim_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	if (output->claim_fd < 0)
+		return error_from_errno("cannot create %s", output->path);
+	TRY(lock(output->claim_fd, output->path));
+	/* Its last holder removes it before unlocking it. */
+	struct stat status;
+	if (fstat(output->claim_fd, &status) != 0 || !file_is_at(&status, path))
+		return busy(output->path);
+	output->claim_path = mem_strdup(path);
 	return NULL;
+}
+
+static void release_claim(struct output *output)
+{
+	if (output->is_all_or_nothing)
+		output_remove_on_signals(NULL, NULL);
+	if (output->claim_path)
+		unlink(output->claim_path);
+	free(output->claim_path);
+	output->claim_path = NULL;
+	fd_close_at(&output->claim_fd);
+	output->claim_fd = -1;
 }
 
 static struct error *open_for_append(struct output *output)
@@ -59,6 +102,9 @@ static struct error *open_for_append(struct output *output)
 	if (output->fd < 0)
 		return error_from_errno("cannot append to %s", output->path);
 	TRY(lock(output->fd, output->path));
+	struct stat status;
+	if (fstat(output->fd, &status) != 0 || !file_is_at(&status, output->path))
+		return busy(output->path);
 	output->size_before = lseek(output->fd, 0, SEEK_END);
 	if (output->size_before == 0)
 		return NULL;
@@ -68,51 +114,64 @@ static struct error *open_for_append(struct output *output)
 	return error;
 }
 
-static const char *volatile unfinished_path;
-
-static void remove_unfinished(int number)
+/* Locks the archive at one of the two names. *fd_ret is -1 if there is nothing to keep. */
+static struct error *hold(const struct output *output, const char *path, int *fd_ret)
 {
-	if (unfinished_path)
-		unlink(unfinished_path);
-	raise(number);
+	fd_close_at(fd_ret);
+	*fd_ret = -1;
+	struct stat status;
+	if (lstat(path, &status) != 0)
+		return errno == ENOENT ? NULL : error_from_errno("cannot create %s", path);
+	/* Moving aside something like /dev/null or /dev/stdout would break the machine. */
+	if (!S_ISREG(status.st_mode))
+		return error_create("cannot write %s: it is %s, not a regular file", path,
+				    S_ISDIR(status.st_mode) ? "a directory"
+							    : "a link, a pipe or a device");
+	if (!status.st_size)
+		return NULL;
+	TRY(file_open_regular(path, &status, fd_ret));
+	if (file_kind_of(*fd_ret) != FILE_ARCHIVE && !file_is_archive(path))
+		return error_create("%s is not an opkit archive, and will not be %s; move it away, "
+				    "or choose another name",
+				    path,
+				    path == output->path ? "moved or overwritten"
+							 : "overwritten by the earlier recording");
+	return lock(*fd_ret, path);
 }
 
-static void remove_on_signals(const char *path)
+static struct error *hold_earlier(struct output *output)
 {
-	const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
-	const struct sigaction action = {.sa_handler = remove_unfinished,
-					 .sa_flags = (int)SA_RESETHAND};
-	unfinished_path = path;
-	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-		struct sigaction old;
-		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-			sigaction(numbers[i], &action, NULL);
-	}
-	/* The write then fails instead. */
-	signal(SIGXFSZ, SIG_IGN);
+	TRY(hold(output, output->path, &output->earlier_fd));
+	if (output->earlier_fd < 0)
+		return NULL;
+	struct stat status;
+	/* Two names of one file: it is locked already. */
+	if (fstat(output->earlier_fd, &status) == 0 && file_is_at(&status, output->displaced_path))
+		return NULL;
+	return hold(output, output->displaced_path, &output->older_fd);
 }
 
 static struct error *open_new(struct output *output)
 {
-	AUTO_CLOSE int existing =
-		open(output->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (existing >= 0)
-		TRY(lock(existing, output->path));
-	int directory_length = (int)(path_base_name(output->path) - output->path);
-	AUTO_FREE char *temporary = mem_printf("%.*soperf-XXXXXX", directory_length, output->path);
+	TRY(hold_earlier(output));
+	AUTO_FREE char *temporary = beside(output, "operf-XXXXXX");
 	output->fd = mkostemp(temporary, O_CLOEXEC | O_APPEND);
 	if (output->fd < 0)
 		return error_from_errno("cannot create %s", output->path);
 	output->temporary_path = mem_strdup(temporary);
 	if (output->is_all_or_nothing)
-		remove_on_signals(output->temporary_path);
+		output_remove_on_signals(output->temporary_path, output->claim_path);
 	return lock(output->fd, output->path);
 }
 
 struct error *output_init(struct output *output, const struct output_request *request)
 {
-	*output = (struct output){
-		.fd = -1, .size_before = -1, .is_all_or_nothing = request->is_all_or_nothing};
+	*output = (struct output){.fd = -1,
+				  .claim_fd = -1,
+				  .earlier_fd = -1,
+				  .older_fd = -1,
+				  .size_before = -1,
+				  .is_all_or_nothing = request->is_all_or_nothing};
 	if (request->path) {
 		output->path = mem_strdup(request->path);
 		output->displaced_path = mem_printf("%s.old", request->path);
@@ -120,15 +179,16 @@ struct error *output_init(struct output *output, const struct output_request *re
 		TRY(choose_session_paths(output, request->session_directory));
 	}
 	struct stat status;
-	bool exists = lstat(output->path, &status) == 0;
-	if (!exists && errno != ENOENT)
-		return error_from_errno("cannot create %s", output->path);
-	/* Moving aside something like /dev/null or /dev/stdout would break the machine. */
-	if (exists && !S_ISREG(status.st_mode))
-		return error_create("cannot write %s: it is %s, not a regular file", output->path,
-				    S_ISDIR(status.st_mode) ? "a directory"
-							    : "a link, a pipe or a device");
-	return exists && request->append ? open_for_append(output) : open_new(output);
+	if (lstat(output->path, &status) == 0) {
+		if (!S_ISREG(status.st_mode))
+			return hold(output, output->path, &output->earlier_fd);
+		if (request->append)
+			return open_for_append(output);
+	}
+	TRY(claim(output));
+	/* It may have been made since the first look. */
+	return request->append && access(output->path, F_OK) == 0 ? open_for_append(output)
+								  : open_new(output);
 }
 
 struct error *output_spare(const struct output *output, const struct stat *input)
@@ -168,18 +228,84 @@ static struct error *give_name(struct output *output)
 	return longer;
 }
 
+/* True also if that cannot be told. */
+static bool has_samples(const char *path)
+{
+	struct opa_reader *reader = NULL;
+	error_destroy(opa_reader_create(path, &reader));
+	struct opa_read_sample sample;
+	bool has_any = !reader || opa_reader_next(reader, &sample);
+	struct error *flaw = has_any ? NULL : opa_reader_check(reader);
+	has_any |= flaw != NULL;
+	error_destroy(flaw);
+	opa_reader_destroy(reader);
+	return has_any;
+}
+
+static struct error *take_place(struct output *output)
+{
+	/* A conversion takes time, in which other files may have appeared. */
+	if (output->is_all_or_nothing)
+		TRY(hold_earlier(output));
+	bool has_earlier = output->earlier_fd >= 0;
+	if (has_earlier && (output->older_fd < 0 || has_samples(output->path) ||
+			    !has_samples(output->displaced_path))) {
+		TRY(give_name(output));
+		output->has_displaced = true;
+		output->notice = mem_printf("the earlier %s is now %s", output->path,
+					    output->displaced_path);
+		return NULL;
+	}
+	if (rename(output->temporary_path, output->path) != 0)
+		return error_from_errno("cannot create %s", output->path);
+	if (has_earlier)
+		output->notice = mem_printf("the earlier %s had no samples, so %s stays as it is",
+					    output->path, output->displaced_path);
+	return NULL;
+}
+
 struct error *output_commit(struct output *output)
 {
 	if (output->is_all_or_nothing && fsync(output->fd) != 0)
 		return error_from_errno("cannot write %s", output->path);
-	unfinished_path = NULL;
-	struct error *error = output->temporary_path ? give_name(output) : NULL;
+	if (output->is_all_or_nothing)
+		output_remove_on_signals(NULL, NULL);
+	struct error *error = output->temporary_path ? take_place(output) : NULL;
+	release_claim(output);
 	output->is_committed = !error || !output->is_all_or_nothing;
 	if (error && output->is_committed && output->temporary_path) {
 		free(output->path);
 		output->path = mem_strdup(output->temporary_path);
 	}
 	return error;
+}
+
+/* It has had no name since the recording began, so that a killed recorder leaves no third file. */
+static struct error *restore_older(const struct output *output)
+{
+	AUTO(output_file_deinit) struct output_file file = {0};
+	TRY(output_file_create(&file, output->displaced_path, output->displaced_path, "archive"));
+	int fd = fileno(file.stream);
+	struct stat status;
+	ssize_t copied = fstat(output->older_fd, &status) == 0 ? 1 : -1;
+	for (off_t offset = 0; copied > 0;)
+		copied = sendfile(fd, output->older_fd, &offset, 1 << 30);
+	if (copied < 0)
+		return error_from_errno("cannot write %s", file.shown);
+	file.mode = status.st_mode & (fchown(fd, status.st_uid, status.st_gid) == 0 ? 0777 : 0700);
+	futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim});
+	return output_file_publish(&file);
+}
+
+bool output_withdraw(struct output *output, struct notes *notes)
+{
+	if (!output->has_displaced || !has_samples(output->displaced_path) ||
+	    rename(output->displaced_path, output->path) != 0)
+		return false;
+	struct error *error = output->older_fd < 0 ? NULL : restore_older(output);
+	if (error)
+		notes_add_warning(notes, error, "the recording that was there is lost");
+	return true;
 }
 
 void output_deinit(struct output *output)
@@ -189,8 +315,14 @@ void output_deinit(struct output *output)
 	/* Should this fail, readers report the stump as an incomplete recording. */
 	if (!output->is_committed && output->size_before >= 0)
 		(void)!ftruncate(output->fd, output->size_before);
-	unfinished_path = NULL;
+	/* Only output_init() sets these. */
+	if (output->path) {
+		release_claim(output);
+		fd_close_at(&output->earlier_fd);
+		fd_close_at(&output->older_fd);
+	}
 	fd_close_at(&output->fd);
+	free(output->notice);
 	free(output->path);
 	free(output->log_path);
 	free(output->displaced_path);

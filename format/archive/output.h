@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "format/base/error.h"
+#include "format/base/notes.h"
 
 struct output_request {
 	const char *path;              /* NULL to use a session directory */
@@ -22,6 +23,12 @@ struct output {
 	char *log_path;       /* NULL outside a session directory */
 	char *displaced_path; /* where an existing file goes */
 	char *temporary_path; /* NULL when appending */
+	char *claim_path;     /* a lock file, held until the archive has its name */
+	int claim_fd;
+	char *notice; /* after output_commit(): what became of the earlier archive, or NULL */
+	/* The archives that were at the two names. The first stays locked. */
+	int earlier_fd, older_fd;
+	bool has_displaced;
 	off_t size_before;
 	bool is_all_or_nothing, is_committed;
 };
@@ -40,5 +47,11 @@ struct error *output_spare(const struct output *output, const struct stat *input
 /* Gives the file its name. If that fails, a recording keeps the temporary one, which `path` then
  * holds. */
 struct error *output_commit(struct output *output);
+
+/*
+ * Drops a committed recording that is of no use, and puts back the archives that gave way to it.
+ * False if they had no samples, or if there were none.
+ */
+bool output_withdraw(struct output *output, struct notes *notes);
 
 #endif

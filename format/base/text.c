@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/base/buffer.h"
+#include "format/base/command_text.h"
 
 /* The length of the printable character at `text`, or 0. mbrtowc() would depend on the locale. */
 static size_t printable_length(const uint8_t *text)
@@ -53,25 +54,27 @@ char *arena_printable(struct arena *arena, const char *text)
 	return arena_take(arena, text_printable(text));
 }
 
+void text_put_word(struct buffer *out, const char *word, bool is_quoted)
+{
+	buffer_put_bytes(out, "'", is_quoted);
+	for (const char *c = word; *c; c++) {
+		if (*c == '\'')
+			buffer_put_bytes(out, "'\\'", 3);
+		buffer_put_u8(out, (uint8_t)*c);
+	}
+	buffer_put_bytes(out, "'", is_quoted);
+}
+
 char *text_join_command(const char *const *words, size_t count)
 {
-	struct buffer out = {0};
+	AUTO(buffer_deinit) struct buffer out = {0};
 	for (size_t i = 0; i < count; i++) {
-		bool quoted = !words[i][0] || strpbrk(words[i], " \t\n'\"\\$`;&|<>()*?#");
-		if (i)
-			buffer_put_u8(&out, ' ');
-		if (quoted)
-			buffer_put_u8(&out, '\'');
-		for (const char *c = words[i]; *c; c++) {
-			if (*c == '\'')
-				buffer_put_bytes(&out, "'\\'", 3);
-			buffer_put_u8(&out, (uint8_t)*c);
-		}
-		if (quoted)
-			buffer_put_u8(&out, '\'');
+		buffer_put_bytes(&out, " ", i > 0);
+		text_put_word(&out, words[i],
+			      !words[i][0] || strpbrk(words[i], " \t\r\n'\"\\$`;&|<>()*?#"));
 	}
 	buffer_put_u8(&out, 0);
-	return (char *)out.items;
+	return command_mask_secrets((const char *)out.items);
 }
 
 bool text_parse_number(const char *text, uint64_t *ret)

@@ -13,7 +13,10 @@ char *text_printable(const char *text);
 /* Likewise, in an arena. */
 char *arena_printable(struct arena *arena, const char *text);
 
-/* The words joined by spaces, quoted where a shell would need it. The caller frees it. */
+struct buffer;
+/* For a shell. A word that holds a quote must be quoted. */
+void text_put_word(struct buffer *out, const char *word, bool is_quoted);
+/* The words joined by spaces, quoted for a shell, with secrets masked. The caller frees it. */
 char *text_join_command(const char *const *words, size_t count);
 
 /* The whole of `text` as a decimal or 0x number. */

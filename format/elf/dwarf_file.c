@@ -96,6 +96,29 @@ struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *f
 	return open_shared(dwarf, file, search);
 }
 
+static struct cursor section_contents(const struct dwarf_file *dwarf, const char *ending)
+{
+	GElf_Shdr header;
+	const char *name;
+	for (Elf_Scn *section = NULL;
+	     (section = elf_next_section(dwarf->elf, section, &header, &name));) {
+		/* libdw has inflated it. */
+		Elf_Data *data = text_ends_with(name, ending) ? elf_getdata(section, NULL) : NULL;
+		if (data && data->d_buf)
+			return cursor_over(data->d_buf, data->d_size);
+	}
+	return (struct cursor){0};
+}
+
+struct line_sections dwarf_file_line_sections(const struct dwarf_file *dwarf)
+{
+	if (elf_getident(dwarf->elf, NULL)[EI_DATA] != ELFDATA2LSB)
+		return (struct line_sections){0};
+	return (struct line_sections){section_contents(dwarf, "debug_line"),
+				      section_contents(dwarf, "debug_line_str"),
+				      section_contents(dwarf, "debug_str")};
+}
+
 static void close_one(struct dwarf_file *dwarf)
 {
 	dwarf_end(dwarf->dwarf);

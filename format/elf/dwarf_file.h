@@ -4,6 +4,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "format/elf/line_header.h"
 #include "format/elf/search.h"
 
 /* It starts zeroed. */
@@ -20,5 +21,8 @@ struct dwarf_file {
 struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *file,
 			      const struct elf_search *search);
 void dwarf_file_deinit(struct dwarf_file *dwarf);
+
+/* Empty ones for a big-endian file. They live as long as it does. */
+struct line_sections dwarf_file_line_sections(const struct dwarf_file *dwarf);
 
 #endif

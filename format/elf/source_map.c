@@ -23,6 +23,10 @@ struct source_map {
 	struct range_index unit_ranges;
 	struct map path_by_name; /* keyed by the address of libdw's string */
 	struct interner paths;
+
+	struct id_list unsurveyed; /* units that are read, but not yet in the facts */
+	struct map facts_by_path;
+	ARRAY(struct source_facts *) facts;
 };
 
 static void warn_once(struct source_map *map, struct error *error)
@@ -87,6 +91,14 @@ void source_map_destroy(struct source_map *map)
 		scopes_deinit(&unit->scopes);
 	array_deinit(&map->units);
 	array_deinit(&map->unit_ranges);
+	array_for_each(facts, &map->facts) {
+		array_deinit(&(*facts)->declarations);
+		array_deinit(&(*facts)->code_lines);
+		free(*facts);
+	}
+	array_deinit(&map->facts);
+	array_deinit(&map->unsurveyed);
+	map_deinit(&map->facts_by_path);
 	map_deinit(&map->path_by_name);
 	interner_deinit(&map->paths);
 	dwarf_file_deinit(&map->dwarf);
@@ -111,6 +123,7 @@ static uint32_t number_of(Dwarf_Die *die, unsigned name)
 static void read_unit(struct source_map *map, struct unit *unit)
 {
 	unit->is_read = true;
+	array_push(&map->unsurveyed, (uint32_t)(unit - map->units.items));
 	uint8_t type;
 	Dwarf_Die full = unit->die;
 	Dwarf_Die split = {0};
@@ -128,13 +141,8 @@ static void read_unit(struct source_map *map, struct unit *unit)
 		warn_of_damage(map);
 }
 
-static const char *full_path(struct source_map *map, struct unit *unit, const char *name)
+static const char *resolve_path(struct source_map *map, struct unit *unit, const char *name)
 {
-	if (!name)
-		return NULL;
-	const char *known = map_get(&map->path_by_name, (uintptr_t)name).pointer;
-	if (known)
-		return known;
 	/* Distributions make the build directory relative, and libdw has then put it in already. */
 	const char *directory = string_of(&unit->die, DW_AT_comp_dir);
 	bool is_whole = name[0] == '/' || !directory ||
@@ -142,8 +150,18 @@ static const char *full_path(struct source_map *map, struct unit *unit, const ch
 	AUTO_FREE char *path = is_whole ? mem_strdup(name) : mem_printf("%s/%s", directory, name);
 	for (char *dot; (dot = strstr(path, "/./"));)
 		memmove(dot, dot + 2, strlen(dot + 2) + 1);
-	known = intern_string(&map->paths, path);
-	map_put_pointer(&map->path_by_name, (uintptr_t)name, (void *)known);
+	return intern_string(&map->paths, path);
+}
+
+static const char *full_path(struct source_map *map, struct unit *unit, const char *name)
+{
+	if (!name)
+		return NULL;
+	const char *known = map_get(&map->path_by_name, (uintptr_t)name).pointer;
+	if (!known) {
+		known = resolve_path(map, unit, name);
+		map_put_pointer(&map->path_by_name, (uintptr_t)name, (void *)known);
+	}
 	return known;
 }
 
@@ -210,4 +228,150 @@ void source_map_find(struct source_map *map, uint64_t elf_addr, struct source_fr
 					      number_of(die, DW_AT_call_line)};
 		number = scope->inlined_into;
 	}
+}
+
+static void list_files(const struct source_map *map, struct unit *unit, struct line_file_list *ret)
+{
+	const struct line_sections sections = dwarf_file_line_sections(&map->dwarf);
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	ret->count = 0;
+	if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) == 0)
+		line_header_read(&sections, offset, ret);
+}
+
+static const char *path_of(struct source_map *map, struct unit *unit, const struct line_file *file)
+{
+	AUTO_FREE char *joined = file->directory && *file->name != '/'
+					 ? mem_printf("%s/%s", file->directory, file->name)
+					 : mem_strdup(file->name);
+	return resolve_path(map, unit, joined);
+}
+
+bool source_map_has_file(struct source_map *map, bool (*test)(void *context, const char *path),
+			 void *context)
+{
+	struct line_file_list files = {0};
+	AUTO(map_deinit) struct map tested = {0};
+	bool has_passed = false;
+	array_for_each(unit, &map->units) {
+		list_files(map, unit, &files);
+		array_for_each(file, &files) {
+			const char *path = path_of(map, unit, file);
+			if (!has_passed && !map_get(&tested, (uintptr_t)path).number)
+				has_passed = test(context, path);
+			map_put_number(&tested, (uintptr_t)path, 1);
+		}
+	}
+	array_deinit(&files);
+	return has_passed;
+}
+
+static struct source_facts *facts_of(struct source_map *map, const char *path)
+{
+	struct source_facts *facts = map_get(&map->facts_by_path, (uintptr_t)path).pointer;
+	if (!facts) {
+		facts = mem_zeroed(1, sizeof(*facts));
+		facts->path = path;
+		array_push(&map->facts, facts);
+		map_put_pointer(&map->facts_by_path, (uintptr_t)path, facts);
+	}
+	return facts;
+}
+
+static void survey_checksums(struct source_map *map, struct unit *unit)
+{
+	struct line_file_list files = {0};
+	list_files(map, unit, &files);
+	/* clang gives a file that #line names the checksum of the file that holds the directive. */
+	AUTO(map_deinit) struct map path_by_md5 = {0};
+	array_for_each(file, &files) {
+		if (!file->md5)
+			continue;
+		struct source_facts *facts = facts_of(map, path_of(map, unit, file));
+		struct cursor md5 = cursor_over(file->md5, MD5_SIZE);
+		uint64_t key = cursor_u64(&md5);
+		const char *first = map_get(&path_by_md5, key).pointer;
+		if (first && strcmp(path_base_name(first), path_base_name(facts->path)) != 0)
+			continue;
+		map_put_pointer(&path_by_md5, key, (void *)facts->path);
+		facts->has_several_md5s |=
+			facts->md5 && memcmp(facts->md5, file->md5, MD5_SIZE) != 0;
+		facts->md5 = file->md5;
+	}
+	array_deinit(&files);
+}
+
+static bool is_c_unit(struct unit *unit)
+{
+	int language = dwarf_srclang(&unit->die);
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11 || language == DW_LANG_C_plus_plus ||
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+static void survey_functions(struct source_map *map, struct unit *unit)
+{
+	AUTO(map_deinit) struct map seen = {0};
+	bool is_c = is_c_unit(unit);
+	bool is_assembly = dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler;
+	array_for_each(scope, &unit->scopes.all) {
+		Dwarf_Attribute attribute;
+		Dwarf_Die die = scope->die;
+		dwarf_formref_die(dwarf_attr(&scope->die, DW_AT_abstract_origin, &attribute), &die);
+		if (map_get(&seen, (uintptr_t)die.addr).number)
+			continue;
+		map_put_number(&seen, (uintptr_t)die.addr, 1);
+		const char *name = string_of(&die, DW_AT_name);
+		const char *path = is_assembly ? full_path(map, unit, dwarf_diename(&unit->die))
+					       : file_of(map, unit, &die, DW_AT_decl_file);
+		if (!name || !path || dwarf_hasattr_integrate(&die, DW_AT_artificial))
+			continue;
+		struct source_facts *facts = facts_of(map, path);
+		array_push(&facts->declarations,
+			   (struct declaration){name, number_of(&die, DW_AT_decl_line), is_c});
+	}
+}
+
+static void survey_lines(struct source_map *map, struct unit *unit)
+{
+	Dwarf_Lines *rows;
+	size_t count;
+	if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		const char *path = full_path(map, unit, dwarf_linesrc(row, NULL, NULL));
+		int line, column;
+		/* Code that the compiler has made up has no column, or is put at the first line. */
+		if (!path || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0 ||
+		    line <= 1 || !column)
+			continue;
+		struct id_list *lines = &facts_of(map, path)->code_lines;
+		if (!lines->count || *array_last(lines) != (uint32_t)line)
+			array_push(lines, (uint32_t)line);
+	}
+}
+
+static void survey(struct source_map *map)
+{
+	array_for_each(number, &map->unsurveyed) {
+		struct unit *unit = &map->units.items[*number];
+		survey_checksums(map, unit);
+		survey_functions(map, unit);
+		survey_lines(map, unit);
+	}
+	map->unsurveyed.count = 0;
+}
+
+const struct source_facts *source_map_facts_at(struct source_map *map, size_t number)
+{
+	survey(map);
+	return number < map->facts.count ? map->facts.items[number] : NULL;
+}
+
+const struct source_facts *source_map_facts(struct source_map *map, const char *path)
+{
+	survey(map);
+	return map_get(&map->facts_by_path, (uintptr_t)intern_string(&map->paths, path)).pointer;
 }

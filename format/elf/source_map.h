@@ -2,6 +2,7 @@
 #ifndef OPKIT_ELF_SOURCE_MAP_H
 #define OPKIT_ELF_SOURCE_MAP_H
 
+#include "format/elf/line_header.h"
 #include "format/elf/search.h"
 
 /* A line is 0 and a file is NULL where unknown. Equal files of one map have equal pointers. */
@@ -35,5 +36,31 @@ const struct elf_file *source_map_shared_file(const struct source_map *map);
  * code last. It is empty for an address that no unit covers. Strings live as long as the map.
  */
 void source_map_find(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret);
+
+struct declaration {
+	const char *name; /* as the source spells it */
+	uint32_t line;    /* 0 if unknown */
+	bool is_c;        /* or C++ */
+};
+
+/* What the debug information says of one file's text. */
+struct source_facts {
+	const char *path;
+	const uint8_t *md5;    /* NULL if there is none */
+	bool has_several_md5s; /* the file changed between the compiling of two units */
+	ARRAY(struct declaration) declarations;
+	struct id_list code_lines;
+};
+
+/*
+ * From the units that source_map_find() has read so far: for the file that has this number,
+ * counting from 0, or this path. NULL if there is none.
+ */
+const struct source_facts *source_map_facts_at(struct source_map *map, size_t number);
+const struct source_facts *source_map_facts(struct source_map *map, const char *path);
+
+/* Whether any file of any unit passes the test. */
+bool source_map_has_file(struct source_map *map, bool (*test)(void *context, const char *path),
+			 void *context);
 
 #endif

@@ -20,7 +20,7 @@ static const struct command opimport_command = {
 };
 
 static const struct option_spec specs[] = {
-	{"output", 'o', "FILE", "the archive to write; an existing one becomes FILE.old"},
+	{"output", 'o', "FILE", "the archive to write; an existing archive becomes FILE.old"},
 	{"image-path", 'p', "DIRS", "also look for binaries in these directories"},
 	{"root", 'R', "DIR", "look for binaries under DIR, as if it were /"},
 	{"kallsyms", OPTION_KALLSYMS, "FILE",
@@ -90,6 +90,8 @@ static struct error *run(struct job *job, char **words)
 	TRY(output_spare(&import->output, &input));
 	TRY(convert(import, &input));
 	TRY(output_commit(&import->output));
+	if (import->output.notice)
+		notes_add(&import->notes, "%s", import->output.notice);
 	notes_add(&import->notes, "%" PRIu64 " sample%s in %s", import->samples,
 		  import->samples == 1 ? "" : "s", import->output.path);
 	return NULL;

@@ -21,9 +21,11 @@ invented_jvm = declare_dependency(
 foreach name, needs : {
   'archive': [[], query],
   'class_file': [rewriter, format],
+  'command': [[], format],
   'hotspot': [[], [record, invented_jvm]],
   'hsperfdata': [[], format],
   'jitdump': ['code_file.c', format],
+  'line_header': [[], format],
   'oprofile': [[], importers],
   'perf_data': [[], importers],
   'perf_map': ['code_file.c', format],

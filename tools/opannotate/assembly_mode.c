@@ -330,8 +330,15 @@ static struct error *print_image(struct annotator *annotator, const struct place
 		if (*other != image && strcmp((*other)->stored.path, stored->path) == 0)
 			identity_to_hex(&stored->identity, build);
 	AUTO_FREE char *path = mem_printf("%s%s%s.asm", stored->path, *build ? "." : "", build);
-	TRY(output_tree_create(directory, path, &annotator->out));
-	return output_close(annotator->out, directory, print_pieces(&listing));
+	AUTO(tree_file_deinit) struct tree_file file = {0};
+	TRY(tree_file_create(&file, &annotator->tree, path));
+	output_file_copy_of(&file.output, image_original(annotator->profile, image));
+	annotator->file = &file.output;
+	annotator->last_copied = NULL;
+	annotator->out = file.output.stream;
+	struct error *error = print_pieces(&listing);
+	annotator->file = NULL;
+	return tree_file_finish(&file, error);
 }
 
 static int hottest_image_first(const void *left, const void *right, void *context)

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include "format/base/file.h"
 #include "format/base/text.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 
+#define BANNER_START "/* \n * Command line: "
 #define HOT_PERCENT 5.0
 #define WARM_PERCENT 0.5
 #define COLOUR_HOT "\033[1;31m"
@@ -17,6 +19,19 @@ enum {
 	CLASS_WIDTH = 14,
 	CLASS_GAP = 2
 };
+
+/* Assembly starts with the banner. Source ends with it, and starts with a line's prefix. */
+static bool is_annotation(const char *path)
+{
+	AUTO(buffer_deinit) struct buffer contents = {0};
+	if (!file_try_read(path, 1 << 30, &contents))
+		return false;
+	const char *text = (const char *)contents.items;
+	const char *banner = memmem(text, contents.count, BANNER_START "opannotate ",
+				    strlen(BANNER_START "opannotate "));
+	size_t prefix = strspn(text, " 0123456789.e+-");
+	return banner && (banner == text || (prefix >= CLASS_WIDTH && text[prefix] == ':'));
+}
 
 void annotator_init(struct annotator *annotator, const struct annotate_options *options,
 		    struct profile *profile)
@@ -33,6 +48,7 @@ void annotator_init(struct annotator *annotator, const struct annotate_options *
 		.width = profile->classes.count,
 		.totals = profile_totals(profile),
 		.symbols.width = profile->classes.count,
+		.tree = {options->output_directory, "annotation", is_annotation},
 		.out = stdout,
 		.is_terminal = is_terminal,
 		.has_colour = options->colouring == COLOUR_AUTO
@@ -53,11 +69,15 @@ void annotator_deinit(struct annotator *annotator)
 bool annotator_read_source(struct annotator *annotator, struct source *source)
 {
 	bool is_new = !source->has_been_read;
-	if (source_read(&annotator->sources, source))
+	if (source_read(&annotator->sources, source)) {
+		if (annotator->file && source != annotator->last_copied)
+			output_file_copy_of(annotator->file, source_original(source));
+		annotator->last_copied = source;
 		return true;
+	}
 	/* In OProfile's words, which scripts filter on. */
 	AUTO_FREE char *path = text_printable(source->path);
-	if (is_new)
+	if (is_new && source->state <= SOURCE_UNREADABLE)
 		fprintf(stderr, "opannotate (warning): unable to open for reading: %s\n", path);
 	return false;
 }
@@ -110,7 +130,7 @@ void listing_print_banner(const struct annotator *annotator)
 {
 	const struct annotate_options *options = annotator->options;
 	FILE *out = annotator->out;
-	fprintf(out, "/* \n * Command line: %s\n * \n * Interpretation of command line:\n",
+	fprintf(out, BANNER_START "%s\n * \n * Interpretation of command line:\n",
 		options->command_line);
 	if (options->assembly)
 		fputs(" * Output annotated assembly listing with samples\n", out);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "tools/opannotate/options.h"
+#include "tools/query/output_tree.h"
 #include "tools/query/sources.h"
 #include "tools/query/tally.h"
 
@@ -15,6 +16,9 @@ struct annotator {
 	size_t width;
 	const struct cost *totals;
 	struct tally symbols; /* their own costs, by number */
+	struct output_tree tree;
+	struct output_file *file;         /* NULL unless one is being written in the tree */
+	const struct source *last_copied; /* into that file */
 	FILE *out;
 	bool is_terminal, has_colour;
 };

@@ -35,8 +35,8 @@ static void source_mode_deinit(struct source_mode *mode)
 	array_deinit(&mode->order);
 }
 
-static bool line_key(struct annotator *annotator, const struct image *image,
-		     struct source_position at, uint64_t *ret)
+static bool line_key(struct annotator *annotator, struct image *image, struct source_position at,
+		     uint64_t *ret)
 {
 	if (at.file)
 		*ret = map_pair(sources_get(&annotator->sources, image, at.file)->number + 1,
@@ -99,7 +99,7 @@ static bool is_listed(const struct source_mode *mode, uint32_t file_row)
 	const struct source *source = source_of(mode, file_row);
 	const struct cost *costs = tally_costs(&mode->files, file_row);
 	/* A file that only makes calls is worth showing, but not worth a warning. */
-	return (source->is_found || costs_have_samples(costs, annotator->width)) &&
+	return (source->state != SOURCE_MISSING || costs_have_samples(costs, annotator->width)) &&
 	       costs_reach(costs, annotator->totals, annotator->width, options->threshold) &&
 	       (!options->included_files.count ||
 		any_part_matches(&options->included_files, source->path)) &&
@@ -217,12 +217,14 @@ static struct error *print_to_tree(const struct source_mode *mode, uint32_t file
 	struct source *source = source_of(mode, file_row);
 	if (!annotator_read_source(annotator, source))
 		return NULL;
-	TRY(output_tree_create(annotator->options->output_directory, source->path,
-			       &annotator->out));
+	AUTO(tree_file_deinit) struct tree_file file = {0};
+	TRY(tree_file_create(&file, &annotator->tree, source->path));
+	output_file_copy_of(&file.output, source_original(source));
+	annotator->out = file.output.stream;
 	print_lines(mode, source);
 	print_file_total(mode, file_row);
 	listing_print_banner(annotator);
-	return output_close(annotator->out, annotator->options->output_directory, NULL);
+	return tree_file_finish(&file, NULL);
 }
 
 static void note_samples_without_lines(const struct annotator *annotator)

@@ -6,11 +6,11 @@
 #include "format/base/progress.h"
 #include "tools/oparchive/whole_files.h"
 #include "tools/query/excerpts.h"
-#include "tools/query/layout.h"
 #include "tools/query/output_tree.h"
 
 struct extraction {
 	const char *bundle, *directory;
+	struct output_tree tree;
 	struct attachments attachments;
 	size_t excerpts, renamed;
 	struct interner versions, places;
@@ -62,15 +62,15 @@ static struct error *write_excerpt(struct extraction *extraction,
 	AUTO(buffer_deinit) struct buffer bytes = {0};
 	AUTO(excerpt_deinit) struct excerpt excerpt = {0};
 	TRY(excerpt_load(&extraction->attachments, attachment, &bytes, &excerpt));
-	FILE *out;
-	TRY(output_tree_create(extraction->directory, path, &out));
+	AUTO(tree_file_deinit) struct tree_file out = {0};
+	TRY(tree_file_create(&out, &extraction->tree, path));
+	output_file_copy_of(&out.output, attachment_original(attachment));
 	extraction->excerpts++;
 	announce(extraction, path);
-	return output_close(out, path,
-			    excerpt_write_elf(&excerpt, fileno(out))
-				    ? NULL
-				    : error_from_errno("cannot write %s under %s", path,
-						       extraction->directory));
+	return tree_file_finish(&out, excerpt_write_elf(&excerpt, fileno(out.output.stream))
+					      ? NULL
+					      : error_from_errno("cannot write %s under %s", path,
+								 extraction->directory));
 }
 
 static bool has_debug_file(const struct attachments *all, const struct identity *identity)
@@ -122,7 +122,7 @@ static struct error *write_file(struct extraction *extraction, const struct atta
 	const struct attachments *all = &extraction->attachments;
 	const char *directory = extraction->directory;
 	if (!stored->use_count || stored->role < OPA_ROLE_SOURCE ||
-	    stored->role > OPA_ROLE_DEBUG_FILE)
+	    stored->role > OPA_ROLE_DEBUG_FILE || stored->is_stale == OPA_SOURCE_DIFFERS)
 		return NULL;
 	const struct identity *identity = &stored->uses->identity;
 	AUTO(buffer_deinit) struct buffer version = {0};
@@ -147,14 +147,15 @@ static struct error *write_file(struct extraction *extraction, const struct atta
 	TRY(whole_file_write(&file, directory, path));
 	/* gdb looks there for symbols, also if the image is its own debug file. */
 	if (!has_debug_file(all, identity))
-		TRY(output_tree_link(directory, debug_path, written));
-	return output_tree_link(directory, place, written);
+		TRY(output_tree_link(&extraction->tree, debug_path, written));
+	return output_tree_link(&extraction->tree, place, written);
 }
 
 struct error *extract(const char *bundle, const char *directory, struct notes *notes)
 {
 	AUTO(extraction_deinit)
-	struct extraction extraction = {.bundle = bundle, .directory = directory};
+	struct extraction extraction = {
+		.bundle = bundle, .directory = directory, .tree = {directory, COPY_ROLE, NULL}};
 	TRY(find_attachments(&extraction, notes));
 	TRY(attachments_check_unpacking(&extraction.attachments));
 	TRY(output_tree_prepare(directory));

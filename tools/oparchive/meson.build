@@ -7,7 +7,6 @@ commands += executable(
   'options.c',
   'pack.c',
   'packer.c',
-  'redactor.c',
   'rewriter.c',
   'stored_frames.c',
   'whole_files.c',

@@ -10,8 +10,7 @@ enum {
 	OPTION_OUTPUT_FILE,
 	OPTION_WITH_BINARIES,
 	OPTION_NO_SOURCE,
-	OPTION_NO_CODE,
-	OPTION_REDACT
+	OPTION_NO_CODE
 };
 
 static const struct command command = {
@@ -34,8 +33,6 @@ static const struct option_spec specs[] = {
 	{"with-binaries", OPTION_WITH_BINARIES, NULL, "add whole images and their debug files"},
 	{"no-source", OPTION_NO_SOURCE, NULL, "leave source files out"},
 	{"no-code", OPTION_NO_CODE, NULL, "leave machine code out"},
-	{"redact", OPTION_REDACT, NULL,
-	 "remove host and user names, command lines and directories"},
 	{"extract", OPTION_EXTRACT, "DIR", "unpack each FILE's binaries and sources into DIR"},
 	{"info", OPTION_INFO, NULL, "print what each FILE holds, as \"key: value\" lines"},
 	{"verify", OPTION_VERIFY, NULL, "exit with 1 if a FILE is damaged or incomplete"},
@@ -63,7 +60,6 @@ static struct error *apply(void *settings, int key, const char *value)
 	options->with_binaries |= key == OPTION_WITH_BINARIES;
 	options->no_source |= key == OPTION_NO_SOURCE;
 	options->no_code |= key == OPTION_NO_CODE;
-	options->redacts |= key == OPTION_REDACT;
 	if (key == OPTION_EXTRACT)
 		return set_action(options, ACTION_EXTRACT);
 	if (key == OPTION_INFO || key == OPTION_VERIFY)
@@ -77,11 +73,11 @@ static struct error *check_packing(const struct archive_options *options)
 	if (!options->output && !options->lists_files)
 		return error_create("give -o NAME.opa or -o DIR to pack; or give --info FILE or "
 				    "--verify FILE (see oparchive --help)");
-	if (has_binaries && (options->redacts || options->no_code))
+	if (has_binaries && (options->query->redactor || options->no_code))
 		return error_create(
 			"%s does not go with %s: whole binaries hold code, and the names "
 			"of directories",
-			options->redacts ? "--redact" : "--no-code",
+			options->query->redactor ? "--redact" : "--no-code",
 			options->is_tree ? "a tree (a bundle's name ends in .opa)"
 					 : "--with-binaries");
 	TRY(specification_parse(&options->query->specification, options->words));
@@ -94,14 +90,15 @@ struct error *archive_options_parse(struct archive_options *options, struct quer
 	options->query = query;
 	query->directory_announcement = "/samples/ for session-dir";
 	TRY(query_parse_options(query, &command, (struct option_group){specs, apply, options},
-				WITH_SOURCE_OPTIONS, argv, &options->words));
+				WITH_SOURCE_OPTIONS | WITH_REDACT_OPTION | WITH_COMMAND_OPTION,
+				argv, &options->words));
 	if (query->is_answered)
 		return NULL;
 	if (options->action == ACTION_PACK)
 		return check_packing(options);
 	if (options->lists_files || options->with_binaries || options->no_source ||
-	    options->no_code || options->redacts || query->exclude_dependent ||
-	    (options->output && options->action != ACTION_EXTRACT))
+	    options->no_code || query->redactor || query->keeps_full_command ||
+	    query->exclude_dependent || (options->output && options->action != ACTION_EXTRACT))
 		return error_create("--info, --verify and --extract take no options for packing");
 	return *options->words ? NULL
 			       : error_create("give --info FILE or --verify FILE, or --extract DIR "

@@ -15,7 +15,7 @@ struct archive_options {
 	enum action action;
 	const char *output; /* a bundle, a tree, or where to extract to */
 	bool is_tree;
-	bool lists_files, with_binaries, no_source, no_code, redacts;
+	bool lists_files, with_binaries, no_source, no_code;
 	char **words;
 };
 

@@ -1,19 +1,25 @@
 #include "tools/oparchive/pack.h"
 
+#include "format/archive/chunk.h"
 #include "format/archive/session.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
 #include "tools/oparchive/cutter.h"
 #include "tools/oparchive/rewriter.h"
 #include "tools/oparchive/whole_files.h"
+#include "tools/query/naming.h"
 #include "tools/query/output_tree.h"
 #include "tools/query/profile_load.h"
 
 static void pack_excerpts_and_sources(struct packer *packer)
 {
-	array_for_each(image, &packer->profile->images)
-		if (packer->touched[(*image)->number].count)
-			cutter_pack_image(packer, *image);
+	array_for_each(image, &packer->profile->images) {
+		if (!packer->touched[(*image)->number].count)
+			continue;
+		image_binary(packer->profile, *image);
+		packer->original = image_original(packer->profile, *image);
+		cutter_pack_image(packer, *image);
+	}
 	if (!packer->options->no_source)
 		packer_attach_sources(packer);
 }
@@ -28,24 +34,58 @@ static void list_files(struct packer *packer, const struct whole_files *files)
 	pack_excerpts_and_sources(packer);
 }
 
+static struct error *write_contents(struct packer *packer, const struct whole_files *files,
+				    const struct output *output)
+{
+	struct stat input;
+	array_for_each(archive, &packer->profile->archives)
+		if (stat(*archive, &input) == 0)
+			TRY(output_spare(output, &input));
+	uint64_t duration_ns;
+	TRY(rewrite_samples(packer, output, &duration_ns));
+	TRY(opa_writer_flush(packer->writer));
+	pack_excerpts_and_sources(packer);
+	array_for_each(file, files)
+		TRY(whole_file_attach(file, packer->writer));
+	return opa_writer_finish(packer->writer, duration_ns, false);
+}
+
 static struct error *write_bundle(struct packer *packer, const struct whole_files *files,
 				  const char *path)
 {
 	AUTO(output_deinit) struct output output;
 	TRY(output_init(&output,
 			&(struct output_request){.path = path, .is_all_or_nothing = true}));
-	struct stat input;
-	array_for_each(archive, &packer->profile->archives)
-		if (stat(*archive, &input) == 0)
-			TRY(output_spare(&output, &input));
-	uint64_t duration_ns;
-	TRY(rewrite_samples(packer, &output, &duration_ns));
-	TRY(opa_writer_flush(packer->writer));
-	pack_excerpts_and_sources(packer);
-	array_for_each(file, files)
-		TRY(whole_file_attach(file, packer->writer));
-	TRY(opa_writer_finish(packer->writer, duration_ns, false));
-	return output_commit(&output);
+	TRY(write_contents(packer, files, &output));
+	TRY(output_commit(&output));
+	if (output.notice)
+		notes_add(&packer->profile->query->notes, "%s", output.notice);
+	return NULL;
+}
+
+/* A recorder attaches nothing. */
+static bool is_bundle(const char *path)
+{
+	AUTO(chunk_scanner_deinit) struct chunk_scanner scanner;
+	struct error *error = chunk_scanner_init(&scanner, path);
+	bool is_found = false;
+	for (struct chunk chunk; !error && !is_found && chunk_scanner_next(&scanner, &chunk);)
+		is_found = chunk.type == CHUNK_ATTACHMENT;
+	error_destroy(error);
+	return is_found;
+}
+
+static struct error *write_session(struct packer *packer, const char *session)
+{
+	const struct output_tree tree = {packer->options->output, "session", is_bundle};
+	AUTO_FREE char *path = session_archive_path(SESSION_SYSTEM_DIRECTORY, session);
+	AUTO(tree_file_deinit) struct tree_file file = {0};
+	TRY(tree_file_create(&file, &tree, path));
+	file.output.mode &= S_IRWXU;
+	const struct output output = {.fd = fileno(file.output.stream),
+				      .path = file.output.shown,
+				      .displaced_path = file.output.shown};
+	return tree_file_finish(&file, write_contents(packer, &(struct whole_files){0}, &output));
 }
 
 /* The session comes last, so that a tree which has one is whole. */
@@ -64,11 +104,7 @@ static struct error *write_tree(struct packer *packer, const struct whole_files 
 			"/usr/lib/%s%s", file->role == OPA_ROLE_IMAGE ? "" : "debug/", by_build);
 		TRY(whole_file_write(file, tree, is_taken ? other : file->use.path));
 	}
-	AUTO_FREE char *directory = mem_printf("%s" SESSION_SYSTEM_DIRECTORY, tree);
-	AUTO_FREE char *samples = mem_printf("%s/" SESSION_SAMPLES, directory);
-	AUTO_FREE char *path = session_archive_path(directory, session);
-	TRY(output_tree_prepare(samples));
-	return write_bundle(packer, &(struct whole_files){0}, path);
+	return write_session(packer, session);
 }
 
 static struct error *pack_selection(const struct archive_options *options,
@@ -80,9 +116,8 @@ static struct error *pack_selection(const struct archive_options *options,
 				 (options->no_code ? 0U : NEED_CODE)));
 	if (options->with_binaries || options->is_tree)
 		TRY(attachments_check_unpacking(&profile.attachments));
-	AUTO(redactor_deinit) struct redactor redactor = {0};
 	AUTO(packer_deinit) struct packer packer;
-	packer_init(&packer, options, &profile, options->redacts ? &redactor : NULL);
+	packer_init(&packer, options, &profile);
 	AUTO(whole_files_deinit) struct whole_files files = {0};
 	if (options->with_binaries || options->is_tree || options->lists_files)
 		whole_files_find(&files, &packer);

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "format/base/file_kind.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
+#include "tools/query/sharing.h"
 
 enum {
 	USES_IN_ATTACHMENT = 1024
@@ -44,28 +46,14 @@ static void find_touched(struct packer *packer)
 	}
 }
 
-static void learn_secrets(struct packer *packer)
-{
-	const struct profile *profile = packer->profile;
-	redactor_learn_user(packer->redactor);
-	array_for_each(host, &profile->hosts.keys)
-		redactor_learn_host(packer->redactor, host->bytes);
-	array_for_each(image, &profile->images)
-		redactor_learn_path(packer->redactor, (*image)->stored.path);
-	array_for_each(location, &profile->locations)
-		for (size_t i = 0; i < (*location)->frame_count; i++)
-			if ((*location)->frames[i].at.file)
-				redactor_learn_path(packer->redactor,
-						    (*location)->frames[i].at.file);
-}
-
 void packer_init(struct packer *packer, const struct archive_options *options,
-		 struct profile *profile, struct redactor *redactor)
+		 struct profile *profile)
 {
+	struct redactor *redactor = options->query->redactor;
 	*packer = (struct packer){options, profile, redactor, .sources.profile = profile};
 	find_touched(packer);
 	if (redactor)
-		learn_secrets(packer);
+		sharing_learn(redactor, profile);
 }
 
 void packer_deinit(struct packer *packer)
@@ -81,11 +69,15 @@ void packer_deinit(struct packer *packer)
 	opa_writer_destroy(packer->writer);
 }
 
+static struct source *source_of(struct packer *packer, const struct image *image, const char *file)
+{
+	return sources_get(&packer->sources, packer->profile->images.items[image->number], file);
+}
+
 const char *packer_source_path(struct packer *packer, const struct image *image, const char *file)
 {
 	return file && packer->redactor
-		       ? redact_path(packer->redactor,
-				     sources_get(&packer->sources, image, file)->path)
+		       ? redact_path(packer->redactor, source_of(packer, image, file)->path)
 		       : file;
 }
 
@@ -96,7 +88,7 @@ const char *packer_need_source(struct packer *packer, const struct image *image,
 	size_t known = packer->use_keys.keys.count;
 	if (path && intern(&packer->use_keys, key, sizeof(key)) == known &&
 	    strlen(path) < PATH_MAX) {
-		uint32_t number = sources_get(&packer->sources, image, file)->number;
+		uint32_t number = source_of(packer, image, file)->number;
 		struct use_list *uses = array_slot(&packer->uses, number);
 		array_push(uses, (struct opa_use){image->stored.identity, path});
 	}
@@ -110,6 +102,11 @@ void packer_list(const char *path)
 	puts(printable);
 }
 
+enum opa_access packer_access(const char *original)
+{
+	return file_is_public_in(original, "/") ? OPA_ACCESS_PUBLIC : OPA_ACCESS_PRIVATE;
+}
+
 void packer_attach(struct packer *packer, const struct opa_attachment *attachment,
 		   const void *bytes)
 {
@@ -117,8 +114,10 @@ void packer_attach(struct packer *packer, const struct opa_attachment *attachmen
 		packer_list(attachment->path);
 		return;
 	}
+	struct opa_attachment copy = *attachment;
+	copy.access = packer_access(packer->original);
 	for (uint64_t start = 0; !start || start < attachment->size; start += OPA_PART_SIZE)
-		opa_writer_add_part(packer->writer, attachment, start, (const char *)bytes + start);
+		opa_writer_add_part(packer->writer, &copy, start, (const char *)bytes + start);
 }
 
 static void attach_source(struct packer *packer, const struct source *source,
@@ -130,12 +129,16 @@ static void attach_source(struct packer *packer, const struct source *source,
 		.path = redact_path(packer->redactor, source->path),
 		.size = contents->count,
 		.checksum = lzma_crc64(contents->items, contents->count, 0),
-		.is_stale = source->is_stale,
+		.is_stale = source->older_image ? OPA_SOURCE_NEWER : 0,
 	};
+	if (source->state == SOURCE_DIFFERS)
+		attachment.is_stale = OPA_SOURCE_DIFFERS;
+	packer->original = source_original(source);
 	for (size_t done = 0; done < uses->count; done += USES_IN_ATTACHMENT) {
 		attachment.uses = uses->items + done;
 		attachment.use_count = MIN(uses->count - done, USES_IN_ATTACHMENT);
-		packer_attach(packer, &attachment, contents->items);
+		packer_attach(packer, &attachment,
+			      contents->count ? contents->items : (const uint8_t *)"");
 	}
 }
 
@@ -148,10 +151,13 @@ void packer_attach_sources(struct packer *packer)
 		progress_show("packing sources", i, packer->uses.count);
 		if (!packer->uses.items[i].count)
 			continue;
-		if (source->is_found && source_read(&packer->sources, source)) {
+		if (source->state != SOURCE_MISSING && source_read(&packer->sources, source)) {
 			attach_source(packer, source, &packer->uses.items[i]);
 			packed++;
-		} else if (!missing++) {
+		} else if (source->state == SOURCE_DIFFERS && packer->writer) {
+			/* Empty, so that readers do not take the file at its path instead. */
+			attach_source(packer, source, &packer->uses.items[i]);
+		} else if (source->state <= SOURCE_UNREADABLE && !missing++) {
 			example = source->path;
 		}
 	}

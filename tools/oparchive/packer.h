@@ -4,7 +4,7 @@
 
 #include "format/archive/writer.h"
 #include "tools/oparchive/options.h"
-#include "tools/oparchive/redactor.h"
+#include "tools/query/redactor.h"
 #include "tools/query/sources.h"
 
 struct touched_location {
@@ -28,12 +28,12 @@ struct packer {
 	struct sources sources;
 	ARRAY(struct use_list) uses; /* by source */
 	struct interner use_keys;
+	const char *original;      /* of what is being attached; see output_file_copy_of() */
 	struct opa_writer *writer; /* of the last recording; NULL while only listing */
 };
 
-/* The redactor is borrowed, and may be NULL. */
 void packer_init(struct packer *packer, const struct archive_options *options,
-		 struct profile *profile, struct redactor *redactor);
+		 struct profile *profile);
 void packer_deinit(struct packer *packer);
 
 /* How the bundle spells a file of the image's source positions, which may be NULL. */
@@ -46,6 +46,8 @@ void packer_attach(struct packer *packer, const struct opa_attachment *attachmen
 		   const void *bytes);
 void packer_attach_sources(struct packer *packer);
 
+/* What a bundle says of who could read a file. */
+enum opa_access packer_access(const char *original);
 void packer_list(const char *path);
 
 #endif

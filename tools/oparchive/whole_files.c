@@ -7,7 +7,6 @@
 #include "format/base/progress.h"
 #include "format/base/text.h"
 #include "tools/query/excerpts.h"
-#include "tools/query/layout.h"
 #include "tools/query/naming.h"
 #include "tools/query/output_tree.h"
 
@@ -138,6 +137,11 @@ static struct error *read_part(const struct whole_file *file, uint64_t start, st
 	return start + size < file->size ? NULL : elf_file_check_unchanged(file->file);
 }
 
+static const char *original_of(const struct whole_file *file)
+{
+	return file->file ? file->file->path : attachment_original(file->attachment);
+}
+
 struct error *whole_file_attach(const struct whole_file *file, struct opa_writer *writer)
 {
 	AUTO_FREE struct opa_use *uses = mem_zeroed(1 + file->users.count, sizeof(*uses));
@@ -147,6 +151,7 @@ struct error *whole_file_attach(const struct whole_file *file, struct opa_writer
 	const struct opa_attachment attachment = {.role = file->role,
 						  .path = file->use.path,
 						  .size = file->size,
+						  .access = packer_access(original_of(file)),
 						  .uses = uses,
 						  .use_count = 1 + file->users.count};
 	AUTO(buffer_deinit) struct buffer part = {0};
@@ -166,9 +171,6 @@ static struct error *copy(const struct whole_file *file, FILE *out)
 		fwrite(part.items, 1, part.count, out);
 	}
 	fflush(out);
-	struct stat status;
-	if (file->role == OPA_ROLE_IMAGE && fstat(fileno(out), &status) == 0)
-		fchmod(fileno(out), status.st_mode | (status.st_mode & 0444) >> 2);
 	if (file->mtime_unix_s)
 		futimens(fileno(out), (struct timespec[]){{.tv_nsec = UTIME_NOW},
 							  {.tv_sec = (time_t)file->mtime_unix_s}});
@@ -178,16 +180,11 @@ static struct error *copy(const struct whole_file *file, FILE *out)
 struct error *whole_file_write(const struct whole_file *file, const char *directory,
 			       const char *path)
 {
-	/* The sessions that are in a tree already need its earlier copy. */
-	AUTO_FREE char *draft = mem_printf("%.*soparchive-%d.part",
-					   (int)(path_base_name(path) - path), path, (int)getpid());
-	FILE *out;
-	TRY(output_tree_create(directory, draft, &out));
-	AUTO_FREE char *shown = mem_printf("%s under %s", path, directory);
-	struct error *error = output_close(out, shown, copy(file, out));
-	if (!error)
-		error = output_tree_rename(directory, draft, path);
-	if (error)
-		output_tree_remove(directory, draft);
-	return error;
+	const struct output_tree tree = {directory, COPY_ROLE, NULL};
+	AUTO(tree_file_deinit) struct tree_file out = {0};
+	TRY(tree_file_create(&out, &tree, path));
+	output_file_copy_of(&out.output, original_of(file));
+	if (file->role == OPA_ROLE_IMAGE)
+		out.output.mode |= (out.output.mode & 0444) >> 2;
+	return tree_file_finish(&out, copy(file, out.output.stream));
 }

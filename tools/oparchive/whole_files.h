@@ -4,6 +4,9 @@
 
 #include "tools/oparchive/packer.h"
 
+/* Of the files that oparchive writes under a directory; see struct output_file. */
+#define COPY_ROLE "copy"
+
 struct whole_file {
 	enum opa_role role;
 	struct opa_use use; /* the path is its place in a tree */

@@ -2,8 +2,9 @@
 #include "tools/opexport/jsonl.h"
 #include "tools/opexport/pprof.h"
 #include "tools/query/classes.h"
-#include "tools/query/layout.h"
 #include "tools/query/profile_load.h"
+#include "tools/query/report_file.h"
+#include "tools/query/sharing.h"
 
 enum {
 	OPTION_FORMAT = OPTION_TOOL,
@@ -61,12 +62,14 @@ static struct error *write_profile(struct profile *profile, const struct export_
 		[EXPORT_PPROF] = pprof_write,
 		[EXPORT_JSONL] = jsonl_write,
 	};
-	const char *path = options->output_path;
+	struct output_file file = {0};
+	TRY(report_file_open(&file, options->output_path, profile, NULL));
+	sharing_redact(profile, NULL);
 	AUTO(export_job_deinit) struct export_job job;
 	export_job_init(&job, profile, options->charging);
-	job.out_name = path ? path : "the output";
-	TRY(output_open(path, &job.out));
-	return output_close(job.out, path, writers[options->format](&job));
+	job.out = file.stream;
+	job.out_name = file.shown;
+	return output_file_finish(&file, writers[options->format](&job));
 }
 
 static struct error *run(struct query *query, const struct export_options *options)
@@ -97,7 +100,7 @@ int main(int argc, char **argv)
 	struct export_options options = {.charging = CHARGE_INLINED};
 	struct error *error =
 		query_parse(&query, &command, (struct option_group){specs, apply, &options},
-			    WITH_SYMBOL_OPTIONS, argv);
+			    WITH_SYMBOL_OPTIONS | WITH_REDACT_OPTION, argv);
 	if (!error && !query.is_answered)
 		error = run(&query, &options);
 	return query_finish(&query, error);

@@ -1,7 +1,7 @@
 #include "tools/opgprof/convert.h"
 #include "tools/query/classes.h"
-#include "tools/query/layout.h"
 #include "tools/query/profile_load.h"
+#include "tools/query/report_file.h"
 
 static const struct command command = {
 	.name = "opgprof",
@@ -119,10 +119,10 @@ static struct error *run(struct query *query, const struct gprof_options *option
 	TRY(choose_image(&profile, &image));
 	AUTO(gmon_deinit) struct gmon gmon = {0};
 	convert_to_gmon(&profile, image, options->threshold, &gmon);
-	FILE *out;
-	TRY(output_open(options->output_path, &out));
-	gmon_write(&gmon, out);
-	return output_close(out, options->output_path, NULL);
+	struct output_file file = {0};
+	TRY(report_file_open(&file, options->output_path, &profile, NULL));
+	gmon_write(&gmon, file.stream);
+	return output_file_finish(&file, NULL);
 }
 
 int main(int argc, char **argv)

@@ -85,6 +85,10 @@ static void list_functions(struct chooser *chooser, void (*list)(struct function
 			json_text(json, key, excerpt.excuse);
 		else
 			json_enclose(json, key, "[]", &excerpt.json);
+		if (excerpt.json.count && list == excerpt_assembly)
+			array_push(&chooser->listings->originals,
+				   image_original(chooser->sources.profile,
+						  excerpt.function->symbol->image));
 		spent += excerpt.json.count;
 		listed += excerpt.json.count || excerpt.excuse;
 		array_deinit(&excerpt.json);
@@ -101,12 +105,21 @@ void listings_fill(struct listings *listings, struct model *model, size_t budget
 	size_t left =
 		listings->source.count < budget / 2 ? budget - listings->source.count : budget / 2;
 	list_functions(&chooser, excerpt_assembly, left, MAX_DISASSEMBLED, &listings->assembly);
+	array_for_each(source, &chooser.sources.all) {
+		if (!(*source)->has_been_read || (*source)->state != SOURCE_USABLE)
+			continue;
+		array_push(&listings->originals, source_original(*source));
+		if (model->query->redactor)
+			notes_add(&model->query->notes, "note: the text of source files is not "
+							"redacted; --no-code leaves it out");
+	}
 }
 
 void listings_deinit(struct listings *listings)
 {
 	array_deinit(&listings->source);
 	array_deinit(&listings->assembly);
+	array_deinit(&listings->originals);
 	map_deinit(&listings->line_place_by_frame);
 	map_deinit(&listings->code_place_by_location);
 }

@@ -14,6 +14,7 @@ struct listings {
 	struct map line_place_by_frame; /* by the address of a location's frame */
 	struct map code_place_by_location;
 	uint32_t places;
+	struct string_list originals; /* of the text and the code; see output_file_copy_of() */
 };
 
 /* Takes the hottest functions first, until `budget` bytes of text are spent. */

@@ -1,6 +1,7 @@
 #include "tools/opview/model_load.h"
 #include "tools/opview/page.h"
 #include "tools/opview/svg.h"
+#include "tools/query/report_file.h"
 
 enum {
 	OPTION_NO_INLINES = OPTION_TOOL,
@@ -72,7 +73,14 @@ static struct error *run(struct query *query, const struct view_options *options
 		.query = query, .charging = options->charging, .title = options->title};
 	TRY(model_load(&model, needs));
 	const char *path = strcmp(options->output_path, "-") == 0 ? NULL : options->output_path;
-	TRY(is_svg ? svg_write(&model, path) : page_write(&model, &options->page, path));
+	struct output_file file = {0};
+	TRY(report_file_open(&file, path, &model.sides[NEW].profile,
+			     model_is_differential(&model) ? &model.sides[OLD].profile : NULL));
+	if (is_svg)
+		svg_write(&model, file.stream);
+	else
+		page_write(&model, &options->page, &file);
+	TRY(output_file_finish(&file, NULL));
 	if (path)
 		notes_add(&query->notes, "wrote %s", path);
 	return NULL;
@@ -88,7 +96,11 @@ int main(int argc, char **argv)
 		.page = {(size_t)(5 * MEGABYTE), true, query_command_line(&query, "opview", argv)}};
 	struct error *error =
 		query_parse(&query, &command, (struct option_group){specs, apply, &options},
-			    WITH_SYMBOL_OPTIONS | WITH_SOURCE_OPTIONS, argv);
+			    WITH_SYMBOL_OPTIONS | WITH_SOURCE_OPTIONS | WITH_REDACT_OPTION |
+				    WITH_COMMAND_OPTION,
+			    argv);
+	if (query.redactor)
+		options.page.command_line = "opview --redact";
 	if (!error && !query.is_answered)
 		error = run(&query, &options);
 	return query_finish(&query, error);

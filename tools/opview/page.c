@@ -5,7 +5,6 @@
 #include "tools/opview/assets.h"
 #include "tools/opview/facts.h"
 #include "tools/opview/fitting.h"
-#include "tools/query/layout.h"
 
 enum {
 	MANY_SAMPLES = 100000,
@@ -77,7 +76,7 @@ static size_t listing_budget(const struct model *model, size_t max_size)
 	return max_size / (model->samples.count < MANY_SAMPLES ? 6 : 3);
 }
 
-struct error *page_write(struct model *model, const struct page_options *options, const char *path)
+void page_write(struct model *model, const struct page_options *options, struct output_file *file)
 {
 	AUTO(listings_deinit) struct listings listings = {0};
 	if (options->has_listings)
@@ -96,13 +95,13 @@ struct error *page_write(struct model *model, const struct page_options *options
 	note_detail(&model->query->notes, fitting.detail,
 		    fitting.tree.count + fitting.samples.count <= budget);
 
-	FILE *out;
-	TRY(output_open(path, &out));
+	array_for_each(original, &listings.originals)
+		output_file_copy_of(file, *original);
+	FILE *out = file->stream;
 	put_head(out);
 	fwrite(page_body.bytes, 1, page_body.size, out);
 	put_part(out, "facts", &facts);
 	put_part(out, "tree", &fitting.tree);
 	put_part(out, "samples", &fitting.samples);
 	put_element(out, "script", &page_script);
-	return output_close(out, path, NULL);
 }

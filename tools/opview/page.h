@@ -2,6 +2,7 @@
 #ifndef OPKIT_OPVIEW_PAGE_H
 #define OPKIT_OPVIEW_PAGE_H
 
+#include "format/base/output_file.h"
 #include "tools/opview/model.h"
 
 struct page_options {
@@ -10,6 +11,6 @@ struct page_options {
 	const char *command_line;
 };
 
-struct error *page_write(struct model *model, const struct page_options *options, const char *path);
+void page_write(struct model *model, const struct page_options *options, struct output_file *file);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "tools/opview/excerpt.h"
 #include "tools/query/naming.h"
+#include "tools/query/sharing.h"
 
 enum {
 	/* A function's last line is not known, so a little follows the last one with samples. */
@@ -20,7 +21,7 @@ struct used_lines {
 	ARRAY_FIELDS(struct used_line);
 };
 
-static void add_line(struct function_excerpt *excerpt, const struct image *image,
+static void add_line(struct function_excerpt *excerpt, struct image *image,
 		     struct source_position at, const struct frame *frame, struct used_lines *ret)
 {
 	if (!at.file || !at.line)
@@ -78,17 +79,22 @@ static void add_text(struct function_excerpt *excerpt, const struct source *sour
 static void add_file(struct function_excerpt *excerpt, struct used_lines lines)
 {
 	struct source *source = excerpt->sources->all.items[lines.items->key >> 32];
-	bool is_read = source->is_found && source_read(excerpt->sources, source);
+	bool is_read = source->state != SOURCE_MISSING && source_read(excerpt->sources, source);
 	const char *remark = "";
-	if (!is_read)
+	if (source->state == SOURCE_WITHHELD)
+		remark = "The file is withheld; opview --allow-source admits it.";
+	else if (source->state == SOURCE_DIFFERS)
+		remark = "The file differs from the one that was built, so its text is left out.";
+	else if (!is_read)
 		remark = "The file could not be read; opview --search-dirs says where it is.";
 	else if ((uint32_t)array_last(&lines)->key > source->lines.count)
 		remark = "Some lines are past the end of the file, so it is not the one that was "
 			 "built.";
-	else if (source->is_stale)
+	else if (source->older_image)
 		remark = "The file is newer than the program, so costs may stand at the wrong "
 			 "lines.";
-	excerpt_begin_block(excerpt, source->path, remark);
+	struct redactor *redactor = excerpt->sources->profile->query->redactor;
+	excerpt_begin_block(excerpt, redact_path(redactor, source->path), remark);
 	add_text(excerpt, source, &lines);
 	while (lines.count)
 		add_row(excerpt, source, &lines, (uint32_t)lines.items->key);

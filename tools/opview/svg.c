@@ -263,7 +263,7 @@ static void put_heading(const struct graph *graph)
 	fputs("</text>\n", out);
 }
 
-struct error *svg_write(const struct model *model, const char *path)
+void svg_write(const struct model *model, FILE *out)
 {
 	const struct event *event = model->events.items->of_side[NEW];
 	if (model->events.count > 1)
@@ -273,7 +273,7 @@ struct error *svg_write(const struct model *model, const char *path)
 	AUTO(graph_deinit) struct graph graph = {.model = model, .totals.width = SIDES};
 	add_up(&graph);
 	lay_out(&graph);
-	TRY(output_open(path, &graph.out));
+	graph.out = out;
 	unsigned height = GRAPH_TOP + graph.rows * ROW_HEIGHT + MARGIN;
 	fprintf(graph.out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -287,5 +287,4 @@ struct error *svg_write(const struct model *model, const char *path)
 	array_for_each(number, &graph.shown)
 		put_box(&graph, *number);
 	fputs("</svg>\n", graph.out);
-	return output_close(graph.out, path, NULL);
 }

@@ -2,8 +2,10 @@
 #ifndef OPKIT_OPVIEW_SVG_H
 #define OPKIT_OPVIEW_SVG_H
 
+#include <stdio.h>
+
 #include "tools/opview/model.h"
 
-struct error *svg_write(const struct model *model, const char *path);
+void svg_write(const struct model *model, FILE *out);
 
 #endif

@@ -1,10 +1,12 @@
 #include "tools/query/options.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "tools/query/debuginfod.h"
+#include "tools/query/redactor.h"
 
 static const struct option_spec place_specs[] = {
 	{"session-dir", OPTION_SESSION_DIR, "DIR",
@@ -29,6 +31,20 @@ static const struct option_spec symbol_specs[] = {
 static const struct option_spec source_specs[] = {
 	{"search-dirs", 'd', "LIST", "look for sources under these directories first"},
 	{"base-dirs", 'b', "LIST", "take these prefixes off source paths before that search"},
+	{"allow-source", OPTION_ALLOW_SOURCE, "PATH",
+	 "read this file, or any under this directory, if the profile names it"},
+	{0},
+};
+
+static const struct option_spec redact_specs[] = {
+	{"redact", OPTION_REDACT, NULL,
+	 "remove host and user names, command lines and directories"},
+	{0},
+};
+
+static const struct option_spec command_specs[] = {
+	{"full-command", OPTION_FULL_COMMAND, NULL,
+	 "keep the recorded command's arguments, with secrets masked"},
 	{0},
 };
 
@@ -82,6 +98,15 @@ static struct error *check_directory(const char *option, const char *path)
 				       : error_create("%s: %s is not a directory", option, path);
 }
 
+static struct error *allow_source(struct query *query, const char *path)
+{
+	char *real = realpath(path, NULL);
+	if (!real)
+		return error_from_errno("--allow-source: cannot find %s", path);
+	array_push(&query->allowed_sources, arena_take(&query->arena, real));
+	return NULL;
+}
+
 static struct error *apply(void *settings, int key, const char *value)
 {
 	static const char *const demanglings[] = {"normal", "none", "smart", NULL};
@@ -116,6 +141,14 @@ static struct error *apply(void *settings, int key, const char *value)
 		list_split(value, &query->arena,
 			   key == 'd' ? &query->source_directories : &query->source_bases);
 		break;
+	case OPTION_ALLOW_SOURCE:
+		return allow_source(query, value);
+	case OPTION_REDACT:
+		query->redactor = arena_zeroed(&query->arena, sizeof(*query->redactor));
+		break;
+	case OPTION_FULL_COMMAND:
+		query->keeps_full_command = true;
+		break;
 	case 'x':
 		query->exclude_dependent = true;
 		break;
@@ -133,14 +166,27 @@ static struct error *apply(void *settings, int key, const char *value)
 	return NULL;
 }
 
+/* Each binary and debug file of a profile stays open. */
+static void allow_most_open_files(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 struct error *query_parse_options(struct query *query, const struct command *command,
 				  struct option_group own, unsigned shared, char **argv,
 				  char ***words_ret)
 {
+	allow_most_open_files();
 	query->command = command;
 	query->search.notes = &query->notes;
-	struct option_group groups[4] = {own};
+	struct option_group groups[6] = {own};
 	size_t count = 1;
+	if (shared & WITH_REDACT_OPTION)
+		groups[count++] = (struct option_group){redact_specs, apply, query};
+	if (shared & WITH_COMMAND_OPTION)
+		groups[count++] = (struct option_group){command_specs, apply, query};
 	if (shared & WITH_SOURCE_OPTIONS)
 		groups[count++] = (struct option_group){source_specs, apply, query};
 	groups[count++] = (struct option_group){place_specs, apply, query};
@@ -150,6 +196,9 @@ struct error *query_parse_options(struct query *query, const struct command *com
 	if (*words_ret && query->source_bases.count && !query->source_directories.count)
 		return error_create("--base-dirs says what to take off a path; add --search-dirs "
 				    "to say what to put there");
+	if (query->redactor && query->keeps_full_command)
+		return error_create(
+			"--full-command does not go with --redact, which removes the command");
 	query->is_answered = !*words_ret;
 	return NULL;
 }
@@ -192,6 +241,9 @@ int query_finish(struct query *query, struct error *error)
 	array_deinit(&query->excluded_symbols);
 	array_deinit(&query->source_directories);
 	array_deinit(&query->source_bases);
+	array_deinit(&query->allowed_sources);
+	if (query->redactor)
+		redactor_deinit(query->redactor);
 	notes_deinit(&query->notes);
 	arena_deinit(&query->arena);
 	return command_finish(query->command, error);

@@ -27,6 +27,9 @@ enum {
 	OPTION_SESSION_DIR = OPTION_LONG_ONLY,
 	OPTION_DEBUGINFOD,
 	OPTION_VMLINUX,
+	OPTION_ALLOW_SOURCE,
+	OPTION_REDACT,
+	OPTION_FULL_COMMAND,
 	OPTION_TOOL
 };
 
@@ -42,6 +45,9 @@ struct query {
 	bool exclude_dependent;
 	struct string_list included_symbols, excluded_symbols;
 	struct string_list source_directories, source_bases;
+	struct string_list allowed_sources; /* real paths */
+	struct redactor *redactor;          /* NULL without --redact */
+	bool keeps_full_command;
 	struct specification specification;
 	bool is_answered; /* by --help or the like: there is nothing more to do */
 	/* What follows the path when the tool says which session directory it chose; NULL for
@@ -55,6 +61,8 @@ enum shared_options {
 	WITHOUT_SYMBOL_OPTIONS,
 	WITH_SYMBOL_OPTIONS = 1,
 	WITH_SOURCE_OPTIONS = 2,
+	WITH_REDACT_OPTION = 4,
+	WITH_COMMAND_OPTION = 8,
 };
 
 struct error *query_parse(struct query *query, const struct command *command,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "format/base/file.h"
@@ -50,55 +51,94 @@ static int open_parent(const char *directory, const char *path)
 	return parent;
 }
 
-/* The old file may be a link of either kind to one outside. If it stays, creating fails. */
-static int clear_place(const char *directory, const char *path)
+static char *shown_path(const char *directory, const char *path)
 {
-	int parent = open_parent(directory, path);
-	if (parent >= 0)
-		unlinkat(parent, path_base_name(path), 0);
-	return parent;
+	return mem_printf("%s%s%s", directory, *path == '/' ? "" : "/", path);
 }
 
-static struct error *failure(const char *directory, const char *path)
+struct error *tree_file_create(struct tree_file *file, const struct output_tree *tree,
+			       const char *path)
 {
-	if (errno == ENOTDIR)
+	*file = (struct tree_file){.tree = tree, .parent = open_parent(tree->directory, path)};
+	int open_errno = errno;
+	AUTO_FREE char *shown = shown_path(tree->directory, path);
+	errno = open_errno;
+	if (file->parent < 0 && errno == ENOTDIR)
 		return error_create("cannot write %s under %s: a file or a link is in the way, and "
 				    "links there are not followed",
-				    path, directory);
-	return error_from_errno("cannot write %s%s%s", directory, *path == '/' ? "" : "/", path);
+				    path, tree->directory);
+	if (file->parent < 0)
+		return error_from_errno("cannot write %s", shown);
+	/* By its descriptor, so that a link which appears meanwhile leads nowhere. */
+	AUTO_FREE char *place =
+		mem_printf("/proc/self/fd/%d/%s", file->parent, path_base_name(path));
+	return output_file_create(&file->output, place, shown, tree->role);
 }
 
-struct error *output_tree_create(const char *directory, const char *path, FILE **ret)
+static bool have_same_bytes(int fd, const char *other_path, off_t size)
 {
-	AUTO_CLOSE int parent = clear_place(directory, path);
-	int fd = parent < 0 ? -1
-			    : openat(parent, path_base_name(path),
-				     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd < 0)
-		return failure(directory, path);
-	*ret = mem_check(fdopen(fd, "w"));
-	return NULL;
+	AUTO_CLOSE int other = open(other_path, O_RDONLY | O_CLOEXEC);
+	bool are_same = other >= 0 && lseek(other, 0, SEEK_END) == size;
+	char ours[1 << 14], theirs[sizeof(ours)];
+	for (off_t done = 0; are_same && done < size; done += (off_t)sizeof(ours)) {
+		size_t part = (size_t)MIN(size - done, (off_t)sizeof(ours));
+		are_same = file_read_at(fd, (uint64_t)done, ours, part) &&
+			   file_read_at(other, (uint64_t)done, theirs, part) &&
+			   memcmp(ours, theirs, part) == 0;
+	}
+	return are_same;
 }
 
-void output_tree_remove(const char *directory, const char *path)
+/* A file that has the new bytes already is left as it is, since it may be the original. */
+static struct error *check_place(const struct tree_file *file, bool *is_done_ret)
 {
-	int parent = clear_place(directory, path);
-	fd_close_at(&parent);
+	const struct output_file *output = &file->output;
+	struct stat status;
+	*is_done_ret = false;
+	if (lstat(output->path, &status) != 0)
+		return NULL;
+	AUTO_CLOSE int fd =
+		S_ISREG(status.st_mode)
+			? open(output->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+			: -1;
+	if (fd >= 0 && (output_is_ours(fd, file->tree->role) ||
+			(file->tree->recognises && file->tree->recognises(output->path))))
+		return NULL;
+	*is_done_ret = fd >= 0 && have_same_bytes(fd, output->temporary_path, status.st_size);
+	return *is_done_ret ? NULL
+			    : error_create("%s is not this tool's earlier output, and will not be "
+					   "overwritten; choose another directory",
+					   output->shown);
 }
 
-struct error *output_tree_rename(const char *directory, const char *path, const char *new_path)
+struct error *tree_file_finish(struct tree_file *file, struct error *earlier)
 {
-	AUTO_CLOSE int parent = open_parent(directory, path);
-	return parent >= 0 && renameat(parent, path_base_name(path), parent,
-				       path_base_name(new_path)) == 0
+	TRY(earlier);
+	if (fflush(file->output.stream) != 0 || ferror(file->output.stream))
+		return error_from_errno("cannot write %s", file->output.shown);
+	bool is_done;
+	TRY(check_place(file, &is_done));
+	return is_done ? NULL : output_file_publish(&file->output);
+}
+
+void tree_file_deinit(struct tree_file *file)
+{
+	output_file_deinit(&file->output);
+	if (file->tree)
+		fd_close_at(&file->parent);
+}
+
+struct error *output_tree_link(const struct output_tree *tree, const char *path,
+			       const char *existing)
+{
+	AUTO(tree_file_deinit) struct tree_file file = {0};
+	TRY(tree_file_create(&file, tree, path));
+	const char *temporary = file.output.temporary_path;
+	bool is_done = false;
+	if (unlink(temporary) != 0 || link(existing, temporary) != 0)
+		return error_from_errno("cannot write %s", file.output.shown);
+	TRY(check_place(&file, &is_done));
+	return is_done || rename(temporary, file.output.path) == 0
 		       ? NULL
-		       : failure(directory, new_path);
-}
-
-struct error *output_tree_link(const char *directory, const char *path, const char *existing)
-{
-	AUTO_CLOSE int parent = clear_place(directory, path);
-	return parent >= 0 && linkat(AT_FDCWD, existing, parent, path_base_name(path), 0) == 0
-		       ? NULL
-		       : failure(directory, path);
+		       : error_from_errno("cannot write %s", file.output.shown);
 }

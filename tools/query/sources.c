@@ -3,31 +3,49 @@
 #include <limits.h>
 
 #include "format/base/file.h"
+#include "format/base/file_kind.h"
 #include "format/base/text.h"
+#include "tools/query/excerpts.h"
+#include "tools/query/naming.h"
+#include "tools/query/redactor.h"
+#include "tools/query/source_match.h"
+#include "tools/query/source_rule.h"
 
 enum {
 	MAX_SOURCE_SIZE = 256 << 20,
 	MAX_SOURCE_LINES = 1 << 21,
 };
 
+static void source_deinit(struct source *source)
+{
+	array_deinit(&source->contents);
+	array_deinit(&source->lines);
+}
+
 void sources_deinit(struct sources *sources)
 {
-	array_for_each(source, &sources->all) {
-		array_deinit(&(*source)->contents);
-		array_deinit(&(*source)->lines);
-	}
+	array_for_each(source, &sources->all)
+		source_deinit(*source);
 	array_deinit(&sources->all);
 	interner_deinit(&sources->paths);
 	map_deinit(&sources->by_recorded_path);
+	array_for_each(facts, &sources->all_jit_facts)
+		array_deinit(&(*facts)->declarations);
+	array_deinit(&sources->all_jit_facts);
+	map_deinit(&sources->jit_facts);
+	interner_deinit(&sources->directories);
+	array_deinit(&sources->is_borne_out);
 }
 
-/* The caller frees it. */
-static char *existing_file(const char *directory, const char *path)
+static void add_if_file(struct arena *arena, const char *directory, const char *path,
+			struct string_list *ret)
 {
 	AUTO_FREE char *joined = mem_printf("%s%s%s", directory, *directory ? "/" : "", path);
 	struct stat status;
-	return stat(joined, &status) == 0 && S_ISREG(status.st_mode) ? realpath(joined, NULL)
-								     : NULL;
+	char *real = stat(joined, &status) == 0 && S_ISREG(status.st_mode) ? realpath(joined, NULL)
+									   : NULL;
+	if (real)
+		array_push(ret, arena_take(arena, real));
 }
 
 static const char *without_base(const struct string_list *bases, const char *path)
@@ -42,17 +60,17 @@ static const char *without_base(const struct string_list *bases, const char *pat
 	return path;
 }
 
-static char *find_locally(const struct profile *profile, const char *recorded_path)
+/* Appends real paths, the best place first. */
+static void find_locally(struct profile *profile, const char *recorded_path,
+			 struct string_list *ret)
 {
 	const struct query *query = profile->query;
-	char *found = NULL;
 	array_for_each(directory, &query->source_directories)
-		if (!found)
-			found = existing_file(*directory,
-					      without_base(&query->source_bases, recorded_path));
-	if (!found && profile->search.root)
-		found = existing_file(profile->search.root, recorded_path);
-	return found ? found : existing_file("", recorded_path);
+		add_if_file(&profile->arena, *directory,
+			    without_base(&query->source_bases, recorded_path), ret);
+	if (profile->search.root)
+		add_if_file(&profile->arena, profile->search.root, recorded_path, ret);
+	add_if_file(&profile->arena, "", recorded_path, ret);
 }
 
 /* Takes "DIRECTORY/../" out: a copy of the sources seldom has the build directory. */
@@ -91,56 +109,6 @@ static bool is_later(struct timespec a, struct timespec b)
 	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
-/* The caller frees the path. */
-static struct source locate(struct profile *profile, const struct image *image,
-			    const char *recorded_path, char **path_ret)
-{
-	const struct identity *identity = &image->stored.identity;
-	struct attachment_list attached =
-		attachments_find(&profile->attachments, OPA_ROLE_SOURCE, identity, recorded_path);
-	if (attached.count) {
-		*path_ret = mem_strdup(attached.items[0]->stored.path);
-		return (struct source){.is_found = true, .attachment = attached.items[0]};
-	}
-	const struct elf_search *search = &profile->search;
-	AUTO_FREE char *direct_path = without_detours(recorded_path);
-	char *found = find_locally(profile, recorded_path);
-	if (!found)
-		found = find_locally(profile, direct_path);
-	bool is_downloaded = !found && search->download && identity->kind == IDENTITY_BUILD_ID;
-	if (is_downloaded)
-		found = search->download(search, identity, DOWNLOAD_SOURCE, recorded_path);
-	*path_ret = found ? found : mem_strdup(direct_path);
-	return (struct source){.is_found = found, .is_downloaded = is_downloaded};
-}
-
-struct source *sources_get(struct sources *sources, const struct image *image,
-			   const char *recorded_path)
-{
-	struct source *source =
-		map_get(&sources->by_recorded_path, (uintptr_t)recorded_path).pointer;
-	if (source)
-		return source;
-	AUTO_FREE char *path = NULL;
-	struct source located = locate(sources->profile, image, recorded_path, &path);
-	/* Two bundles may have two versions of a file. */
-	AUTO(buffer_deinit) struct buffer key = {0};
-	buffer_put_string(&key, path);
-	buffer_put_varint(&key, located.attachment ? located.attachment->stored.checksum : 0);
-	located.number = intern(&sources->paths, key.items, key.count);
-	if (located.number == sources->all.count) {
-		located.path = sources->paths.keys.items[located.number].bytes;
-		located.oldest_image = image;
-		array_push(&sources->all,
-			   arena_copy(&sources->profile->arena, &located, sizeof(located)));
-	}
-	source = sources->all.items[located.number];
-	if (is_later(build_time(source->oldest_image), build_time(image)))
-		source->oldest_image = image;
-	map_put_pointer(&sources->by_recorded_path, (uintptr_t)recorded_path, source);
-	return source;
-}
-
 /* As gcc and clang count lines: LF, CR LF and a lone CR each end one. */
 static struct error *split_lines(struct source *source)
 {
@@ -163,37 +131,278 @@ static struct error *split_lines(struct source *source)
 	return NULL;
 }
 
+static void set_problem(struct profile *profile, struct source *source, enum source_state state,
+			char *problem)
+{
+	source_deinit(source);
+	source->state = state;
+	source->problem = arena_take(&profile->arena, problem);
+}
+
+static bool load(struct profile *profile, struct source *source)
+{
+	struct error *error =
+		source->attachment
+			? attachments_load(&profile->attachments, source->attachment,
+					   &source->contents)
+			: file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents);
+	if (!error)
+		error = split_lines(source);
+	source->state = SOURCE_USABLE;
+	if (error)
+		set_problem(profile, source, SOURCE_UNREADABLE,
+			    mem_printf("note: %s", error->message));
+	error_destroy(error);
+	return source->state == SOURCE_USABLE;
+}
+
+static void set_differing(struct profile *profile, struct source *source, const struct image *image)
+{
+	set_problem(profile, source, SOURCE_DIFFERS,
+		    mem_printf("warning: %s differs from the file that %s was built from, so its "
+			       "text is left out; --search-dirs can say where that version is",
+			       source->path, image->stored.path));
+}
+
+static const char *recorded_spelling(const struct profile *profile, const char *path)
+{
+	return redactor_original(profile->query->redactor, path);
+}
+
+/* The first lines of JIT functions are those of their bodies, so only the names are of use. */
+static void gather_jit_facts(struct sources *sources)
+{
+	struct profile *profile = sources->profile;
+	array_for_each(location, &profile->locations) {
+		for (size_t i = 0; (*location)->compilation && i < (*location)->frame_count; i++) {
+			const struct frame *frame = &(*location)->frames[i];
+			const char *path = recorded_spelling(
+				profile,
+				frame->at.file ? frame->at.file : frame->symbol->declared.file);
+			struct source_facts *facts =
+				map_get(&sources->jit_facts, (uintptr_t)path).pointer;
+			if (!facts) {
+				facts = arena_zeroed(&profile->arena, sizeof(*facts));
+				map_put_pointer(&sources->jit_facts, (uintptr_t)path, facts);
+				array_push(&sources->all_jit_facts, facts);
+			}
+			array_push(&facts->declarations,
+				   (struct declaration){.name = frame->symbol->raw_name});
+		}
+	}
+}
+
+static const struct source_facts *facts_of(struct sources *sources, struct image *image,
+					   const char *recorded_path)
+{
+	struct profile *profile = sources->profile;
+	if (image->stored.kind == OPA_IMAGE_JIT) {
+		if (!sources->all_jit_facts.count)
+			gather_jit_facts(sources);
+		return map_get(&sources->jit_facts, (uintptr_t)recorded_path).pointer;
+	}
+	struct source_map *map = image_source_map(profile, image);
+	/* A bundle's lines were used, so none of the local binary's units have been read. */
+	if (map && image_is_bundled(profile, image) && !source_map_facts_at(map, 0)) {
+		struct source_frame_list frames = {0};
+		uint64_t elf_addr;
+		array_for_each(location, &profile->locations)
+			if ((*location)->image == image &&
+			    image_binary_address(profile, image, (*location)->offset, &elf_addr))
+				source_map_find(map, elf_addr, &frames);
+		array_deinit(&frames);
+	}
+	return map ? source_map_facts(map, recorded_path) : NULL;
+}
+
+static bool is_in_same_directory(const char *path, const char *other)
+{
+	size_t length = (size_t)(path_base_name(path) - path);
+	return length == (size_t)(path_base_name(other) - other) &&
+	       strncmp(path, other, length) == 0;
+}
+
+/* A file of macros or tables declares no function, but lies beside one that does. */
+static bool has_proven_neighbour(struct sources *sources, struct image *image, const char *path)
+{
+	AUTO_FREE char *key =
+		mem_printf("%u%.*s", image->number, (int)(path_base_name(path) - path), path);
+	uint32_t number = intern(&sources->directories, key, strlen(key));
+	if (number < sources->is_borne_out.count)
+		return sources->is_borne_out.items[number];
+	bool is_proven = false;
+	const struct source_facts *facts;
+	for (size_t i = 0;
+	     !is_proven && image->sources && (facts = source_map_facts_at(image->sources, i));
+	     i++) {
+		AUTO_FREE char *real =
+			facts->declarations.count ? realpath(facts->path, NULL) : NULL;
+		AUTO(source_deinit) struct source other = {.path = real};
+		is_proven = real && is_in_same_directory(real, path) && path_is_source_like(real) &&
+			    load(sources->profile, &other) &&
+			    source_match_text(&other, facts).found;
+	}
+	array_push(&sources->is_borne_out, is_proven);
+	return is_proven;
+}
+
+static void withhold(struct profile *profile, struct source *source, const struct image *image,
+		     const char *reason)
+{
+	set_problem(profile, source, SOURCE_WITHHELD,
+		    mem_printf("warning: %s is withheld: %s names it, but %s; --allow-source=%s "
+			       "admits it",
+			       source->path, image->stored.path, reason, source->path));
+}
+
+static bool is_admitted(struct sources *sources, struct image *image, const struct source *source,
+			enum source_ruling ruling, const struct source_match *match)
+{
+	if (ruling == SOURCE_NEEDS_TEXT && !match->is_identical)
+		return match->found || match->moved ||
+		       (!match->is_unrelated && has_proven_neighbour(sources, image, source->path));
+	return ruling != SOURCE_NEEDS_CHECKSUM || match->is_identical;
+}
+
+static struct source examine(struct sources *sources, struct image *image,
+			     const char *recorded_path, const char *real_path)
+{
+	static const char unproven[] = "nothing shows that it is your source";
+	struct profile *profile = sources->profile;
+	struct source source = {.path = real_path};
+	const struct source_facts *facts = facts_of(sources, image, recorded_path);
+	enum source_ruling ruling = source_rule_apply(profile, image, real_path);
+	if (ruling == SOURCE_NOT_OWNERS)
+		withhold(profile, &source, image, "the user that this belongs to cannot read it");
+	else if (ruling == SOURCE_NEEDS_CHECKSUM && !(facts && facts->md5))
+		withhold(profile, &source, image, unproven);
+	struct stat status;
+	if (source.problem || stat(real_path, &status) != 0 || !load(profile, &source))
+		return source;
+
+	struct source_match match = source_match_text(&source, facts);
+	bool is_untouched =
+		!is_later(status.st_ctim, build_time(image)) && file_is_at(&status, recorded_path);
+	if (!is_admitted(sources, image, &source, ruling, &match) ||
+	    (ruling == SOURCE_IN_PROJECT && match.is_unrelated && is_untouched &&
+	     !match.is_identical))
+		withhold(profile, &source, image, unproven);
+	else if ((ruling != SOURCE_NAMED_BY_USER || match.has_checksum) &&
+		 source_match_differs(&match, is_untouched))
+		set_differing(profile, &source, image);
+	else if (!match.is_identical && is_later(status.st_mtim, build_time(image)))
+		source.older_image = image;
+	return source;
+}
+
+static struct source from_bundle(struct profile *profile, const struct image *image,
+				 const struct attachment *attachment)
+{
+	struct source source = {.path = attachment->stored.path,
+				.state = SOURCE_USABLE,
+				.attachment = attachment,
+				.older_image = attachment->stored.is_stale ? image : NULL};
+	if (attachment->stored.is_stale == OPA_SOURCE_DIFFERS)
+		set_differing(profile, &source, image);
+	return source;
+}
+
+static struct source locate(struct sources *sources, struct image *image, const char *recorded_path)
+{
+	struct profile *profile = sources->profile;
+	const struct identity *identity = &image->stored.identity;
+	struct attachment_list attached =
+		attachments_find(&profile->attachments, OPA_ROLE_SOURCE, identity, recorded_path);
+	if (attached.count && attached.items[0]->stored.is_stale != OPA_SOURCE_DIFFERS)
+		return from_bundle(profile, image, attached.items[0]);
+	const char *direct_path = arena_take(&profile->arena, without_detours(recorded_path));
+	AUTO(string_list_deinit) struct string_list found = {0};
+	find_locally(profile, recorded_path, &found);
+	if (strcmp(direct_path, recorded_path) != 0)
+		find_locally(profile, direct_path, &found);
+	struct source best = {.path = direct_path};
+	if (attached.count)
+		best = from_bundle(profile, image, attached.items[0]);
+	for (size_t i = 0; i < found.count && best.state != SOURCE_USABLE; i++) {
+		/* The file that the bundle was made from may still be at its path. */
+		if (attached.count && strcmp(found.items[i], best.path) == 0 &&
+		    !facts_of(sources, image, recorded_path))
+			continue;
+		struct source source = examine(sources, image, recorded_path, found.items[i]);
+		if (source.state > best.state)
+			best = source;
+	}
+	const struct elf_search *search = &profile->search;
+	char *download =
+		best.state != SOURCE_USABLE && search->download &&
+				identity->kind == IDENTITY_BUILD_ID
+			? search->download(search, identity, DOWNLOAD_SOURCE, recorded_path)
+			: NULL;
+	if (download) {
+		best = (struct source){.path = arena_take(&profile->arena, download)};
+		load(profile, &best);
+	}
+	return best;
+}
+
+struct source *sources_get(struct sources *sources, struct image *image, const char *recorded_path)
+{
+	recorded_path = recorded_spelling(sources->profile, recorded_path);
+	/* JIT images share their paths, but not their owners. */
+	uint64_t spelling = (uintptr_t)recorded_path ^ map_hash(image->number);
+	struct source *source = map_get(&sources->by_recorded_path, spelling).pointer;
+	if (source)
+		return source;
+	struct source located = locate(sources, image, recorded_path);
+	/* Two bundles may have two versions of a file, and it may be right for only one build. */
+	AUTO(buffer_deinit) struct buffer key = {0};
+	buffer_put_string(&key, located.path);
+	buffer_put_varint(&key, located.attachment ? located.attachment->stored.checksum : 0);
+	buffer_put_u8(&key, (uint8_t)located.state);
+	located.number = intern(&sources->paths, key.items, key.count);
+	if (located.number == sources->all.count)
+		array_push(&sources->all,
+			   arena_copy(&sources->profile->arena, &located, sizeof(located)));
+	else
+		source_deinit(&located);
+	source = sources->all.items[located.number];
+	if (!source->older_image)
+		source->older_image = located.older_image;
+	map_put_pointer(&sources->by_recorded_path, spelling, source);
+	return source;
+}
+
 bool source_read(struct sources *sources, struct source *source)
 {
+	struct notes *notes = sources->profile->search.notes;
 	if (source->has_been_read)
-		return source->is_readable;
+		return source->state == SOURCE_USABLE;
 	source->has_been_read = true;
-	struct error *error = NULL;
-	if (source->attachment)
-		error = attachments_load(&sources->profile->attachments, source->attachment,
-					 &source->contents);
-	else if (source->is_found)
-		error = file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents);
-	if (source->is_found && !error)
-		error = split_lines(source);
-	source->is_readable = source->is_found && !error;
-	if (!source->is_readable) {
-		notes_add(sources->profile->search.notes, "note: %s",
-			  error ? error->message
-				: "--search-dirs and --base-dirs say where sources have moved to");
-		error_destroy(error);
-		return false;
-	}
-	struct stat status;
-	source->is_stale =
-		source->attachment
-			? source->attachment->stored.is_stale
-			: !source->is_downloaded && stat(source->path, &status) == 0 &&
-				  is_later(status.st_mtim, build_time(source->oldest_image));
-	if (source->is_stale)
+	if (source->attachment && source->state == SOURCE_USABLE)
+		load(sources->profile, source);
+	if (source->state == SOURCE_MISSING)
+		notes_add(notes,
+			  "note: --search-dirs and --base-dirs say where sources have moved to");
+	else if (source->problem)
+		notes_add(notes, "%s", source->problem);
+	else if (source->older_image)
 		notes_add(
-			sources->profile->search.notes,
+			notes,
 			"warning: %s is newer than %s, so the counts may stand at the wrong lines",
-			source->path, source->oldest_image->stored.path);
-	return true;
+			source->path, source->older_image->stored.path);
+	return source->state == SOURCE_USABLE;
+}
+
+const char *source_original(const struct source *source)
+{
+	return source->attachment ? attachment_original(source->attachment) : source->path;
+}
+
+const char *image_original(struct profile *profile, const struct image *image)
+{
+	struct attachment_list excerpts = attachments_find(&profile->attachments, OPA_ROLE_EXCERPT,
+							   &image->stored.identity, NULL);
+	if (excerpts.count)
+		return attachment_original(excerpts.items[0]);
+	return image->binary && image->binary->file->fd >= 0 ? image->binary->file->path : "/";
 }

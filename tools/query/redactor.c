@@ -1,4 +1,4 @@
-#include "tools/oparchive/redactor.h"
+#include "tools/query/redactor.h"
 
 #include <ctype.h>
 #include <pwd.h>
@@ -15,6 +15,8 @@ void redactor_deinit(struct redactor *redactor)
 	interner_deinit(&redactor->results);
 	array_deinit(&redactor->namesakes);
 	array_deinit(&redactor->new_paths);
+	map_deinit(&redactor->source_by_original);
+	map_deinit(&redactor->original_by_source);
 }
 
 static size_t word_length(const char *text)
@@ -114,6 +116,26 @@ const char *redact_path(struct redactor *redactor, const char *path)
 		array_push(&redactor->new_paths, result);
 	}
 	return redactor->new_paths.items[number];
+}
+
+const char *redact_source(struct redactor *redactor, const char *path)
+{
+	if (!redactor || !path)
+		return path;
+	char *result = map_get(&redactor->source_by_original, (uintptr_t)path).pointer;
+	if (!result) {
+		result = arena_strdup(&redactor->results.arena, redact_path(redactor, path));
+		map_put_pointer(&redactor->source_by_original, (uintptr_t)path, result);
+		map_put_pointer(&redactor->original_by_source, (uintptr_t)result, (void *)path);
+	}
+	return result;
+}
+
+const char *redactor_original(const struct redactor *redactor, const char *path)
+{
+	const char *original =
+		redactor ? map_get(&redactor->original_by_source, (uintptr_t)path).pointer : NULL;
+	return original ? original : path;
 }
 
 static bool starts_path(const char *name, const char *at)

@@ -1,6 +1,6 @@
 /* Takes hosts, users and directories out of texts. Things that differed still differ. */
-#ifndef OPKIT_OPARCHIVE_REDACTOR_H
-#define OPKIT_OPARCHIVE_REDACTOR_H
+#ifndef OPKIT_QUERY_REDACTOR_H
+#define OPKIT_QUERY_REDACTOR_H
 
 #include "format/base/map.h"
 
@@ -9,6 +9,7 @@ struct redactor {
 	struct interner secret_words, hosts, paths, base_names, results;
 	struct id_list namesakes; /* by base name */
 	struct string_list new_paths;
+	struct map source_by_original, original_by_source;
 };
 
 void redactor_deinit(struct redactor *redactor);
@@ -21,6 +22,9 @@ void redactor_learn_host(struct redactor *redactor, const char *host);
 
 const char *redact_host(struct redactor *redactor, const char *host);
 const char *redact_path(struct redactor *redactor, const char *path);
+/* Likewise, for a source position. The second gives back the very pointer that the first took. */
+const char *redact_source(struct redactor *redactor, const char *path);
+const char *redactor_original(const struct redactor *redactor, const char *path);
 /* For a function's name, which may quote a path. */
 const char *redact_name(struct redactor *redactor, const char *name);
 /* For what people and programs name freely, such as threads. */
