@@ -82,10 +82,15 @@ class Source(Case):
     def test_a_changed_source_is_warned_of_and_loses_no_count(self):
         source, archive = self.own_copy()
         self.assertNotIn(f"{source} is newer", annotate("-s", archive).stderr)
-        source.write_text("one line\n")
+        source.write_text(source.read_text() + "/* One more line. */\n")
         done = annotate("-s", "--include-file=shares.c", archive)
         self.assertIn(f"{source} is newer than", done.stderr)
-        self.assertIn("past the end", max(lines_of(done.stdout))[1])
+        self.assertIn("line: sixty", max(lines_of(done.stdout))[1])
+        source.write_text("one line\n")
+        done = annotate("-s", "--include-file=shares.c", archive)
+        self.assertIn(f"{source} differs", done.stderr)
+        self.assertEqual(lines_of(done.stdout), [])
+        self.assertIn("/* sixty total:", done.stdout)
 
     def test_moved_sources_in_every_mode(self):
         source, archive = self.own_copy(name="build/src/shares.c")
@@ -107,6 +112,8 @@ class Source(Case):
         original = source.read_bytes()
         os.makedirs(f"out{self.here}")
         os.symlink(source, f"out{source}")
+        self.assert_refused("not this tool's", "opannotate", "-s", "-o", "out", archive)
+        os.unlink(f"out{source}")
         annotate("-s", "-o", "out", archive)
         self.assertIn("total:", pathlib.Path(f"out{source}").read_text())
         shutil.rmtree(f"out{self.here}")

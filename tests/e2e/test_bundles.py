@@ -307,13 +307,13 @@ class Redacting(Bundling):
     def test_no_host_user_command_line_or_directory_is_left(self):
         program = self.project("shares.c", directory="home/wilhelmina/hush hush")
         renamed = program.rename(program.with_name("wilhelmina-1"))
-        real = record(renamed, 100, "--password=swordfish")
+        real = record(renamed, 100, "--fish=swordfish")
         script = opa.Frame(APP, "JS:*tick /srv/skunk works/app.js:3:1", 0x1400, 8, 0x1400)
         invented = opa.write(self.here / "run.opa", samples(3, MAIN, script, thread="to db7.corp"),
                              host="db7.corp")
         secrets = ("wilhelmina", "hush", "swordfish", "skunk", "db7", "/srv", str(self.here.parent),
                    "/usr/lib", opa.tagged(3, platform.node()).decode())
-        run("oparchive", "-o", "plain.opa", real, invented)
+        run("oparchive", "-o", "plain.opa", "--full-command", real, invented)
         run("oparchive", "-o", "redacted.opa", "--redact", real, invented)
         plain, redacted = all_bytes("plain.opa"), all_bytes("redacted.opa")
         for secret in secrets:
@@ -375,7 +375,7 @@ class Merging(Case):
 
     def test_the_output_is_whole_or_absent_and_spares_inputs(self):
         archive = opa.write(self.here / "a.opa", shop())
-        pathlib.Path("out.opa").write_text("earlier")
+        earlier = opa.write(self.here / "out.opa", shop()[:9]).read_bytes()
         pathlib.Path("text.opa").write_text("no archive")
         self.assert_refused("text.opa is not", "oparchive", "-o", "out.opa", archive, "text.opa")
         self.assert_refused("too strict", "oparchive", "-o", "out.opa", archive, "comm:none")
@@ -385,9 +385,9 @@ class Merging(Case):
                 "cannot write out.opa", "oparchive", "-o", "out.opa", archive, archive,
                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
         self.assertCountEqual(os.listdir(), ["a.opa", "out.opa", "text.opa"])
-        self.assertEqual(pathlib.Path("out.opa").read_text(), "earlier")
+        self.assertEqual(pathlib.Path("out.opa").read_bytes(), earlier)
         run("oparchive", "-o", "out.opa", archive)
-        self.assertEqual(pathlib.Path("out.opa.old").read_text(), "earlier")
+        self.assertEqual(pathlib.Path("out.opa.old").read_bytes(), earlier)
 
 
 class Trouble(Bundling):

@@ -8,8 +8,9 @@ from harness import BIN, TOP, Case, run
 sys.path.append(str(TOP / "tests" / "fuzz"))
 import seeds  # noqa: E402
 
-RUNS = {"archive": 300, "class_file": 5000, "hotspot": 1000, "hsperfdata": 3000, "jitdump": 5000,
-        "oprofile": 2000, "perf_data": 300, "perf_map": 2000, "specification": 2000, "unwind": 500}
+RUNS = {"archive": 300, "class_file": 5000, "command": 2000, "hotspot": 1000, "hsperfdata": 3000,
+        "jitdump": 5000, "line_header": 3000, "oprofile": 2000, "perf_data": 300, "perf_map": 2000,
+        "specification": 2000, "unwind": 500}
 
 
 def fuzz(name, runs, paths):

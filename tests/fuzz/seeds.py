@@ -60,6 +60,22 @@ def hotspot_findings():
         yield jvm.memory(17, next(hsperfdata()), false_static=field)
 
 
+def command():
+    yield b"java -cp lib -Dkey=1 -jar a.jar"
+    yield b"""sh -c 'mysql -px "a b"; curl h://u:p@h'"""
+
+
+def line_header():
+    for version in ("-gdwarf-3", "-gdwarf-5"):
+        for compiler in ("gcc", "clang"):
+            program = built(TOP / "tests" / "fuzz" / "subject.c", *SMALL, version,
+                            compiler=compiler)
+            run("objcopy", f"--dump-section=.debug_line={SCRATCH / 'lines'}", program,
+                SCRATCH / "copy")
+            # Its offsets into the sections of strings must lead somewhere.
+            yield (SCRATCH / "lines").read_bytes() + bytes(300)
+
+
 def hsperfdata():
     counters = {"sun.os.hrt.frequency": 10**9, "sun.rt.safepoints": 7, "sun.rt.safepointTime": 90,
                 "sun.gc.collector.0.time": 5, "sun.gc.collector.1.time": 6,

@@ -173,8 +173,9 @@ struct source_match source_match_text(const struct source *source, const struct 
 		}
 	}
 	match_declarations(source, facts, &match);
-	/* Generators' #line directives are often a line or two out. */
-	if (path_is_c_source(source->path))
+	/* Not a generator's input, as #line directives are often a line or two out. */
+	if (path_is_c_source(source->path) || text_ends_with(source->path, ".java") ||
+	    text_ends_with(source->path, ".rs"))
 		array_for_each(line, &facts->code_lines)
 			match.has_impossible_line |= *line > source->lines.count ||
 						     !can_hold_code(source->lines.items[*line - 1]);

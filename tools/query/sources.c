@@ -29,8 +29,10 @@ void sources_deinit(struct sources *sources)
 	array_deinit(&sources->all);
 	interner_deinit(&sources->paths);
 	map_deinit(&sources->by_recorded_path);
-	array_for_each(facts, &sources->all_jit_facts)
+	array_for_each(facts, &sources->all_jit_facts) {
 		array_deinit(&(*facts)->declarations);
+		array_deinit(&(*facts)->code_lines);
+	}
 	array_deinit(&sources->all_jit_facts);
 	map_deinit(&sources->jit_facts);
 	interner_deinit(&sources->directories);
@@ -169,7 +171,7 @@ static const char *recorded_spelling(const struct profile *profile, const char *
 	return redactor_original(profile->query->redactor, path);
 }
 
-/* The first lines of JIT functions are those of their bodies, so only the names are of use. */
+/* The first lines of JIT functions are those of their bodies, so declarations have no lines. */
 static void gather_jit_facts(struct sources *sources)
 {
 	struct profile *profile = sources->profile;
@@ -188,6 +190,8 @@ static void gather_jit_facts(struct sources *sources)
 			}
 			array_push(&facts->declarations,
 				   (struct declaration){.name = frame->symbol->raw_name});
+			if (frame->at.line > 1)
+				array_push(&facts->code_lines, frame->at.line);
 		}
 	}
 }
