@@ -73,6 +73,11 @@ static struct error *claim(struct output *output)
 		mem_printf(".operf-%08lx.lock", crc32_z(0, (const uint8_t *)base, strlen(base)));
 	AUTO_FREE char *path = beside(output, name);
 	output->claim_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	int open_errno = errno;
+	if (output->claim_fd < 0 && open_errno == EACCES && access(path, F_OK) == 0)
+		return error_create("cannot create %s: another user holds or has left %s",
+				    output->path, path);
+	errno = open_errno;
 	if (output->claim_fd < 0)
 		return error_from_errno("cannot create %s", output->path);
 	TRY(lock(output->claim_fd, output->path));

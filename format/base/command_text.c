@@ -22,11 +22,11 @@ static const struct program_option {
 	const char *programs, *option;
 	bool is_only_joined; /* mysql -p alone asks for the password */
 } program_options[] = {
-	{"@(mysql*|mariadb*)", "-p", true},
-	{"@(7z|7za|7zr|rar|unrar)", "-p", true},
-	{"@(sshpass|mongo*|login|cqlsh)", "-p", false},
-	{"@(zip|unzip|sqlcmd|bcp|ipmitool|mosquitto_*)", "-P", false},
-	{"@(redis-*|valkey-*)", "-a", false},
+	{"mysql* mariadb*", "-p", true},
+	{"7z 7za 7zr rar unrar", "-p", true},
+	{"sshpass mongo* login cqlsh", "-p", false},
+	{"zip unzip sqlcmd bcp ipmitool mosquitto_*", "-P", false},
+	{"redis-* valkey-*", "-a", false},
 	{"ldap*", "-w", false},
 	{"openssl", "-k", false},
 	{"openssl", "-K", false},
@@ -179,13 +179,28 @@ static bool announces_secret(const char *word)
 		(strcasestr(word, "password") || strcasestr(word, "secret_")));
 }
 
+/* A name in the list may end in a star. fnmatch() is too slow for each word of a long command. */
+static bool is_listed(const char *list, const char *name)
+{
+	for (const char *next = list; *next; next += *next == ' ') {
+		const char *rest = name;
+		for (; *next && *next != ' ' && *next == *rest; next++)
+			rest++;
+		if (*next == '*' || (!*rest && (!*next || *next == ' ')))
+			return true;
+		while (*next && *next != ' ')
+			next++;
+	}
+	return false;
+}
+
 static const char *find_option_value(struct masker *masker, const char *word)
 {
+	const char *name = path_base_name(word);
 	for (size_t i = 0; i < COUNT_OF(program_options); i++) {
 		const struct program_option *known = &program_options[i];
 		if (!masker->has_program[i]) {
-			masker->has_program[i] = strlen(path_base_name(word)) < MAX_NAME &&
-						 matches(known->programs, path_base_name(word));
+			masker->has_program[i] = is_listed(known->programs, name);
 		} else if (text_starts_with(word, known->option)) {
 			const char *value = word + strlen(known->option);
 			if (*value && (known->option[1] != '-' || *value++ == '='))
@@ -206,7 +221,7 @@ static char *mask_word(struct masker *masker, const char *word, bool is_first, i
 	bool has_words = strpbrk(word, SPACES);
 	bool is_script = masker->expects_script && has_words;
 	masker->expects_secret = (!is_first || *word == '-') && announces_secret(word);
-	masker->expects_script = strlen(word) < 6 && matches("-*([a-z])c", word);
+	masker->expects_script = *word == '-' && strlen(word) < 6 && matches("-*([a-z])c", word);
 	/* "Authorization: Bearer VALUE" has two words to come. */
 	if (is_secret && strcasecmp(word, "bearer") != 0 && strcasecmp(word, "basic") != 0) {
 		masker->expects_secret = false;
@@ -247,7 +262,7 @@ static char *mask_line(const char *line, int depth)
 		else
 			text_put_word(&out, masked,
 				      length != strlen(text) &&
-					      strpbrk(masked, SEPARATORS "'\"\\"));
+					      strpbrk(masked, SEPARATORS "'\"\\$`<>()?#"));
 	}
 	buffer_put_u8(&out, 0);
 	return (char *)out.items;

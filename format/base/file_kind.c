@@ -59,15 +59,30 @@ bool path_is_c_source(const char *path)
 	return has_extension(path, " c h cc cp cpp cxx c++ hh hp hpp hxx h++ tcc txx tpp ipp inl ");
 }
 
+bool path_is_script(const char *path)
+{
+	return has_extension(path,
+			     " js mjs cjs jsx ts mts cts tsx py rb pl pm php lua jl r exs el ");
+}
+
 bool path_is_source_like(const char *path)
 {
-	return path_is_c_source(path) ||
+	return path_is_c_source(path) || path_is_script(path) ||
 	       has_extension(path, " inc def i ii ixx cppm icc cu cuh cl ispc m mm s sx asm nasm y "
 				   "yy ypp l ll lex lpp rl re gperf f for ftn f77 f90 f95 f03 f08 "
 				   "rs go d di zig nim v vala swift adb ads pas pp ml mli mll mly "
 				   "hs lhs cr odin cob cbl java kt kts scala groovy clj cljc cs fs "
-				   "js mjs cjs jsx ts mts cts tsx wat py pyx pxd pxi rb pl pm xs "
-				   "php lua jl r erl hrl ex exs dart lisp scm el ");
+				   "wat pyx pxd pxi xs erl hrl ex dart lisp scm ");
+}
+
+bool path_may_be_source(const char *path)
+{
+	return strchr(path_base_name(path), '.') && !strstr(path, "/.") &&
+	       !has_extension(path,
+			      " txt md log csv tsv json yml yaml toml xml ini cfg cnf conf config "
+			      "properties env pem key crt pub p12 pfx jks gpg asc kdbx db "
+			      "sqlite sql dat data bin bak old orig sh secret secrets token "
+			      "tfvars tfstate pdf doc docx xls xlsx eml gz zip tar opa ");
 }
 
 bool path_is_within(const char *path, const char *directory)

@@ -16,9 +16,12 @@ enum file_kind {
 
 enum file_kind file_kind_of(int fd);
 
-/* These three look only at the name. */
+/* These look only at the name. */
 bool path_is_source_like(const char *path);
 bool path_is_c_source(const char *path);
+bool path_is_script(const char *path);
+/* It is not hidden, and has an extension that is not known as one of data or settings. */
+bool path_may_be_source(const char *path);
 /* Whether it is the directory, or beneath it. Both are absolute, with no links. */
 bool path_is_within(const char *path, const char *directory);
 

@@ -134,6 +134,20 @@ static struct error *check_replaceable(const char *path, struct output_guard gua
 		    : NULL;
 }
 
+static const char *identify_word(void *words, const char *path, const struct stat *status)
+{
+	(void)path;
+	for (char **word = words; *word; word++)
+		if (file_is_at(status, *word))
+			return "an input of the command";
+	return NULL;
+}
+
+struct output_guard output_guard_of_command(char **words)
+{
+	return (struct output_guard){identify_word, words};
+}
+
 static struct error *open_stream(struct output_file *file, const char *path)
 {
 	struct stat status;
@@ -158,8 +172,7 @@ struct error *output_file_open(struct output_file *file, const char *path,
 	}
 	struct stat status;
 	bool exists = stat(path, &status) == 0;
-	/* A rename would get past a file's write protection. */
-	if (exists ? faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0 : errno != ENOENT)
+	if (!exists && errno != ENOENT)
 		return error_from_errno("cannot write %s", path);
 	if (exists && S_ISBLK(status.st_mode))
 		return error_create("%s is a disk, and will not be overwritten", path);
@@ -168,6 +181,11 @@ struct error *output_file_open(struct output_file *file, const char *path,
 	AUTO_FREE char *target = follow_links(path);
 	if (!target || (exists && !S_ISREG(status.st_mode)))
 		return open_stream(file, path);
+	/* A rename would get past write protection, and past fs.protected_regular. */
+	AUTO_CLOSE int probe =
+		exists ? open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600) : -1;
+	if (exists && probe < 0)
+		return error_from_errno("cannot write %s", path);
 	TRY(output_file_create(file, target, path, ROLE_REPORT));
 	if (!exists)
 		return NULL;

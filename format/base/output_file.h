@@ -27,6 +27,9 @@ struct output_guard {
 	void *context;
 };
 
+/* It identifies the files among the words, which end with NULL. */
+struct output_guard output_guard_of_command(char **words);
+
 /*
  * For a file that the user has named; NULL and "-" mean stdout. It replaces no program, recording
  * or source, and nothing that the guard identifies. An earlier file passes on its mode and owner.

@@ -78,7 +78,8 @@ def build(source, text=PROGRAM, *flags, compiler="gcc", **facts):
     source.parent.mkdir(parents=True, exist_ok=True)
     source.write_bytes(text.encode())
     program = source.with_name("app")
-    run(compiler, "-O1", "-g", *flags, "-o", program, "-xc", source)
+    run(compiler, "-O1", "-g", *flags, "-o", program, "-xc++" if source.suffix == ".cc" else "-xc",
+        source)
     image, (start, size) = image_of(program), functions_of(program)["work"]
     return opa.write(source.with_name("run.opa"), [
         opa.Sample((nameless_frame(image, start + i),), thread=facts.get("host", "demo"))

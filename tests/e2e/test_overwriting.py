@@ -59,6 +59,10 @@ class Files(Case):
         each(self, lambda tool: self.assert_spared(tool, "main.txt", "redacted.opa"),
              lambda tool: tool.writes == REPORT and "IN" in tool.words)
 
+    def test_an_input_of_a_counted_command(self):
+        pathlib.Path("data").write_text("figures")
+        self.assert_refused("an input", "ocount", "-e", "task-clock", "-f", "./data", "cat", "data")
+
     def test_the_default_names(self):
         for tool, name in (("opgprof", "gmon.out"), ("opview", "opview.html")):
             os.symlink("app", name)

@@ -11,9 +11,9 @@ from harness import Case, eventually, functions_of, image_of, nameless_frame, ro
 from outputs import HOT, PROGRAM, build, each, output_of
 
 
-def save(text, age=1000):
+def save(text, age=1000, name="app.c"):
     """As tar and rsync -a do it, once the file system's clock has moved on from the build."""
-    source = pathlib.Path("app.c")
+    source = pathlib.Path(name)
     eventually(lambda: source.write_bytes(text.encode())
                and source.stat().st_ctime > int(os.stat("app").st_mtime * 100 + 1) / 100)
     os.utime(source, (time.time() - age,) * 2)
@@ -54,6 +54,7 @@ class Versions(Case):
             self.assert_differs(recording)
         save(PROGRAM)
         self.assert_listed(recording)
+        self.assertIn("no checksum", run("opannotate", "-s", recording).stderr)
 
     def test_functions_that_macros_make_are_no_sign_of_an_edit(self):
         text = ("#define define(name) __attribute__((noinline)) int name##_one(void)\n"
@@ -61,6 +62,15 @@ class Versions(Case):
                 "#define old new\nint old(void) { return 2; }\n" + PROGRAM)
         recording = build("app.c", text)
         save(text)
+        self.assert_listed(recording)
+
+    def test_members_of_templates_are_declared_above_their_names(self):
+        text = ("template <class T> struct Box { int get(); };\ntemplate <class T> int Box<T>::\n"
+                "get() { return 1; }\n" + 'extern "C" {\n' + PROGRAM + "}\n"
+                "template <class T> struct Bag { int put(); };\ntemplate <class T>\nint Bag<T>::\n"
+                "put() { return 1; }\ntemplate struct Box<int>;\ntemplate struct Bag<int>;\n")
+        recording = build("app.cc", text)
+        save(text, name="app.cc")
         self.assert_listed(recording)
 
     def test_a_bundle_remembers_and_the_right_version_is_preferred(self):

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "format/base/file_kind.h"
 #include "format/base/text.h"
@@ -109,7 +110,11 @@ static enum line_look look_at(struct text_line line, struct text_line wanted)
 		may_hide |= (is_call && is_first) ||
 			    (is_upper_case(name) && (is_call || (is_first && rest.length < 2)));
 	}
-	if (may_hide)
+	/* gcc declares a template's member where its qualifier starts, which may be lines above. */
+	if (may_hide ||
+	    (line.length > 1 && strchr(":,", line.text[line.length - 1]) &&
+	     !memchr(line.text, '(', line.length) && memchr(line.text, '<', line.length)) ||
+	    (line.length > 1 && memcmp(line.text + line.length - 2, "::", 2) == 0))
 		return LINE_MAY_HIDE_NAME;
 	return memchr(line.text, '(', line.length) ? LINE_HAS_BRACKET : LINE_IS_OTHER;
 }
@@ -118,7 +123,8 @@ static void match_declarations(const struct source *source, const struct source_
 			       struct source_match *match)
 {
 	AUTO(interner_deinit) struct interner functions = {0};
-	bool has_listed = false;
+	uint32_t last_found = 0, last_moved = 0;
+	bool has_listed = false, is_c_source = path_is_c_source(source->path);
 	array_for_each(declaration, &facts->declarations) {
 		struct text_line name = bare_name(declaration->name);
 		uint32_t line = declaration->line, unused;
@@ -128,6 +134,8 @@ static void match_declarations(const struct source *source, const struct source_
 					      ? look_at(source->lines.items[line - 1], name)
 					      : LINE_IS_OTHER;
 		match->found += look == LINE_HAS_NAME;
+		if (look == LINE_HAS_NAME)
+			last_found = MAX(last_found, line);
 		if (look == LINE_HAS_NAME || look == LINE_MAY_HIDE_NAME)
 			continue;
 		if (!has_listed)
@@ -135,11 +143,15 @@ static void match_declarations(const struct source *source, const struct source_
 		has_listed = true;
 		if (interner_find(&functions, name.text, name.length, &unused)) {
 			++*(line ? &match->moved : &match->found);
+			last_moved = MAX(last_moved, line);
 		} else if (line && declaration->is_c) {
-			match->absent++;
+			match->absent += is_c_source;
 			match->is_unrelated |= look == LINE_IS_OTHER;
 		}
 	}
+	/* An edit moves all that follows it. */
+	match->is_shifted =
+		last_moved > last_found || (match->moved > 1 && match->moved > match->found / 4);
 	match->is_unrelated &= !match->found && !match->moved;
 }
 
@@ -189,6 +201,6 @@ bool source_match_differs(const struct source_match *match, bool is_untouched)
 		return !match->is_identical;
 	if (is_untouched)
 		return match->moved > 1 && match->moved > match->found;
-	return match->moved || match->has_impossible_line || match->is_unrelated ||
-	       (match->absent > 1 && !match->found);
+	return match->is_shifted || match->has_impossible_line ||
+	       (match->is_unrelated && match->absent) || (match->absent > 1 && !match->found);
 }

@@ -6,8 +6,9 @@
 
 struct source_match {
 	bool has_checksum, is_identical;
-	/* Functions whose names are at their declared lines, only elsewhere, or nowhere. */
+	/* Functions whose names are at their declared lines, only elsewhere, or in C, nowhere. */
 	size_t found, moved, absent;
+	bool is_shifted;
 	/* None is found, and one is declared at a line that cannot be a declaration. */
 	bool is_unrelated;
 	/* Code is said to come from a blank line, a comment, or a line past the end. */

@@ -101,7 +101,7 @@ static struct authors authors_of(const struct profile *profile, const struct ima
 }
 
 enum source_ruling source_rule_apply(const struct profile *profile, const struct image *image,
-				     const char *real_path)
+				     const char *recorded_path, const char *real_path)
 {
 	const struct query *query = profile->query;
 	bool is_allowed = false;
@@ -120,6 +120,11 @@ enum source_ruling source_rule_apply(const struct profile *profile, const struct
 		return SOURCE_NOT_OWNERS;
 	if (has_name &&
 	    (is_in_project(real_path, ".") || is_in_project(real_path, profile->search.root)))
+		return SOURCE_IN_PROJECT;
+	/* One's own JIT may be for any language. */
+	if (authors.are_known && image->stored.owner == 1ULL + geteuid() && *recorded_path != '/' &&
+	    path_may_be_source(real_path) && is_in_project(real_path, ".") &&
+	    file_is_public_in(real_path, "."))
 		return SOURCE_IN_PROJECT;
 	return has_name && authors.are_known ? SOURCE_NEEDS_TEXT : SOURCE_NEEDS_CHECKSUM;
 }

@@ -265,6 +265,8 @@ static bool is_admitted(struct sources *sources, struct image *image, const stru
 	if (ruling == SOURCE_NEEDS_TEXT && !match->is_identical)
 		return match->found || match->moved ||
 		       (!match->is_unrelated && has_proven_neighbour(sources, image, source->path));
+	if (ruling == SOURCE_IN_PROJECT && !match->is_identical)
+		return !match->is_unrelated || !path_is_script(source->path);
 	return ruling != SOURCE_NEEDS_CHECKSUM || match->is_identical;
 }
 
@@ -275,7 +277,7 @@ static struct source examine(struct sources *sources, struct image *image,
 	struct profile *profile = sources->profile;
 	struct source source = {.path = real_path};
 	const struct source_facts *facts = facts_of(sources, image, recorded_path);
-	enum source_ruling ruling = source_rule_apply(profile, image, real_path);
+	enum source_ruling ruling = source_rule_apply(profile, image, recorded_path, real_path);
 	if (ruling == SOURCE_NOT_OWNERS)
 		withhold(profile, &source, image, "the user that this belongs to cannot read it");
 	else if (ruling == SOURCE_NEEDS_CHECKSUM && !(facts && facts->md5))
@@ -287,15 +289,15 @@ static struct source examine(struct sources *sources, struct image *image,
 	struct source_match match = source_match_text(&source, facts);
 	bool is_untouched =
 		!is_later(status.st_ctim, build_time(image)) && file_is_at(&status, recorded_path);
-	if (!is_admitted(sources, image, &source, ruling, &match) ||
-	    (ruling == SOURCE_IN_PROJECT && match.is_unrelated && is_untouched &&
-	     !match.is_identical))
+	if (!is_admitted(sources, image, &source, ruling, &match))
 		withhold(profile, &source, image, unproven);
 	else if ((ruling != SOURCE_NAMED_BY_USER || match.has_checksum) &&
 		 source_match_differs(&match, is_untouched))
 		set_differing(profile, &source, image);
 	else if (!match.is_identical && is_later(status.st_mtim, build_time(image)))
 		source.older_image = image;
+	else if (!match.is_identical && ruling != SOURCE_ADMITTED && image->binary)
+		source.was_rewritten = !is_untouched && file_is_at(&status, recorded_path);
 	return source;
 }
 
@@ -394,6 +396,11 @@ bool source_read(struct sources *sources, struct source *source)
 			notes,
 			"warning: %s is newer than %s, so the counts may stand at the wrong lines",
 			source->path, source->older_image->stored.path);
+	else if (source->was_rewritten)
+		notes_add(notes,
+			  "note: %s was put in place after the build, which has no checksum to "
+			  "confirm it",
+			  source->path);
 	return source->state == SOURCE_USABLE;
 }
 
