@@ -74,6 +74,8 @@ static struct error *open_archive(struct recorder *recorder, uint64_t start_ns)
 static void name_archive(struct recorder *recorder)
 {
 	struct error *error = output_commit(&recorder->output);
+	if (recorder->output.notice)
+		notes_add(recorder->notes, "%s", recorder->output.notice);
 	recorder->has_misnamed |= error != NULL;
 	if (error) {
 		AUTO_FREE char *outcome = mem_printf("recording to %s", recorder->output.path);

@@ -4,6 +4,7 @@ support = static_library('support', 'unit/support.c', dependencies: [cmocka, for
 foreach name : [
   'archive',
   'base',
+  'command_text',
   'damage',
   'deep_stacks',
   'jit',

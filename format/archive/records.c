@@ -1,4 +1,5 @@
 #include "format/archive/records.h"
+#include "format/base/command_text.h"
 
 /* Number and text fields are described by tables, which serve both writing and parsing. */
 enum field_type {
@@ -62,9 +63,13 @@ enum {
 	TAG_IMAGE_CONTENTS
 };
 static const struct field image_fields[] = {
-	NUMBER(1, opa_image, kind),         TEXT(2, opa_image, path),
-	TEXT(3, opa_image, problem),        NUMBER(4, opa_image, elf_machine),
-	NUMBER(5, opa_image, mtime_unix_s), {0},
+	NUMBER(1, opa_image, kind),
+	TEXT(2, opa_image, path),
+	TEXT(3, opa_image, problem),
+	NUMBER(4, opa_image, elf_machine),
+	NUMBER(5, opa_image, mtime_unix_s),
+	NUMBER(15, opa_image, owner),
+	{0},
 };
 
 enum {
@@ -124,13 +129,10 @@ enum {
 	TAG_PART_USE = 7
 };
 static const struct field part_fields[] = {
-	NUMBER(1, opa_part, of.role),
-	TEXT(2, opa_part, of.path),
-	NUMBER(3, opa_part, of.size),
-	NUMBER(4, opa_part, of.checksum),
-	NUMBER(5, opa_part, of.is_stale),
-	NUMBER(6, opa_part, start),
-	{0},
+	NUMBER(1, opa_part, of.role),     TEXT(2, opa_part, of.path),
+	NUMBER(3, opa_part, of.size),     NUMBER(4, opa_part, of.checksum),
+	NUMBER(5, opa_part, of.is_stale), NUMBER(6, opa_part, start),
+	NUMBER(8, opa_part, of.access),   {0},
 };
 
 static const struct field use_fields[] = {TEXT(2, opa_use, path), {0}};
@@ -356,6 +358,8 @@ bool record_parse_recording(struct cursor body, struct arena *arena, struct opa_
 	if (find_number(body, TAG_RECORDING_MAJOR) != OPA_MAJOR ||
 	    !parse_fields(body, recording_fields, arena, ret))
 		return false;
+	/* Recorders before format 1.3 stored secrets. */
+	ret->command = arena_take(arena, command_mask_secrets(ret->command));
 	struct opa_event events[OPA_MAX_EVENTS];
 	struct cursor value;
 	for (uint64_t tag; record_next(&body, &tag, &value);)

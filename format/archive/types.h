@@ -129,6 +129,7 @@ struct opa_image {
 	struct identity identity;
 	uint64_t elf_machine;
 	uint64_t mtime_unix_s;
+	uint64_t owner; /* of a JIT image: 1 + its process's user id; 0 if unknown */
 	struct code_layout layout;
 	const void *contents; /* the whole image, if it exists in no file */
 	size_t contents_size;
@@ -259,13 +260,26 @@ struct opa_use {
 	const char *path;
 };
 
+enum opa_staleness {
+	OPA_SOURCE_NEWER = 1, /* than what was built from it */
+	OPA_SOURCE_DIFFERS,   /* so its text is left out */
+};
+
+/* Who could read the original of an attachment. */
+enum opa_access {
+	OPA_ACCESS_UNKNOWN,
+	OPA_ACCESS_PUBLIC,
+	OPA_ACCESS_PRIVATE,
+};
+
 /* A file that a bundle carries. */
 struct opa_attachment {
 	uint64_t role; /* an opa_role, or one that a later version adds */
 	const char *path;
 	uint64_t size;
 	uint64_t checksum; /* of a source: equal ones are the same file */
-	uint64_t is_stale; /* of a source: it was newer than what was built from it */
+	uint64_t is_stale; /* of a source: 0 or an opa_staleness */
+	uint64_t access;   /* an opa_access */
 	const struct opa_use *uses;
 	size_t use_count;
 };

@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
+#include "format/base/output_file.h"
 #include "record/host.h"
 #include "record/launcher.h"
 #include "record/ocount/attach.h"
@@ -16,7 +17,7 @@ struct run {
 	int signal_fd;
 	struct counters counters;
 	struct count_report report;
-	FILE *file; /* NULL for stdout */
+	struct output_file file;
 	uint64_t start_ns;
 };
 
@@ -24,8 +25,7 @@ static void run_deinit(struct run *run)
 {
 	counters_deinit(&run->counters);
 	array_deinit(&run->report.rows);
-	if (run->file)
-		fclose(run->file);
+	output_file_deinit(&run->file);
 }
 
 static const char *find_program(const char *name, struct arena *arena)
@@ -58,8 +58,8 @@ static struct error *start(struct run *run)
 	if (!error || request->is_verbose)
 		command_say_notes(&ocount_command, &notes);
 	TRY(error);
-	if (request->output_path && !(run->file = fopen(request->output_path, "we")))
-		return error_from_errno("cannot write %s", request->output_path);
+	TRY(output_file_open(&run->file, request->output_path,
+			     output_guard_of_command(request->command)));
 	describe_subject(request, &run->report);
 	/* Drops what was counted while the others were being opened. */
 	TRY(counters_read(&run->counters, false, &run->report.rows));
@@ -102,7 +102,7 @@ static bool wait_until(struct run *run, uint64_t deadline_ns)
 static struct error *print_counts(struct run *run)
 {
 	struct count_report *report = &run->report;
-	FILE *out = run->file ? run->file : stdout;
+	FILE *out = run->file.stream;
 	TRY(counters_read(&run->counters, report->id_heading != NULL, &report->rows));
 	report->duration_ns = host_time_ns(CLOCK_MONOTONIC) - run->start_ns;
 	if (run->request->interval_ns)
@@ -111,10 +111,7 @@ static struct error *print_counts(struct run *run)
 		count_report_print_brief(report, out);
 	else
 		count_report_print_table(report, out);
-	if (fflush(out) != 0 || ferror(out))
-		return error_from_errno("cannot write %s",
-					run->file ? run->request->output_path : "the output");
-	return NULL;
+	return output_file_publish(&run->file);
 }
 
 static struct error *count(struct run *run)

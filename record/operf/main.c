@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "format/archive/losses.h"
+#include "record/host.h"
 #include "record/launcher.h"
 #include "record/operf/options.h"
 
@@ -94,6 +95,21 @@ static void say_command_outcome(const struct recorder *recorder, int wait_status
 			  survivors);
 }
 
+/* A mistyped command must not cost the earlier recording. */
+static bool withdraw_if_failed_at_once(struct recorder *recorder, const struct launcher *launcher)
+{
+	if (!launcher->has_ended || !launcher->wait_status ||
+	    recorder->pipeline.totals.samples >= 100 ||
+	    host_time_ns(CLOCK_MONOTONIC) - recorder->start_ns >= 2000000000 ||
+	    !output_withdraw(&recorder->output, recorder->notes))
+		return false;
+	notes_add(recorder->notes,
+		  "the command failed at once, so this run is dropped and the earlier %s is back",
+		  recorder->output.path);
+	say_remarks(recorder);
+	return true;
+}
+
 static int record_command(struct recorder *recorder, struct launcher *launcher)
 {
 
@@ -120,7 +136,8 @@ static int record_command(struct recorder *recorder, struct launcher *launcher)
 		else
 			notes_add(recorder->notes,
 				  "the time is up; the command runs on, unrecorded");
-		say_outcome(recorder);
+		if (!withdraw_if_failed_at_once(recorder, launcher))
+			say_outcome(recorder);
 	}
 	/* Neither our trouble nor our time limit is a reason to end the command. */
 	while (!launcher->has_ended)

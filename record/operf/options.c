@@ -34,7 +34,7 @@ static const struct option_spec specs[] = {
 	{"events", 'e', "SPEC[,SPEC]", "sample NAME[:COUNT[:MASK[:KERNEL[:USER]]]]; see ophelp"},
 	{"rotate", OPTION_ROTATE, "SECONDS", "start a new archive, named by its time, this often"},
 	{"keep", OPTION_KEEP, "SIZE", "delete the oldest of those beyond SIZE, such as 500M"},
-	{"output-file", 'o', "FILE", "record to FILE; an existing one becomes FILE.old"},
+	{"output-file", 'o', "FILE", "record to FILE; an existing archive becomes FILE.old"},
 	{"session-dir", 'd', "DIR", "record into DIR, which must exist (./oprofile_data)"},
 	{"append", 'a', NULL, "add to the existing recording"},
 	{"frequency", 'F', "HZ", "samples for each second of CPU time (1000)"},

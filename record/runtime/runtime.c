@@ -33,6 +33,9 @@ struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, co
 	context->origin->init_target(context->origin, &runtime->target, pid, seen_ns);
 	AUTO_FREE char *path = mem_printf("%u.jo", pid);
 	jit_image_init(&runtime->image, path, application ? application->stored.elf_machine : 0);
+	if (runtime->target.root_fd >= 0)
+		runtime->image.sampled.owner = runtime->image.named.owner =
+			1ULL + runtime->target.uid;
 	runtime->names = (struct late_names){
 		.context = context, .image = &runtime->image, .runtime = runtime->number};
 	readings_init(&runtime->readings, context);

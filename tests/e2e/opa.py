@@ -310,7 +310,7 @@ def file_header(major=1):
 
 
 def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost", start=0,
-          arcs=(), records=b"", is_salvaged=False):
+          arcs=(), records=b"", is_salvaged=False, command=""):
     """Spells every stack out in full, which is valid, though not small."""
     columns = collections.defaultdict(bytearray)
     images, tick_of, weight_of = {}, collections.Counter(), collections.Counter()
@@ -354,7 +354,7 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
         columns[0] += tagged(4, {1: kind, 2: count})
     columns[0] += records
     facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 10: start, 11: 1,
-             12: split}
+             12: split, **({7: command} if command else {})}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(
         tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 7: 1, 8: 1})
         for e in events)

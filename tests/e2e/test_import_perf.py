@@ -358,7 +358,7 @@ class BadInput(Case):
             self.assertEqual(info(archive)["complete"], "yes" if words == "description" else "no")
 
     def test_refusals_leave_the_output_alone(self):
-        pathlib.Path("out.opa").write_text("earlier")
+        pathlib.Path("out.opa").write_bytes(opa.file_header())
         for data, words in ((b"", "empty"), (b"a text of some length", "not a perf.data"),
                             (b"2ELIFREP" + bytes(99), "byte order"), (self.WHOLE[:150], "header"),
                             (pd.file_form([self.EVENT], self.RECORDS, {pd.DIRECTORY: pd.words(1)}),
@@ -372,7 +372,7 @@ class BadInput(Case):
         self.assertEqual(sorted(os.listdir()), ["in.data", "out.opa"])
         pathlib.Path("in.data").write_bytes(self.WHOLE)
         run("opimport", "-o", "out.opa", "in.data")
-        self.assertEqual(pathlib.Path("out.opa.old").read_text(), "earlier")
+        self.assertEqual(pathlib.Path("out.opa.old").read_bytes(), opa.file_header())
 
     def test_changed_bytes_give_a_sound_archive_or_an_error(self):
         chance = random.Random(1)

@@ -158,7 +158,8 @@ class Commands(Case):
 
     def test_redacting(self):
         recording = build("home/wilhelmina/hush hush/wilhelmina.c", host="db7", command="launch")
-        script = opa.Frame(opa.Image("/skunk/lib.so", b"\1" * 20), "JS:*tick /skunk/a.js:3", 0, 8, 0)
+        image = opa.Image("/skunk/lib.so", b"\1" * 20)
+        script = opa.Frame(image, "JS:*tick /skunk/a.js:3", 0, 8, 0)
         other = opa.write(self.here / "other.opa", [opa.Sample((script,), process="at db7")],
                           host="db7")
 

@@ -108,10 +108,8 @@ class Files(Recording):
     def test_nothing_is_overwritten(self):
         pathlib.Path("notes").write_text("precious words, more than a header's worth")
         self.assert_refused("not an opkit archive", "operf", "-a", "-o", "notes", "true", status=2)
-        run("operf", "-o", "notes", "true")
-        self.assertTrue(pathlib.Path("notes.old").read_text().startswith("precious"))
         os.mkfifo("pipe")
-        os.symlink("notes.old", "link")
+        os.symlink("notes", "link")
         for path in ("pipe", "link", "."):
             self.assert_refused("not a regular file", "operf", "-o", path, "true", status=2)
 

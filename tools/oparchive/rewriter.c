@@ -1,7 +1,7 @@
 #include "tools/oparchive/rewriter.h"
 
 #include "tools/oparchive/stored_frames.h"
-#include "tools/query/replay.h"
+#include "tools/query/sharing.h"
 
 struct rewriter {
 	struct packer *packer;
@@ -29,13 +29,6 @@ static void rewriter_deinit(struct rewriter *rewriter)
 	array_deinit(&rewriter->stack);
 }
 
-static void redact_recording(struct redactor *redactor, struct opa_recording *recording)
-{
-	recording->host = redact_host(redactor, recording->host);
-	recording->kernel_release = redact_words(redactor, recording->kernel_release);
-	recording->command = recording->vmlinux = "";
-}
-
 static struct error *begin_recording(struct rewriter *rewriter)
 {
 	struct packer *packer = rewriter->packer;
@@ -43,9 +36,8 @@ static struct error *begin_recording(struct rewriter *rewriter)
 		TRY(opa_writer_finish(packer->writer, rewriter->duration_ns, true));
 	opa_writer_destroy(packer->writer);
 	packer->writer = NULL;
-	rewriter->recording = rewriter->input->recording;
-	if (packer->redactor)
-		redact_recording(packer->redactor, &rewriter->recording);
+	rewriter->recording =
+		sharing_recording(packer->profile->query, &rewriter->input->recording);
 	TRY(opa_writer_create(rewriter->output->fd, rewriter->output->path, &rewriter->recording,
 			      &packer->writer));
 	rewriter->is_begun = true;

@@ -19,6 +19,7 @@ struct opa_image *stored_image(struct stored_frames *stored, const struct image 
 	*copy = arena_copy(&stored->arena, &image->stored, sizeof(image->stored));
 	(*copy)->slot = (struct opa_slot){0};
 	(*copy)->path = redact_path(redactor, image->stored.path);
+	(*copy)->owner = redactor ? 0 : image->stored.owner;
 	if (redactor && *image->stored.problem)
 		(*copy)->problem = "the reason has been redacted";
 	return *copy;

@@ -7,7 +7,7 @@
 #include "tools/query/classes.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
-#include "tools/query/replay.h"
+#include "tools/query/sharing.h"
 
 enum {
 	NS_PER_SECOND = 1000000000,
@@ -179,7 +179,7 @@ struct error *jsonl_write(const struct export_job *job)
 {
 	AUTO(row_writer_deinit) struct row_writer writer = {.job = job};
 	struct error *error =
-		profile_replay(job->profile, &(struct replay){.on_sample = put_row,
+		sharing_replay(job->profile, &(struct replay){.on_sample = put_row,
 							      .listener.context = &writer,
 							      .is_cancelled = &writer.has_failed});
 	write_pending(&writer);

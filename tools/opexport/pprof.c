@@ -4,7 +4,7 @@
 
 #include "tools/opexport/pprof_tables.h"
 #include "tools/query/classes.h"
-#include "tools/query/replay.h"
+#include "tools/query/sharing.h"
 #include "tools/query/tally.h"
 
 enum {
@@ -228,8 +228,10 @@ static void put_times(struct collector *collector)
 static void put_comments(struct pprof_tables *tables)
 {
 	array_for_each(note, &tables->job->profile->query->notes.lines.keys)
-		protobuf_put_number(&tables->pending, PPROF_COMMENT,
-				    pprof_stored_string(tables, note->bytes));
+		protobuf_put_number(
+			&tables->pending, PPROF_COMMENT,
+			pprof_stored_string(
+				tables, sharing_note(tables->job->profile->query, note->bytes)));
 }
 
 static const struct image *busiest_program(const struct collector *collector)
@@ -248,7 +250,7 @@ struct error *pprof_write(const struct export_job *job)
 	AUTO(collector_deinit)
 	struct collector collector = {.samples.width = 1, .programs.width = 1};
 	TRY(pprof_tables_init(&collector.tables, job));
-	TRY(profile_replay(job->profile, &(struct replay){.on_sample = count_sample,
+	TRY(sharing_replay(job->profile, &(struct replay){.on_sample = count_sample,
 							  .listener.on_recording = hear_recording,
 							  .listener.context = &collector,
 							  .on_archive_end = end_archive}));

@@ -7,8 +7,8 @@
 #include "tools/opreport/tree.h"
 #include "tools/opreport/xml.h"
 #include "tools/query/classes.h"
-#include "tools/query/layout.h"
 #include "tools/query/profile_load.h"
+#include "tools/query/report_file.h"
 
 enum {
 	EXIT_REGRESSION = 2
@@ -69,9 +69,11 @@ static struct error *run_single(const struct report_options *options)
 		TRY(counters_check(&report));
 	if (options->calls)
 		TRY(calls_check(&report));
-	TRY(output_open(options->output_path, &report.out));
+	struct output_file file = {0};
+	TRY(report_file_open(&file, options->output_path, &profile, NULL));
+	report.out = file.stream;
 	print_single(&report);
-	return output_close(report.out, options->output_path, NULL);
+	return output_file_finish(&file, NULL);
 }
 
 /* Whatever is missing from a recording makes it look fast. */
@@ -103,9 +105,11 @@ static struct error *run_differential(const struct report_options *options, bool
 	struct report new = report_of(options, &new_profile);
 	AUTO(pairing_deinit) struct pairing pairing;
 	TRY(pairing_init(&pairing, &old, &new));
-	TRY(output_open(options->output_path, &new.out));
+	struct output_file file = {0};
+	TRY(report_file_open(&file, options->output_path, &new_profile, &old_profile));
+	new.out = file.stream;
 	*regression_ret = difference_print(&old, &new, &pairing);
-	return output_close(new.out, options->output_path, NULL);
+	return output_file_finish(&file, NULL);
 }
 
 int main(int argc, char **argv)

@@ -7,6 +7,7 @@
 #include "tools/opview/label.h"
 #include "tools/query/code.h"
 #include "tools/query/naming.h"
+#include "tools/query/sharing.h"
 
 enum {
 	MAX_SHOWN_WHOLE = 250, /* instructions */
@@ -70,7 +71,8 @@ static char *origin_of(struct lister *lister, uint64_t addr)
 	if (!at.file || !at.line || (at.file == last.file && at.line == last.line))
 		return NULL;
 	lister->last_position = at;
-	return mem_printf("%s:%u", path_base_name(at.file), at.line);
+	struct redactor *redactor = excerpt->sources->profile->query->redactor;
+	return mem_printf("%s:%u", redact_words(redactor, path_base_name(at.file)), at.line);
 }
 
 /* objdump ends a jump or a call with <SYMBOL+OFFSET>, which may be long. The caller frees it. */
@@ -154,7 +156,9 @@ static void add_piece(struct function_excerpt *excerpt, struct piece piece, cons
 	size_t first;
 	struct error *error = piece_reader_read(&lister.reader, lister.reader.pieces.items, &first);
 	if (error) {
-		excerpt->excuse = arena_strdup(&excerpt->sources->profile->arena, error->message);
+		excerpt->excuse = arena_strdup(
+			&excerpt->sources->profile->arena,
+			sharing_note(excerpt->sources->profile->query, error->message));
 		notes_add_warning(excerpt->sources->profile->search.notes, error,
 				  "the page lacks that assembly");
 		return;

@@ -1,6 +1,7 @@
 #include "tools/opview/facts.h"
 
 #include "tools/opview/json.h"
+#include "tools/query/sharing.h"
 
 static void put_events(struct buffer *json, const struct model *model)
 {
@@ -133,7 +134,7 @@ void facts_write(struct buffer *json, const struct model *model, const struct li
 		   model->query->specification.current.numbers[TAG_TIME].count);
 	json_open(json, "notes", '[');
 	array_for_each(line, &model->query->notes.lines.keys)
-		json_text(json, NULL, line->bytes);
+		json_text(json, NULL, sharing_note(model->query, line->bytes));
 	json_close(json, ']');
 	put_events(json, model);
 	put_recordings(json, model);

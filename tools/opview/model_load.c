@@ -5,6 +5,7 @@
 #include "tools/opview/functions.h"
 #include "tools/opview/samples.h"
 #include "tools/query/profile_load.h"
+#include "tools/query/sharing.h"
 #include "tools/query/tally.h"
 
 static void measure_heat(struct side *side)
@@ -94,6 +95,8 @@ struct error *model_load(struct model *model, unsigned needs)
 	model->first_side = model->query->specification.is_differential ? OLD : NEW;
 	for (int side = model->first_side; side < SIDES; side++)
 		TRY(load_side(model, side, needs));
+	sharing_redact(&model->sides[NEW].profile,
+		       model_is_differential(model) ? &model->sides[OLD].profile : NULL);
 	TRY(list_events(model));
 	TRY(samples_gather(model));
 	functions_gather(model);

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "format/base/buffer.h"
-#include "tools/query/replay.h"
+#include "tools/query/sharing.h"
 
 enum {
 	NS_PER_MS = 1000000
@@ -221,7 +221,7 @@ struct error *samples_gather(struct model *model)
 							   .on_loss = hear_loss,
 							   .context = &gatherer},
 					      .on_archive_end = hear_archive_end};
-		TRY(profile_replay(&model->sides[side].profile, &replay));
+		TRY(sharing_replay(&model->sides[side].profile, &replay));
 		place_recordings(model, side);
 	}
 	place_samples(model);

@@ -1,9 +1,7 @@
 #include "tools/query/layout.h"
 
 #include <inttypes.h>
-#include <stdio_ext.h>
 
-#include "format/archive/chunk.h"
 #include "tools/query/classes.h"
 
 struct percent_text layout_percent(double percent)
@@ -79,32 +77,4 @@ void layout_xml_text(FILE *out, const char *printable)
 		else
 			putc(*c, out);
 	}
-}
-
-static bool is_standard_output(const char *path)
-{
-	return !path || strcmp(path, "-") == 0;
-}
-
-struct error *output_open(const char *path, FILE **ret)
-{
-	/* With operf, -o names the archive, so this slip is an easy one. */
-	if (!is_standard_output(path) && file_is_archive(path))
-		return error_create("%s is a recording, and will not be overwritten; -o names the "
-				    "file to write",
-				    path);
-	*ret = !is_standard_output(path) ? fopen(path, "we") : stdout;
-	if (!*ret)
-		return error_from_errno("cannot write %s", path);
-	__fsetlocking(*ret, FSETLOCKING_BYCALLER);
-	return NULL;
-}
-
-struct error *output_close(FILE *out, const char *path, struct error *earlier)
-{
-	if (out == stdout)
-		return earlier;
-	bool failed = ferror(out);
-	failed |= fclose(out) != 0;
-	return failed && !earlier ? error_from_errno("cannot write %s", path) : earlier;
 }

@@ -22,9 +22,4 @@ void layout_json_string(FILE *out, const char *printable);
 /* Likewise, for an element or an attribute of XML or HTML. */
 void layout_xml_text(FILE *out, const char *printable);
 
-/* NULL and "-" mean stdout. Tools open it late, so that a failed run leaves an old file alone. */
-struct error *output_open(const char *path, FILE **ret);
-/* Passes on `earlier`, the error that writing has led to, if there is one. */
-struct error *output_close(FILE *out, const char *path, struct error *earlier);
-
 #endif

@@ -135,6 +135,7 @@ struct error *output_tree_link(const struct output_tree *tree, const char *path,
 	TRY(tree_file_create(&file, tree, path));
 	const char *temporary = file.output.temporary_path;
 	bool is_done = false;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): an error is never NULL */
 	if (unlink(temporary) != 0 || link(existing, temporary) != 0)
 		return error_from_errno("cannot write %s", file.output.shown);
 	TRY(check_place(&file, &is_done));
