@@ -311,7 +311,7 @@ def file_header(major=1):
 
 
 def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost", start=0,
-          arcs=(), records=b"", is_salvaged=False, more_facts=(), outcome=()):
+          arcs=(), records=b"", is_salvaged=False, command="", more_facts=(), outcome=()):
     """Spells every stack out in full, which is valid, though not small.
 
     The last two are further fields of the recording and of its outcome, by tag.
@@ -360,7 +360,7 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
         columns[0] += tagged(4, {1: kind, 2: count})
     columns[0] += records
     facts = {1: 1, 3: host, 5: "x86_64", 6: "Test CPU", 8: 2500000, 9: 4, 10: start, 11: 1,
-             12: split, **dict(more_facts)}
+             12: split, **({7: command} if command else {}), **dict(more_facts)}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(
         tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 6: e.frequency,
                     7: 1, 8: 1})
