@@ -37,7 +37,8 @@ struct account *accounts_get(struct accounts *accounts, uint32_t pid)
 	struct account *account = map_get(&accounts->living_by_pid, pid).pointer;
 	if (account)
 		return account;
-	account = mem_zeroed(1, sizeof(*account) + accounts->event_count * sizeof(*account->events));
+	account =
+		mem_zeroed(1, sizeof(*account) + accounts->event_count * sizeof(*account->events));
 	account->pid = pid;
 	array_push(&accounts->list, account);
 	map_put_pointer(&accounts->living_by_pid, pid, account);
@@ -101,7 +102,8 @@ void accounts_note_exit(struct accounts *accounts, const struct thread *thread, 
 	const struct process *process = thread->process;
 	struct account *account = accounts_get(accounts, process->pid);
 	uint64_t life_ns = time_ns - MIN(thread->birth_ns, time_ns);
-	int64_t tail_ns = (int64_t)MIN(life_ns, accounts->interval_ns / MAX(accounts->speed, 1) / 2);
+	int64_t tail_ns =
+		(int64_t)MIN(life_ns, accounts->interval_ns / MAX(accounts->speed, 1) / 2);
 	account->tails_ns += tail_ns;
 	account->fresh_tails_ns += tail_ns;
 	if (process->thread_count > process->leaving_threads + 1)
@@ -109,7 +111,8 @@ void accounts_note_exit(struct accounts *accounts, const struct thread *thread, 
 	snprintf(account->name, sizeof(account->name), "%s", process->name);
 	if (process->application)
 		account->application = copy_image(accounts, &process->application->stored);
-	close_account(accounts, account, time_ns);
+	if (process->pid != accounts->command_pid)
+		close_account(accounts, account, time_ns);
 }
 
 static void add_growth(struct cpu_time *sum, struct cpu_time from, struct cpu_time to)
@@ -144,9 +147,6 @@ static void read_account(struct accounts *accounts, struct account *account,
 void accounts_read(struct accounts *accounts)
 {
 	struct cpu_time of_children = {0};
-	struct cpu_time ours = cpu_time_of_our_children();
-	add_growth(&of_children, accounts->our_children, ours);
-	accounts->our_children = ours;
 	accounts->active_count = 0;
 	array_for_each(item, &accounts->list) {
 		struct account *account = *item;

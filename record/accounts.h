@@ -43,15 +43,15 @@ struct accounts {
 	bool needs_details;   /* user and kernel time, and that of children */
 	uint64_t interval_ns; /* between the samples of a running task */
 
-	unsigned speed; /* the factor of fast sampling while that is on, else 0 */
+	unsigned speed;               /* the factor of fast sampling while that is on, else 0 */
 	ARRAY(struct account *) list; /* parents before their children */
 	struct map living_by_pid;
 	struct event_takings takings[EVENTS_MAX];
 	/* Since the start. `charged` only grows, and lacks what ended with nobody waiting. */
 	struct cpu_time charged;
 	struct cpu_time awaited; /* already charged, and yet to turn up among a parent's children */
-	struct cpu_time our_children;
-	size_t active_count; /* of those that ran between the last two readings */
+	uint32_t command_pid;    /* its account stays open, as nobody waits for it meanwhile */
+	size_t active_count;     /* of those that ran between the last two readings */
 
 	struct interner image_keys;
 	ARRAY(struct opa_image *) images;

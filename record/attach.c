@@ -86,8 +86,9 @@ static struct error *look_once(struct attachment *attachment, const struct id_li
 		} else if (refusal && refusal != ESRCH) {
 			array_for_each(ring, attachment->rings)
 				ring_drop_threads(ring);
-			return refusal_to_attach(
-				refusal, pid, attachment->rings->count * (count_threads(&family) + 1));
+			return refusal_to_attach(refusal, pid,
+						 attachment->rings->count *
+							 (count_threads(&family) + 1));
 		}
 	}
 	return NULL;

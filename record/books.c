@@ -45,6 +45,7 @@ void books_start_command(struct books *books, uint32_t pid)
 {
 	books_start_running(books, &(struct id_list){0});
 	accounts_add_new(&books->accounts, pid, books->window_ns);
+	books->accounts.command_pid = pid;
 }
 
 void books_read(struct books *books)
@@ -140,8 +141,7 @@ static bool is_beyond_chance(const struct books *books, size_t event)
 	if (books->charges.source != CHARGED_TO_TASKS ||
 	    tails_ns(&books->accounts) < SHOWN_FROM * balance->window.charged)
 		variance += balance->window.variance;
-	return excess > 0 &&
-	       excess * excess > STANDARD_DEVIATIONS * STANDARD_DEVIATIONS * variance;
+	return excess > 0 && excess * excess > STANDARD_DEVIATIONS * STANDARD_DEVIATIONS * variance;
 }
 
 static void write_gap(struct books *books, size_t event, uint64_t until_ns)
@@ -200,7 +200,8 @@ static bool has_urgent_gap(const struct books *books)
 static bool is_even(const struct books *books)
 {
 	for (size_t event = 0; event < books->accounts.event_count; event++)
-		if (books->balances[event].gap > SHOWN_FROM / 2 * books->balances[event].window.charged)
+		if (books->balances[event].gap >
+		    SHOWN_FROM / 2 * books->balances[event].window.charged)
 			return false;
 	return true;
 }
@@ -215,10 +216,11 @@ static void note_counters(const struct books *books)
 			notes_add(remarks, "%s never got a hardware counter, so it has no samples",
 				  name);
 		else if (part < MULTIPLEXED_BELOW)
-			notes_add(remarks,
-				  "%s was multiplexed, and had a hardware counter for %.0f%% of the "
-				  "time; the rest is " OPA_UNSAMPLED_NAME,
-				  name, 100 * part);
+			notes_add(
+				remarks,
+				"%s was multiplexed, and had a hardware counter for %.0f%% of the "
+				"time; the rest is " OPA_UNSAMPLED_NAME,
+				name, 100 * part);
 	}
 }
 
@@ -234,5 +236,6 @@ void books_settle(struct books *books, uint64_t until_ns, enum settlement settle
 		return;
 	note_counters(books);
 	for (size_t event = 0; event < books->accounts.event_count; event++)
-		books->balances[event].archive.charged = books->balances[event].archive.unsampled = 0;
+		books->balances[event].archive.charged = books->balances[event].archive.unsampled =
+			0;
 }

@@ -10,7 +10,7 @@
 
 /* Weights of one event. */
 struct balance {
-	double gap; /* charged, less sampled and lost; it may be negative */
+	double gap;      /* charged, less sampled and lost; it may be negative */
 	double deferred; /* charged after the time up to which the books were settled */
 	struct {
 		double charged, lost, variance;

@@ -144,8 +144,8 @@ static double charge_accounts(struct charges *charges, size_t event)
 		if (!account->has_fresh && account->has_time && account->birth_ns)
 			continue;
 		if (account->has_fresh) {
-			double growth =
-				charges->rates[event] * (double)account->fresh.ns[mode] - weights->recent;
+			double growth = charges->rates[event] * (double)account->fresh.ns[mode] -
+					weights->recent;
 			weights->owed += growth;
 			owed += growth;
 		} else if (account->has_ended && is_clock(charges, event) && mode == CPU_USER) {
@@ -169,7 +169,8 @@ static struct charge take_clock(struct charges *charges, size_t event, struct cp
 		clock_total_ns(charges, mode_of(&charges->sampler->stored[event]));
 	struct cpu_time time;
 	for (int mode = 0; mode < CPU_MODES; mode++)
-		time.ns[mode] = (int64_t)charged_since(charges, &charges->taken, (enum cpu_mode)mode);
+		time.ns[mode] =
+			(int64_t)charged_since(charges, &charges->taken, (enum cpu_mode)mode);
 	return (struct charge){charges->clock_ns[event] - before_ns,
 			       clock_variance(charges, event, time)};
 }
@@ -193,11 +194,11 @@ static struct charge take_counter(struct charges *charges, size_t event)
 	/* A task's events are closed before it has finished exiting. */
 	if (charges->source == CHARGED_TO_TASKS && charges_follow_time(charges, event) &&
 	    charges->sampler->stored[event].counts_kernel)
-		missed_ns += MAX(charged_since(charges, &charges->taken, CPU_TOTAL) -
-					 (double)(charges->latest.running_ns -
-						  charges->taken.running_ns) -
-					 CPU_TICK_NS,
-				 0);
+		missed_ns += MAX(
+			charged_since(charges, &charges->taken, CPU_TOTAL) -
+				(double)(charges->latest.running_ns - charges->taken.running_ns) -
+				CPU_TICK_NS,
+			0);
 	if (charges_follow_time(charges, event))
 		charge_accounts(charges, event);
 	return (struct charge){count + missed_ns * charges->rates[event] -

@@ -1,7 +1,6 @@
 #include "record/cpu_time.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include "format/base/file.h"
 #include "record/host.h"
@@ -19,7 +18,8 @@ static struct cpu_time time_of_parts(int64_t user_ns, int64_t kernel_ns)
 
 static struct cpu_time time_of_ticks(struct proc_ticks ticks)
 {
-	return time_of_parts((int64_t)ticks.user * CPU_TICK_NS, (int64_t)ticks.kernel * CPU_TICK_NS);
+	return time_of_parts((int64_t)ticks.user * CPU_TICK_NS,
+			     (int64_t)ticks.kernel * CPU_TICK_NS);
 }
 
 bool cpu_time_total_of_process(uint32_t pid, struct process_time *ret)
@@ -47,22 +47,11 @@ bool cpu_time_of_process(uint32_t pid, struct process_time *ret)
 	return true;
 }
 
-static int64_t timeval_to_ns(struct timeval time)
-{
-	return (int64_t)time.tv_sec * 1000000000 + (int64_t)time.tv_usec * 1000;
-}
-
-struct cpu_time cpu_time_of_our_children(void)
-{
-	struct rusage usage = {0};
-	getrusage(RUSAGE_CHILDREN, &usage);
-	return time_of_parts(timeval_to_ns(usage.ru_utime), timeval_to_ns(usage.ru_stime));
-}
-
 bool cpu_time_of_cgroup(const char *path, struct cpu_time *ret)
 {
-	static const char *const keys[] = {
-		[CPU_TOTAL] = "usage_usec ", [CPU_USER] = "user_usec ", [CPU_KERNEL] = "system_usec "};
+	static const char *const keys[] = {[CPU_TOTAL] = "usage_usec ",
+					   [CPU_USER] = "user_usec ",
+					   [CPU_KERNEL] = "system_usec "};
 	AUTO_FREE char *stat_path = mem_printf("%s/cpu.stat", path);
 	AUTO(buffer_deinit) struct buffer text = {0};
 	if (!file_try_read(stat_path, MAX_STAT_SIZE, &text))

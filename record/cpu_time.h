@@ -31,7 +31,6 @@ struct process_time {
 bool cpu_time_of_process(uint32_t pid, struct process_time *ret);
 bool cpu_time_total_of_process(uint32_t pid, struct process_time *ret);
 
-struct cpu_time cpu_time_of_our_children(void);
 /* False for a cgroup of version 1. */
 bool cpu_time_of_cgroup(const char *path, struct cpu_time *ret);
 /* What a hypervisor has taken from all CPUs. Events run on meanwhile, but no task is charged. */

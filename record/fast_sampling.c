@@ -52,8 +52,8 @@ static bool is_wanted(struct fast_sampling *fast, struct fast_evidence now)
 {
 	uint64_t samples = now.samples - fast->judged.samples;
 	uint64_t exits = now.exits - fast->judged.exits;
-	uint64_t harm = now.lost - fast->judged.lost + now.overlong_stacks -
-			fast->judged.overlong_stacks;
+	uint64_t harm =
+		now.lost - fast->judged.lost + now.overlong_stacks - fast->judged.overlong_stacks;
 	if (100 * harm > MOST_HARM_PERCENT * MAX(samples, JUDGED_SAMPLES))
 		fast->paused_until_samples = now.samples + MAX(PAUSE_SAMPLES, 32 * harm);
 	/* With no samples, the pause would never end. */

@@ -116,7 +116,7 @@ void launcher_deinit(struct launcher *launcher)
 	fd_close_at(&launcher->signal_fd);
 	if (launcher->witness_pid > 0)
 		waitpid(launcher->witness_pid, NULL, 0);
-	if (launcher->pid > 0 && !launcher->has_ended)
+	if (launcher->pid > 0)
 		waitpid(launcher->pid, NULL, 0);
 }
 
@@ -147,6 +147,15 @@ static bool command_got_it_too(const struct launcher *launcher, int number)
 	       getpgid(launcher->pid) == getpgrp();
 }
 
+static void look_for_end(struct launcher *launcher)
+{
+	siginfo_t child = {0};
+	waitid(P_PID, (id_t)launcher->pid, &child, WEXITED | WNOHANG | WNOWAIT);
+	launcher->has_ended = child.si_pid == launcher->pid;
+	launcher->wait_status = child.si_code == CLD_EXITED ? W_EXITCODE(child.si_status, 0)
+							    : W_EXITCODE(0, child.si_status);
+}
+
 void launcher_handle_signal(struct launcher *launcher)
 {
 	struct signalfd_siginfo info;
@@ -154,8 +163,7 @@ void launcher_handle_signal(struct launcher *launcher)
 		return;
 	int number = (int)info.ssi_signo;
 	if (number == SIGCHLD)
-		launcher->has_ended =
-			waitpid(launcher->pid, &launcher->wait_status, WNOHANG) == launcher->pid;
+		look_for_end(launcher);
 	else if (!command_got_it_too(launcher, number))
 		kill(launcher->pid, number);
 }

@@ -15,7 +15,7 @@ struct launcher {
 	/* A process that only notes which signals went to the whole process group. */
 	pid_t witness_pid;
 	int witness_socket;
-	bool has_ended;
+	bool has_ended; /* it stays a zombie until launcher_deinit(), so its CPU time can be read */
 	int wait_status;
 };
 

@@ -37,7 +37,8 @@ static const double common_loops_us[] = {
 static double share_error(double turn, double samples)
 {
 	double error = 0;
-	double points = 1, earlier_points = 0, drift = turn - (double)(int64_t)turn, earlier_drift = 1;
+	double points = 1, earlier_points = 0, drift = turn - (double)(int64_t)turn,
+	       earlier_drift = 1;
 	while (points < ENOUGH_POINTS) {
 		double missed = 1 / (points * MAX(1, 4 * samples * drift));
 		error = MAX(error, missed);

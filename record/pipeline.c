@@ -195,7 +195,8 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 	struct accounts *accounts = pipeline->settings.accounts;
 	if (thread_has_other_source(thread, record)) {
 		if (accounts)
-			accounts->takings[record->event].duplicated += (double)record->sample.weight;
+			accounts->takings[record->event].duplicated +=
+				(double)record->sample.weight;
 		return;
 	}
 	if (accounts)

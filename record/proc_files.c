@@ -49,8 +49,8 @@ static bool read_stat(uint32_t id, const char *name, struct proc_stat *ret)
 		if (!field)
 			return false;
 		field++;
-		numbers[number] =
-			number == STAT_STATE ? (uint8_t)*field : (uint64_t)strtoull(field, NULL, 10);
+		numbers[number] = number == STAT_STATE ? (uint8_t)*field
+						       : (uint64_t)strtoull(field, NULL, 10);
 	}
 	*ret = (struct proc_stat){
 		.state = (char)numbers[STAT_STATE],

@@ -79,9 +79,9 @@ static struct error *open_archive(struct recorder *recorder, uint64_t start_ns)
 	}
 	recording->series_offset_ns = recording->series ? start_ns - recorder->series_start_ns : 0;
 	recording->start_unix_ns = host_time_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
-	AUTO_FREE char *path = request->rotation_ns
-				       ? rotation_path(&recorder->rotation, recording->start_unix_ns)
-				       : NULL;
+	AUTO_FREE char *path =
+		request->rotation_ns ? rotation_path(&recorder->rotation, recording->start_unix_ns)
+				     : NULL;
 	AUTO(output_deinit) struct output output;
 	TRY(output_init(&output, path ? &(struct output_request){.path = path} : &request->output));
 	struct opa_writer *writer;
@@ -300,9 +300,10 @@ static struct error *survive(struct recorder *recorder, struct error *error)
 	if (!error || !recorder->request->rotation_ns)
 		return error;
 	if (!recorder->write_failure)
-		notes_add(recorder->notes,
-			  "warning: %s; samples are counted as lost until an archive can be written",
-			  error->message);
+		notes_add(
+			recorder->notes,
+			"warning: %s; samples are counted as lost until an archive can be written",
+			error->message);
 	error_destroy(recorder->write_failure);
 	recorder->write_failure = error;
 	return NULL;

@@ -58,8 +58,8 @@ struct recorder {
 	/* Why a series has no archive now. The last writer then only counts what it is given. */
 	struct error *write_failure;
 	uint64_t unwritten; /* samples */
-	bool has_misnamed; /* an archive, so a script would read an earlier one in its place */
-	bool is_done;      /* its time is up, or its processes have ended */
+	bool has_misnamed;  /* an archive, so a script would read an earlier one in its place */
+	bool is_done;       /* its time is up, or its processes have ended */
 	struct arena arena;
 };
 

@@ -221,8 +221,8 @@ void ring_drain(struct ring *ring, struct sorter *sorter)
 {
 	const char *data = (const char *)ring->control + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	size_t largest = ring->attr.sample_period ? MIN(LARGEST_SAMPLE, ring->size / 2)
-						  : LARGEST_CHANGE;
+	size_t largest =
+		ring->attr.sample_period ? MIN(LARGEST_SAMPLE, ring->size / 2) : LARGEST_CHANGE;
 	bool was_full = head - ring->control->data_tail + largest > ring->size;
 	for (uint64_t tail = ring->control->data_tail; tail < head;) {
 		size_t at = (size_t)tail & (ring->size - 1);

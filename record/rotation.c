@@ -31,7 +31,8 @@ static bool is_ours(const struct rotation *rotation, const char *path, struct st
 	struct opa_recording recording;
 	AUTO(arena_deinit) struct arena arena = {0};
 	if (lstat(path, status_ret) != 0 || !S_ISREG(status_ret->st_mode) ||
-	    status_ret->st_uid != geteuid() || !opa_read_first_recording(path, &arena, &recording) ||
+	    status_ret->st_uid != geteuid() ||
+	    !opa_read_first_recording(path, &arena, &recording) ||
 	    strcmp(recording.host, rotation->host) != 0)
 		return false;
 	AUTO_FREE char *expected = rotation_path(rotation, recording.start_unix_ns);
@@ -41,8 +42,8 @@ static bool is_ours(const struct rotation *rotation, const char *path, struct st
 void rotation_add(struct rotation *rotation, const char *path)
 {
 	struct stat status;
-	bool is_known =
-		rotation->finished.count && strcmp(array_last(&rotation->finished)->path, path) == 0;
+	bool is_known = rotation->finished.count &&
+			strcmp(array_last(&rotation->finished)->path, path) == 0;
 	if (is_known || !is_ours(rotation, path, &status))
 		return;
 	array_push(&rotation->finished,

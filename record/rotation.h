@@ -21,8 +21,8 @@ struct rotation {
 };
 
 /*
- * Takes up the archives that an earlier run on this host left. The name is borrowed. Deinitialise it
- * whatever the result.
+ * Takes up the archives that an earlier run on this host left. The name is borrowed. Deinitialise
+ * it whatever the result.
  */
 struct error *rotation_init(struct rotation *rotation, const struct output_request *request,
 			    const char *host);

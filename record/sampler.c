@@ -167,7 +167,8 @@ static bool step_down(struct sampler *sampler, const struct perf_event_attr *att
 		error_destroy(use_default_event(sampler, EVENT_FALLBACK));
 	} else if (refusal == EINVAL && attr->read_format & PERF_READ_LOST) {
 		/* before Linux 6.0 */
-		samples->read_format = sampler->changes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+		samples->read_format = sampler->changes.read_format =
+			PERF_FORMAT_TOTAL_TIME_RUNNING;
 	} else if (refusal == EINVAL && attr->build_id) {
 		sampler->changes.build_id = 0; /* before Linux 5.12 */
 	} else if (refusal == EINVAL && attr->ksymbol) {
@@ -381,8 +382,9 @@ static struct error *attach_tasks(struct sampler *sampler, struct notes *notes)
 	if (scope->kind == SCOPE_PROCESSES)
 		return attach_processes(&sampler->rings, &scope->pids, notes);
 	/* Without its fast event, a ring goes on at the usual rate. */
+	pid_t pid = scope->pids.count ? (pid_t)scope->pids.items[0] : 0;
 	array_for_each(ring, &sampler->rings)
-		if (ring->fast.factor && !ring_add_fast_event(ring, (pid_t)scope->pids.items[0]))
+		if (ring->fast.factor && !ring_add_fast_event(ring, pid))
 			ring->fast.factor = 0;
 	return NULL;
 }

@@ -60,7 +60,7 @@ static struct opa_task task_of(const struct tasks *tasks, const struct account *
 	struct opa_task task = {.pid = account->pid, .process_name = UNKNOWN_NAME};
 	const struct process *process = tasks_find_process(tasks, account->pid);
 	bool is_threaded = account->is_threaded;
-	if (account->has_ended && *account->name) {
+	if (*account->name) {
 		task.process_name = account->name;
 		task.application = account->application;
 	} else if (!account->has_ended && process) {

@@ -68,14 +68,10 @@ enum {
 	TAG_IMAGE_CONTENTS
 };
 static const struct field image_fields[] = {
-	NUMBER(1, opa_image, kind),
-	TEXT(2, opa_image, path),
-	TEXT(3, opa_image, problem),
-	NUMBER(4, opa_image, elf_machine),
-	NUMBER(5, opa_image, mtime_unix_s),
-	NUMBER(10, opa_image, fingerprint),
-	NUMBER(15, opa_image, owner),
-	{0},
+	NUMBER(1, opa_image, kind),         TEXT(2, opa_image, path),
+	TEXT(3, opa_image, problem),        NUMBER(4, opa_image, elf_machine),
+	NUMBER(5, opa_image, mtime_unix_s), NUMBER(10, opa_image, fingerprint),
+	NUMBER(15, opa_image, owner),       {0},
 };
 
 enum {
@@ -102,12 +98,9 @@ static const struct field gap_fields[] = {
 };
 
 static const struct field outcome_fields[] = {
-	NUMBER(1, opa_outcome, samples),
-	NUMBER(2, opa_outcome, duration_ns),
-	NUMBER(3, opa_outcome, more_follow),
-	NUMBER(4, opa_outcome, is_salvaged),
-	NUMBER(5, opa_outcome, stop),
-	{0},
+	NUMBER(1, opa_outcome, samples),     NUMBER(2, opa_outcome, duration_ns),
+	NUMBER(3, opa_outcome, more_follow), NUMBER(4, opa_outcome, is_salvaged),
+	NUMBER(5, opa_outcome, stop),        {0},
 };
 
 enum {

@@ -160,7 +160,7 @@ struct opa_image {
 	uint64_t elf_machine;
 	uint64_t mtime_unix_s;
 	uint64_t fingerprint; /* see format/elf/fingerprint.h */
-	uint64_t owner; /* of a JIT image: 1 + its process's user id; 0 if unknown */
+	uint64_t owner;       /* of a JIT image: 1 + its process's user id; 0 if unknown */
 	struct code_layout layout;
 	const void *contents; /* the whole image, if it exists in no file */
 	size_t contents_size;

@@ -28,7 +28,8 @@ const struct command operf_command = {
 };
 
 static const struct option_spec specs[] = {
-	{"pid", 'p', "PID[,PID]", "record processes and their descendants, until they end or Ctrl-C"},
+	{"pid", 'p', "PID[,PID]",
+	 "record processes and their descendants, until they end or Ctrl-C"},
 	{"system-wide", 's', NULL, "record every process and the kernel, until Ctrl-C"},
 	{"cgroup", OPTION_CGROUP, "PATH", "record a cgroup and those below it, until Ctrl-C"},
 	{"duration", OPTION_DURATION, "SECONDS", "stop recording after this long"},

@@ -107,7 +107,7 @@ class Source(Case):
         self.assertIn("line: sixty", text.splitlines()[line_of("shares.c", "sixty") - 1])
 
     def test_nothing_is_written_outside_the_output_directory(self):
-        source, archive = self.own_copy(lambda text: b'#line 1 "../../../../..%s/shares.c"\n'
+        source, archive = self.own_copy(lambda text: b'#line 2 "../../../../..%s/shares.c"\n'
                                         % bytes(self.here) + text)
         original = source.read_bytes()
         os.makedirs(f"out{self.here}")

@@ -367,7 +367,7 @@ class Merging(Case):
 
     def test_a_cut_between_recordings_shows(self):
         archive = opa.write(self.here / "a.opa", shop())
-        run("oparchive", "-o", "all.opa", archive, archive)
+        run("oparchive", "-o", "all.opa", archive, opa.write(self.here / "b.opa", shop(), start=1))
         data = pathlib.Path("all.opa").read_bytes()
         second = [at for at, kind, _ in opa.chunks(data) if kind == opa.SEGMENT][1]
         pathlib.Path("all.opa").write_bytes(data[:second])

@@ -43,6 +43,7 @@ class Comparison(Case):
             + samples(1000, frame(moved, "", 0x7000), weight=500000))
         done = run("opreport", "--fail-above=10", *words, status=2)
         self.assertEqual(done.stdout.splitlines()[2:], [
+            "Costs are per run",
             "old ms       new ms       change %  verdict symbol name",
             "2000.0       2400.0       +20.0     slower  load",
             "1000.0       1005.0       +0.5      ~       draw(int)",
@@ -64,7 +65,8 @@ class Comparison(Case):
 
     def test_several_runs_give_their_mean(self):
         self.sides(samples(1000, LOAD), samples(1000, LOAD))
-        row, = rows("--compare", *"{ old.opa } { new.opa old.opa }".split())
+        opa.write(self.here / "later.opa", samples(1000, LOAD), start=10**9)
+        row, = rows("--compare", *"{ old.opa } { new.opa later.opa }".split())
         self.assertEqual((row["samples"], row["new_cost"], row["verdict"]), (2000, 1e9, "noise"))
 
     def test_a_cut_archive_cannot_pass_the_gate(self):

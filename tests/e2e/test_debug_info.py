@@ -28,15 +28,16 @@ class Addr2line(Case):
         opa.write(self.here / "run.opa", [
             opa.Sample((nameless_frame(image, a),), process=f"{a:#x}") for a in addresses])
         chains = {stack[0]: stack[2:] for stack in folded("-D", "none", "run.opa")}
+        # The debug information of folded code describes only one of its functions.
         lines = {row["address"]: (os.path.basename(row["file"] or "??"), row["line"])
-                 for row in rows("-d", "-g", "run.opa")}
+                 for row in rows("-d", "-g", "run.opa") if "[folded with" not in row["symbol"]}
         answers = run(addr2line, "-a", "-i", "-f", "-e", program, *map(hex, addresses)).stdout
         compared = inlined = 0
         for address, *frames in (block.splitlines() for block in re.split(r"^(?=0x)", answers,
                                                                           flags=re.M)[1:]):
             address = hex(int(address, 16))
             place = re.match(r"(.*):([1-9]\d*)", frames[1])
-            if not place:
+            if not place or address not in lines:
                 continue
             self.assertEqual(lines[address], (os.path.basename(place[1]), int(place[2])), address)
             expected = tuple(reversed(frames[:-2:2]))

@@ -89,7 +89,7 @@ class Names(Case):
         for form in ("text", "csv"):
             said += self.assert_harmless("opreport", "-l", f"--format={form}", "{", archive, "}",
                                          "{", "bundle.opa", "}", status=0)
-        self.assertEqual([kind for kind in KINDS if rf"{kind}\x1b[2J" not in said], [])
+        self.assertEqual([kind for kind in KINDS if not re.search(rf"{kind}\\+x1b\[2J", said)], [])
 
     def test_recording_counting_and_importing(self):
         need_sampling()

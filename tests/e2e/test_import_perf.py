@@ -368,7 +368,7 @@ class BadInput(Case):
         self.assert_refused("from a pipe", "opimport", "-o", "out.opa", "-", input=self.WHOLE,
                             stdin=None)
         self.assert_refused("not a directory", "opimport", "-o", "out.opa", "-p", "none", "in.data")
-        self.assert_refused("replace an input", "opimport", "-o", "in.data", "in.data")
+        self.assert_refused("not an opkit archive", "opimport", "-o", "in.data", "in.data")
         self.assertEqual(sorted(os.listdir()), ["in.data", "out.opa"])
         pathlib.Path("in.data").write_bytes(self.WHOLE)
         run("opimport", "-o", "out.opa", "in.data")

@@ -17,7 +17,7 @@ class Attribution(Case):
         self.assert_shares(shares(shares_archive()), KNOWN)
         facts = info(shares_archive())
         self.assertAlmostEqual(int(facts["samples"]), 1000, delta=200)
-        self.assertEqual((facts["format"], facts["lost"], facts["complete"]), ("1.2", "0", "yes"))
+        self.assertEqual((facts["format"], facts["lost"], facts["complete"]), ("1.3", "0", "yes"))
 
     def test_frequency_and_no_callgraph(self):
         archive = record(built("shares.c", "-g"), 500, options=["-F", "4000", "--no-callgraph"])

@@ -70,7 +70,7 @@ class Selection(Case):
         os.makedirs("oprofile_data/samples")
         os.makedirs("tree/var/lib/oprofile/samples")
         for name in ("a b.OPA", "no-suffix", "tree/var/lib/oprofile/samples/current.opa"):
-            shutil.copy("run.opa", name)
+            opa.write(self.here / name, samples(15, LOAD), start=len(name))
         opa.write(self.here / "oprofile_data/samples/current.opa", samples(16, LOAD), host="other")
         opa.write(self.here / "oprofile_data/samples/kept.opa", samples(32, LOAD))
         self.assertEqual(total("archive:run.opa", "a b.OPA", "no-suffix", "archive:tree"), 60)

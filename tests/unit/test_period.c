@@ -24,8 +24,8 @@ static void two_seconds_give_a_loops_shares_within_three_points(void **state)
 	for (size_t i = 0; i < COUNT_OF(frequencies); i++) {
 		uint64_t period_ns = period_for_frequency(frequencies[i]);
 		for (uint64_t loop_us = 100; loop_us <= 20000; loop_us += 100)
-			assert_in_range(worst_error(period_ns, 1000 * loop_us, 2 * frequencies[i]), 0,
-					3);
+			assert_in_range(worst_error(period_ns, 1000 * loop_us, 2 * frequencies[i]),
+					0, 3);
 	}
 	assert_in_range(worst_error(1000000, 1000000, 2000), 70, 71);
 }

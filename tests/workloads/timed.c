@@ -29,17 +29,17 @@ enum {
 /* Shared with the children. With the shape "faults", the first two count page faults. */
 static struct {
 	_Atomic int64_t first, second, unwaited_user, unwaited_total;
-} *spent;
+} * spent;
 
 static int64_t budget_us, period_us;
 
-#define TIMED(name)                                        \
-	static KEPT void name(int64_t end_us)              \
-	{                                                  \
-		int64_t start_us = thread_time_us(), now_us; \
-		while ((now_us = thread_time_us()) < end_us) \
+#define TIMED(name)                                               \
+	static KEPT void name(int64_t end_us)                     \
+	{                                                         \
+		int64_t start_us = thread_time_us(), now_us;      \
+		while ((now_us = thread_time_us()) < end_us)      \
 			SPIN_ROUNDS(MIN_ROUNDS(end_us - now_us)); \
-		spent->name += now_us - start_us;          \
+		spent->name += now_us - start_us;                 \
 	}
 /* Long stretches keep the time in user space, and short ones hit the end. */
 #define MIN_ROUNDS(left_us) ((left_us) < 200 ? 100 * (left_us) : 20000)
@@ -118,7 +118,8 @@ static void run_children(int is_waited_for)
 			prctl(PR_SET_NAME, "child");
 			first(thread_time_us() + SHORT_US);
 			if (!is_waited_for)
-				add_usage(RUSAGE_SELF, 1, &spent->unwaited_user, &spent->unwaited_total);
+				add_usage(RUSAGE_SELF, 1, &spent->unwaited_user,
+					  &spent->unwaited_total);
 			_exit(0);
 		}
 		wait(NULL);
@@ -206,7 +207,8 @@ int main(int argc, char **argv)
 		return 2;
 	budget_us = 1000 * strtoll(argv[2], NULL, 10);
 	period_us = argc > 3 ? strtoll(argv[3], NULL, 10) : 1000;
-	spent = mmap(NULL, sizeof(*spent), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	spent = mmap(NULL, sizeof(*spent), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
 	puts("ready");
 	fflush(stdout);
 	getchar();

@@ -305,6 +305,8 @@ static struct error *print_image(struct annotator *annotator, const struct place
 				 struct image *image)
 {
 	const struct opa_image *stored = &image->stored;
+	if (stored->kind == OPA_IMAGE_UNSAMPLED)
+		return NULL;
 	if (stored->kind != OPA_IMAGE_JIT && !image_binary(annotator->profile, image)) {
 		const char *cure = stored->kind == OPA_IMAGE_KERNEL
 					   ? "--vmlinux=FILE gives it"

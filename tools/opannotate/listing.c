@@ -146,6 +146,19 @@ void listing_print_banner(const struct annotator *annotator)
 	fputs(" */\n", out);
 }
 
+void listing_print_unsampled(const struct annotator *annotator)
+{
+	const struct tally *symbols = &annotator->symbols;
+	for (uint32_t row = 0; row < symbols->keys.count; row++) {
+		const struct symbol *symbol =
+			annotator->profile->symbols.items[symbols->keys.items[row]];
+		if (symbol->image->stored.kind == OPA_IMAGE_UNSAMPLED)
+			printf("%s :/* " OPA_UNSAMPLED_NAME
+			       ": no sample saw this, so it has no line */\n",
+			       listing_costs_text(annotator, tally_costs(symbols, row)));
+	}
+}
+
 static bool has_cost(const struct annotator *annotator, const struct cost *costs)
 {
 	return costs && costs_have_samples(costs, annotator->width);

@@ -18,7 +18,9 @@ static struct error *run(const struct annotate_options *options)
 		TRY(output_tree_prepare(options->output_directory));
 	AUTO(annotator_deinit) struct annotator annotator;
 	annotator_init(&annotator, options, &profile);
-	return (options->assembly ? assembly_mode_print : source_mode_print)(&annotator);
+	TRY((options->assembly ? assembly_mode_print : source_mode_print)(&annotator));
+	listing_print_unsampled(&annotator);
+	return NULL;
 }
 
 int main(int argc, char **argv)

@@ -232,6 +232,8 @@ static void note_samples_without_lines(const struct annotator *annotator)
 	const struct profile *profile = annotator->profile;
 	uint64_t all = 0, without = 0;
 	array_for_each(cell, &profile->cells) {
+		if (cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED)
+			continue;
 		all += cell->cost.samples;
 		without += cell_leaf(profile, cell)->frames[0].at.file ? 0 : cell->cost.samples;
 	}

@@ -44,8 +44,9 @@ static struct error *inspect(struct inspection *inspection, const char *path, st
 		while (images_seen < segment->images.count)
 			add_image(inspection, segment->images.items[images_seen++]);
 		inspection->samples++;
-		inspection->unsampled += segment->frames.items[sample.leaf]->function->image->kind ==
-					 OPA_IMAGE_UNSAMPLED;
+		inspection->unsampled +=
+			segment->frames.items[sample.leaf]->function->image->kind ==
+			OPA_IMAGE_UNSAMPLED;
 		inspection->cut_stacks +=
 			opa_ending_is_cut(segment->nodes.items[sample.callers].ending);
 	}

@@ -2,8 +2,8 @@
 
 #include "tools/oparchive/stored_frames.h"
 #include "tools/query/replay.h"
-#include "tools/query/spans.h"
 #include "tools/query/sharing.h"
+#include "tools/query/spans.h"
 
 struct rewriter {
 	struct packer *packer;

@@ -59,8 +59,9 @@ static uint64_t unit_of_counts(const struct profile *profile)
 	uint64_t unit = 0;
 	array_for_each(cell, &profile->cells) {
 		struct cost cost = cell->cost;
-		unit = common_divisor(unit, cost.weight % cost.samples ? cost.weight
-								       : cost.weight / cost.samples);
+		unit = common_divisor(unit, cost.weight % cost.samples
+						    ? cost.weight
+						    : cost.weight / cost.samples);
 	}
 	return unit;
 }

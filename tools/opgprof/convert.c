@@ -190,7 +190,8 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 	/* gprof shares a function's time among its callers by these. */
 	array_for_each(arc, &gmon->arcs)
 		arc->count = (uint64_t)fmin(
-			fmax(round((double)arc->count / converter->weight_per_count), 1), UINT32_MAX);
+			fmax(round((double)arc->count / converter->weight_per_count), 1),
+			UINT32_MAX);
 }
 
 void convert_to_gmon(struct profile *profile, struct image *image, double threshold,

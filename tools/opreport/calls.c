@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "tools/opreport/sheet.h"
-#include "tools/query/classes.h"
 #include "tools/query/call_tree.h"
+#include "tools/query/classes.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 
@@ -95,7 +95,8 @@ static void add_times(struct call_table *table)
 /* Not a number where no sample fell, or the event says nothing of time. */
 static double ns_per_call(const struct profile *profile, struct cost cost, uint64_t calls)
 {
-	double second = cost.samples && calls ? event_weight_per_second(profile->events.items[0]) : 0;
+	double second =
+		cost.samples && calls ? event_weight_per_second(profile->events.items[0]) : 0;
 	return second > 0 ? (double)cost.weight * (1e9 / second) / (double)calls : NAN;
 }
 

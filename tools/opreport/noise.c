@@ -72,10 +72,11 @@ static bool has_grown(struct measurement from, struct measurement to)
 		from = total_of(from), to = total_of(to);
 		drift = MAX_DRIFT;
 	}
-	double now_sampled = from.is_total ? 0
-					   : fmax((double)from.unsampled -
-							  (double)to.unsampled / to.divisor * from.divisor,
-						  0);
+	double now_sampled =
+		from.is_total ? 0
+			      : fmax((double)from.unsampled -
+					     (double)to.unsampled / to.divisor * from.divisor,
+				     0);
 	double from_weight = row_weight(from, to), to_weight = row_weight(to, from);
 	double from_samples = ((double)from.cost.weight + now_sampled) / from_weight;
 	double to_samples = (double)to.cost.weight / to_weight;

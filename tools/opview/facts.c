@@ -1,6 +1,7 @@
 #include "tools/opview/facts.h"
 
 #include "tools/opview/json.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/sharing.h"
 
 static void put_events(struct buffer *json, const struct model *model)
@@ -12,8 +13,10 @@ static void put_events(struct buffer *json, const struct model *model)
 		json_text(json, "name", stored->name);
 		json_text(json, "unit", stored->weight_unit);
 		json_number(json, "mask", stored->unit_mask);
-		json_number(json, "divisor", event->of_side[NEW]->runs);
-		json_number(json, "oldDivisor", event->of_side[OLD]->runs);
+		json_number(json, "twin", event->of_side[NEW]->twin);
+		json_real(json, "divisor", event_divisor(event->of_side[NEW], model->query->basis));
+		json_real(json, "oldDivisor",
+			  event_divisor(event->of_side[OLD], model->query->basis));
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -129,7 +132,7 @@ void facts_write(struct buffer *json, const struct model *model, const struct li
 	json_open(json, NULL, '{');
 	json_text(json, "title", model->title);
 	json_text(json, "madeBy", command_line);
-	json_text(json, "per", "run");
+	json_text(json, "per", cost_basis_name(model->query->basis));
 	json_truth(json, "isDifferential", model_is_differential(model));
 	json_truth(json, "hasTimeSelection",
 		   model->query->specification.current.numbers[TAG_TIME].count);

@@ -38,6 +38,13 @@ void json_number(struct buffer *json, const char *key, uint64_t number)
 	put_member(json, key, text);
 }
 
+void json_real(struct buffer *json, const char *key, double number)
+{
+	char text[32];
+	snprintf(text, sizeof(text), "%.17g,", number);
+	put_member(json, key, text);
+}
+
 void json_truth(struct buffer *json, const char *key, bool truth)
 {
 	put_member(json, key, truth ? "true," : "false,");

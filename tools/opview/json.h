@@ -10,6 +10,7 @@
 void json_open(struct buffer *json, const char *key, char bracket);
 void json_close(struct buffer *json, char bracket);
 void json_number(struct buffer *json, const char *key, uint64_t number);
+void json_real(struct buffer *json, const char *key, double number);
 void json_truth(struct buffer *json, const char *key, bool truth);
 /* Any bytes, which are made fit to print. */
 void json_text(struct buffer *json, const char *key, const char *text);

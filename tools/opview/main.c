@@ -1,12 +1,14 @@
 #include "tools/opview/model_load.h"
 #include "tools/opview/page.h"
 #include "tools/opview/svg.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/report_file.h"
 
 enum {
 	OPTION_NO_INLINES = OPTION_TOOL,
 	OPTION_NO_CODE,
 	OPTION_MAX_SIZE,
+	OPTION_PER,
 	OPTION_TITLE
 };
 
@@ -27,10 +29,12 @@ static const struct option_spec specs[] = {
 	{"no-inlines", OPTION_NO_INLINES, NULL, "leave inlined functions out"},
 	{"no-code", OPTION_NO_CODE, NULL, "put no source or assembly in the page"},
 	{"max-size", OPTION_MAX_SIZE, "MB", "give up detail to keep the page under this size (5)"},
+	{"per", OPTION_PER, "BASIS", COST_BASIS_HELP},
 	{0},
 };
 
 struct view_options {
+	struct query *query;
 	const char *output_path, *title;
 	enum charging charging;
 	struct page_options page;
@@ -58,6 +62,8 @@ static struct error *apply(void *settings, int key, const char *value)
 		options->charging = CHARGE_CONTAINER;
 	if (key == OPTION_NO_CODE)
 		options->page.has_listings = false;
+	if (key == OPTION_PER)
+		return cost_basis_parse(value, &options->query->basis);
 	return key == OPTION_MAX_SIZE ? parse_size(value, &options->page.max_size) : NULL;
 }
 
@@ -91,6 +97,7 @@ int main(int argc, char **argv)
 	(void)argc;
 	struct query query = {0};
 	struct view_options options = {
+		.query = &query,
 		.output_path = "opview.html",
 		.charging = CHARGE_INLINED,
 		.page = {(size_t)(5 * MEGABYTE), true, query_command_line(&query, "opview", argv)}};

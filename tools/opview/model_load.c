@@ -4,6 +4,7 @@
 
 #include "tools/opview/functions.h"
 #include "tools/opview/samples.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/profile_load.h"
 #include "tools/query/sharing.h"
 #include "tools/query/tally.h"
@@ -98,6 +99,9 @@ struct error *model_load(struct model *model, unsigned needs)
 		TRY(load_side(model, side, needs));
 	sharing_redact(&model->sides[NEW].profile,
 		       model_is_differential(model) ? &model->sides[OLD].profile : NULL);
+	if (model_is_differential(model))
+		TRY(cost_basis_choose(model->query, &model->sides[OLD].profile,
+				      &model->sides[NEW].profile));
 	TRY(list_events(model));
 	TRY(samples_gather(model));
 	for (int side = model->first_side; side < SIDES; side++)

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "tools/opview/stacks.h"
+#include "tools/query/cost_basis.h"
 #include "tools/query/layout.h"
 #include "tools/query/tally.h"
 
@@ -152,8 +153,9 @@ static void put_box_fill(const struct graph *graph, uint32_t number)
 	if (model_is_differential(graph->model)) {
 		const struct cost *costs = tally_costs(&graph->totals, number);
 		struct event *const *events = graph->model->events.items->of_side;
-		double old = (double)costs[OLD].weight / (double)events[OLD]->recordings;
-		double new = (double)costs[NEW].weight / (double)events[NEW]->recordings;
+		enum cost_basis basis = graph->model->query->basis;
+		double old = (double)costs[OLD].weight / event_divisor(events[OLD], basis);
+		double new = (double)costs[NEW].weight / event_divisor(events[NEW], basis);
 		double strength = pow(fabs(new - old) / fmax(old, new), 0.75);
 		put_fill(graph->out, new > old ? SLOWER_HUE : FASTER_HUE,
 			 90 * fmin(1, 4 * strength), 90 - 24 * strength);
@@ -231,7 +233,9 @@ static void put_legend(const struct graph *graph)
 		put_key(graph->out, (struct look){"costs more", SLOWER_HUE, 90}, &x);
 		put_key(graph->out, (struct look){"costs less", FASTER_HUE, 90}, &x);
 		fprintf(graph->out,
-			"<text x=\"%.0f\" y=\"65\">Widths are the new profile's.</text>\n", x);
+			"<text x=\"%.0f\" y=\"65\">Costs are per %s. Widths are the new "
+			"profile's.</text>\n",
+			x, cost_basis_name(graph->model->query->basis));
 		return;
 	}
 	for (size_t kind = 0; kind < KIND_PROCESS; kind++) {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "format/base/buffer.h"
 #include "format/archive/losses.h"
+#include "format/base/buffer.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/java_positions.h"
 #include "tools/query/names.h"
@@ -139,16 +139,19 @@ static void note_unsampled(const struct profile *profile, struct notes *notes)
 	array_for_each(cell, &profile->cells) {
 		const struct sample_class *of_cell =
 			&profile->classes.items[cell_context(profile, cell)->class_number];
-		bool is_unsampled = cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED;
+		bool is_unsampled =
+			cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED;
 		weights[of_cell->event->number][is_unsampled] += cell->cost.weight;
 	}
 	array_for_each(item, &profile->events) {
 		const struct event *event = *item;
-		uint64_t sampled = weights[event->number][false], shown = weights[event->number][true];
+		uint64_t sampled = weights[event->number][false],
+			 shown = weights[event->number][true];
 		unsampled_note(notes, sampled + shown, shown);
 		if (sampled && event->unsampled_weight > shown)
 			notes_add(notes,
-				  "note: the selection leaves out " OPA_UNSAMPLED_NAME " of %.2f%% of "
+				  "note: the selection leaves out " OPA_UNSAMPLED_NAME
+				  " of %.2f%% of "
 				  "its own size; some of that may belong in it",
 				  100.0 * (double)(event->unsampled_weight - shown) /
 					  (double)(sampled + shown));

@@ -15,7 +15,8 @@ enum {
 
 struct holdings {
 	struct interner values[TAG_KINDS];
-	uint64_t samples, duration_ns, first_ns;
+	uint64_t samples, duration_ns;
+	uint64_t start_ns, first_ns, end_ns; /* from the start of a series */
 	uint64_t period, frequency_hz;
 	struct map seen_in_segment; /* by address: a long text must not be hashed for each sample */
 };
@@ -58,7 +59,8 @@ static void add_sample(struct holdings *holdings, struct opa_reader *reader,
 	const struct opa_task *task = read->sample.task;
 	const struct opa_event *event = &read->segment->recording->events[read->sample.event];
 	holdings->samples++;
-	holdings->first_ns = MIN(holdings->first_ns, read->sample.time_ns);
+	holdings->first_ns = MIN(holdings->first_ns,
+				 read->segment->recording->series_offset_ns + read->sample.time_ns);
 	add_text(holdings, TAG_IMAGE, task->application->path);
 	add_text(holdings, TAG_LIB_IMAGE, leaf_image(reader, read)->path);
 	add_text(holdings, TAG_EVENT, event->name);
@@ -87,6 +89,9 @@ static struct error *add_archive(struct holdings *holdings, const char *path)
 	array_for_each(item, &opa_reader_summary(reader)->recordings) {
 		const struct opa_recording *recording = &(*item)->recording;
 		holdings->duration_ns = MAX(holdings->duration_ns, (*item)->duration_ns);
+		holdings->start_ns = MIN(holdings->start_ns, recording->series_offset_ns);
+		holdings->end_ns =
+			MAX(holdings->end_ns, recording->series_offset_ns + (*item)->duration_ns);
 		if (recording->event_count) {
 			holdings->period = recording->events[0].period;
 			holdings->frequency_hz = recording->events[0].frequency_hz;
@@ -153,7 +158,8 @@ static void holdings_deinit(struct holdings *holdings)
 struct error *holdings_explain(const struct selection *selection, const struct string_list *paths,
 			       struct notes *notes)
 {
-	AUTO(holdings_deinit) struct holdings holdings = {.first_ns = UINT64_MAX};
+	AUTO(holdings_deinit)
+	struct holdings holdings = {.start_ns = UINT64_MAX, .first_ns = UINT64_MAX};
 	array_for_each(path, paths)
 		TRY(add_archive(&holdings, *path));
 	if (!holdings.samples) {
@@ -173,9 +179,10 @@ struct error *holdings_explain(const struct selection *selection, const struct s
 			note_values(&holdings, tag, notes);
 	}
 	/* A range leaves out its end. */
-	double end_ns = MAX((double)holdings.duration_ns, (double)holdings.first_ns + 1);
+	double end_ns = MAX((double)holdings.end_ns, (double)holdings.first_ns + 1);
 	if (selection->texts[TAG_TIME].count)
-		notes_add(notes, "the recording holds time:0-%.3f", ceil(end_ns / 1e6) / 1e3);
+		notes_add(notes, "the recording holds time:%.10g-%.3f",
+			  floor((double)holdings.start_ns / 1e6) / 1e3, ceil(end_ns / 1e6) / 1e3);
 	return error_create(
 		"no sample files found: profile specification too strict? None of the %" PRIu64
 		" samples matches it",

@@ -307,7 +307,8 @@ struct error *loader_read(struct profile *profile, const struct selection *selec
 	sieve_init(&loader->sieve, profile, selection, needs);
 	profile->is_complete = true;
 	array_for_each(path, paths)
-		array_push(&loader->inputs, (struct input){*path, UINT64_MAX, (uint32_t)loader->inputs.count});
+		array_push(&loader->inputs,
+			   (struct input){*path, UINT64_MAX, (uint32_t)loader->inputs.count});
 	run_index_build(&loader->index, &loader->inputs);
 	TRY(read_archives(loader));
 	count_runs(loader);

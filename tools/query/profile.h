@@ -131,12 +131,15 @@ struct event {
 	uint32_t number;
 	struct opa_event stored; /* its strings are fit to print */
 	const char *label; /* its name, with the unit mask if only that tells it from another */
-	/* From 1, among the events of its name and mask in one recording; 0 if it is the only one. */
+	/* From 1, among the events of its name and mask in one recording; 0 if it is the only one.
+	 */
 	uint32_t twin;
 	struct cost total;
-	uint64_t unsampled_weight; /* of the selected processes, whether or not it is in the total */
+	uint64_t
+		unsampled_weight; /* of the selected processes, whether or not it is in the total */
 	bool has_varying_weights;
-	/* Over the samples that were taken at a frequency: weight, and weight times events a second. */
+	/* Over the samples that were taken at a frequency: weight, and weight times events a
+	 * second. */
 	double timed_weight, weighted_rate;
 	uint64_t runs, covered_ns; /* in which it is selected, with or without samples */
 };
@@ -151,9 +154,9 @@ struct profile {
 	uint64_t recorded_samples; /* on the selected hosts, as the losses are */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
-	bool has_clocked_run;  /* which the clock ended, or of which parts are missing */
-	bool has_timeless_run; /* with no duration */
-	struct map sampled_series; /* the ids of those with selected samples */
+	bool has_clocked_run;       /* which the clock ended, or of which parts are missing */
+	bool has_timeless_run;      /* with no duration */
+	struct map sampled_series;  /* the ids of those with selected samples */
 	bool has_recorded_arcs;     /* asked for or not */
 	struct expansion expansion; /* of all its archives; see bounds.h */
 

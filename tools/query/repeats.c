@@ -37,8 +37,8 @@ static bool admit(struct repeats *repeats, const uint64_t *words, size_t count)
 	for (size_t i = 0; i < count; i++)
 		hash = map_hash(hash) + words[i];
 	uint64_t most = map_get(&repeats->most_in_a_copy, hash).number;
-	uint64_t here = 1 + (repeats->is_first_copy ? most
-						    : map_get(&repeats->in_this_copy, hash).number);
+	uint64_t here =
+		1 + (repeats->is_first_copy ? most : map_get(&repeats->in_this_copy, hash).number);
 	if (!repeats->is_first_copy)
 		map_put_number(&repeats->in_this_copy, hash, here);
 	if (here > most)
@@ -52,26 +52,28 @@ bool repeats_admit_sample(struct repeats *repeats, const struct opa_read_sample 
 	/* OProfile's samples have no times. An image's identity is the same in every bundle. */
 	const struct identity *identity =
 		&read->segment->frames.items[read->leaf]->function->image->identity;
-	const uint64_t words[] = {ITEM_SAMPLE,
-				  sample->time_ns,
-				  sample->weight,
-				  map_pair((uint32_t)sample->task->pid, (uint32_t)sample->task->tid),
-				  map_pair(sample->event, (uint32_t)sample->cpu),
-				  sample->time_ns || sample->task->runtime
-					  ? 0
-					  : hash_bytes(identity->bytes, identity->size)};
+	const uint64_t words[] = {
+		ITEM_SAMPLE,
+		sample->time_ns,
+		sample->weight,
+		map_pair((uint32_t)sample->task->pid, (uint32_t)sample->task->tid),
+		map_pair(sample->event, (uint32_t)sample->cpu),
+		sample->time_ns || sample->task->runtime
+			? 0
+			: hash_bytes(identity->bytes, identity->size)};
 	return admit(repeats, words, COUNT_OF(words));
 }
 
 bool repeats_admit_arc(struct repeats *repeats, const struct opa_arc *arc)
 {
 	const struct opa_sample *sample = &arc->sample;
-	const uint64_t words[] = {ITEM_ARC,
-				  arc->count,
-				  arc->caller->offset,
-				  arc->callee->offset,
-				  map_pair((uint32_t)sample->task->pid, (uint32_t)sample->task->tid),
-				  map_pair(sample->event, (uint32_t)sample->cpu)};
+	const uint64_t words[] = {
+		ITEM_ARC,
+		arc->count,
+		arc->caller->offset,
+		arc->callee->offset,
+		map_pair((uint32_t)sample->task->pid, (uint32_t)sample->task->tid),
+		map_pair(sample->event, (uint32_t)sample->cpu)};
 	return admit(repeats, words, COUNT_OF(words));
 }
 

@@ -32,8 +32,9 @@ void run_add_part(struct run *run, const struct opa_recording_summary *summary,
 	run->has_command_ended |= summary->stop == OPA_STOP_COMMAND_ENDED;
 	run->has_clocked_part |=
 		recording->target == OPA_TARGET_RUNNING || summary->stop == OPA_STOP_CLOCK;
-	array_push(&run->lasted, (struct opa_span){recording->series_offset_ns,
-						   recording->series_offset_ns + summary->duration_ns});
+	array_push(&run->lasted,
+		   (struct opa_span){recording->series_offset_ns,
+				     recording->series_offset_ns + summary->duration_ns});
 	spans_add_covered(&run->covered, summary, selection);
 }
 
@@ -94,8 +95,8 @@ static void complete_old(struct copy *copy, const struct opa_recording_summary *
 		copy->target = OPA_TARGET_RUNNING;
 	/* Only --rotate ends a recording on the very millisecond. */
 	if (summary->ended)
-		copy->stop =
-			summary->duration_ns % NS_PER_MS ? OPA_STOP_COMMAND_ENDED : OPA_STOP_ROTATION;
+		copy->stop = summary->duration_ns % NS_PER_MS ? OPA_STOP_COMMAND_ENDED
+							      : OPA_STOP_ROTATION;
 }
 
 static struct copy *add_copy(struct run_index *index, const struct input *input,
@@ -132,9 +133,9 @@ static void survey_input(struct survey *survey, struct input *input)
 		const struct opa_recording *recording = &(*item)->recording;
 		const struct copy *copy = add_copy(survey->index, input, *item);
 		if (is_from_old_operf(recording)) {
-			const struct old_part part = {recording->start_unix_ns,
-						      family_of(survey, recording),
-						      (uint32_t)(copy - survey->index->copies.items)};
+			const struct old_part part = {
+				recording->start_unix_ns, family_of(survey, recording),
+				(uint32_t)(copy - survey->index->copies.items)};
 			array_push(&survey->old_parts, part);
 		}
 	}
@@ -251,7 +252,8 @@ static void mark_repeats(struct run_index *index, const struct input_list *input
 	AUTO(interner_deinit) struct interner contents = {0};
 	array_for_each(input, inputs) {
 		for (size_t i = first_copy[input->number];
-		     i < index->copies.count && index->copies.items[i].input == input->number; i++) {
+		     i < index->copies.count && index->copies.items[i].input == input->number;
+		     i++) {
 			struct copy *copy = &index->copies.items[i];
 			struct indexed_recording *recording =
 				&index->recordings.items[copy->recording];

@@ -28,7 +28,8 @@ static void add_rest(struct span_list *spans, struct span_list *others, uint64_t
 	uint64_t start_ns = 0;
 	array_for_each(other, others) {
 		if (start_ns < MIN(other->start_ns, end_ns))
-			array_push(spans, (struct opa_span){start_ns, MIN(other->start_ns, end_ns)});
+			array_push(spans,
+				   (struct opa_span){start_ns, MIN(other->start_ns, end_ns)});
 		start_ns = MAX(start_ns, other->end_ns);
 	}
 }
@@ -44,7 +45,8 @@ void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary 
 		if (range->last >= offset_ns)
 			array_push(&selected,
 				   (struct opa_span){MAX(range->first, offset_ns) - offset_ns,
-						     MIN(range->last - offset_ns, UINT64_MAX - 1) + 1});
+						     MIN(range->last - offset_ns, UINT64_MAX - 1) +
+							     1});
 	if (selection->numbers[TAG_TIME].count)
 		add_rest(spans, &selected, summary->duration_ns);
 }

@@ -8,7 +8,8 @@ interface Facts {
 	notes: string[];
 	/** What the divisors count, by which the sides of a difference become comparable. */
 	per: "run" | "second";
-	events: {name: string, unit: string, mask: number, divisor: number, oldDivisor: number}[];
+	events: {name: string, unit: string, mask: number, twin: number, divisor: number,
+		oldDivisor: number}[];
 	recordings: Recording[];
 	tracks: Track[];
 	functions: [kind: number, image: number, name: string, label?: string][];
