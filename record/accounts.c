@@ -150,7 +150,6 @@ void accounts_read(struct accounts *accounts)
 	accounts->active_count = 0;
 	array_for_each(item, &accounts->list) {
 		struct account *account = *item;
-		account->has_fresh = false;
 		if (!account->has_ended)
 			read_account(accounts, account, &of_children);
 	}

@@ -15,6 +15,8 @@ enum {
 	/* Fewer periods than this are left over by any run. */
 	LEAST_PERIODS = 4,
 	STANDARD_DEVIATIONS = 3,
+	GLANCE_INTERVAL_NS = 20 * 1000 * 1000,
+	GLANCE_DUTY = 200, /* glances take at most this part of the time */
 	MAX_STAND_INS = 1 << 20, /* at one time; more are made heavier */
 };
 
@@ -52,6 +54,16 @@ void books_read(struct books *books)
 {
 	charges_read(&books->charges);
 	books->has_reading = true;
+}
+
+void books_glance(struct books *books)
+{
+	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
+	if (books->has_reading || start_ns < books->next_glance_ns)
+		return;
+	accounts_read(&books->accounts);
+	uint64_t length_ns = host_time_ns(CLOCK_MONOTONIC) - start_ns;
+	books->next_glance_ns = start_ns + MAX(GLANCE_INTERVAL_NS, GLANCE_DUTY * length_ns);
 }
 
 static double usual_weight(const struct books *books, size_t event)

@@ -30,7 +30,7 @@ struct books {
 	struct charges charges;
 	struct balance balances[EVENTS_MAX];
 	uint64_t window_ns; /* its start */
-	uint64_t settled_ns;
+	uint64_t settled_ns, next_glance_ns;
 	double deferred_cpu_ns;
 	bool has_reading; /* that has not been settled */
 };
@@ -44,6 +44,8 @@ void books_start_command(struct books *books, uint32_t pid);
 void books_start_running(struct books *books, const struct id_list *pids);
 
 void books_read(struct books *books);
+/* Between readings. What a process was charged since the last of either goes when it does. */
+void books_glance(struct books *books);
 
 static inline uint64_t books_reading_ns(const struct books *books)
 {

@@ -385,6 +385,7 @@ static void choose_rate(struct recorder *recorder)
 static void apply_ready_records(struct recorder *recorder)
 {
 	struct record_list *batch = &recorder->batch;
+	uint64_t exits = recorder->pipeline.totals.exits;
 	drain_take(recorder->drain, batch);
 	for (size_t done = 0, end; done < batch->count; done = end) {
 		pass_cuts_up_to(recorder, batch->items[done]->time_ns);
@@ -399,8 +400,13 @@ static void apply_ready_records(struct recorder *recorder)
 			drain_release(recorder->drain, batch->items[i]);
 	}
 	batch->count = 0;
-	if (!recorder->is_stopped)
-		choose_rate(recorder);
+	if (recorder->is_stopped)
+		return;
+	choose_rate(recorder);
+	/* Only the accounts see the end of an exit, and a process that is not ours may go at once. */
+	if (recorder->request->scope.kind == SCOPE_PROCESSES &&
+	    recorder->pipeline.totals.exits > exits)
+		books_glance(&recorder->books);
 }
 
 /* Applies all that has happened so far, and checks it against the kernel's accounts. */

@@ -74,7 +74,7 @@ class Calibration(TimedCase):
         self.assert_true_to_life(self.record_timed("command", "bpf", 1000))
 
     def test_a_periodic_loop_is_within_three_points(self):
-        for period_us, ms, options in ((1000, 3000, []), (20000, 3000, []), (250, 1000, ["-F4000"])):
+        for period_us, ms, *options in ((1000, 5000), (20000, 3000), (250, 1500, "-F4000")):
             recording = self.record_timed("command", "periodic", ms, period_us, options=options)
             truth, seen = recording.truth, milliseconds(*recording.archives)
             self.assertAlmostEqual(100 * seen["first"] / (seen["first"] + seen["second"]),
@@ -134,7 +134,8 @@ class EveryOutput(TimedCase):
         for source in (archive, "bundle.opa"):
             self.assertEqual(folded(source)["timed", UNSAMPLED], row["samples"])
         self.assertEqual(set(folded(archive, f"focus:{UNSAMPLED}")), {("timed", UNSAMPLED)})
-        self.assertNotIn(("timed", UNSAMPLED), folded(archive, f"ignore:{UNSAMPLED}"))
+        self.assertNotIn(UNSAMPLED, run("opexport", "--format=folded", archive,
+                                        f"ignore:{UNSAMPLED}", status=None).stdout)
         for words in ([], ["-l"], ["-d"], ["-c"], ["--tree"], ["--bottom-up"], ["-X", "-l"],
                       ["-l", "--format=csv"], ["-l", "--separate=cpu"], ["-l", "--separate=tid"]):
             self.assertIn(UNSAMPLED, run("opreport", *words, archive).stdout, words)
@@ -144,7 +145,8 @@ class EveryOutput(TimedCase):
         self.assertIn(UNSAMPLED.encode(),
                       gzip.decompress(run("opexport", "--format=pprof", archive).raw))
         run("opview", "-o", "flames.svg", archive)
-        self.assertIn(f"{UNSAMPLED} ({row['samples']} samples", (self.here / "flames.svg").read_text())
+        self.assertIn(f"{UNSAMPLED} ({row['samples']} samples",
+                      (self.here / "flames.svg").read_text())
         self.assertIn(UNSAMPLED, run("opgprof", archive, "image:timed", status=None).stderr)
 
     def test_the_gate_sees_a_tripled_cost(self):

@@ -45,7 +45,8 @@ class Addr2line(Case):
             start, size = by_name.get(frames[0], (0, 0))
             if expected and addr2line == "addr2line" and 0 <= int(address, 16) - start < size:
                 expected = expected[:-1] + chains[address][-1:]
-            self.assertEqual(chains[address], expected, address)
+            self.assertEqual(tuple(name.split(" [folded")[0] for name in chains[address]), expected,
+                             address)
             compared += 1
             inlined += len(frames) > 2
         self.assertGreater(compared, least)

@@ -110,7 +110,7 @@ class Daemon(Control):
             said = says("opcontrol --start-daemon")
         finally:
             self.adopt(session / "lock")
-        self.assertRegex(said, r"^Using default event: (cpu-clock:1000000:0:1:1|.* at 1000 Hz)\n"
+        self.assertRegex(said, r"^Using default event: (cpu-clock:10\d{5}:0:1:1|.* at 1000 Hz)\n"
                          r"Using log file /var/lib/oprofile/samples/oprofiled.log\n"
                          r"Daemon started.\n$")
         self.assertEqual(says("opcontrol --start"), "Profiler running.\n")

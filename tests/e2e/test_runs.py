@@ -135,10 +135,19 @@ class Weights(RunCase):
                             .stdout, re.S)
         self.assertEqual(sorted(map(int, counts)), [3, 297])
 
+    def test_light_samples_that_move_together_are_no_change(self):
+        steady = samples(200, LOAD, weight=400)
+        old, new, worse = (
+            self.write(name, steady + samples(count, DRAW, weight=10), events=[CYCLES])
+            for name, count in (("old", 20), ("new", 120), ("worse", 3000)))
+        run("opreport", "--fail-above=5", "{", old, "}", "{", new, "}")
+        self.assertIn("draw", run("opreport", "--fail-above=5", "{", old, "}", "{", worse, "}",
+                                  status=2).stderr)
+
     def test_light_samples_add_no_seconds_to_gprof(self):
         need("gprof")
-        archive = self.write("a", samples(3000, DRAW, weight=5) + samples(500, LOAD, weight=3000000),
-                             events=[CYCLES])
+        light, heavy = samples(3000, DRAW, weight=5), samples(500, LOAD, weight=3000000)
+        archive = self.write("a", light + heavy, events=[CYCLES])
         run("opgprof", archive)
         (self.here / "symbols").write_text("401100 T load\n401200 T draw\n401300 T end\n")
         flat = run("gprof", "-bp", "-S", "symbols", shutil.which("true"), "gmon.out").stdout
@@ -182,5 +191,6 @@ class Unsampled(RunCase):
 
     def test_it_has_no_cpu(self):
         archive = self.write("a", samples(3, LOAD) + samples(2, LOAD, cpu=1) + unsampled(1))
-        self.assertEqual({(row["cpu"], row["samples"]) for row in rows("-l", "--separate=cpu", archive)},
+        listed = rows("-l", "--separate=cpu", archive)
+        self.assertEqual({(row["cpu"], row["samples"]) for row in listed},
                          {(0, 3), (1, 2), (None, 1)})

@@ -43,6 +43,7 @@ static struct measurement measure(const struct sides *sides, int side, const str
 		.divisor = event_divisor(event, report->options->query->basis),
 		.unsampled = event->unsampled_weight,
 		.has_varying_weights = event->has_varying_weights,
+		.has_adaptive_period = event->stored.frequency_hz && !event->stored.period,
 		.is_total = !row,
 		.is_unsampled = row && row->symbol->image->stored.kind == OPA_IMAGE_UNSAMPLED,
 	};

@@ -27,7 +27,12 @@ static double row_weight(struct measurement own, struct measurement other)
 	if (!own.has_varying_weights || !own.cost.weight)
 		return fmax(effective_weight(own.whole),
 			    own.has_varying_weights ? effective_weight(other.cost) : 0);
-	return fmax(effective_weight(own.cost),
+	/*
+	 * The kernel starts each task on the same short periods, so like tasks are sampled at the
+	 * same few places. Those light samples tell no more than one of the usual weight would.
+	 */
+	double least = own.has_adaptive_period ? effective_weight(own.whole) : 0;
+	return fmax(fmax(effective_weight(own.cost), least),
 		    other.has_varying_weights ? effective_weight(other.cost) : 0);
 }
 

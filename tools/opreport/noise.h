@@ -9,7 +9,7 @@ struct measurement {
 	struct cost cost, whole;
 	double divisor;     /* runs or seconds */
 	uint64_t unsampled; /* weight that may belong to any row */
-	bool has_varying_weights;
+	bool has_varying_weights, has_adaptive_period;
 	bool is_total, is_unsampled;
 };
 
