@@ -16,7 +16,7 @@ enum {
 	LEAST_PERIODS = 4,
 	STANDARD_DEVIATIONS = 3,
 	GLANCE_INTERVAL_NS = 20 * 1000 * 1000,
-	GLANCE_DUTY = 200, /* glances take at most this part of the time */
+	GLANCE_DUTY = 200,       /* glances take at most this part of the time */
 	MAX_STAND_INS = 1 << 20, /* at one time; more are made heavier */
 };
 

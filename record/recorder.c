@@ -403,7 +403,8 @@ static void apply_ready_records(struct recorder *recorder)
 	if (recorder->is_stopped)
 		return;
 	choose_rate(recorder);
-	/* Only the accounts see the end of an exit, and a process that is not ours may go at once. */
+	/* Only the accounts see the end of an exit, and a process that is not ours may go at once.
+	 */
 	if (recorder->request->scope.kind == SCOPE_PROCESSES &&
 	    recorder->pipeline.totals.exits > exits)
 		books_glance(&recorder->books);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <zlib.h>
 
 #include "format/archive/losses.h"
 #include "format/base/file.h"
@@ -63,6 +64,12 @@ static struct error *begin_archive(struct replay *replay)
 	recording->tick_ns = TICK_NS;
 	recording->start_unix_ns = perf_origin_start_unix_ns(&replay->origin);
 	recording->target = OPA_TARGET_RUNNING;
+	/* The same file is the same recording, however often it is imported. */
+	if (replay->reader.first_ns % 1000 && *recording->host)
+		recording->id = replay->reader.first_ns ^
+				(uint64_t)crc32_z(0, (const Bytef *)recording->host,
+						  strlen(recording->host))
+					<< 32;
 	array_for_each(event, &replay->header.events) {
 		recording->stack_copy_size =
 			MAX(recording->stack_copy_size, event->attr.sample_stack_user);

@@ -118,3 +118,23 @@ class Kernels(StackCase):
         self.assert_known_profile("run.opa")
         # The emulated clock runs at 1 GHz.
         self.assertAlmostEqual(int(info("run.opa")["samples"]), 300, delta=30)
+
+    def test_each_version_samples_all_cycles(self):
+        for linux in SUITES:
+            with self.subTest(linux):
+                boot("operf -o run.opa shares 600", programs(), linux=linux)
+                listed = rows("-l", "run.opa")
+                self.assertAlmostEqual(sum(row["weight"] for row in listed) / 6e8, 1, delta=0.1)
+                self.assertLess(share_in_image("run.opa", "[unsampled]"), 10)
+                self.assertAlmostEqual(int(info("run.opa")["samples"]), 600, delta=100)
+
+    def test_multiplexed_counters_add_up(self):
+        events = ",".join(f"instructions:{250000 + n}" for n in range(12))
+        log = boot(f"operf --no-callgraph -e {events} -o run.opa shares 600", programs())
+        self.assertIn("was multiplexed", log)
+        for n in range(12):
+            listed = rows("-l", "run.opa", f"count:{250000 + n}")
+            # The emulated CPU takes 4 ns for an instruction.
+            self.assertAlmostEqual(sum(row["weight"] for row in listed) / 1.5e8, 1, delta=0.15)
+            self.assertGreater(sum(row["percent"] for row in listed
+                                   if row["symbol"] == "[unsampled]"), 30)
