@@ -150,6 +150,12 @@ class FromPerf(Case):
         self.assertEqual([row["samples"] for row in each[2]],
                          [each[0][0]["samples"] + each[1][0]["samples"]])
 
+    def test_two_imports_of_one_file_count_once(self):
+        data = perf_record("-e", "cpu-clock", shares(), 60)
+        for name in ("a.opa", "b.opa"):
+            run("opimport", "-o", name, data)
+        self.assertEqual(folded("a.opa", "b.opa"), folded("a.opa"))
+
     def test_the_pipe_form_is_read_from_a_pipe(self):
         report, path = perfs_report("-e", "cpu-clock", "-o", "-", shares(), 40)
         archive = imported("-", input=path.read_bytes(), stdin=None)
