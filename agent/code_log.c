@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/bytes.h"
 #include "agent/code_file.h"
 #include "agent/side_file.h"
 #include "format/jit/protocol.h"

@@ -4,6 +4,7 @@ format_libraries = [
   dependency('libzstd', version: '>= 1.4.0'),
   dependency('liblzma'),
   dependency('zlib'),
+  dependency('threads'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
@@ -35,7 +36,9 @@ format = declare_dependency(
     'base/notes.c',
     'base/output_file.c',
     'base/progress.c',
+    'base/sorter.c',
     'base/text.c',
+    'base/thread_pool.c',
     'elf/binary.c',
     'elf/cfi.c',
     'elf/cpu_aarch64.c',

@@ -87,7 +87,7 @@ program = executable(
   'test_events',
   'unit/test_events.c',
   link_with: [support, count_report],
-  dependencies: [cmocka, events, record],
+  dependencies: [cmocka, record],
 )
 test('events', program, timeout: 300)
 
@@ -97,7 +97,7 @@ program = executable(
   files('../record/ocount/counters.c', '../record/ocount/family.c'),
   link_with: [support, count_report],
   link_args: '-Wl,--wrap=event_open',
-  dependencies: [cmocka, events, record],
+  dependencies: [cmocka, record],
 )
 test('hybrid', program, timeout: 300)
 

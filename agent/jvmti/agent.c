@@ -13,6 +13,7 @@
 #include "agent/code_log.h"
 #include "agent/jvmti/compiled_scopes.h"
 #include "agent/jvmti/method.h"
+#include "agent/live_code.h"
 #include "agent/side_file.h"
 #include "format/jit/protocol.h"
 

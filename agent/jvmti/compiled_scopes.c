@@ -8,6 +8,7 @@
 
 #include "agent/code_log.h"
 #include "agent/jvmti/method.h"
+#include "agent/scope_table.h"
 
 struct source {
 	jmethodID id;

@@ -3,8 +3,14 @@
 #include <jvmti.h>
 #include <pthread.h>
 
+#include "agent/bytes.h"
+#include "agent/mtrace/class_cursor.h"
+#include "agent/mtrace/class_file.h"
 #include "agent/mtrace/counter_class.h"
+#include "agent/mtrace/counts.h"
+#include "agent/mtrace/name.h"
 #include "agent/mtrace/options.h"
+#include "agent/mtrace/remarks.h"
 #include "agent/mtrace/report.h"
 #include "agent/mtrace/rewrite.h"
 #include "format/base/memory.h"

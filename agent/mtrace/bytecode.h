@@ -2,7 +2,9 @@
 #ifndef OPKIT_MTRACE_BYTECODE_H
 #define OPKIT_MTRACE_BYTECODE_H
 
+#include "agent/bytes.h"
 #include "agent/mtrace/class_cursor.h"
+#include "format/base/cursor.h"
 
 /* Indexes in the constant pool. */
 struct probe_constants {

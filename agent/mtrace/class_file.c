@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "agent/mtrace/class_cursor.h"
+
 #define CLASS_FILE_MAGIC 0xcafebabe
 #define INTRINSIC_CANDIDATE "Ljdk/internal/vm/annotation/IntrinsicCandidate;"
 

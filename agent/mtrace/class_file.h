@@ -6,6 +6,7 @@
 #define OPKIT_MTRACE_CLASS_FILE_H
 
 #include "agent/mtrace/name.h"
+#include "format/base/cursor.h"
 
 enum constant_tag {
 	CONSTANT_UTF8 = 1,

@@ -1,5 +1,7 @@
 #include "agent/mtrace/code_attribute.h"
 
+#include "agent/mtrace/class_cursor.h"
+#include "agent/mtrace/name.h"
 #include "agent/mtrace/stack_map.h"
 #include "format/base/memory.h"
 

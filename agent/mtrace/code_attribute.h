@@ -2,8 +2,10 @@
 #ifndef OPKIT_MTRACE_CODE_ATTRIBUTE_H
 #define OPKIT_MTRACE_CODE_ATTRIBUTE_H
 
+#include "agent/bytes.h"
 #include "agent/mtrace/bytecode.h"
 #include "agent/mtrace/class_file.h"
+#include "format/base/cursor.h"
 
 /* Puts the attribute's length and new body. After a failure, discard what was put. */
 const char *code_attribute_put_probed(struct bytes *out, const struct class_file *file,

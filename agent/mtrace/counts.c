@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/mtrace/class_cursor.h"
 #include "agent/side_file.h"
 #include "format/jit/protocol.h"
 

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "format/base/cursor.h"
+
 int name_compare(struct name a, struct name b)
 {
 	size_t shared = a.length < b.length ? a.length : b.length;

@@ -2,6 +2,7 @@
 #ifndef OPKIT_MTRACE_NAME_H
 #define OPKIT_MTRACE_NAME_H
 
+#include "agent/bytes.h"
 #include "agent/mtrace/class_cursor.h"
 
 struct name {

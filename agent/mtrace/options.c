@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "agent/mtrace/class_cursor.h"
+#include "format/base/cursor.h"
+
 enum {
 	DEFAULT_MAX_CLASSES = 10
 };

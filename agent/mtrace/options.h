@@ -2,6 +2,7 @@
 #ifndef OPKIT_MTRACE_OPTIONS_H
 #define OPKIT_MTRACE_OPTIONS_H
 
+#include "agent/bytes.h"
 #include "agent/mtrace/name.h"
 
 struct options {

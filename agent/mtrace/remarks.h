@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "agent/bytes.h"
 #include "agent/mtrace/name.h"
 
 /* Starts zeroed. */

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "agent/mtrace/name.h"
+
 struct class_tally {
 	struct name name;
 	uint64_t calls;

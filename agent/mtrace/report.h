@@ -2,6 +2,7 @@
 #ifndef OPKIT_MTRACE_REPORT_H
 #define OPKIT_MTRACE_REPORT_H
 
+#include "agent/bytes.h"
 #include "agent/mtrace/counts.h"
 #include "agent/mtrace/remarks.h"
 

@@ -1,6 +1,9 @@
 #include "agent/mtrace/rewrite.h"
 
+#include "agent/mtrace/bytecode.h"
+#include "agent/mtrace/class_cursor.h"
 #include "agent/mtrace/code_attribute.h"
+#include "format/base/cursor.h"
 #include "format/base/memory.h"
 
 #define POOL_IS_FULL "the constant pool is full"

@@ -2,7 +2,9 @@
 #ifndef OPKIT_MTRACE_REWRITE_H
 #define OPKIT_MTRACE_REWRITE_H
 
+#include "agent/bytes.h"
 #include "agent/mtrace/class_file.h"
+#include "agent/mtrace/name.h"
 
 #define COUNTER_CLASS "java/lang/OpkitCalls"
 

@@ -1,5 +1,7 @@
 #include "agent/mtrace/stack_map.h"
 
+#include "agent/mtrace/class_cursor.h"
+
 /* The first two kinds have a short form, which adds a small offset delta to the kind. */
 enum frame_kind {
 	FRAME_SAME_SHORT = 0,

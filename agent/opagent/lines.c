@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "agent/code_log.h"
+#include "agent/live_code.h"
+#include "agent/scope_table.h"
 
 struct line {
 	uint32_t start;

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "agent/code_log.h"
+#include "agent/live_code.h"
 #include "agent/opagent/lines.h"
 
 static int status_of(int failure)

@@ -4,6 +4,7 @@
 
 #include "format/archive/chunk.h"
 #include "format/archive/columns.h"
+#include "format/base/cursor.h"
 
 enum {
 	FREELY_LOADED = 64 << 20,

@@ -5,6 +5,7 @@
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/expansion.h"
+#include "format/base/identity.h"
 #include "format/base/map.h"
 
 struct attachment {

@@ -2,6 +2,7 @@
 
 #include "format/archive/records.h"
 #include "format/archive/segment_decoder.h"
+#include "format/base/cursor.h"
 
 /* What one segment's namings may take in memory, counting each naming and each scope roughly. */
 enum {

@@ -5,6 +5,7 @@
 #include "format/archive/chunk.h"
 #include "format/archive/columns.h"
 #include "format/archive/types.h"
+#include "format/base/expansion.h"
 #include "format/base/map.h"
 
 struct naming_step {

@@ -10,6 +10,7 @@
 
 #include "format/archive/chunk.h"
 #include "format/archive/reader.h"
+#include "format/archive/segment.h"
 #include "format/archive/session.h"
 #include "format/base/file.h"
 #include "format/base/file_kind.h"

@@ -4,6 +4,8 @@
 
 #include "format/archive/columns.h"
 #include "format/archive/types.h"
+#include "format/base/buffer.h"
+#include "format/base/cursor.h"
 
 /* As it is stored: plus one, and 0 if it is unknown. */
 static inline uint32_t cpu_encode(int32_t cpu)

@@ -5,9 +5,13 @@
 #include <sys/param.h>
 
 #include "format/archive/chunk.h"
+#include "format/archive/columns.h"
 #include "format/archive/namings.h"
 #include "format/archive/records.h"
 #include "format/archive/segment_decoder.h"
+#include "format/base/cursor.h"
+#include "format/base/expansion.h"
+#include "format/base/identity.h"
 
 enum {
 	MAX_RECORDINGS_TEXT = 128 << 20,

@@ -4,6 +4,7 @@
 #define OPKIT_ARCHIVE_READER_H
 
 #include "format/archive/segment.h"
+#include "format/archive/types.h"
 #include "format/base/notes.h"
 
 struct opa_recording_summary {

@@ -1,5 +1,6 @@
 #include "format/archive/records.h"
 #include "format/base/command_text.h"
+#include "format/base/identity.h"
 
 /* Number and text fields are described by tables, which serve both writing and parsing. */
 enum field_type {

@@ -5,12 +5,12 @@
 #include "format/archive/types.h"
 #include "format/base/array.h"
 
-/* A run of callers from the outermost one. The first OPA_ENDING_COUNT nodes are empty roots. */
+/* A run of callers from the outermost one. The first OPA_UNWIND_COUNT nodes are empty roots. */
 struct opa_node {
 	uint32_t parent; /* always a lower number */
 	uint32_t frame;
 	uint16_t depth;
-	uint8_t ending;
+	uint8_t unwind_status;
 };
 
 /* The tables grow as samples are read. An object's slot.number is its number in the segment. */

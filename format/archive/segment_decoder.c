@@ -1,5 +1,6 @@
 #include "format/archive/segment_decoder.h"
 
+#include "format/archive/columns.h"
 #include "format/archive/records.h"
 
 void segment_decoder_init(struct segment_decoder *decoder, const struct opa_recording *recording,
@@ -9,8 +10,9 @@ void segment_decoder_init(struct segment_decoder *decoder, const struct opa_reco
 					    .expansion = expansion};
 	array_push(&decoder->tables.frames, NULL);
 	array_push(&decoder->callees, (struct short_list){0});
-	for (unsigned ending = 0; ending < OPA_ENDING_COUNT; ending++)
-		array_push(&decoder->tables.nodes, (struct opa_node){.ending = (uint8_t)ending});
+	for (unsigned unwind_status = 0; unwind_status < OPA_UNWIND_COUNT; unwind_status++)
+		array_push(&decoder->tables.nodes,
+			   (struct opa_node){.unwind_status = (uint8_t)unwind_status});
 }
 
 void segment_decoder_deinit(struct segment_decoder *decoder)

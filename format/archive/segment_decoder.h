@@ -4,6 +4,9 @@
 
 #include "format/archive/predictor.h"
 #include "format/archive/segment.h"
+#include "format/archive/types.h"
+#include "format/base/cursor.h"
+#include "format/base/expansion.h"
 #include "format/base/memory.h"
 
 enum {

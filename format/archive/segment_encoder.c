@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "format/archive/columns.h"
 #include "format/archive/records.h"
 
 void segment_encoder_init(struct segment_encoder *encoder, const struct opa_recording *recording,
@@ -10,7 +11,7 @@ void segment_encoder_init(struct segment_encoder *encoder, const struct opa_reco
 	*encoder = (struct segment_encoder){.recording = recording,
 					    .columns = columns,
 					    .stamp = stamp,
-					    .nodes = OPA_ENDING_COUNT};
+					    .nodes = OPA_UNWIND_COUNT};
 	array_push(&encoder->frames, (struct encoded_frame){0});
 }
 
@@ -204,10 +205,10 @@ static void put_step(struct segment_encoder *encoder, uint32_t caller, struct op
 }
 
 /* Names the longest known run of outer callers, then spells out the frames below it. */
-static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
+static void put_stack(struct segment_encoder *encoder, enum opa_unwind_status unwind_status,
 		      struct opa_frame *const *stack, size_t depth)
 {
-	uint32_t node = ending;
+	uint32_t node = unwind_status;
 	uint32_t caller = 0;
 	size_t next = depth - 1;
 	for (; next > 0 && is_defined(encoder, &stack[next]->slot); next--) {
@@ -229,15 +230,16 @@ static void put_stack(struct segment_encoder *encoder, enum opa_ending ending,
 }
 
 void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sample *sample,
-			 enum opa_ending ending, struct opa_frame *const *stack, size_t depth)
+			 enum opa_unwind_status unwind_status, struct opa_frame *const *stack,
+			 size_t depth)
 {
 	uint32_t task = task_number(encoder, sample->task);
 	buffer_put_varint(&encoder->columns[COLUMN_TASK], task);
 	predictor_encode(&encoder->predictor, encoder->recording, task, sample, encoder->columns);
 	if (depth > OPA_MAX_DEPTH)
-		put_stack(encoder, OPA_ENDING_TOO_DEEP, stack, OPA_MAX_DEPTH);
+		put_stack(encoder, OPA_UNWIND_TOO_DEEP, stack, OPA_MAX_DEPTH);
 	else
-		put_stack(encoder, ending, stack, depth);
+		put_stack(encoder, unwind_status, stack, depth);
 }
 
 static struct arc_record_end arc_end(struct segment_encoder *encoder, const struct opa_frame *frame)
@@ -273,5 +275,5 @@ void segment_encoder_add_naming(struct segment_encoder *encoder, const struct op
 	buffer_put_u8(numbers, naming->frame != NULL);
 	encoder->last_naming = *naming;
 	if (naming->frame)
-		put_stack(encoder, OPA_ENDING_WHOLE, &naming->frame, 1);
+		put_stack(encoder, OPA_UNWIND_WHOLE, &naming->frame, 1);
 }

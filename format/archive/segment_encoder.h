@@ -3,7 +3,10 @@
 #define OPKIT_ARCHIVE_SEGMENT_ENCODER_H
 
 #include "format/archive/predictor.h"
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
 #include "format/base/children.h"
+#include "format/base/map.h"
 
 struct encoded_function {
 	uint32_t call_sites, leaves;
@@ -37,7 +40,8 @@ void segment_encoder_init(struct segment_encoder *encoder, const struct opa_reco
 void segment_encoder_deinit(struct segment_encoder *encoder);
 
 void segment_encoder_add(struct segment_encoder *encoder, const struct opa_sample *sample,
-			 enum opa_ending ending, struct opa_frame *const *stack, size_t depth);
+			 enum opa_unwind_status unwind_status, struct opa_frame *const *stack,
+			 size_t depth);
 
 void segment_encoder_add_arc(struct segment_encoder *encoder, const struct opa_arc *arc);
 

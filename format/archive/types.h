@@ -25,23 +25,23 @@ enum {
 /* The numbers in all of the enums below are stored in archives. */
 
 /* How a stack's walk ended. */
-enum opa_ending {
-	OPA_ENDING_WHOLE,
-	OPA_ENDING_KERNEL_ONLY, /* the thread had no user stack */
-	OPA_ENDING_UNPROVEN,    /* whole, but it trusted frame pointers in code without rules */
-	OPA_ENDING_NOT_WALKED,  /* recorded without call graphs */
-	OPA_ENDING_FIRST_CUT = 8,
-	OPA_ENDING_COPY_ENDED = OPA_ENDING_FIRST_CUT,
-	OPA_ENDING_NO_RULE,
-	OPA_ENDING_BAD_FRAME,
-	OPA_ENDING_TOO_DEEP,
-	OPA_ENDING_FRAMES_ON_HEAP, /* a virtual thread's outer frames were not on the stack */
-	OPA_ENDING_COUNT = 32,
+enum opa_unwind_status {
+	OPA_UNWIND_WHOLE,
+	OPA_UNWIND_KERNEL_ONLY, /* the thread had no user stack */
+	OPA_UNWIND_UNPROVEN,    /* whole, but it trusted frame pointers in code without rules */
+	OPA_UNWIND_NOT_WALKED,  /* recorded without call graphs */
+	OPA_UNWIND_FIRST_CUT = 8,
+	OPA_UNWIND_COPY_ENDED = OPA_UNWIND_FIRST_CUT,
+	OPA_UNWIND_NO_RULE,
+	OPA_UNWIND_BAD_FRAME,
+	OPA_UNWIND_TOO_DEEP,
+	OPA_UNWIND_FRAMES_ON_HEAP, /* a virtual thread's outer frames were not on the stack */
+	OPA_UNWIND_COUNT = 32,
 };
 
-static inline bool opa_ending_is_cut(enum opa_ending ending)
+static inline bool opa_stack_is_truncated(enum opa_unwind_status unwind_status)
 {
-	return ending >= OPA_ENDING_FIRST_CUT;
+	return unwind_status >= OPA_UNWIND_FIRST_CUT;
 }
 
 enum opa_image_kind {

@@ -5,8 +5,10 @@
 #include <sys/random.h>
 
 #include "format/archive/chunk.h"
+#include "format/archive/columns.h"
 #include "format/archive/records.h"
 #include "format/archive/segment_encoder.h"
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 
 /* A new segment stores its names again. That buys bounded memory and a bound on what damage costs.
@@ -180,14 +182,15 @@ static void keep_within_limits(struct opa_writer *writer, uint64_t time_ns)
 }
 
 void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *sample,
-			   enum opa_ending ending, struct opa_frame *const *stack, size_t depth)
+			   enum opa_unwind_status unwind_status, struct opa_frame *const *stack,
+			   size_t depth)
 {
 	keep_within_limits(writer, sample->time_ns);
 	if (!writer->segment_samples++)
 		writer->segment_start_ns = sample->time_ns;
 	writer->samples++;
 	writer->unwritten[sample->event].samples++;
-	segment_encoder_add(&writer->segment, sample, ending, stack, depth);
+	segment_encoder_add(&writer->segment, sample, unwind_status, stack, depth);
 }
 
 void opa_writer_add_arc(struct opa_writer *writer, const struct opa_arc *arc)

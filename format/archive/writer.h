@@ -18,7 +18,8 @@ void opa_writer_destroy(struct opa_writer *writer);
 /* `stack` runs from the leaf outwards and has at least one frame. The objects' slots are updated.
  */
 void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *sample,
-			   enum opa_ending ending, struct opa_frame *const *stack, size_t depth);
+			   enum opa_unwind_status unwind_status, struct opa_frame *const *stack,
+			   size_t depth);
 /* Only the slots of its task and its images are updated. */
 void opa_writer_add_arc(struct opa_writer *writer, const struct opa_arc *arc);
 void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t event,

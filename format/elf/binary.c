@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "format/base/identity.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
 #include "format/elf/fde_ranges.h"
 #include "format/elf/fingerprint.h"

@@ -3,9 +3,14 @@
 #define OPKIT_ELF_BINARY_H
 
 #include "format/elf/cfi.h"
+#include "format/elf/cpu.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/function.h"
 #include "format/elf/go_table.h"
 #include "format/elf/plt.h"
+#include "format/elf/rule.h"
 #include "format/elf/search.h"
+#include "format/elf/symtab.h"
 
 struct binary {
 	struct elf_file *file;

@@ -4,6 +4,7 @@
 
 #include "format/elf/cpu.h"
 #include "format/elf/elf_file.h"
+#include "format/elf/rule.h"
 
 struct cfi_table;
 

@@ -4,6 +4,7 @@
 
 #include "format/base/cursor.h"
 #include "format/base/memory.h"
+#include "format/elf/rule.h"
 
 enum {
 	FP = 29,

@@ -1,6 +1,7 @@
 #include "format/base/cursor.h"
 #include "format/base/memory.h"
 #include "format/elf/cpu.h"
+#include "format/elf/rule.h"
 
 enum {
 	RBX = 3,

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "format/base/cursor.h"
+#include "format/base/identity.h"
 #include "format/base/text.h"
 
 /* ELFCOMPRESS_ZSTD, which <elf.h> has only from glibc 2.37. */

@@ -4,6 +4,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "format/elf/elf_file.h"
 #include "format/elf/line_header.h"
 #include "format/elf/search.h"
 

@@ -2,6 +2,7 @@
 
 #include "format/base/cursor.h"
 #include "format/base/file.h"
+#include "format/base/map.h"
 
 #define MAX_ELF_SIZE (1ULL << 32)
 

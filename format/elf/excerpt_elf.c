@@ -2,6 +2,9 @@
 
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
+#include "format/base/identity.h"
+
 /* objdump starts afresh at each symbol. Our symbol tables skip one that starts with a dot. */
 #define PLACEHOLDER ".code"
 

@@ -2,6 +2,8 @@
 #ifndef OPKIT_ELF_EXCERPT_ELF_H
 #define OPKIT_ELF_EXCERPT_ELF_H
 
+#include "format/base/map.h"
+#include "format/elf/elf_file.h"
 #include "format/elf/excerpt.h"
 
 struct wanted_stretch {

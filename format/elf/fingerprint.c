@@ -5,6 +5,8 @@
 #include <sys/param.h>
 #include <zlib.h>
 
+#include "format/base/identity.h"
+
 /* A large section is read only in places: nearly any change moves all the code that follows it. */
 enum {
 	BLOCK_SIZE = 4096,

@@ -1,8 +1,11 @@
 #include "format/elf/folding.h"
 
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/symtab.h"
 
 enum {
 	MAX_TEXT = 64 << 10,

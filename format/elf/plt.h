@@ -4,6 +4,9 @@
 
 #include "format/base/map.h"
 #include "format/elf/cpu.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/function.h"
+#include "format/elf/rule.h"
 #include "format/elf/symtab.h"
 
 enum {

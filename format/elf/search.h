@@ -2,6 +2,7 @@
 #ifndef OPKIT_ELF_SEARCH_H
 #define OPKIT_ELF_SEARCH_H
 
+#include "format/base/identity.h"
 #include "format/base/notes.h"
 #include "format/elf/elf_file.h"
 

@@ -3,6 +3,9 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "format/base/cursor.h"
+#include "format/base/map.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
 #include "format/elf/dwarf_file.h"
 #include "format/elf/scopes.h"

@@ -2,6 +2,7 @@
 #ifndef OPKIT_ELF_SOURCE_MAP_H
 #define OPKIT_ELF_SOURCE_MAP_H
 
+#include "format/elf/elf_file.h"
 #include "format/elf/line_header.h"
 #include "format/elf/search.h"
 

@@ -10,6 +10,7 @@
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/cursor.h"
+#include "format/base/map.h"
 #include "format/base/notes.h"
 #include "format/jit/code_index.h"
 #include "format/jit/line_bias.h"
@@ -34,6 +35,9 @@ struct code_format {
 };
 
 extern const struct code_format jitdump_format, perf_map_format;
+
+/* By its name, which is how a runtime announces one. */
+bool path_is_jitdump(const char *path);
 
 enum {
 	/* Files are stamped by a clock that lags by up to a tick. */

@@ -1,9 +1,14 @@
 /* perf's jitdump, with the records that our agents add. See protocol.h. */
+#include <fnmatch.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/cursor.h"
 #include "format/base/text.h"
 #include "format/jit/code_file.h"
+#include "format/jit/code_index.h"
 #include "format/jit/js_name.h"
+#include "format/jit/line_bias.h"
 #include "format/jit/protocol.h"
 
 enum {
@@ -348,3 +353,8 @@ static bool describe(struct code_file *file, const struct code_piece *piece, str
 }
 
 const struct code_format jitdump_format = {read_on, describe};
+
+bool path_is_jitdump(const char *path)
+{
+	return fnmatch("jit-*.dump", path_base_name(path), 0) == 0;
+}

@@ -1,7 +1,10 @@
 /* A perf map has lines of hexadecimal start and size, and a name. It has no times. */
 #include <ctype.h>
 
+#include "format/base/buffer.h"
+#include "format/base/cursor.h"
 #include "format/jit/code_file.h"
+#include "format/jit/code_index.h"
 
 enum {
 	USUAL_LINE = 1024,
@@ -71,7 +74,7 @@ static void read_on(struct code_file *file, uint64_t now_ns)
 		/* The old lines still say what ran earlier, but must leave room for the new. */
 		if (file->index.pieces.count > CODE_MAX_PIECES / 2)
 			code_file_drop_pieces(file);
-		file->read_up_to = file->last_line.count = file->unordered_size = 0;
+		file->read_up_to = file->unordered_size = file->last_line.count = 0;
 	}
 	for (struct cursor line;
 	     !file->is_abandoned && (line = line_at(file, file->read_up_to)).left;) {

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "format/jit/js_name.h"
 
 enum {

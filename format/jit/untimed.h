@@ -6,6 +6,7 @@
 #define OPKIT_JIT_UNTIMED_H
 
 #include "format/jit/code_file.h"
+#include "format/jit/code_index.h"
 
 /* The oldest is first. With none, nothing is known to be there. */
 struct candidates {

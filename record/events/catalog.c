@@ -2,9 +2,12 @@
 
 #include <strings.h>
 
+#include "format/archive/types.h"
+#include "record/events/event.h"
 #include "record/events/generic.h"
+#include "record/events/pmu.h"
 #include "record/events/probe.h"
-#include "record/host.h"
+#include "record/os/host.h"
 
 static const struct {
 	const char *oprofile, *libpfm;
@@ -113,9 +116,9 @@ struct error *catalog_fill(struct catalog *catalog)
 		struct event_list clock = {0};
 		TRY(events_parse("cpu-clock", EVENT_COUNTED, &catalog->arena, &clock));
 		AUTO_FREE struct event *event = clock.items;
-		int refusal = probe_event(event, EVENT_COUNTED);
-		if (refusal)
-			return probe_explain(event, refusal, 1);
+		int errnum = probe_event(event, EVENT_COUNTED);
+		if (errnum)
+			return probe_explain(event, errnum, 1);
 	}
 	for (const struct generic_event *event = generic_events; event->name; event++)
 		if (!catalog->is_foreign || event->type == PERF_TYPE_SOFTWARE)

@@ -84,11 +84,11 @@ static bool lacks_hardware_counters(void)
 	return fd < 0 && errno == ENOENT;
 }
 
-static const char *cause_of(uint32_t type, int refusal)
+static const char *cause_of(uint32_t type, int errnum)
 {
 	bool is_of_core =
 		type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
-	switch (refusal) {
+	switch (errnum) {
 	case ENOENT:
 	case ENODEV:
 	case ENXIO:
@@ -111,9 +111,9 @@ static const char *cause_of(uint32_t type, int refusal)
 	}
 }
 
-struct error *event_unsupported(const struct event *event, int refusal)
+struct error *event_unsupported(const struct event *event, int errnum)
 {
-	const char *cause = cause_of(event->codes[0].type, refusal);
+	const char *cause = cause_of(event->codes[0].type, errnum);
 	return cause ? error_create("this machine cannot count %s: %s (ophelp lists its events)",
 				    event->stored.name, cause)
 		     : NULL;

@@ -64,7 +64,7 @@ void event_fill_attr(const struct event *event, const struct event_code *code,
 
 /* For the errno of perf_event_open: why this machine cannot count it; NULL if it means otherwise.
  */
-struct error *event_unsupported(const struct event *event, int refusal);
+struct error *event_unsupported(const struct event *event, int errnum);
 
 /* Counting one of these in user space alone gives zero. */
 bool event_happens_only_in_kernel(const struct event *event);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "format/base/text.h"
+#include "record/events/event.h"
+#include "record/events/model.h"
 
 static const char *introduction(const struct catalog *catalog)
 {

@@ -2,6 +2,7 @@
 #ifndef OPKIT_EVENTS_MODEL_H
 #define OPKIT_EVENTS_MODEL_H
 
+#include "format/archive/types.h"
 #include "record/events/pmu.h"
 
 struct model_mask {

@@ -3,7 +3,10 @@
 #include <perfmon/pfmlib_perf_event.h>
 #include <strings.h>
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
+#include "record/events/event.h"
+#include "record/events/pmu.h"
 
 const bool model_has_library = true;
 

@@ -1,5 +1,7 @@
 /* For builds without libpfm4. */
+#include "format/archive/types.h"
 #include "record/events/model.h"
+#include "record/events/pmu.h"
 
 const bool model_has_library = false;
 

@@ -3,9 +3,10 @@
 #include <glob.h>
 #include <math.h>
 
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
-#include "record/host.h"
+#include "record/os/host.h"
 
 enum {
 	MAX_FILE_SIZE = 1 << 16

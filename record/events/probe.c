@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "record/refusal.h"
+#include "record/events/open_error.h"
 
 enum {
 	TRIAL_PERIOD = 1000000
@@ -33,29 +33,29 @@ int probe_event(const struct event *event, enum event_use use)
 		event_fill_attr(event, code, &attr);
 		if (use == EVENT_SAMPLED)
 			attr.sample_period = TRIAL_PERIOD;
-		int refusal = try_open(&attr, 0, -1);
-		if (refusal == EACCES && !event->insists_on_kernel) {
+		int errnum = try_open(&attr, 0, -1);
+		if (errnum == EACCES && !event->insists_on_kernel) {
 			attr.exclude_kernel = attr.exclude_hv = true;
-			refusal = try_open(&attr, 0, -1);
+			errnum = try_open(&attr, 0, -1);
 		}
 		/* A PMU that cores share cannot follow a process. */
-		if (refusal == EINVAL && code->cpus && !try_open(&attr, -1, (int)code->cpus[0]))
-			refusal = 0;
-		if (refusal)
-			return refusal;
+		if (errnum == EINVAL && code->cpus && !try_open(&attr, -1, (int)code->cpus[0]))
+			errnum = 0;
+		if (errnum)
+			return errnum;
 	}
 	return 0;
 }
 
-struct error *probe_explain(const struct event *event, int refusal, size_t descriptor_count)
+struct error *probe_explain(const struct event *event, int errnum, size_t descriptor_count)
 {
-	struct error *error = event_unsupported(event, refusal);
+	struct error *error = event_unsupported(event, errnum);
 	if (error)
 		return error;
-	if (refusal == EACCES && event->insists_on_kernel && !probe_own_process(false) &&
+	if (errnum == EACCES && event->insists_on_kernel && !probe_own_process(false) &&
 	    probe_own_process(true))
 		return error_create("cannot count %s in the kernel: run as root, set KERNEL to 0, "
 				    "or allow it with: sudo sysctl kernel.perf_event_paranoid=1",
 				    event->label);
-	return refusal_to_open("count", refusal, descriptor_count);
+	return open_error_explain("count", errnum, descriptor_count);
 }

@@ -11,7 +11,7 @@ int probe_own_process(bool with_kernel);
 int probe_event(const struct event *event, enum event_use use);
 
 /* Why counting was refused, for an errno of perf_event_open. */
-ERROR_CONSTRUCTOR struct error *probe_explain(const struct event *event, int refusal,
+ERROR_CONSTRUCTOR struct error *probe_explain(const struct event *event, int errnum,
 					      size_t descriptor_count);
 
 #endif

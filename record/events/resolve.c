@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
 #include "record/events/generic.h"
 #include "record/events/model.h"
+#include "record/events/pmu.h"
 
 enum {
 	/* Since Linux 5.13, the upper half of a generic event's config may choose a PMU. */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
 #include "record/events/pmu.h"
 #include "record/events/resolve.h"

@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "record/events/event.h"
 #include "record/events/probe.h"
-#include "record/host.h"
 #include "record/ocount/family.h"
+#include "record/os/host.h"
 
 enum {
 	SPARE_DESCRIPTORS = 16,
@@ -50,9 +51,9 @@ static struct error *settle_events(struct count_request *request, struct notes *
 		/* The brief format has no column for it. */
 		if (event->unit && request->is_brief)
 			notes_add(notes, "%s is in %s", event->label, event->unit);
-		int refusal = probe_event(event, EVENT_COUNTED);
-		if (refusal)
-			return probe_explain(event, refusal, request->events.count);
+		int errnum = probe_event(event, EVENT_COUNTED);
+		if (errnum)
+			return probe_explain(event, errnum, request->events.count);
 		bool restricts_modes = !event->stored.counts_kernel || !event->stored.counts_user;
 		if (event->stored.counts_kernel && !may_count_kernel) {
 			event->stored.counts_kernel = false;
@@ -77,23 +78,23 @@ static bool make_room_for(size_t descriptor_count)
 	return descriptor_count + SPARE_DESCRIPTORS <= host_allow_most_descriptors();
 }
 
-static struct error *open_on_each(const struct count_request *request, enum counter_scope scope,
+static struct error *open_on_each(const struct count_request *request, enum counter_scope target,
 				  const struct id_list *ids, struct notes *notes,
 				  struct counters *counters)
 {
 	const struct event *refused = request->events.items;
-	size_t needed = counters_descriptors_for_each(&request->events, scope) * ids->count;
+	size_t needed = counters_descriptors_for_each(&request->events, target) * ids->count;
 	if (!make_room_for(needed))
 		return probe_explain(refused, EMFILE, needed);
 	array_for_each(id, ids) {
-		int refusal = counters_add(counters, scope, *id, &refused);
-		if (!refusal || refusal == ESRCH)
+		int errnum = counters_add(counters, target, *id, &refused);
+		if (!errnum || errnum == ESRCH)
 			continue;
-		if (refusal == ENODEV && request->mode == COUNT_SYSTEM)
+		if (errnum == ENODEV && request->mode == COUNT_SYSTEM)
 			notes_add(notes, "CPU %u has gone offline, and is left out", *id);
-		else if (refusal != EACCES || scope == COUNTER_ON_COMMAND)
-			return probe_explain(refused, refusal, needed);
-		else if (scope == COUNTER_ON_CPU)
+		else if (errnum != EACCES || target == COUNTER_ON_COMMAND)
+			return probe_explain(refused, errnum, needed);
+		else if (target == COUNTER_ON_CPU)
 			return error_create("cannot count on whole CPUs: run as root, or allow it "
 					    "with: sudo sysctl kernel.perf_event_paranoid=0");
 		else if (id_set_has(&request->ids, *id))

@@ -2,6 +2,7 @@
 #ifndef OPKIT_OCOUNT_ATTACH_H
 #define OPKIT_OCOUNT_ATTACH_H
 
+#include "format/base/notes.h"
 #include "record/ocount/counters.h"
 #include "record/ocount/options.h"
 

@@ -21,27 +21,28 @@ void counters_deinit(struct counters *counters)
 }
 
 /* Only a command's start out disabled: enabling one later could miss a thread being born. */
-static struct perf_event_attr attr_for(enum counter_scope scope)
+static struct perf_event_attr attr_for(enum counter_scope target)
 {
 	return (struct perf_event_attr){
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.inherit = scope == COUNTER_ON_THREAD_AND_OFFSPRING || scope == COUNTER_ON_COMMAND,
-		.disabled = scope == COUNTER_ON_COMMAND,
-		.enable_on_exec = scope == COUNTER_ON_COMMAND,
+		.inherit =
+			target == COUNTER_ON_THREAD_AND_OFFSPRING || target == COUNTER_ON_COMMAND,
+		.disabled = target == COUNTER_ON_COMMAND,
+		.enable_on_exec = target == COUNTER_ON_COMMAND,
 	};
 }
 
 static int open_counter(const struct event *event, const struct event_code *code,
-			enum counter_scope scope, uint32_t id)
+			enum counter_scope target, uint32_t id)
 {
-	struct perf_event_attr attr = attr_for(scope);
+	struct perf_event_attr attr = attr_for(target);
 	event_fill_attr(event, code, &attr);
-	return scope == COUNTER_ON_CPU ? event_open(&attr, -1, (int)id, 0)
-				       : event_open(&attr, (pid_t)id, -1, 0);
+	return target == COUNTER_ON_CPU ? event_open(&attr, -1, (int)id, 0)
+					: event_open(&attr, (pid_t)id, -1, 0);
 }
 
 /* A lone event on all types of core takes no turns of our making, and is spared the timers. */
-static void list_timed_cpus(const struct event_list *events, enum counter_scope scope,
+static void list_timed_cpus(const struct event_list *events, enum counter_scope target,
 			    struct id_list *ret)
 {
 	size_t hybrid_events = 0;
@@ -55,26 +56,26 @@ static void list_timed_cpus(const struct event_list *events, enum counter_scope 
 			for (size_t j = 0; j < event->codes[i].cpu_count; j++)
 				array_push(ret, event->codes[i].cpus[j]);
 	}
-	if (scope == COUNTER_ON_CPU || (hybrid_events < 2 && !is_any_partial))
+	if (target == COUNTER_ON_CPU || (hybrid_events < 2 && !is_any_partial))
 		ret->count = 0;
 	ids_make_set(ret);
 }
 
-size_t counters_descriptors_for_each(const struct event_list *events, enum counter_scope scope)
+size_t counters_descriptors_for_each(const struct event_list *events, enum counter_scope target)
 {
 	AUTO(id_list_deinit) struct id_list cpus = {0};
-	list_timed_cpus(events, scope, &cpus);
+	list_timed_cpus(events, target, &cpus);
 	size_t count = cpus.count;
 	array_for_each(event, events)
-		count += scope == COUNTER_ON_CPU ? 1 : event->code_count;
+		count += target == COUNTER_ON_CPU ? 1 : event->code_count;
 	return count;
 }
 
-static int add_timers(struct counters *counters, enum counter_scope scope, uint32_t id)
+static int add_timers(struct counters *counters, enum counter_scope target, uint32_t id)
 {
 	AUTO(id_list_deinit) struct id_list cpus = {0};
-	list_timed_cpus(counters->events, scope, &cpus);
-	struct perf_event_attr attr = attr_for(scope);
+	list_timed_cpus(counters->events, target, &cpus);
+	struct perf_event_attr attr = attr_for(target);
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_TASK_CLOCK;
 	attr.exclude_kernel = true;
@@ -89,14 +90,15 @@ static int add_timers(struct counters *counters, enum counter_scope scope, uint3
 	return 0;
 }
 
-static int add_event(struct counters *counters, size_t index, enum counter_scope scope, uint32_t id)
+static int add_event(struct counters *counters, size_t index, enum counter_scope target,
+		     uint32_t id)
 {
 	const struct event *event = &counters->events->items[index];
 	for (size_t i = 0; i < event->code_count; i++) {
 		const struct event_code *code = &event->codes[i];
-		if (scope == COUNTER_ON_CPU && event_code_on(event, id) != code)
+		if (target == COUNTER_ON_CPU && event_code_on(event, id) != code)
 			continue;
-		int fd = open_counter(event, code, scope, id);
+		int fd = open_counter(event, code, target, id);
 		if (fd < 0)
 			return errno;
 		array_push(
@@ -106,20 +108,20 @@ static int add_event(struct counters *counters, size_t index, enum counter_scope
 	return 0;
 }
 
-int counters_add(struct counters *counters, enum counter_scope scope, uint32_t id,
+int counters_add(struct counters *counters, enum counter_scope target, uint32_t id,
 		 const struct event **refused_ret)
 {
 	size_t count_before = counters->open.count, timers_before = counters->timers.count;
-	int refusal = 0;
-	for (size_t i = 0; i < counters->events->count && !refusal; i++) {
+	int errnum = 0;
+	for (size_t i = 0; i < counters->events->count && !errnum; i++) {
 		*refused_ret = &counters->events->items[i];
-		refusal = add_event(counters, i, scope, id);
+		errnum = add_event(counters, i, target, id);
 	}
-	if (!refusal)
-		refusal = add_timers(counters, scope, id);
-	if (refusal)
+	if (!errnum)
+		errnum = add_timers(counters, target, id);
+	if (errnum)
 		close_down_to(counters, count_before, timers_before);
-	return refusal;
+	return errnum;
 }
 
 static struct error *read_increase(int fd, struct reading *last, struct reading *ret)

@@ -4,6 +4,7 @@
 
 #include "record/events/event.h"
 #include "record/ocount/report.h"
+#include "record/ocount/tally.h"
 
 enum counter_scope {
 	COUNTER_ON_CPU,
@@ -38,10 +39,10 @@ struct counters {
 };
 
 /* How many descriptors counters_add() takes. */
-size_t counters_descriptors_for_each(const struct event_list *events, enum counter_scope scope);
+size_t counters_descriptors_for_each(const struct event_list *events, enum counter_scope target);
 
 /* Opens every event on one CPU or task. Returns 0, or opens none and returns the errno. */
-int counters_add(struct counters *counters, enum counter_scope scope, uint32_t id,
+int counters_add(struct counters *counters, enum counter_scope target, uint32_t id,
 		 const struct event **refused_ret);
 /* Closes them all. More can be added afterwards. */
 void counters_deinit(struct counters *counters);

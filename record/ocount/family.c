@@ -1,7 +1,7 @@
 #include "record/ocount/family.h"
 
 #include "format/base/memory.h"
-#include "record/proc_files.h"
+#include "record/os/proc_files.h"
 
 static int compare_ids(const void *left, const void *right)
 {

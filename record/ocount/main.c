@@ -1,10 +1,15 @@
 #include <poll.h>
 #include <sys/wait.h>
 
+#include "format/base/command_line.h"
+#include "format/base/notes.h"
 #include "format/base/output_file.h"
-#include "record/host.h"
-#include "record/launcher.h"
 #include "record/ocount/attach.h"
+#include "record/ocount/counters.h"
+#include "record/ocount/options.h"
+#include "record/ocount/report.h"
+#include "record/os/host.h"
+#include "record/os/launcher.h"
 
 /* Threads have no descriptor to wait on before Linux 6.9, so we look this often. */
 enum {

@@ -8,6 +8,6 @@ commands += executable(
   'main.c',
   'options.c',
   link_with: count_report,
-  dependencies: [events, record],
+  dependencies: record,
   install: true,
 )

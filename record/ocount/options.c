@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "format/base/text.h"
-#include "record/host.h"
+#include "record/os/host.h"
 
 enum {
 	INTERVAL_STEP_MS = 100

@@ -2,12 +2,15 @@
 
 #include <stdio.h>
 
+#include "format/base/notes.h"
 #include "format/base/text.h"
 #include "record/opcontrol/channel.h"
 #include "record/opcontrol/collector.h"
 #include "record/opcontrol/daemon.h"
+#include "record/opcontrol/lock.h"
 #include "record/opcontrol/plan.h"
 #include "record/opcontrol/sessions.h"
+#include "record/session/recorder.h"
 
 #define NOT_RUNNING "Daemon not running"
 

@@ -4,6 +4,7 @@
 #define OPKIT_OPCONTROL_ACTIONS_H
 
 #include "record/opcontrol/options.h"
+#include "record/opcontrol/settings.h"
 
 /* Adds to the options' notes. */
 struct error *action_perform(struct opcontrol_options *options, const struct settings *settings);

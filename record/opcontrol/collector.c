@@ -2,6 +2,7 @@
 
 #include "format/archive/losses.h"
 #include "record/opcontrol/sessions.h"
+#include "record/pipeline/pipeline.h"
 
 #define STOPPED_BY "collection was stopped by an error: %s"
 

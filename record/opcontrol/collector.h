@@ -2,7 +2,8 @@
 #ifndef OPKIT_OPCONTROL_COLLECTOR_H
 #define OPKIT_OPCONTROL_COLLECTOR_H
 
-#include "record/recorder.h"
+#include "format/base/notes.h"
+#include "record/session/recorder.h"
 
 /* It starts zeroed, but for the request. */
 struct collector {

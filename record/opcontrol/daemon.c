@@ -10,10 +10,12 @@
 #include <time.h>
 
 #include "format/archive/session.h"
+#include "format/base/buffer.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
-#include "record/launcher.h"
 #include "record/opcontrol/channel.h"
 #include "record/opcontrol/collector.h"
+#include "record/os/launcher.h"
 
 enum {
 	/* Of those that have yet to send their request. One more displaces the oldest. */
@@ -140,9 +142,9 @@ static void accept_client(struct daemon *daemon)
 	if (fd < 0)
 		return;
 	if (!channel_is_from_owner(fd)) {
-		AUTO(buffer_deinit) struct buffer refusal = {0};
-		packet_add(&refusal, REPLY_ERROR, "only its owner or root can control this daemon");
-		packet_send(fd, &refusal);
+		AUTO(buffer_deinit) struct buffer errnum = {0};
+		packet_add(&errnum, REPLY_ERROR, "only its owner or root can control this daemon");
+		packet_send(fd, &errnum);
 		close(fd);
 		return;
 	}

@@ -3,7 +3,7 @@
 #define OPKIT_OPCONTROL_DAEMON_H
 
 #include "record/opcontrol/lock.h"
-#include "record/recorder.h"
+#include "record/session/recorder.h"
 
 /* The caller frees it. */
 char *daemon_log_path(const char *directory);

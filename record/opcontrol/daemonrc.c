@@ -6,6 +6,7 @@
 #include <pwd.h>
 #include <stdio.h>
 
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "record/events/event.h"

@@ -1,9 +1,13 @@
 #include <stdio.h>
 
+#include "format/base/command_line.h"
+#include "record/events/catalog.h"
 #include "record/events/listing.h"
-#include "record/launcher.h"
 #include "record/opcontrol/actions.h"
 #include "record/opcontrol/daemonrc.h"
+#include "record/opcontrol/options.h"
+#include "record/opcontrol/settings.h"
+#include "record/os/launcher.h"
 
 static struct error *list_events(void)
 {

@@ -2,6 +2,7 @@
 #define OPKIT_OPCONTROL_OPTIONS_H
 
 #include "format/base/command_line.h"
+#include "format/base/notes.h"
 #include "record/opcontrol/settings.h"
 
 extern const struct command opcontrol_command;

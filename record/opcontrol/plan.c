@@ -2,7 +2,12 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
+#include "record/capture/sampler.h"
+#include "record/capture/target.h"
+#include "record/events/event.h"
 #include "record/events/probe.h"
+#include "record/images/kernel.h"
 
 static char *five_fields(const struct opa_event *event)
 {
@@ -48,10 +53,10 @@ struct error *plan_complete_events(struct settings *settings)
 char *plan_default_event(void)
 {
 	/* Events on this process, which are never started. */
-	const struct scope scope = {.kind = SCOPE_COMMAND};
+	const struct target target = {.kind = TARGET_COMMAND};
 	AUTO(sampler_deinit) struct sampler sampler;
 	struct error *error =
-		sampler_init(&sampler, &(struct sampler_request){.scope = &scope}, NULL);
+		sampler_init(&sampler, &(struct sampler_request){.target = &target}, NULL);
 	if (error) {
 		error_destroy(error);
 		return mem_strdup("default");
@@ -89,7 +94,7 @@ struct error *plan_request(const struct settings *settings, struct notes *notes,
 			   struct recorder_request *ret)
 {
 	*ret = (struct recorder_request){
-		.scope.kind = SCOPE_SYSTEM,
+		.target.kind = TARGET_SYSTEM,
 		.output = {.session_directory = settings_session_directory(settings),
 			   .append = true},
 		.walks_stacks = settings_walk_stacks(settings),

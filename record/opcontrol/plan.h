@@ -2,8 +2,9 @@
 #ifndef OPKIT_OPCONTROL_PLAN_H
 #define OPKIT_OPCONTROL_PLAN_H
 
+#include "format/base/notes.h"
 #include "record/opcontrol/settings.h"
-#include "record/recorder.h"
+#include "record/session/recorder.h"
 
 /* Checks that this machine has the events, and writes out all five fields of each where it can. */
 struct error *plan_complete_events(struct settings *settings);

@@ -5,9 +5,15 @@
 #include <time.h>
 
 #include "format/archive/losses.h"
-#include "record/host.h"
-#include "record/launcher.h"
+#include "format/archive/output.h"
+#include "format/archive/types.h"
+#include "format/base/command_line.h"
+#include "format/base/notes.h"
 #include "record/operf/options.h"
+#include "record/os/host.h"
+#include "record/os/launcher.h"
+#include "record/pipeline/pipeline.h"
+#include "record/session/recorder.h"
 
 /* OProfile's exit statuses for its own failures. */
 enum {
@@ -45,7 +51,7 @@ static void append_to_log(const struct recorder *recorder)
 		totals->losses[OPA_LOST_SAMPLES]);
 }
 
-static void say_remarks(struct recorder *recorder)
+static void say_notes(struct recorder *recorder)
 {
 	command_say_notes(&operf_command, recorder->notes);
 	/* A recorder that is always on must not gather them for ever. */
@@ -59,26 +65,27 @@ static void say_outcome(struct recorder *recorder)
 	const struct pipeline_totals *totals = &recorder->pipeline.totals;
 	losses_note(recorder->notes, totals->samples, totals->losses);
 	unsampled_note(recorder->notes, totals->samples, totals->unsampled);
-	AUTO_FREE char *cut = mem_printf(" (%" PRIu64 " with a cut stack)", totals->cut_stacks);
+	AUTO_FREE char *cut =
+		mem_printf(" (%" PRIu64 " with a cut stack)", totals->truncated_stacks);
 	const char *series = recorder->rotation.prefix;
 	notes_add(recorder->notes, "wrote %" PRIu64 " samples%s to %s%s", totals->samples,
-		  totals->cut_stacks ? cut : "", series ? series : recorder->output.path,
+		  totals->truncated_stacks ? cut : "", series ? series : recorder->output.path,
 		  series ? "-TIME.opa" : "");
-	say_remarks(recorder);
+	say_notes(recorder);
 	fprintf(stderr, "\nProfiling done.\n");
 }
 
 static void say_started(struct recorder *recorder)
 {
 	notes_add(recorder->notes, "Profiler started");
-	say_remarks(recorder);
+	say_notes(recorder);
 }
 
 static void say_stopped(struct recorder *recorder, struct error *error)
 {
 	notes_add_warning(recorder->notes, error,
 			  "recording has stopped, and what was written before can be read");
-	say_remarks(recorder);
+	say_notes(recorder);
 }
 
 static void say_command_outcome(const struct recorder *recorder, int wait_status)
@@ -107,7 +114,7 @@ static bool withdraw_if_failed_at_once(struct recorder *recorder, const struct l
 	notes_add(recorder->notes,
 		  "the command failed at once, so this run is dropped and the earlier %s is back",
 		  recorder->output.path);
-	say_remarks(recorder);
+	say_notes(recorder);
 	return true;
 }
 
@@ -124,7 +131,7 @@ static int record_command(struct recorder *recorder, struct launcher *launcher)
 		error = recorder_run_until(recorder, launcher->signal_fd, &has_signal);
 		if (has_signal)
 			launcher_handle_signal(launcher);
-		say_remarks(recorder);
+		say_notes(recorder);
 	}
 	if (!error)
 		error = recorder_finish(recorder);
@@ -157,7 +164,7 @@ static int record_until_stopped(struct recorder *recorder, int signal_fd)
 	struct error *error = NULL;
 	for (bool has_signal = false; !error && !has_signal && !recorder->is_done;) {
 		error = recorder_run_until(recorder, signal_fd, &has_signal);
-		say_remarks(recorder);
+		say_notes(recorder);
 	}
 	if (!error)
 		error = recorder_finish(recorder);
@@ -186,7 +193,7 @@ static int run_command(struct operf_options *options)
 	struct error *error = launcher_init(&launcher, options->command);
 	if (error)
 		return fail(error, EXIT_CANNOT_RECORD);
-	array_push(&options->request.scope.pids, (uint32_t)launcher.pid);
+	array_push(&options->request.target.pids, (uint32_t)launcher.pid);
 	return record(&options->request, &launcher, -1);
 }
 

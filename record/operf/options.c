@@ -3,7 +3,11 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
+#include "format/base/thread_pool.h"
+#include "record/capture/target.h"
+#include "record/events/event.h"
 
 enum {
 	OPTION_NO_CALLGRAPH = OPTION_LONG_ONLY,
@@ -104,15 +108,15 @@ static struct error *apply_scope(struct operf_options *options, int key, const c
 	uint64_t count;
 	switch (key) {
 	case 'p':
-		options->scopes_given |= 1U << SCOPE_PROCESSES;
-		return scope_add_processes(&request->scope, value);
+		options->scopes_given |= 1U << TARGET_PROCESSES;
+		return target_add_processes(&request->target, value);
 	case 's':
-		options->scopes_given |= 1U << SCOPE_SYSTEM;
-		request->scope.kind = SCOPE_SYSTEM;
+		options->scopes_given |= 1U << TARGET_SYSTEM;
+		request->target.kind = TARGET_SYSTEM;
 		return NULL;
 	case OPTION_CGROUP:
-		options->scopes_given |= 1U << SCOPE_CGROUP;
-		return scope_set_cgroup(&request->scope, value);
+		options->scopes_given |= 1U << TARGET_CGROUP;
+		return target_set_cgroup(&request->target, value);
 	case 'e':
 		return events_parse(value, EVENT_SAMPLED, &request->arena, &request->events);
 	case OPTION_DURATION:
@@ -122,9 +126,9 @@ static struct error *apply_scope(struct operf_options *options, int key, const c
 	case OPTION_KEEP:
 		return parse_size(value, &request->kept_size);
 	case OPTION_THREADS:
-		if (!text_parse_number(value, &count) || !count || count > CREW_MAX_SIZE)
+		if (!text_parse_number(value, &count) || !count || count > THREAD_POOL_MAX_SIZE)
 			return error_create("--threads=%s: give a number from 1 to %d", value,
-					    CREW_MAX_SIZE);
+					    THREAD_POOL_MAX_SIZE);
 		request->thread_count = (unsigned)count;
 		return NULL;
 	default:
@@ -208,10 +212,10 @@ static struct error *parse_words(char **argv, struct operf_options *options, cha
 	for (;;) {
 		TRY(command_parse(&operf_command, &group, 1, argv, words_ret));
 		argv = *words_ret;
-		if (!argv || options->request.scope.kind != SCOPE_PROCESSES || !is_number(*argv))
+		if (!argv || options->request.target.kind != TARGET_PROCESSES || !is_number(*argv))
 			return NULL;
 		/* It then stands where the parser expects the program's name. */
-		TRY(scope_add_processes(&options->request.scope, *argv));
+		TRY(target_add_processes(&options->request.target, *argv));
 	}
 }
 
@@ -226,7 +230,7 @@ struct error *operf_options_parse(char **argv, struct operf_options *ret)
 		return NULL;
 	ret->command = words[0] ? words : NULL;
 	request->program = words[0];
-	ret->scopes_given |= ret->command ? 1U << SCOPE_COMMAND : 0;
+	ret->scopes_given |= ret->command ? 1U << TARGET_COMMAND : 0;
 	AUTO(string_list_deinit) struct string_list described = {0};
 	if (!ret->command)
 		array_push(&described, operf_command.name);

@@ -2,7 +2,7 @@
 #define OPKIT_OPERF_OPTIONS_H
 
 #include "format/base/command_line.h"
-#include "record/recorder.h"
+#include "record/session/recorder.h"
 
 extern const struct command operf_command;
 

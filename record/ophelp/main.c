@@ -2,8 +2,11 @@
 #include <stdio.h>
 
 #include "format/base/command_line.h"
+#include "record/events/catalog.h"
+#include "record/events/event.h"
 #include "record/events/generic.h"
 #include "record/events/listing.h"
+#include "record/events/model.h"
 #include "record/events/probe.h"
 
 enum {
@@ -81,9 +84,9 @@ static struct error *check_events(struct query *query, char **words)
 		TRY(add_events(query, *words));
 	enum event_use use = query->ignores_count ? EVENT_COUNTED : EVENT_SAMPLED;
 	array_for_each(event, &query->events) {
-		int refusal = query->catalog.is_foreign ? 0 : probe_event(event, use);
-		if (refusal)
-			return probe_explain(event, refusal, query->events.count);
+		int errnum = query->catalog.is_foreign ? 0 : probe_event(event, use);
+		if (errnum)
+			return probe_explain(event, errnum, query->events.count);
 	}
 	for (size_t i = 0; i < query->events.count; i++)
 		printf("%zu ", i);
@@ -132,9 +135,9 @@ static struct error *print_code(struct query *query, const char *name)
 		return error;
 	}
 	const struct event *event = query->events.items;
-	int refusal = query->catalog.is_foreign ? 0 : probe_event(event, EVENT_COUNTED);
-	if (refusal)
-		return probe_explain(event, refusal, 1);
+	int errnum = query->catalog.is_foreign ? 0 : probe_event(event, EVENT_COUNTED);
+	if (errnum)
+		return probe_explain(event, errnum, 1);
 	printf("%" PRIu64 "\n", event->codes[0].config);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #define OPKIT_OPIMPORT_IMPORT_H
 
 #include "format/archive/output.h"
+#include "format/base/notes.h"
 #include "format/elf/search.h"
 
 /* An importer writes whole recordings to the output, which is committed if it returns no error. */

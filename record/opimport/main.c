@@ -1,10 +1,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "format/archive/output.h"
 #include "format/base/command_line.h"
 #include "format/base/file.h"
-#include "record/opimport/oprofile_import.h"
-#include "record/opimport/perf_import.h"
+#include "format/base/notes.h"
+#include "record/opimport/import.h"
+#include "record/opimport/oprofile/import.h"
+#include "record/opimport/perf/import.h"
 
 enum {
 	OPTION_KALLSYMS = OPTION_LONG_ONLY

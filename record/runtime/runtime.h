@@ -1,55 +1,104 @@
-/* All that is particular to a process that makes code as it runs. */
+/*
+ * The interface to a language runtime: anything that makes code as a process runs, or has frames
+ * of its own kind. A process may have several. The pipeline knows them only through this.
+ */
 #ifndef OPKIT_RUNTIME_RUNTIME_H
 #define OPKIT_RUNTIME_RUNTIME_H
 
-#include "record/image.h"
-#include "record/runtime/late_names.h"
-#include "record/runtime/readings.h"
+#include "format/archive/types.h"
+#include "record/images/image.h"
+#include "record/images/jit_image.h"
+#include "record/runtime/archive_sink.h"
+#include "record/runtime/side_files.h"
+#include "record/stream/perf_record.h"
+#include "record/unwind/registers.h"
+#include "record/unwind/unwind.h"
 
-struct runtime {
-	struct runtime_context *context;
-	uint64_t number;
-	struct target target;
+#define RUNTIME_NEVER UINT64_MAX
+
+/* What the runtimes of one process share. */
+struct runtime_process {
+	struct archive_sink *sink;
+	uint64_t number; /* the archive's "runtime" */
+	const char *name;
+	struct side_files files;
 	struct jit_image image;
-	struct hotspot *hotspot; /* NULL unless it is a JVM */
-	struct late_names names;
-	struct readings readings;
-	bool has_perf_map, has_code_area, has_ended;
-	ARRAY(uint64_t) known_files; /* inodes */
+	/*
+	 * A runtime sets this if walks read the live process. Samples then wait less, and one
+	 * thread walks all of them.
+	 */
+	bool is_read_by_walks;
+	/* A runtime sets this if it makes all the code, never remaps it, and forks only to exec. */
+	bool has_sole_runtime;
 };
 
-bool image_is_jitdump(const struct image *image);
-/* Whether a mapping shows that its process makes code. */
-bool runtime_is_hinted(const struct perf_mapping *mapping, const struct image *image);
+/* The first member of a runtime's own state. */
+struct runtime {
+	const struct runtime_type *type;
+	struct runtime_process *process;
+	uint64_t next_poll_ns;
+};
 
-/* The context and the name are borrowed. `seen_ns` is a time at which the process was alive. */
-struct runtime *runtime_create(struct runtime_context *context, uint32_t pid, const char *name,
-			       const struct image *application, uint64_t seen_ns);
-/* Both write what is left. `has_ended` says that the process has gone, not just the archive. */
-void runtime_destroy(struct runtime *runtime);
-void runtime_end_archive(struct runtime *runtime, bool has_ended);
+/* For a runtime whose frames the native unwinder cannot step over. */
+struct runtime_unwinder {
+	/* Before each walk. */
+	void (*begin_sample)(struct runtime *runtime, uint64_t time_ns);
+	/*
+	 * Whether the address is in its code. Unless `has_missed` is NULL, other threads are
+	 * walking too: it then sets that, in place of changing what processes share.
+	 */
+	bool (*owns)(struct runtime *runtime, const struct image *image, uint64_t addr,
+		     bool *has_missed);
+	/*
+	 * Appends the frames from an address that it owns. True if they lead to native code, whose
+	 * registers are then set; otherwise the stack is truncated, perhaps before the first frame.
+	 */
+	bool (*walk)(struct runtime *runtime, const struct stack_copy *stack, bool was_interrupted,
+		     struct registers *registers, struct frame_list *frames,
+		     enum opa_unwind_status *status_ret);
+	/* For a sample without a stack. NULL if nothing is known to be there. */
+	struct opa_frame *(*leaf)(struct runtime *runtime, uint64_t addr);
+};
 
-/* `is_new` says that the mapping was made during the recording. */
-void runtime_note_mapping(struct runtime *runtime, const struct perf_record *record,
-			  const struct image *image, bool is_new);
-/* Takes over the descriptor. */
-void runtime_add_code_file(struct runtime *runtime, const struct code_format *format, int fd,
-			   const char *name);
-/* Takes over the error, which says what is wrong with such a file. */
-void runtime_remark_unused(struct runtime *runtime, struct error *error);
+struct runtime_type {
+	/* Whether a mapping shows that its process has this runtime. */
+	bool (*detect)(const struct perf_mapping *mapping, const struct image *image);
+	/* The state is allocated zeroed. `init` is optional. */
+	size_t size;
+	void (*init)(struct runtime *runtime);
+	void (*deinit)(struct runtime *runtime);
+	/* Gets each mapping from the detected one on. `is_new` is false for one found in /proc. */
+	void (*note_mapping)(struct runtime *runtime, const struct perf_record *record,
+			     const struct image *image, bool is_new);
+	/* Looks at the live process. Returns when it next wants to, or RUNTIME_NEVER. */
+	uint64_t (*poll)(struct runtime *runtime, uint64_t now_ns);
+	/* Writes what is due. It may end the life of the frames that walks have given. */
+	void (*flush)(struct runtime *runtime);
+	/* Writes all that is left. `has_exited` says that the process has gone too. */
+	void (*end_archive)(struct runtime *runtime, bool has_exited);
 
-/* Nothing announces a perf map, and it may be written as late as the exit. */
-void runtime_look_for_perf_map(struct runtime *runtime, bool is_last);
+	/* The rest is optional. */
+	const struct runtime_unwinder *unwinder;
+	/* Gets each stack with anonymous code, once written. Such a stack also starts the runtime.
+	 */
+	void (*name_later)(struct runtime *runtime, const struct frame_list *frames,
+			   uint64_t time_ns);
+	/* A forked child runs the code that its parent had made by then. */
+	bool (*is_inherited)(struct runtime *parent);
+	void (*inherit)(struct runtime *child, const struct runtime *parent, uint64_t fork_ns);
+};
 
-/* A forked child runs the code that its parent had made by then. */
-bool runtime_has_names_to_pass_on(struct runtime *runtime);
-void runtime_inherit(struct runtime *runtime, const struct runtime *parent, uint64_t fork_ns);
+/* The kernel's own pages have their names in brackets. */
+static inline bool mapping_is_generated_code(const struct perf_mapping *mapping,
+					     const struct image *image)
+{
+	return image->is_generated && mapping->path[0] != '[';
+}
 
-/* For the frames of the sample that was last written. */
-void runtime_note_stack(struct runtime *runtime, const struct frame_list *frames, uint64_t time_ns);
-
-void runtime_read_counters(struct runtime *runtime);
-/* Writes the names that are due. It may end the life of the frames that walks have given. */
-void runtime_settle(struct runtime *runtime);
+/* Polls that fall on multiples of their interval share a wake-up. */
+static inline uint64_t runtime_next_poll(uint64_t now_ns, uint64_t interval_ns)
+{
+	return now_ns - now_ns % interval_ns + interval_ns;
+}
 
 #endif

@@ -9,16 +9,17 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "record/host.h"
-#include "record/launcher.h"
-#include "record/recorder.h"
+#include "record/os/host.h"
+#include "record/os/launcher.h"
+#include "record/session/live_machine.h"
+#include "record/session/recorder.h"
 
 enum {
 	REPLAYED_SAMPLES = 1000000
 };
 
 struct capture {
-	struct scope scope;
+	struct target target;
 	struct sampler sampler;
 	const struct sampled_cpu *cpu;
 	struct opa_recording recording;
@@ -55,17 +56,17 @@ static void capture_command(struct capture *capture, char **command)
 {
 	AUTO(launcher_deinit) struct launcher launcher;
 	check(launcher_init(&launcher, command));
-	array_push(&capture->scope.pids, (uint32_t)launcher.pid);
+	array_push(&capture->target.pids, (uint32_t)launcher.pid);
 	host_describe(&capture->arena, &capture->recording);
 	capture->cpu = sampled_cpu_of(capture->recording.machine);
 	const struct sampler_request request = {
-		.scope = &capture->scope, .has_call_graphs = true, .cpu = capture->cpu};
+		.target = &capture->target, .has_call_graphs = true, .cpu = capture->cpu};
 	check(sampler_init(&capture->sampler, &request, NULL));
 	capture->recording.tick_ns = 1000;
 	capture->recording.events = capture->sampler.stored;
 	capture->recording.event_count = 1;
 	struct drain *drain = NULL;
-	check(drain_create(&capture->sampler, NULL, 1, &drain));
+	check(drain_create(&capture->sampler.sources, (struct drain_observer){0}, 1, &drain));
 	check(launcher_release(&launcher));
 	while (!launcher.has_ended) {
 		if (poll(&(struct pollfd){launcher.signal_fd, POLLIN, 0}, 1, 20) > 0)
@@ -85,44 +86,44 @@ struct copier {
 	const struct capture *capture;
 	unsigned threads;
 	size_t done;
-	struct sorter gathered[CREW_MAX_SIZE];
+	struct sorter gathered[THREAD_POOL_MAX_SIZE];
 };
 
-static void copy_share(void *context, unsigned member)
+static void copy_share(void *context, unsigned worker)
 {
 	struct copier *copier = context;
 	const struct record_list *samples = &copier->capture->samples;
-	for (size_t i = member; i < PIPELINE_BATCH; i += copier->threads) {
+	for (size_t i = worker; i < PIPELINE_BATCH; i += copier->threads) {
 		const struct perf_record *record =
 			samples->items[(copier->done + i) % samples->count];
-		sorter_add(&copier->gathered[member], record->time_ns, perf_record_copy(record));
+		sorter_add(&copier->gathered[worker], record->time_ns, perf_record_copy(record));
 	}
 }
 
 /* What the drain does with each sample. */
 static void replay_copying(const struct capture *capture, unsigned threads)
 {
-	struct crew *crew = crew_create(threads);
-	struct copier copier = {.capture = capture, .threads = crew_size(crew)};
+	struct thread_pool *pool = thread_pool_create(threads);
+	struct copier copier = {.capture = capture, .threads = thread_pool_size(pool)};
 	AUTO(sorter_deinit) struct sorter sorter = {0};
 	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
 	for (; copier.done < REPLAYED_SAMPLES; copier.done += PIPELINE_BATCH) {
-		crew_run(crew, copy_share, &copier);
-		for (unsigned member = 0; member < threads; member++)
-			sorter_move(&sorter, &copier.gathered[member]);
+		thread_pool_run(pool, copy_share, &copier);
+		for (unsigned worker = 0; worker < threads; worker++)
+			sorter_move(&sorter, &copier.gathered[worker]);
 		for (void *item; (item = sorter_take(&sorter, UINT64_MAX));)
 			free(item);
 	}
 	report("copying", threads, copier.done, start_ns);
-	for (unsigned member = 0; member < threads; member++)
-		sorter_deinit(&copier.gathered[member]);
-	crew_destroy(crew);
+	for (unsigned worker = 0; worker < threads; worker++)
+		sorter_deinit(&copier.gathered[worker]);
+	thread_pool_destroy(pool);
 }
 
 /* The part that threads share, alone. */
 static void replay_walking(const struct capture *capture, struct pipeline *pipeline)
 {
-	AUTO(walk_ahead_deinit) struct walk_ahead ahead = {.crew = crew_create(1)};
+	AUTO(parallel_unwind_deinit) struct parallel_unwind ahead = {.pool = thread_pool_create(1)};
 	const struct stack_sources sources = {.sampled_cpu = capture->cpu,
 					      .kernel = pipeline->kernel,
 					      .unmapped = &pipeline->unmapped};
@@ -131,8 +132,8 @@ static void replay_walking(const struct capture *capture, struct pipeline *pipel
 	while (done < REPLAYED_SAMPLES) {
 		size_t first = done % capture->samples.count;
 		size_t count = MIN(capture->samples.count - first, PIPELINE_BATCH);
-		walk_ahead_run(&ahead, &pipeline->tasks, &sources, capture->samples.items + first,
-			       count);
+		parallel_unwind_run(&ahead, &pipeline->tasks, &sources,
+				    capture->samples.items + first, count);
 		done += count;
 	}
 	report("walking", 0, done, start_ns);
@@ -146,7 +147,7 @@ static void replay(const struct capture *capture, unsigned threads)
 	AUTO(kernel_deinit) struct kernel kernel;
 	kernel_init(&kernel, "/proc/kallsyms", host_kernel_build_id());
 	struct pipeline pipeline;
-	pipeline_init(&pipeline, origin_live(), writer, &kernel, capture->cpu);
+	pipeline_init(&pipeline, &live_machine, writer, &kernel, capture->cpu);
 	pipeline_use_threads(&pipeline, threads);
 	array_for_each(record, &capture->all)
 		pipeline_apply(&pipeline, *record);
@@ -174,8 +175,8 @@ int main(int argc, char **argv)
 	capture_command(&capture, argv + 1);
 	if (!capture.samples.count)
 		return 1;
-	recorder_tune_allocator(CREW_MAX_SIZE);
-	for (unsigned threads = 1; threads <= MIN(capture.sampler.cpu_count, CREW_MAX_SIZE);
+	recorder_tune_allocator(THREAD_POOL_MAX_SIZE);
+	for (unsigned threads = 1; threads <= MIN(capture.sampler.cpu_count, THREAD_POOL_MAX_SIZE);
 	     threads *= 2) {
 		replay_copying(&capture, threads);
 		replay(&capture, threads);

@@ -2,13 +2,13 @@
  * A JVM's memory, as a hostile process could shape it. It starts with the values that libjvm.so
  * exports, and then the offset and count of some samples. jvm.py makes one.
  */
-#include "record/hotspot/hotspot.h"
+#include "record/runtime/hotspot/hotspot.h"
 
 #include <sys/param.h>
 
 #include "format/base/cursor.h"
-#include "record/hotspot/debug_flag.h"
-#include "record/hotspot/jvm.h"
+#include "record/runtime/hotspot/debug_flag.h"
+#include "record/runtime/hotspot/jvm.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -93,7 +93,7 @@ static void walk(struct hotspot *hotspot, struct registers *registers, bool was_
 	struct opa_frame *leaf = hotspot_leaf(hotspot, registers->pc);
 	if (leaf)
 		check_frame(leaf);
-	enum opa_ending cut;
+	enum opa_unwind_status cut;
 	if (hotspot_walk(hotspot, &stack, was_interrupted, registers, &frames, &cut) &&
 	    frames.count > 3)
 		fuzz_count_result();
@@ -147,9 +147,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct elf_file libjvm = {.header.e_machine = EM_X86_64, .layout = {libjvm.ranges, 1}};
 	find_flag(&libjvm);
 	struct jit_image image = {0};
-	AUTO(notes_deinit) struct notes remarks = {0};
+	AUTO(notes_deinit) struct notes warnings = {0};
 	struct hotspot *hotspot = hotspot_create(&(struct perf_record){.pid = (uint32_t)getpid()},
-						 &libjvm, &image, &remarks);
+						 &libjvm, &image, &warnings);
 	for (; count && samples.left; count--)
 		take_sample(hotspot, &samples);
 	hotspot_destroy(hotspot);

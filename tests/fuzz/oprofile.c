@@ -1,8 +1,8 @@
 /* One of OProfile's sample files: its path and a NUL, its session's abi file and a NUL, its bytes.
  */
 #include "format/base/cursor.h"
-#include "record/opimport/oprofile_file.h"
-#include "record/opimport/oprofile_path.h"
+#include "record/opimport/oprofile/file.h"
+#include "record/opimport/oprofile/path.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool parse_path(const char *text)

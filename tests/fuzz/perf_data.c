@@ -3,7 +3,7 @@
 
 #include "format/archive/reader.h"
 #include "format/base/file.h"
-#include "record/opimport/perf_import.h"
+#include "record/opimport/perf/import.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_archive(int fd, uint64_t expected_samples)

@@ -1,7 +1,7 @@
 /* A binary: its symbols, PLT, Go table and lines, and its unwind rules on an invented stack. */
 #include "format/elf/source_map.h"
-#include "record/image.h"
-#include "record/unwind_step.h"
+#include "record/images/image.h"
+#include "record/unwind/unwind_step.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -25,19 +25,20 @@ static uint64_t offset_for(const struct subject *subject, uint64_t number)
 	return range->file_offset + (range->size ? number % range->size : 0);
 }
 
-static struct site *find_site(void *context, uint64_t addr, bool is_return_address)
+static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_return_address)
 {
 	struct subject *subject = context;
-	return addr % 16 == 15 ? NULL
-			       : image_site_with_rule(&subject->image, subject->cpu,
-						      offset_for(subject, addr), is_return_address);
+	return addr % 16 == 15
+		       ? NULL
+		       : image_entry_with_rule(&subject->image, subject->cpu,
+					       offset_for(subject, addr), is_return_address);
 }
 
 static void probe(struct subject *subject, struct walk *walk, struct source_map *sources, size_t i)
 {
 	walk->registers.pc = subject->seed + i * 0x9e3779b1U;
 	uint64_t offset = offset_for(subject, walk->registers.pc), elf_addr;
-	fuzz_touch_text(image_site(&subject->image, offset)->frame.function->name);
+	fuzz_touch_text(image_entry(&subject->image, offset)->frame.function->name);
 	struct source_frame_list found = {0};
 	if (sources && code_layout_to_addr(subject->image.stored.layout, offset, &elf_addr))
 		source_map_find(sources, elf_addr, &found);
@@ -48,9 +49,10 @@ static void probe(struct subject *subject, struct walk *walk, struct source_map 
 	array_deinit(&found);
 	if (!subject->cpu)
 		return;
-	struct site *site = image_site_with_rule(&subject->image, subject->cpu, offset, i % 2);
+	struct unwind_entry *entry =
+		image_entry_with_rule(&subject->image, subject->cpu, offset, i % 2);
 	struct registers registers = walk->registers;
-	if (unwind_step(subject->cpu, &site->rule, &walk->stack, &registers) == STEP_DONE)
+	if (unwind_step(subject->cpu, &entry->rule, &walk->stack, &registers) == STEP_DONE)
 		fuzz_count_result();
 	struct frame_list frames = {0};
 	if (i < WALKS)
@@ -71,7 +73,7 @@ static void probe_all(struct subject *subject, struct source_map *sources)
 			  subject->cpu ? subject->cpu->word_size : 0},
 		.chain = stack,
 		.chain_length = STACK_WORDS,
-		.find_site = find_site,
+		.find_entry = find_entry,
 		.context = subject,
 	};
 	for (size_t i = 0; i < RULE_MAX_REGISTERS; i++)

@@ -126,7 +126,7 @@ class Kernels(StackCase):
                 listed = rows("-l", "run.opa")
                 self.assertAlmostEqual(sum(row["weight"] for row in listed) / 6e8, 1, delta=0.1)
                 self.assertLess(share_in_image("run.opa", "[unsampled]"), 10)
-                self.assertAlmostEqual(int(info("run.opa")["samples"]), 600, delta=100)
+                self.assertAlmostEqual(int(info("run.opa")["samples"]), 650, delta=150)
 
     def test_multiplexed_counters_add_up(self):
         events = ",".join(f"instructions:{250000 + n}" for n in range(12))

@@ -39,7 +39,8 @@ void scratch_destroy(struct scratch *scratch)
 }
 
 void transcript_add(struct transcript *transcript, const struct opa_sample *sample,
-		    enum opa_ending ending, struct opa_frame *const *stack, size_t depth)
+		    enum opa_unwind_status unwind_status, struct opa_frame *const *stack,
+		    size_t depth)
 {
 	char *text = NULL;
 	size_t size;
@@ -49,7 +50,7 @@ void transcript_add(struct transcript *transcript, const struct opa_sample *samp
 		"t=%" PRIu64 " w=%" PRIu64 " e=%u cpu=%d %" PRIu64 "/%" PRIu64
 		" %s/%s app=%s end=%d",
 		sample->time_ns, sample->weight, sample->event, sample->cpu, task->pid, task->tid,
-		task->process_name, task->thread_name, task->application->path, ending);
+		task->process_name, task->thread_name, task->application->path, unwind_status);
 	for (size_t i = 0; i < depth; i++) {
 		const struct opa_function *function = stack[i]->function;
 		fprintf(out, " %s+%" PRIx64 "<%s %" PRIx64 " %" PRIx64 ">", function->image->path,
@@ -78,7 +79,7 @@ void transcript_read(struct transcript *transcript, const char *path)
 				: NULL;
 		array_push(&stack, renamed ? (struct opa_frame *)renamed : leaf);
 		uint32_t node = read.callers;
-		for (; node >= OPA_ENDING_COUNT; node = segment->nodes.items[node].parent)
+		for (; node >= OPA_UNWIND_COUNT; node = segment->nodes.items[node].parent)
 			array_push(&stack, segment->frames.items[segment->nodes.items[node].frame]);
 		transcript_add(transcript, &read.sample, node, stack.items, stack.count);
 	}
@@ -189,11 +190,11 @@ void write_random_recording(int fd, uint64_t seed, size_t samples, struct transc
 		sample.task = &world->tasks[random_below(&state, TASKS)];
 		sample.event = (uint32_t)random_below(&state, 2);
 		sample.cpu = (int32_t)random_below(&state, 200) - 1;
-		enum opa_ending ending =
-			i % 5 ? OPA_ENDING_WHOLE
-			      : (enum opa_ending)random_below(&state, OPA_ENDING_COUNT);
-		opa_writer_add_sample(writer, &sample, ending, stack + DEPTH - depth, depth);
-		transcript_add(written, &sample, ending, stack + DEPTH - depth, depth);
+		enum opa_unwind_status unwind_status =
+			i % 5 ? OPA_UNWIND_WHOLE
+			      : (enum opa_unwind_status)random_below(&state, OPA_UNWIND_COUNT);
+		opa_writer_add_sample(writer, &sample, unwind_status, stack + DEPTH - depth, depth);
+		transcript_add(written, &sample, unwind_status, stack + DEPTH - depth, depth);
 		depth -= depth == DEPTH;
 		if (!random_below(&state, samples / 8 + 1)) {
 			opa_writer_add_loss(writer, i % OPA_LOSS_COUNT, 0, sample.time_ns, i + 1);

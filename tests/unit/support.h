@@ -37,7 +37,8 @@ struct transcript {
 };
 
 void transcript_add(struct transcript *transcript, const struct opa_sample *sample,
-		    enum opa_ending ending, struct opa_frame *const *stack, size_t depth);
+		    enum opa_unwind_status unwind_status, struct opa_frame *const *stack,
+		    size_t depth);
 void transcript_read(struct transcript *transcript, const char *path);
 void transcript_deinit(struct transcript *transcript);
 

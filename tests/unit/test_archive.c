@@ -76,7 +76,7 @@ static void dictionaries_restart_by_themselves(void **state)
 	for (size_t i = 0; i < SAMPLES; i++) {
 		for (size_t j = 0; j < DEPTH; j++)
 			stack[j] = &frames[(i + j) % SAMPLES];
-		opa_writer_add_sample(place.writer, &place.sample, OPA_ENDING_WHOLE, stack, DEPTH);
+		opa_writer_add_sample(place.writer, &place.sample, OPA_UNWIND_WHOLE, stack, DEPTH);
 	}
 	assert_no_error(opa_writer_finish(place.writer, 0, false));
 
@@ -106,9 +106,9 @@ static void a_stack_past_the_limit_is_marked_as_cut(void **state)
 		stack[i] = &frame;
 	AUTO(transcript_deinit) struct transcript expected = {0};
 	for (size_t depth = OPA_MAX_DEPTH; depth <= OPA_MAX_DEPTH + 1; depth++) {
-		opa_writer_add_sample(place.writer, &place.sample, OPA_ENDING_WHOLE, stack, depth);
+		opa_writer_add_sample(place.writer, &place.sample, OPA_UNWIND_WHOLE, stack, depth);
 		transcript_add(&expected, &place.sample,
-			       depth > OPA_MAX_DEPTH ? OPA_ENDING_TOO_DEEP : OPA_ENDING_WHOLE,
+			       depth > OPA_MAX_DEPTH ? OPA_UNWIND_TOO_DEEP : OPA_UNWIND_WHOLE,
 			       stack, OPA_MAX_DEPTH);
 	}
 	assert_no_error(opa_writer_finish(place.writer, 0, false));
@@ -122,7 +122,7 @@ static void flushed_samples_are_readable_while_the_file_grows(void **state)
 	one_place_init(&place);
 	struct opa_frame frame = {.function = &place.function}, *stack = &frame;
 	for (size_t flushed = 1; flushed <= 3; flushed++) {
-		opa_writer_add_sample(place.writer, &place.sample, OPA_ENDING_WHOLE, &stack, 1);
+		opa_writer_add_sample(place.writer, &place.sample, OPA_UNWIND_WHOLE, &stack, 1);
 		assert_no_error(opa_writer_flush(place.writer));
 		AUTO(transcript_deinit) struct transcript read = {0};
 		transcript_read(&read, place.file.path);

@@ -1,9 +1,9 @@
 /* The small helpers. */
 #include "format/base/cursor.h"
 #include "format/base/map.h"
+#include "format/base/sorter.h"
 #include "format/base/text.h"
-#include "record/host.h"
-#include "record/sorter.h"
+#include "record/os/host.h"
 #include "tests/unit/support.h"
 
 static void a_map_agrees_with_a_plain_array(void **state)

@@ -1,5 +1,5 @@
 /* Only the pieces of a sample's own interrupt may lengthen its stack. */
-#include "record/deep_stacks.h"
+#include "record/bpf/deep_stacks.h"
 #include "tests/unit/support.h"
 
 enum {

@@ -81,16 +81,16 @@ int __wrap_event_open(const struct perf_event_attr *attr, int target, int cpu, u
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void assert_printed(void (*print)(const struct count_report *, FILE *), const char *specs,
-			   enum counter_scope scope, const char *expected)
+			   enum counter_scope target, const char *expected)
 {
 	AUTO(arena_deinit) struct arena arena = {0};
 	struct event_list events = {0};
 	assert_no_error(events_parse_for(sysfs, specs, EVENT_COUNTED, &arena, &events));
 	AUTO(counters_deinit) struct counters counters = {.events = &events};
 	const struct event *refused;
-	assert_int_equal(counters_add(&counters, scope, 0, &refused), 0);
-	if (scope == COUNTER_ON_THREAD)
-		assert_int_equal(counters_add(&counters, scope, 1, &refused), 0);
+	assert_int_equal(counters_add(&counters, target, 0, &refused), 0);
+	if (target == COUNTER_ON_THREAD)
+		assert_int_equal(counters_add(&counters, target, 1, &refused), 0);
 	struct count_report report = {.subject = "it"};
 	assert_no_error(counters_read(&counters, false, &report.rows));
 	AUTO_FREE char *text = NULL;

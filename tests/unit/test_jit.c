@@ -4,9 +4,9 @@
 #include "format/jit/hsperfdata.h"
 #include "format/jit/java_name.h"
 #include "format/jit/protocol.h"
-#include "record/hotspot/x86_decode.h"
-#include "record/runtime/late_names.h"
-#include "record/runtime/readings.h"
+#include "record/runtime/hotspot/counter_reader.h"
+#include "record/runtime/hotspot/x86_decode.h"
+#include "record/runtime/jitdump/deferred_symbols.h"
 #include "tests/unit/support.h"
 
 #define SECOND UINT64_C(1000000000)
@@ -105,9 +105,9 @@ static void put_load(struct buffer *out, const struct made_code *code, size_t nu
 
 struct naming_rig {
 	struct scratch archive, dump;
-	struct runtime_context context;
+	struct archive_sink sink;
 	struct jit_image image;
-	struct late_names names;
+	struct deferred_symbols names;
 	struct opa_image anonymous;
 	struct opa_function nameless;
 	struct opa_task task;
@@ -125,12 +125,12 @@ static void rig_init(struct naming_rig *rig)
 	*rig = (struct naming_rig){.archive = scratch_create(NULL, 0),
 				   .dump = scratch_create(NULL, 0)};
 	assert_no_error(opa_writer_create(rig->archive.fd, "scratch", &two_event_recording,
-					  &rig->context.writer));
+					  &rig->sink.writer));
 	jit_image_init(&rig->image, "1.jo", 0);
 	rig->names =
-		(struct late_names){.context = &rig->context, .image = &rig->image, .runtime = 1};
-	late_names_add_file(&rig->names,
-			    code_file_create(&jitdump_format, dup(rig->dump.fd), "dump", NULL));
+		(struct deferred_symbols){.sink = &rig->sink, .image = &rig->image, .runtime = 1};
+	deferred_symbols_add_file(
+		&rig->names, code_file_create(&jitdump_format, dup(rig->dump.fd), "dump", NULL));
 	rig->anonymous = (struct opa_image){
 		.kind = OPA_IMAGE_ANONYMOUS, .path = "anon", .layout = {&area, 1}};
 	rig->nameless = (struct opa_function){.image = &rig->anonymous, .name = ""};
@@ -142,8 +142,8 @@ static void rig_sample(struct naming_rig *rig, uint64_t addr, uint64_t time_ns)
 	struct opa_frame *frame = arena_zeroed(&rig->arena, sizeof(*frame));
 	*frame = (struct opa_frame){.function = &rig->nameless, .offset = addr - AREA_START};
 	const struct opa_sample sample = {.time_ns = time_ns, .task = &rig->task};
-	opa_writer_add_sample(rig->context.writer, &sample, OPA_ENDING_WHOLE, &frame, 1);
-	late_names_note(&rig->names, addr, time_ns, true);
+	opa_writer_add_sample(rig->sink.writer, &sample, OPA_UNWIND_WHOLE, &frame, 1);
+	deferred_symbols_note(&rig->names, addr, time_ns, true);
 }
 
 /* Hands some of the bytes that are waiting to the file. */
@@ -155,12 +155,12 @@ static void rig_write_dump(struct naming_rig *rig, struct buffer *waiting, size_
 
 static struct opa_reader *rig_finish(struct naming_rig *rig)
 {
-	late_names_settle(&rig->names, true);
-	assert_no_error(opa_writer_finish(rig->context.writer, 0, false));
+	deferred_symbols_flush(&rig->names, true);
+	assert_no_error(opa_writer_finish(rig->sink.writer, 0, false));
 	struct opa_reader *reader = NULL;
 	assert_no_error(opa_reader_create(rig->archive.path, &reader));
-	opa_writer_destroy(rig->context.writer);
-	late_names_deinit(&rig->names);
+	opa_writer_destroy(rig->sink.writer);
+	deferred_symbols_deinit(&rig->names);
 	scratch_destroy(&rig->archive);
 	scratch_destroy(&rig->dump);
 	arena_deinit(&rig->arena);
@@ -217,9 +217,9 @@ static void each_sample_gets_the_code_that_was_there(void **state)
 			} else if (choice < 26) {
 				rig_write_dump(&rig, &waiting,
 					       random_below(&random, waiting.count + 1));
-				late_names_settle(&rig.names, false);
+				deferred_symbols_flush(&rig.names, false);
 			} else if (choice < 27) {
-				opa_writer_end_segment(rig.context.writer);
+				opa_writer_end_segment(rig.sink.writer);
 			} else {
 				rig_sample(&rig, addr + 8, time_ns);
 				samples++;
@@ -261,9 +261,10 @@ static void rig_add_file(struct naming_rig *rig, const struct made_code *code, s
 	AUTO(buffer_deinit) struct buffer dump = {0};
 	put_dump_header(&dump, 0);
 	put_load(&dump, code, number);
-	late_names_add_file(&rig->names, code_file_create(&jitdump_format,
-							  scratch_create(dump.items, dump.count).fd,
-							  "more", notes));
+	deferred_symbols_add_file(&rig->names,
+				  code_file_create(&jitdump_format,
+						   scratch_create(dump.items, dump.count).fd,
+						   "more", notes));
 }
 
 static void a_file_that_was_taken_over_goes_first_and_leaves_its_names(void **state)
@@ -308,8 +309,8 @@ static void names_that_come_too_late_are_remarked_on(void **state)
 	for (int segment = 0; segment < 3; segment++) {
 		rig_sample(&rig, AREA_START, SECOND);
 		for (uint64_t addr = 1; segment == 1 && addr <= 1 << 18; addr++)
-			late_names_note(&rig.names, addr, SECOND, false);
-		opa_writer_end_segment(rig.context.writer);
+			deferred_symbols_note(&rig.names, addr, SECOND, false);
+		opa_writer_end_segment(rig.sink.writer);
 	}
 	assert_null(notes_take(&notes));
 	rig_add_file(&rig, &(struct made_code){AREA_START, 16, 1000, 0}, 0, &notes);
@@ -389,12 +390,12 @@ static void add_calls(void *total, const struct opa_reading *reading)
 }
 
 /* The calls that an archive gets, if it ends now. */
-static uint64_t calls_written(struct readings *readings)
+static uint64_t calls_written(struct counter_reader *readings)
 {
 	struct scratch archive = scratch_create(NULL, 0);
-	struct opa_writer **writer = &readings->context->writer;
+	struct opa_writer **writer = &readings->sink->writer;
 	assert_no_error(opa_writer_create(archive.fd, "scratch", &two_event_recording, writer));
-	readings_end_archive(readings, NULL, NULL);
+	counter_reader_end_archive(readings, NULL, NULL);
 	assert_no_error(opa_writer_finish(*writer, 0, false));
 	opa_writer_destroy(*writer);
 	struct opa_reader *reader = NULL;
@@ -411,25 +412,25 @@ static uint64_t calls_written(struct readings *readings)
 static void calls_from_before_an_archive_never_count_in_it(void **state)
 {
 	(void)state;
-	struct runtime_context context = {0};
-	AUTO(readings_deinit) struct readings readings;
-	readings_init(&readings, &context);
+	struct archive_sink sink = {0};
+	AUTO(counter_reader_deinit) struct counter_reader readings;
+	counter_reader_init(&readings, &sink);
 	readings.heading = (struct opa_reading){.runtime = 1, .pid = 1, .process_name = "java"};
 	struct scratch file = scratch_create(NULL, 0);
-	readings_add_calls(&readings, dup(file.fd), false);
+	counter_reader_add_calls(&readings, dup(file.fd), false);
 	set_calls(file.fd, 2, 100, 1000);
 	assert_int_equal(calls_written(&readings), 0);
-	assert_non_null(strstr(notes_take(&context.remarks), "they are not used"));
+	assert_non_null(strstr(notes_take(&sink.warnings), "they are not used"));
 
-	readings_add_calls(&readings, file.fd, false);
+	counter_reader_add_calls(&readings, file.fd, false);
 	set_calls(file.fd, 1, 101, 1000);
 	assert_int_equal(calls_written(&readings), 1);
 	set_calls(file.fd, 2, 50, 1020);
 	assert_int_equal(calls_written(&readings), 20);
 	set_calls(file.fd, 2, 104, 1020);
 	assert_int_equal(calls_written(&readings), 3);
-	assert_non_null(strstr(notes_take(&context.remarks), "some methods are missing"));
-	notes_deinit(&context.remarks);
+	assert_non_null(strstr(notes_take(&sink.warnings), "some methods are missing"));
+	notes_deinit(&sink.warnings);
 }
 
 /* Returns how many pieces could be described. */

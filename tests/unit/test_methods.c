@@ -1,5 +1,5 @@
 /* How long a Java method that has been read keeps its name without being read again. */
-#include "record/hotspot/methods.h"
+#include "record/runtime/hotspot/methods.h"
 #include "tests/unit/support.h"
 
 #define MS UINT64_C(1000000)

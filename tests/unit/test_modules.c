@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "record/host.h"
-#include "record/kernel.h"
+#include "record/images/kernel.h"
+#include "record/os/host.h"
 #include "tests/unit/support.h"
 
 #define MODULE_ADDR 0xffffffffc0011010

@@ -1,5 +1,5 @@
 /* Samples an invented loop at the chosen period, and compares the share with the truth. */
-#include "record/period.h"
+#include "record/capture/period.h"
 #include "tests/unit/support.h"
 
 /* In percentage points, for a loop whose first 30% is one function, at the worst of some phases. */

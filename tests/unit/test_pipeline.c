@@ -1,9 +1,10 @@
 /* The recorder's pipeline, fed with invented records. */
 #include <stdio.h>
 
-#include "record/host.h"
-#include "record/mapped_file.h"
-#include "record/pipeline.h"
+#include "record/images/mapped_file.h"
+#include "record/os/host.h"
+#include "record/pipeline/pipeline.h"
+#include "record/session/live_machine.h"
 #include "tests/unit/support.h"
 
 /* Above any real pid, so that nothing is learnt from /proc. */
@@ -37,7 +38,7 @@ static void rig_init(struct rig *rig, const char *symbols)
 	assert_no_error(
 		opa_writer_create(rig->archive.fd, "scratch", &two_event_recording, &rig->writer));
 	kernel_init(&rig->kernel, rig->symbols.path, (struct identity){0});
-	pipeline_init(&rig->pipeline, origin_live(), rig->writer, &rig->kernel, NULL);
+	pipeline_init(&rig->pipeline, &live_machine, rig->writer, &rig->kernel, NULL);
 }
 
 static void rig_deinit(struct rig *rig)
@@ -313,7 +314,7 @@ static void the_perf_map_of_a_seven_digit_pid_is_found(void **state)
 	fclose(map);
 	feed_mapping(&rig, pid, 0x10000, 0x1000, "//anon");
 	feed_sample(&rig, pid, 0x10010);
-	pipeline_settle(&rig.pipeline);
+	pipeline_flush(&rig.pipeline);
 	unlink(path);
 	static const char *const expected[] = {"<compiled "};
 	assert_samples(&rig, expected, COUNT_OF(expected));

@@ -1,8 +1,8 @@
 /* The ways of reading a JVM with fewer system calls, tried on our own memory. */
 #include <sys/mman.h>
 
-#include "record/hotspot/blobs.h"
-#include "record/proc_files.h"
+#include "record/os/proc_files.h"
+#include "record/runtime/hotspot/blobs.h"
 #include "tests/unit/support.h"
 
 enum {

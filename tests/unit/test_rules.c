@@ -8,7 +8,7 @@
 
 #include "format/elf/binary.h"
 #include "format/elf/fde_ranges.h"
-#include "record/unwind_step.h"
+#include "record/unwind/unwind_step.h"
 #include "tests/unit/support.h"
 
 enum {

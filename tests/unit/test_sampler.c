@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include "record/host.h"
-#include "record/sampler.h"
+#include "record/capture/sampler.h"
+#include "record/os/host.h"
 #include "tests/unit/support.h"
 
 enum {
@@ -58,10 +58,11 @@ static bool has_note(const struct notes *notes, const char *words)
 static void gaps_are_passed_over_and_what_is_missing_is_named(void **state)
 {
 	(void)state;
-	const struct scope scope = {.kind = SCOPE_SYSTEM};
+	const struct target target = {.kind = TARGET_SYSTEM};
 	AUTO(notes_deinit) struct notes notes = {0};
 	AUTO(sampler_deinit) struct sampler sampler;
-	assert_no_error(sampler_init(&sampler, &(struct sampler_request){.scope = &scope}, &notes));
+	assert_no_error(
+		sampler_init(&sampler, &(struct sampler_request){.target = &target}, &notes));
 	static const int expected[] = {0, 0, 3, 3, 700, 700};
 	assert_int_equal(sampler.rings.count, COUNT_OF(expected));
 	for (size_t i = 0; i < COUNT_OF(expected); i++)
@@ -75,10 +76,10 @@ static void gaps_are_passed_over_and_what_is_missing_is_named(void **state)
 static void a_clock_is_not_sampled_faster_than_it_can_tick(void **state)
 {
 	(void)state;
-	const struct scope scope = {.kind = SCOPE_SYSTEM};
+	const struct target target = {.kind = TARGET_SYSTEM};
 	for (uint64_t hz = 100000; hz <= 100001; hz++) {
 		AUTO(sampler_deinit) struct sampler sampler;
-		const struct sampler_request request = {.scope = &scope, .frequency_hz = hz};
+		const struct sampler_request request = {.target = &target, .frequency_hz = hz};
 		struct error *error = sampler_init(&sampler, &request, NULL);
 		assert_string_equal(error ? error->message : "",
 				    hz == 100000 ? ""

@@ -2,9 +2,10 @@
 #include <pthread.h>
 #include <ucontext.h>
 
-#include "record/pipeline.h"
-#include "record/proc_files.h"
-#include "record/ring.h"
+#include "record/capture/ring.h"
+#include "record/os/proc_files.h"
+#include "record/pipeline/pipeline.h"
+#include "record/session/live_machine.h"
 #include "tests/unit/support.h"
 
 enum {
@@ -38,12 +39,15 @@ static size_t drained_size(const struct stack_tops *tops, uint32_t tid, uint64_t
 	AUTO_FREE struct perf_event_mmap_page *control = mem_zeroed(page + size, 1);
 	memcpy((char *)control + page, &sample, sizeof(sample));
 	control->data_head = sizeof(sample);
-	struct ring ring = {
-		.control = control, .size = size, .sampled_cpu = &sampled_x86_64, .tops = tops};
+	struct ring ring = {.kind = SOURCE_SAMPLES,
+			    .control = control,
+			    .size = size,
+			    .sampled_cpu = &sampled_x86_64,
+			    .tops = tops};
 	ring.attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	ring.attr.sample_regs_user = sampled_x86_64.register_mask;
 	AUTO(sorter_deinit) struct sorter sorter = {0};
-	ring_drain(&ring, &sorter);
+	ring_source(&ring).ops->read(&ring, &sorter);
 	AUTO_FREE struct perf_record *record = sorter_take(&sorter, UINT64_MAX);
 	return record ? record->sample.stack_size : 0;
 }
@@ -109,7 +113,7 @@ static void walks_find_the_top_and_forget_it(void **state)
 	struct kernel kernel;
 	kernel_init_unplaced(&kernel);
 	struct pipeline pipeline;
-	pipeline_init(&pipeline, origin_live(), writer, &kernel, &sampled_x86_64);
+	pipeline_init(&pipeline, &live_machine, writer, &kernel, &sampled_x86_64);
 	pipeline.settings.tops = &tops;
 
 	/* The first walk shows which frame is a thread's root. */
@@ -122,7 +126,7 @@ static void walks_find_the_top_and_forget_it(void **state)
 	assert_true(*size < copied);
 	pipeline_apply(&pipeline, &self.record);
 	assert_int_equal(pipeline.totals.samples, 3);
-	assert_int_equal(pipeline.totals.cut_stacks, 0);
+	assert_int_equal(pipeline.totals.truncated_stacks, 0);
 
 	size_t trimmed = *size;
 	*size = 8;

@@ -1,7 +1,7 @@
 /* The walk, on invented code and stacks. */
 #include <endian.h>
 
-#include "record/unwind.h"
+#include "record/unwind/unwind.h"
 #include "tests/unit/support.h"
 
 /* Each "function" is 0x100 bytes of code with one rule. */
@@ -21,21 +21,21 @@ enum {
 	RSP = 7
 };
 
-static struct site *find_site(void *context, uint64_t addr, bool is_return_address)
+static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_return_address)
 {
 	(void)is_return_address;
 	if (addr < FRAMELESS || addr >= CODE_END)
 		return NULL;
-	struct site *site = (struct site *)context + addr;
+	struct unwind_entry *entry = (struct unwind_entry *)context + addr;
 	uint64_t function = addr & ~0xffU;
-	site->frame.offset = addr;
-	site->rule = function == FRAMELESS ? cpu_x86_64.frame_size_rule(&cpu_x86_64, 8)
-					   : cpu_x86_64.frame_pointer_rule;
-	site->rule.is_assumed = function == ASSUMED;
-	site->rule.is_signal_frame = function == TRAMPOLINE;
+	entry->frame.offset = addr;
+	entry->rule = function == FRAMELESS ? cpu_x86_64.frame_size_rule(&cpu_x86_64, 8)
+					    : cpu_x86_64.frame_pointer_rule;
+	entry->rule.is_assumed = function == ASSUMED;
+	entry->rule.is_signal_frame = function == TRAMPOLINE;
 	if (function == ENTRY || function == NO_RULE)
-		site->rule.kind = function == ENTRY ? RULE_OUTERMOST : RULE_NONE;
-	return site;
+		entry->rule.kind = function == ENTRY ? RULE_OUTERMOST : RULE_NONE;
+	return entry;
 }
 
 struct words {
@@ -49,15 +49,15 @@ struct words {
 #define NO_CHAIN ((struct words){0})
 
 static void assert_walk_gives(struct walk walk, struct words stack, struct words chain,
-			      struct words expected, enum opa_ending ending)
+			      struct words expected, enum opa_unwind_status unwind_status)
 {
-	AUTO_FREE struct site *sites = mem_zeroed(MAX_SITES, sizeof(*sites));
-	walk.context = sites;
+	AUTO_FREE struct unwind_entry *entries = mem_zeroed(MAX_SITES, sizeof(*entries));
+	walk.context = entries;
 	walk.stack = (struct stack_copy){STACK, (const uint8_t *)stack.items, stack.count * 8, 8};
 	walk.chain = chain.items;
 	walk.chain_length = chain.count;
 	struct frame_list frames = {0};
-	assert_int_equal(unwind(&walk, &frames), ending);
+	assert_int_equal(unwind(&walk, &frames), unwind_status);
 	assert_int_equal(frames.count, expected.count);
 	for (size_t i = 0; i < frames.count && i < expected.count; i++)
 		assert_int_equal(frames.items[i]->offset, expected.items[i]);
@@ -66,16 +66,16 @@ static void assert_walk_gives(struct walk walk, struct words stack, struct words
 
 /* The leaf's address is the first of `expected`. */
 static void assert_walk(uint64_t rbp, struct words stack, struct words chain, struct words expected,
-			enum opa_ending ending)
+			enum opa_unwind_status unwind_status)
 {
 	const struct walk walk = {
 		.cpu = &cpu_x86_64,
 		.registers = {.values = {[RBP] = rbp, [RSP] = STACK},
 			      .known = UINT32_MAX,
 			      .pc = expected.items[0]},
-		.find_site = find_site,
+		.find_entry = find_entry,
 	};
-	assert_walk_gives(walk, stack, chain, expected, ending);
+	assert_walk_gives(walk, stack, chain, expected, unwind_status);
 }
 
 static void callers_are_looked_up_before_their_return_address(void **state)
@@ -83,35 +83,35 @@ static void callers_are_looked_up_before_their_return_address(void **state)
 	(void)state;
 	/* The call is FRAMED's last instruction, so it returns to the first byte of ENTRY. */
 	assert_walk(STACK + 16, WORDS(0, ENTRY, 0, ENTRY + 5), NO_CHAIN,
-		    WORDS(FRAMELESS, ENTRY - 1, ENTRY + 4), OPA_ENDING_WHOLE);
+		    WORDS(FRAMELESS, ENTRY - 1, ENTRY + 4), OPA_UNWIND_WHOLE);
 }
 
 static void a_trampoline_needs_no_rule_for_the_byte_before_it(void **state)
 {
 	(void)state;
 	assert_walk(STACK + 16, WORDS(0, TRAMPOLINE, 0, ENTRY + 5), NO_CHAIN,
-		    WORDS(FRAMELESS, TRAMPOLINE, ENTRY + 5), OPA_ENDING_WHOLE);
+		    WORDS(FRAMELESS, TRAMPOLINE, ENTRY + 5), OPA_UNWIND_WHOLE);
 }
 
 static void each_way_of_stopping_has_its_mark(void **state)
 {
 	(void)state;
 	assert_walk(0, WORDS(0, FRAMELESS + 5, 0), NO_CHAIN, WORDS(FRAMELESS, FRAMELESS + 4),
-		    OPA_ENDING_COPY_ENDED);
+		    OPA_UNWIND_COPY_ENDED);
 	assert_walk(0, WORDS(0, NO_RULE + 5, 0, ENTRY + 5), NO_CHAIN, WORDS(FRAMELESS, NO_RULE + 4),
-		    OPA_ENDING_NO_RULE);
-	assert_walk(0, WORDS(0, 0xdead00), NO_CHAIN, WORDS(FRAMELESS), OPA_ENDING_BAD_FRAME);
+		    OPA_UNWIND_NO_RULE);
+	assert_walk(0, WORDS(0, 0xdead00), NO_CHAIN, WORDS(FRAMELESS), OPA_UNWIND_BAD_FRAME);
 	/* A frame pointer that points to itself. */
 	assert_walk(STACK, WORDS(STACK, FRAMED + 5), NO_CHAIN, WORDS(FRAMED, FRAMED + 4),
-		    OPA_ENDING_BAD_FRAME);
+		    OPA_UNWIND_BAD_FRAME);
 }
 
 static void trusting_a_frame_pointer_is_marked(void **state)
 {
 	(void)state;
 	assert_walk(STACK, WORDS(0, ENTRY + 5), NO_CHAIN, WORDS(ASSUMED, ENTRY + 4),
-		    OPA_ENDING_UNPROVEN);
-	assert_walk(STACK, WORDS(0, 0), NO_CHAIN, WORDS(ASSUMED), OPA_ENDING_NO_RULE);
+		    OPA_UNWIND_UNPROVEN);
+	assert_walk(STACK, WORDS(0, 0), NO_CHAIN, WORDS(ASSUMED), OPA_UNWIND_NO_RULE);
 }
 
 static void the_kernels_chain_carries_on_where_it_joins(void **state)
@@ -119,13 +119,13 @@ static void the_kernels_chain_carries_on_where_it_joins(void **state)
 	(void)state;
 	const struct words stack = WORDS(STACK + 0x90000, FRAMED + 5);
 	assert_walk(STACK, stack, WORDS(FRAMED + 5, FRAMED + 9, ENTRY + 5),
-		    WORDS(FRAMED, FRAMED + 4, FRAMED + 8, ENTRY + 4), OPA_ENDING_WHOLE);
+		    WORDS(FRAMED, FRAMED + 4, FRAMED + 8, ENTRY + 4), OPA_UNWIND_WHOLE);
 	/* Beyond a function that keeps no frame pointer, the chain would skip its caller. */
 	assert_walk(STACK, stack, WORDS(FRAMED + 5, FRAMELESS + 9, ENTRY + 5),
-		    WORDS(FRAMED, FRAMED + 4, FRAMELESS + 8), OPA_ENDING_COPY_ENDED);
+		    WORDS(FRAMED, FRAMED + 4, FRAMELESS + 8), OPA_UNWIND_COPY_ENDED);
 	/* It disagrees with the copy. */
 	assert_walk(STACK, stack, WORDS(FRAMED + 7, FRAMED + 9, ENTRY + 5),
-		    WORDS(FRAMED, FRAMED + 4), OPA_ENDING_COPY_ENDED);
+		    WORDS(FRAMED, FRAMED + 4), OPA_UNWIND_COPY_ENDED);
 }
 
 static void code_without_tables_is_read_for_its_prologue(void **state)
@@ -207,7 +207,7 @@ static const uint32_t arm_code[ARM_CODE_END / 4] = {
 };
 /* clang-format on */
 
-static struct site *find_arm_site(void *context, uint64_t addr, bool is_return_address)
+static struct unwind_entry *find_arm_site(void *context, uint64_t addr, bool is_return_address)
 {
 	if (addr < ARM_LEAF || addr >= ARM_CODE_END)
 		return NULL;
@@ -218,42 +218,42 @@ static struct site *find_arm_site(void *context, uint64_t addr, bool is_return_a
 				       .around = (const uint8_t *)bytes,
 				       .around_size = sizeof(bytes),
 				       .at = addr};
-	struct site *site = (struct site *)context + addr;
-	site->frame.offset = addr;
-	site->rule = cpu_aarch64.bare_code_rule(&cpu_aarch64, &code);
+	struct unwind_entry *entry = (struct unwind_entry *)context + addr;
+	entry->frame.offset = addr;
+	entry->rule = cpu_aarch64.bare_code_rule(&cpu_aarch64, &code);
 	if ((addr & ~0xffU) == ENTRY)
-		site->rule.kind = RULE_OUTERMOST;
+		entry->rule.kind = RULE_OUTERMOST;
 	/* As a table might have it that is silent on the return address. */
 	if ((addr & ~0xffU) == ARM_LEAF && is_return_address)
-		site->rule = cpu_aarch64.frame_size_rule(&cpu_aarch64, 0);
-	return site;
+		entry->rule = cpu_aarch64.frame_size_rule(&cpu_aarch64, 0);
+	return entry;
 }
 
 static void assert_arm_walk(uint64_t fp, uint64_t lr, struct words stack, struct words chain,
-			    struct words expected, enum opa_ending ending)
+			    struct words expected, enum opa_unwind_status unwind_status)
 {
 	const uint64_t sampled[] = {[FP] = fp, lr, STACK, expected.items[0]};
 	const struct perf_sample sample = {.register_abi = PERF_SAMPLE_REGS_ABI_64,
 					   .registers = sampled};
-	struct walk walk = {.find_site = find_arm_site};
+	struct walk walk = {.find_entry = find_arm_site};
 	walk.cpu = sampled_cpu_of("aarch64")->load_registers(&sample, &walk.registers);
-	assert_walk_gives(walk, stack, chain, expected, ending);
+	assert_walk_gives(walk, stack, chain, expected, unwind_status);
 }
 
 static void a_leaf_returns_through_the_link_register(void **state)
 {
 	(void)state;
 	assert_arm_walk(STACK, IN_FRAMED, WORDS(0, ENTRY + 8, 0, 0), NO_CHAIN,
-			WORDS(ARM_LEAF, IN_FRAMED - 1, ENTRY + 7), OPA_ENDING_WHOLE);
+			WORDS(ARM_LEAF, IN_FRAMED - 1, ENTRY + 7), OPA_UNWIND_WHOLE);
 	assert_arm_walk(STACK, IN_FRAMED, WORDS(0, ENTRY + 8, 0, 0), NO_CHAIN, WORDS(ARM_LEAF + 4),
-			OPA_ENDING_NO_RULE);
+			OPA_UNWIND_NO_RULE);
 }
 
 static void a_caller_never_does(void **state)
 {
 	(void)state;
 	assert_arm_walk(0, ENTRY + 8, WORDS(0, ARM_LEAF + 8, 0, 0), NO_CHAIN,
-			WORDS(IN_FRAMED, ARM_LEAF + 7), OPA_ENDING_NO_RULE);
+			WORDS(IN_FRAMED, ARM_LEAF + 7), OPA_UNWIND_NO_RULE);
 }
 
 static void every_instruction_of_a_signing_function_finds_its_caller(void **state)
@@ -264,18 +264,18 @@ static void every_instruction_of_a_signing_function_finds_its_caller(void **stat
 		bool is_saved = i >= 2 && i <= 4;
 		assert_arm_walk(0, is_saved ? 0xdead00 : signed_address,
 				WORDS(0, is_saved ? signed_address : 0xdead00), NO_CHAIN,
-				WORDS(ARM_FRAMED + 4 * i, ENTRY + 7), OPA_ENDING_WHOLE);
+				WORDS(ARM_FRAMED + 4 * i, ENTRY + 7), OPA_UNWIND_WHOLE);
 	}
 	/* With 39 bits of address space, the signature starts lower. */
 	assert_arm_walk(0, signed_address | 0x1ffULL << 39, WORDS(0), NO_CHAIN,
-			WORDS(ARM_FRAMED + 4, ENTRY + 7), OPA_ENDING_WHOLE);
+			WORDS(ARM_FRAMED + 4, ENTRY + 7), OPA_UNWIND_WHOLE);
 }
 
 static void a_frame_of_varying_size_is_found_by_its_pointer(void **state)
 {
 	(void)state;
 	assert_arm_walk(STACK + 16, 0, WORDS(0, 0, 0, IN_FRAMED, 0, 0, 0, ENTRY + 8), NO_CHAIN,
-			WORDS(ARM_ALLOCA + 12, IN_FRAMED - 1, ENTRY + 7), OPA_ENDING_WHOLE);
+			WORDS(ARM_ALLOCA + 12, IN_FRAMED - 1, ENTRY + 7), OPA_UNWIND_WHOLE);
 }
 
 static void after_an_assumed_frame_record_the_stack_pointer_is_not_used(void **state)
@@ -284,7 +284,7 @@ static void after_an_assumed_frame_record_the_stack_pointer_is_not_used(void **s
 	assert_arm_walk(STACK, ARM_ENDLESS + 4,
 			WORDS(STACK + 32, IN_FRAMED, 0, 0xdead00, 0, ENTRY + 8), NO_CHAIN,
 			WORDS(ARM_LEAF, ARM_ENDLESS + 3, IN_FRAMED - 1, ENTRY + 7),
-			OPA_ENDING_UNPROVEN);
+			OPA_UNWIND_UNPROVEN);
 }
 
 static void a_signal_frame_restores_the_link_register(void **state)
@@ -292,7 +292,7 @@ static void a_signal_frame_restores_the_link_register(void **state)
 	(void)state;
 	const uint64_t stack[] = {[CONTEXT_X0 + LR] = ENTRY + 8, STACK + 0x1000, ARM_LEAF};
 	assert_arm_walk(0, ARM_TRAMPOLINE, (struct words){stack, COUNT_OF(stack)}, NO_CHAIN,
-			WORDS(ARM_LEAF + 8, ARM_TRAMPOLINE, ARM_LEAF, ENTRY + 7), OPA_ENDING_WHOLE);
+			WORDS(ARM_LEAF + 8, ARM_TRAMPOLINE, ARM_LEAF, ENTRY + 7), OPA_UNWIND_WHOLE);
 }
 
 static void signed_frame_records_join_the_kernels_chain(void **state)
@@ -300,10 +300,10 @@ static void signed_frame_records_join_the_kernels_chain(void **state)
 	(void)state;
 	assert_arm_walk(STACK, 0, WORDS(STACK + 32, SIGNATURE | IN_FRAMED),
 			WORDS(IN_FRAMED, ENTRY + 8), WORDS(IN_FRAMED, IN_FRAMED - 1, ENTRY + 7),
-			OPA_ENDING_WHOLE);
+			OPA_UNWIND_WHOLE);
 	/* The frame pointer is still the caller's, so the chain lacks the caller. */
 	assert_arm_walk(STACK + 32, 0, WORDS(0), WORDS(ENTRY + 8), WORDS(ARM_FRAMED + 8),
-			OPA_ENDING_COPY_ENDED);
+			OPA_UNWIND_COPY_ENDED);
 }
 
 int main(void)

@@ -3,13 +3,21 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/identity.h"
+#include "format/base/output_file.h"
 #include "format/base/text.h"
+#include "format/elf/source_map.h"
 #include "tools/opannotate/places.h"
 #include "tools/query/code.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
+#include "tools/query/objdump.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile.h"
+#include "tools/query/sources.h"
+#include "tools/query/tally.h"
 
 enum {
 	/* As in OProfile: more functions than this are listed by address, in few runs of objdump.

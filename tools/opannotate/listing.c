@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "tools/query/layout.h"

@@ -4,8 +4,10 @@
 
 #include <stdio.h>
 
+#include "format/base/output_file.h"
 #include "tools/opannotate/options.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile.h"
 #include "tools/query/sources.h"
 #include "tools/query/tally.h"
 

@@ -1,8 +1,12 @@
 #include "tools/opannotate/assembly_mode.h"
+#include "tools/opannotate/listing.h"
+#include "tools/opannotate/options.h"
 #include "tools/opannotate/source_mode.h"
 #include "tools/query/classes.h"
 #include "tools/query/filters.h"
+#include "tools/query/options.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile.h"
 #include "tools/query/profile_load.h"
 
 static struct error *run(const struct annotate_options *options)

@@ -1,6 +1,8 @@
 #include "tools/opannotate/options.h"
 
+#include "format/base/command_line.h"
 #include "format/base/text.h"
+#include "tools/query/selection.h"
 
 enum {
 	OPTION_INCLUDE_FILE = OPTION_TOOL,

@@ -1,5 +1,7 @@
 #include "tools/opannotate/places.h"
 
+#include "format/archive/types.h"
+
 enum {
 	NO_PLACE = 0
 };
@@ -33,7 +35,7 @@ static const uint32_t *rows_of(struct charger *charger, const struct location *l
 static void charge(struct charger *charger, const struct profile *profile, const struct cell *cell)
 {
 	size_t column = (size_t)cell_context(profile, cell)->class_number;
-	for (uint32_t node = cell->node; node >= OPA_ENDING_COUNT;
+	for (uint32_t node = cell->node; node >= OPA_UNWIND_COUNT;
 	     node = profile->nodes.items[node].parent) {
 		const struct location *location = profile->nodes.items[node].location;
 		const uint32_t *rows = rows_of(charger, location);

@@ -2,6 +2,7 @@
 #ifndef OPKIT_OPANNOTATE_PLACES_H
 #define OPKIT_OPANNOTATE_PLACES_H
 
+#include "tools/query/profile.h"
 #include "tools/query/tally.h"
 
 /* Both tallies have the same rows. */

@@ -2,11 +2,20 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
+#include "format/base/output_file.h"
 #include "format/base/text.h"
+#include "format/elf/source_map.h"
+#include "tools/opannotate/options.h"
 #include "tools/opannotate/places.h"
 #include "tools/query/layout.h"
 #include "tools/query/naming.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile.h"
+#include "tools/query/selection.h"
+#include "tools/query/sources.h"
+#include "tools/query/tally.h"
 
 /* Something to show at a line: a row of the places, or of the annotator's symbols. */
 struct mark {

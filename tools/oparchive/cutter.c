@@ -2,12 +2,22 @@
 
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
+#include "format/base/map.h"
+#include "format/base/notes.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
+#include "format/elf/binary.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/excerpt.h"
 #include "format/elf/excerpt_elf.h"
+#include "format/elf/source_map.h"
 #include "tools/query/code.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/naming.h"
+#include "tools/query/objdump.h"
+#include "tools/query/redactor.h"
 
 enum {
 	LONGEST_INSTRUCTION = 16

@@ -3,6 +3,7 @@
 #define OPKIT_OPARCHIVE_CUTTER_H
 
 #include "tools/oparchive/packer.h"
+#include "tools/query/profile.h"
 
 /* Attaches the excerpt, if there is a binary to cut it from, and tells the packer of its sources.
  */

@@ -2,8 +2,17 @@
 
 #include <lzma.h>
 
+#include "format/archive/attachments.h"
 #include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
+#include "format/base/identity.h"
+#include "format/base/map.h"
+#include "format/base/output_file.h"
 #include "format/base/progress.h"
+#include "format/elf/excerpt.h"
+#include "tools/oparchive/packer.h"
 #include "tools/oparchive/whole_files.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/output_tree.h"

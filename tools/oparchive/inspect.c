@@ -5,6 +5,10 @@
 
 #include "format/archive/losses.h"
 #include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
+#include "format/base/identity.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
 
 struct inspection {
@@ -48,7 +52,7 @@ static struct error *inspect(struct inspection *inspection, const char *path, st
 			segment->frames.items[sample.leaf]->function->image->kind ==
 			OPA_IMAGE_UNSAMPLED;
 		inspection->cut_stacks +=
-			opa_ending_is_cut(segment->nodes.items[sample.callers].ending);
+			opa_stack_is_truncated(segment->nodes.items[sample.callers].unwind_status);
 	}
 	TRY(opa_reader_refusal(inspection->reader));
 	inspection->summary = opa_reader_summary(inspection->reader);

@@ -1,6 +1,10 @@
+#include "format/base/command_line.h"
+#include "format/base/notes.h"
 #include "tools/oparchive/extract.h"
 #include "tools/oparchive/inspect.h"
+#include "tools/oparchive/options.h"
 #include "tools/oparchive/pack.h"
+#include "tools/query/options.h"
 
 static int take_each_file(const struct archive_options *options)
 {

@@ -1,7 +1,9 @@
 #include "tools/oparchive/options.h"
 
 #include "format/archive/session.h"
+#include "format/base/command_line.h"
 #include "format/base/text.h"
+#include "tools/query/selection.h"
 
 enum {
 	OPTION_INFO = OPTION_TOOL,

@@ -1,15 +1,26 @@
 #include "tools/oparchive/pack.h"
 
+#include "format/archive/attachments.h"
 #include "format/archive/chunk.h"
+#include "format/archive/output.h"
 #include "format/archive/session.h"
+#include "format/archive/types.h"
+#include "format/archive/writer.h"
+#include "format/base/identity.h"
+#include "format/base/map.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
 #include "tools/oparchive/cutter.h"
+#include "tools/oparchive/packer.h"
 #include "tools/oparchive/rewriter.h"
 #include "tools/oparchive/whole_files.h"
 #include "tools/query/naming.h"
+#include "tools/query/options.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile.h"
 #include "tools/query/profile_load.h"
+#include "tools/query/selection.h"
+#include "tools/query/sources.h"
 
 static void pack_excerpts_and_sources(struct packer *packer)
 {

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
 #include "format/base/file_kind.h"
+#include "format/base/notes.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
 #include "tools/query/sharing.h"
@@ -26,7 +28,7 @@ static void find_touched(struct packer *packer)
 	AUTO_FREE bool *is_walked = mem_zeroed(profile->nodes.count, sizeof(*is_walked));
 	AUTO_FREE uint8_t *touches = mem_zeroed(profile->locations.count, 1);
 	array_for_each(cell, &profile->cells) {
-		for (uint32_t node = cell->node; node >= OPA_ENDING_COUNT && !is_walked[node];
+		for (uint32_t node = cell->node; node >= OPA_UNWIND_COUNT && !is_walked[node];
 		     node = profile->nodes.items[node].parent) {
 			is_walked[node] = true;
 			touches[profile->nodes.items[node].location->number] |= AS_CALLER;

@@ -2,8 +2,11 @@
 #ifndef OPKIT_OPARCHIVE_PACKER_H
 #define OPKIT_OPARCHIVE_PACKER_H
 
+#include "format/archive/types.h"
 #include "format/archive/writer.h"
+#include "format/base/map.h"
 #include "tools/oparchive/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/redactor.h"
 #include "tools/query/sources.h"
 

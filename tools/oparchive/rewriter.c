@@ -1,7 +1,15 @@
 #include "tools/oparchive/rewriter.h"
 
+#include "format/archive/reader.h"
+#include "format/archive/types.h"
+#include "format/archive/writer.h"
+#include "format/base/map.h"
 #include "tools/oparchive/stored_frames.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
+#include "tools/query/redactor.h"
 #include "tools/query/replay.h"
+#include "tools/query/selection.h"
 #include "tools/query/sharing.h"
 #include "tools/query/spans.h"
 
@@ -185,14 +193,14 @@ static void take_sample(void *context, const struct replayed_sample *replayed)
 		return;
 	const struct stack_node *nodes = rewriter->packer->profile->nodes.items;
 	rewriter->stack.count = 0;
-	for (uint32_t node = replayed->node; node >= OPA_ENDING_COUNT; node = nodes[node].parent) {
+	for (uint32_t node = replayed->node; node >= OPA_UNWIND_COUNT; node = nodes[node].parent) {
 		struct opa_frame *frame = stored_frame(&rewriter->stored, nodes[node].location);
 		array_push(&rewriter->stack, frame);
 	}
 	struct opa_sample sample = *replayed->stored;
 	sample.task = task_of(rewriter, replayed->segment, sample.task, replayed->application);
-	opa_writer_add_sample(writer, &sample, nodes[replayed->node].ending, rewriter->stack.items,
-			      rewriter->stack.count);
+	opa_writer_add_sample(writer, &sample, nodes[replayed->node].unwind_status,
+			      rewriter->stack.items, rewriter->stack.count);
 }
 
 static void take_arc(void *context, const struct replayed_arc *replayed)

@@ -1,6 +1,7 @@
 #include "tools/oparchive/stored_frames.h"
 
 #include "tools/query/naming.h"
+#include "tools/query/redactor.h"
 
 void stored_frames_deinit(struct stored_frames *stored)
 {

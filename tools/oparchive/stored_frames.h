@@ -2,7 +2,10 @@
 #ifndef OPKIT_OPARCHIVE_STORED_FRAMES_H
 #define OPKIT_OPARCHIVE_STORED_FRAMES_H
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
 #include "tools/oparchive/packer.h"
+#include "tools/query/profile.h"
 
 /* Set the first member, and zero the rest. */
 struct stored_frames {

@@ -4,11 +4,18 @@
 #include <sys/param.h>
 
 #include "format/archive/records.h"
+#include "format/archive/writer.h"
+#include "format/base/buffer.h"
+#include "format/base/identity.h"
+#include "format/base/output_file.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
+#include "format/elf/binary.h"
+#include "format/elf/source_map.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/naming.h"
 #include "tools/query/output_tree.h"
+#include "tools/query/profile.h"
 
 void whole_files_deinit(struct whole_files *files)
 {

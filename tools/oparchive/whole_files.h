@@ -2,6 +2,10 @@
 #ifndef OPKIT_OPARCHIVE_WHOLE_FILES_H
 #define OPKIT_OPARCHIVE_WHOLE_FILES_H
 
+#include "format/archive/attachments.h"
+#include "format/archive/types.h"
+#include "format/base/map.h"
+#include "format/elf/elf_file.h"
 #include "tools/oparchive/packer.h"
 
 /* Of the files that oparchive writes under a directory; see struct output_file. */

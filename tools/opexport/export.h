@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
+#include "format/base/map.h"
 #include "tools/query/filters.h"
+#include "tools/query/profile.h"
 
 struct export_job {
 	struct profile *profile; /* it has one class for each event, and no applications */

@@ -5,6 +5,8 @@
 
 #include "format/base/buffer.h"
 #include "tools/query/call_tree.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 static void put_label(struct buffer *line, const char *label)
 {

@@ -2,11 +2,15 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 #include "tools/query/classes.h"
+#include "tools/query/filters.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
+#include "tools/query/profile.h"
+#include "tools/query/replay.h"
 #include "tools/query/sharing.h"
 
 enum {
@@ -140,10 +144,10 @@ static void write_pending(struct row_writer *writer)
 static void put_stack(struct row_writer *writer, uint32_t node)
 {
 	const struct stack_node *nodes = writer->job->profile->nodes.items;
-	bool is_first = !opa_ending_is_cut(nodes[node].ending);
+	bool is_first = !opa_stack_is_truncated(nodes[node].unwind_status);
 	if (!is_first)
 		put_short(writer, "\"" TRUNCATED_NAME "\"");
-	for (; node >= OPA_ENDING_COUNT; node = nodes[node].parent)
+	for (; node >= OPA_UNWIND_COUNT; node = nodes[node].parent)
 		array_push(&writer->path, node);
 	while (writer->path.count) {
 		const struct location *location =

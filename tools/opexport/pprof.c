@@ -2,8 +2,16 @@
 
 #include <sys/param.h>
 
+#include "format/archive/reader.h"
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "tools/opexport/pprof_tables.h"
+#include "tools/opexport/protobuf.h"
 #include "tools/query/classes.h"
+#include "tools/query/profile.h"
+#include "tools/query/replay.h"
+#include "tools/query/selection.h"
 #include "tools/query/sharing.h"
 #include "tools/query/tally.h"
 
@@ -193,10 +201,10 @@ static void put_samples(struct collector *collector)
 	for (size_t row = 0; row < collector->samples.keys.count && !tables->write_errno; row++) {
 		uint64_t key = collector->samples.keys.items[row];
 		uint32_t node = (uint32_t)key;
-		for (; node >= OPA_ENDING_COUNT; node = profile->nodes.items[node].parent)
+		for (; node >= OPA_UNWIND_COUNT; node = profile->nodes.items[node].parent)
 			buffer_put_varint(
 				&list, pprof_location(tables, profile->nodes.items[node].location));
-		if (opa_ending_is_cut(node))
+		if (opa_stack_is_truncated(node))
 			buffer_put_varint(&list, pprof_truncation(tables));
 		protobuf_put_body(&body, SAMPLE_LOCATIONS, &list);
 

@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "format/base/identity.h"
 #include "format/base/text.h"
+#include "format/elf/source_map.h"
+#include "tools/query/filters.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
 

@@ -7,8 +7,11 @@
 
 #include <zlib.h>
 
+#include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "tools/opexport/export.h"
 #include "tools/opexport/protobuf.h"
+#include "tools/query/profile.h"
 
 /* The fields of perftools.profiles.Profile. */
 enum pprof_field {

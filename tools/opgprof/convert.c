@@ -4,7 +4,12 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
+#include "format/elf/binary.h"
+#include "format/elf/function.h"
+#include "format/elf/symtab.h"
 #include "tools/query/classes.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
@@ -164,7 +169,7 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 	ARRAY(const struct cell *) last_cell = {0};
 	array_for_each(cell, &profile->cells) {
 		const struct target *callee = NULL;
-		for (uint32_t node = cell->node; node >= OPA_ENDING_COUNT;
+		for (uint32_t node = cell->node; node >= OPA_UNWIND_COUNT;
 		     node = profile->nodes.items[node].parent) {
 			const struct target *caller =
 				target_of(converter, profile->nodes.items[node].location->symbol);

@@ -1,5 +1,11 @@
+#include "format/archive/types.h"
+#include "format/base/command_line.h"
+#include "format/base/output_file.h"
 #include "tools/opgprof/convert.h"
+#include "tools/opgprof/gmon.h"
 #include "tools/query/classes.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/profile_load.h"
 #include "tools/query/report_file.h"
 

@@ -1,9 +1,11 @@
 #include "tools/opreport/call_blocks.h"
 
 #include "tools/opreport/call_graph.h"
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
 #include "tools/query/names.h"
+#include "tools/query/profile.h"
 
 #define RULE "-------------------------------------------------------------------------------\n"
 

@@ -1,6 +1,8 @@
 #include "tools/opreport/call_graph.h"
 
+#include "format/base/map.h"
 #include "tools/query/call_tree.h"
+#include "tools/query/filters.h"
 #include "tools/query/names.h"
 
 /* Where an arc occurs several times on a path, the outermost one has all the samples below. */

@@ -3,6 +3,8 @@
 #define OPKIT_OPREPORT_CALL_GRAPH_H
 
 #include "tools/opreport/report.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 struct arc_end {
 	uint64_t subject; /* one more than a row of `functions` */

@@ -3,11 +3,18 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/query/call_tree.h"
 #include "tools/query/classes.h"
+#include "tools/query/filters.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
+#include "tools/query/profile.h"
+#include "tools/query/runtimes.h"
+#include "tools/query/tally.h"
 
 #define FIELDS                                                                                    \
 	"symbol,raw_symbol,calls,returns,may_be_low,self_samples,total_samples,self_ns_per_call," \

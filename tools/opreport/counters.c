@@ -4,8 +4,13 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/notes.h"
 #include "format/jit/hsperfdata.h"
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
+#include "tools/query/runtimes.h"
+#include "tools/query/selection.h"
 
 enum {
 	MAX_INTERVALS = 1000000

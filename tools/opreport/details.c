@@ -1,5 +1,7 @@
 #include "tools/opreport/details.h"
 
+#include "format/base/map.h"
+
 static int compare_details(const void *left, const void *right)
 {
 	const struct detail *a = left, *b = right;

@@ -2,7 +2,10 @@
 #ifndef OPKIT_OPREPORT_DETAILS_H
 #define OPKIT_OPREPORT_DETAILS_H
 
+#include "format/elf/source_map.h"
 #include "tools/opreport/report.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 struct detail {
 	uint64_t row_key;

@@ -2,12 +2,18 @@
 
 #include <math.h>
 
+#include "format/archive/types.h"
+#include "format/base/notes.h"
 #include "tools/opreport/noise.h"
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
 #include "tools/query/classes.h"
 #include "tools/query/cost_basis.h"
+#include "tools/query/matching.h"
 #include "tools/query/names.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 enum {
 	WIDTH_CHANGE = 10,

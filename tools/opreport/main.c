@@ -1,15 +1,23 @@
+#include "format/archive/types.h"
+#include "format/base/output_file.h"
 #include "tools/opreport/call_blocks.h"
 #include "tools/opreport/calls.h"
 #include "tools/opreport/counters.h"
 #include "tools/opreport/difference.h"
+#include "tools/opreport/options.h"
+#include "tools/opreport/pairing.h"
+#include "tools/opreport/report.h"
 #include "tools/opreport/summary.h"
 #include "tools/opreport/symbols.h"
 #include "tools/opreport/tree.h"
 #include "tools/opreport/xml.h"
 #include "tools/query/classes.h"
 #include "tools/query/cost_basis.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/profile_load.h"
 #include "tools/query/report_file.h"
+#include "tools/query/selection.h"
 
 enum {
 	EXIT_REGRESSION = 2

@@ -1,6 +1,8 @@
 #include "tools/opreport/options.h"
 
+#include "format/base/command_line.h"
 #include "tools/query/cost_basis.h"
+#include "tools/query/selection.h"
 
 enum {
 	OPTION_TREE = OPTION_TOOL,

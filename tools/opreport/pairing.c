@@ -1,5 +1,7 @@
 #include "tools/opreport/pairing.h"
 
+#include "tools/query/profile.h"
+
 static struct row row_at(const struct report *report, const struct tally *symbols, size_t i)
 {
 	return report_row(report, symbols->keys.items[i], tally_costs(symbols, i));

@@ -4,6 +4,7 @@
 
 #include "tools/opreport/report.h"
 #include "tools/query/matching.h"
+#include "tools/query/tally.h"
 
 struct pairing {
 	struct tally costs[SIDES]; /* a row for each pair, on both sides */

@@ -1,5 +1,7 @@
 #include "tools/opreport/report.h"
 
+#include "format/base/map.h"
+#include "format/elf/source_map.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
 

@@ -6,6 +6,7 @@
 
 #include "tools/opreport/options.h"
 #include "tools/query/filters.h"
+#include "tools/query/profile.h"
 #include "tools/query/tally.h"
 
 struct report {

@@ -3,11 +3,14 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
+#include "tools/opreport/options.h"
 #include "tools/query/cost_basis.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
+#include "tools/query/tally.h"
 
 static bool is_json(const struct sheet *sheet)
 {

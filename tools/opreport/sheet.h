@@ -2,7 +2,9 @@
 #ifndef OPKIT_OPREPORT_SHEET_H
 #define OPKIT_OPREPORT_SHEET_H
 
+#include "format/elf/source_map.h"
 #include "tools/opreport/report.h"
+#include "tools/query/profile.h"
 
 /* Each of the sheet_put_* calls below fills the fields of the macro above it. */
 struct sheet {

@@ -2,9 +2,13 @@
 
 #include <inttypes.h>
 
+#include "format/base/map.h"
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/query/classes.h"
 #include "tools/query/layout.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 enum {
 	TITLE_WIDTH = 17

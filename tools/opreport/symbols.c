@@ -1,8 +1,11 @@
 #include "tools/opreport/symbols.h"
 
 #include "tools/opreport/details.h"
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 static void print_details(struct table *table, const struct details *details, const struct row *row)
 {

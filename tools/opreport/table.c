@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "format/base/text.h"
+#include "tools/opreport/options.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
+#include "tools/query/tally.h"
 
 enum {
 	WIDTH_ADDRESS = 9,

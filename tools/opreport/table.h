@@ -2,7 +2,9 @@
 #ifndef OPKIT_OPREPORT_TABLE_H
 #define OPKIT_OPREPORT_TABLE_H
 
+#include "format/elf/source_map.h"
 #include "tools/opreport/report.h"
+#include "tools/query/profile.h"
 
 enum {
 	WIDTH_COUNT = 9,

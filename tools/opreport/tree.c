@@ -2,11 +2,14 @@
 
 #include <inttypes.h>
 
+#include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
 #include "tools/query/call_tree.h"
 #include "tools/query/layout.h"
 #include "tools/query/names.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 /* Deeper lines show their depth as a number, which keeps the output linear in size. */
 enum {

@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/base/map.h"
+#include "format/base/notes.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/source_map.h"
 #include "tools/opreport/call_graph.h"
 #include "tools/opreport/details.h"
 #include "tools/opreport/xml_writer.h"
@@ -10,6 +14,8 @@
 #include "tools/query/code.h"
 #include "tools/query/names.h"
 #include "tools/query/naming.h"
+#include "tools/query/profile.h"
+#include "tools/query/tally.h"
 
 enum {
 	ANY_TASK = -2

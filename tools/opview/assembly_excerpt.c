@@ -1,13 +1,22 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/base/map.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
+#include "format/elf/source_map.h"
 #include "tools/opview/excerpt.h"
 #include "tools/opview/label.h"
+#include "tools/opview/listings.h"
 #include "tools/query/code.h"
 #include "tools/query/naming.h"
+#include "tools/query/objdump.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
+#include "tools/query/redactor.h"
 #include "tools/query/sharing.h"
+#include "tools/query/sources.h"
 
 enum {
 	MAX_SHOWN_WHOLE = 250, /* instructions */

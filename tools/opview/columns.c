@@ -3,6 +3,11 @@
 #include <sys/param.h>
 #include <zlib.h>
 
+#include "format/base/map.h"
+#include "tools/query/matching.h"
+#include "tools/query/profile.h"
+#include "tools/query/runtimes.h"
+
 enum tree_column {
 	TREE_HEAD,
 	TREE_FRAMES,

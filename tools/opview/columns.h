@@ -5,6 +5,8 @@
 #ifndef OPKIT_OPVIEW_COLUMNS_H
 #define OPKIT_OPVIEW_COLUMNS_H
 
+#include "format/base/buffer.h"
+#include "tools/opview/model.h"
 #include "tools/opview/stacks.h"
 
 /* The nodes that have samples, depth first. `order` gets their numbers in the stacks. */

@@ -2,7 +2,10 @@
 #ifndef OPKIT_OPVIEW_EXCERPT_H
 #define OPKIT_OPVIEW_EXCERPT_H
 
+#include "format/base/buffer.h"
 #include "tools/opview/listings.h"
+#include "tools/opview/model.h"
+#include "tools/query/profile.h"
 #include "tools/query/sources.h"
 
 /* A frame of a location that selected samples pass through. */

@@ -1,7 +1,12 @@
 #include "tools/opview/facts.h"
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
 #include "tools/opview/json.h"
 #include "tools/query/cost_basis.h"
+#include "tools/query/matching.h"
+#include "tools/query/runtimes.h"
+#include "tools/query/selection.h"
 #include "tools/query/sharing.h"
 
 static void put_events(struct buffer *json, const struct model *model)

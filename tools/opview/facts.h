@@ -2,7 +2,9 @@
 #ifndef OPKIT_OPVIEW_FACTS_H
 #define OPKIT_OPVIEW_FACTS_H
 
+#include "format/base/buffer.h"
 #include "tools/opview/listings.h"
+#include "tools/opview/model.h"
 
 /* `listings` is NULL if the user wants none. */
 void facts_write(struct buffer *json, const struct model *model, const struct listings *listings,

@@ -1,6 +1,7 @@
 #include "tools/opview/fitting.h"
 
 #include "format/base/progress.h"
+#include "tools/query/matching.h"
 
 enum {
 	/* More would take a browser too long, however well they compress. */

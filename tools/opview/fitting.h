@@ -2,7 +2,11 @@
 #ifndef OPKIT_OPVIEW_FITTING_H
 #define OPKIT_OPVIEW_FITTING_H
 
+#include "format/base/buffer.h"
 #include "tools/opview/columns.h"
+#include "tools/opview/listings.h"
+#include "tools/opview/model.h"
+#include "tools/opview/stacks.h"
 
 /* It starts zeroed. */
 struct fitting {

@@ -1,7 +1,11 @@
 #include "tools/opview/functions.h"
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
 #include "tools/opview/label.h"
+#include "tools/query/filters.h"
+#include "tools/query/matching.h"
 #include "tools/query/names.h"
 
 static enum kind image_kind(const struct image *image)

@@ -5,6 +5,10 @@
 #include "format/base/progress.h"
 #include "tools/opview/excerpt.h"
 #include "tools/opview/json.h"
+#include "tools/query/filters.h"
+#include "tools/query/matching.h"
+#include "tools/query/profile.h"
+#include "tools/query/sources.h"
 
 enum {
 	/* Each costs a run of objdump. */

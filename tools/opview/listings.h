@@ -6,6 +6,7 @@
 #define OPKIT_OPVIEW_LISTINGS_H
 
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "tools/opview/model.h"
 
 /* It starts zeroed. Places count from 1. */

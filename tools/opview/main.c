@@ -1,7 +1,14 @@
+#include "format/base/command_line.h"
+#include "format/base/output_file.h"
+#include "tools/opview/model.h"
 #include "tools/opview/model_load.h"
 #include "tools/opview/page.h"
 #include "tools/opview/svg.h"
 #include "tools/query/cost_basis.h"
+#include "tools/query/filters.h"
+#include "tools/query/matching.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/report_file.h"
 
 enum {

@@ -2,9 +2,13 @@
 #ifndef OPKIT_OPVIEW_MODEL_H
 #define OPKIT_OPVIEW_MODEL_H
 
+#include "format/archive/types.h"
 #include "format/base/text.h"
 #include "tools/query/filters.h"
 #include "tools/query/matching.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
+#include "tools/query/runtimes.h"
 
 /* What a frame's colour says. page/data.js has the same list. */
 enum kind {

@@ -2,10 +2,17 @@
 
 #include <math.h>
 
+#include "format/archive/types.h"
 #include "tools/opview/functions.h"
 #include "tools/opview/samples.h"
 #include "tools/query/cost_basis.h"
+#include "tools/query/filters.h"
+#include "tools/query/matching.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/profile_load.h"
+#include "tools/query/runtimes.h"
+#include "tools/query/selection.h"
 #include "tools/query/sharing.h"
 #include "tools/query/tally.h"
 
@@ -20,7 +27,7 @@ static void measure_heat(struct side *side)
 		of_node[cell->node].is_used = true;
 		of_node[cell->node].self += cost_percent(cell->cost, whole) / 100;
 	}
-	for (size_t i = profile->nodes.count; i-- > OPA_ENDING_COUNT;) {
+	for (size_t i = profile->nodes.count; i-- > OPA_UNWIND_COUNT;) {
 		const struct stack_node *node = &profile->nodes.items[i];
 		struct heat *heat = &side->heat_of_location[node->location->number];
 		heat->is_used |= of_node[i].is_used;

@@ -2,9 +2,14 @@
 
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
+#include "format/base/notes.h"
 #include "tools/opview/assets.h"
+#include "tools/opview/columns.h"
 #include "tools/opview/facts.h"
 #include "tools/opview/fitting.h"
+#include "tools/opview/listings.h"
+#include "tools/opview/stacks.h"
 
 enum {
 	MANY_SAMPLES = 100000,

@@ -5,6 +5,7 @@
 #ifndef OPKIT_OPVIEW_RECURSION_H
 #define OPKIT_OPVIEW_RECURSION_H
 
+#include "format/base/map.h"
 #include "tools/query/profile.h"
 
 struct step {

@@ -3,7 +3,14 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/archive/reader.h"
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
+#include "tools/query/matching.h"
+#include "tools/query/profile.h"
+#include "tools/query/replay.h"
+#include "tools/query/runtimes.h"
 #include "tools/query/sharing.h"
 
 enum {

@@ -1,9 +1,15 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "format/base/map.h"
+#include "format/elf/source_map.h"
 #include "tools/opview/excerpt.h"
+#include "tools/opview/listings.h"
 #include "tools/query/naming.h"
+#include "tools/query/profile.h"
+#include "tools/query/redactor.h"
 #include "tools/query/sharing.h"
+#include "tools/query/sources.h"
 
 enum {
 	/* A function's last line is not known, so a little follows the last one with samples. */

@@ -1,7 +1,11 @@
 #include "tools/opview/stacks.h"
 
+#include "format/archive/types.h"
 #include "tools/opview/functions.h"
 #include "tools/opview/recursion.h"
+#include "tools/query/filters.h"
+#include "tools/query/matching.h"
+#include "tools/query/profile.h"
 
 struct grower {
 	struct stacks *stacks;
@@ -57,10 +61,11 @@ static uint32_t place_location(struct grower *grower, int side, uint32_t node,
 	return node;
 }
 
-static uint32_t place_root(struct stacks *stacks, const struct track *track, enum opa_ending ending)
+static uint32_t place_root(struct stacks *stacks, const struct track *track,
+			   enum opa_unwind_status unwind_status)
 {
 	uint32_t node = child(stacks, 0, (struct stack_frame){track->process, KIND_PROCESS, 0, 0});
-	return opa_ending_is_cut(ending)
+	return opa_stack_is_truncated(unwind_status)
 		       ? child(stacks, node,
 			       (struct stack_frame){FUNCTION_TRUNCATED, KIND_GAP, 0, 0})
 		       : node;
@@ -71,7 +76,7 @@ static uint32_t place_callers(struct grower *grower, const struct track *track, 
 	const struct stack_node *nodes = grower->model->sides[track->side].profile.nodes.items;
 	struct map *placed = &grower->node_by_process_and_stack[track->side];
 	uint32_t node = 0;
-	for (; stack >= OPA_ENDING_COUNT; stack = nodes[stack].parent) {
+	for (; stack >= OPA_UNWIND_COUNT; stack = nodes[stack].parent) {
 		node = (uint32_t)map_get(placed, map_pair(track->process, stack)).number;
 		if (node)
 			break;
@@ -140,7 +145,7 @@ static uint32_t place_sample(struct grower *grower, const struct sample *sample)
 static uint16_t *measure_depths(const struct profile *profile)
 {
 	uint16_t *depths = mem_zeroed(profile->nodes.count, sizeof(*depths));
-	for (size_t i = OPA_ENDING_COUNT; i < profile->nodes.count; i++)
+	for (size_t i = OPA_UNWIND_COUNT; i < profile->nodes.count; i++)
 		depths[i] = (uint16_t)(depths[profile->nodes.items[i].parent] + 1);
 	return depths;
 }

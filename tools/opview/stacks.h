@@ -2,7 +2,9 @@
 #ifndef OPKIT_OPVIEW_STACKS_H
 #define OPKIT_OPVIEW_STACKS_H
 
+#include "format/base/map.h"
 #include "tools/opview/listings.h"
+#include "tools/opview/model.h"
 
 struct stack_frame {
 	uint32_t function;

@@ -4,9 +4,15 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
+#include "tools/opview/listings.h"
 #include "tools/opview/stacks.h"
 #include "tools/query/cost_basis.h"
 #include "tools/query/layout.h"
+#include "tools/query/matching.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/tally.h"
 
 enum {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/archive/session.h"
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
 

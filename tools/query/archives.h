@@ -3,6 +3,7 @@
 #define OPKIT_QUERY_ARCHIVES_H
 
 #include "tools/query/options.h"
+#include "tools/query/selection.h"
 
 /* Strings are the query's. *root_ret is set if an archive is a tree that holds binaries too. */
 struct error *archives_find(struct query *query, const struct selection *selection,

@@ -2,6 +2,9 @@
 
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/expansion.h"
+
 struct error *bounds_check(const struct profile *profile)
 {
 	return expansion_check(&profile->expansion, profile->archives.count == 1
@@ -14,7 +17,7 @@ static uint64_t most_tree_nodes(const struct profile *profile, uint64_t *frames_
 {
 	AUTO_FREE uint32_t *depths = mem_zeroed(profile->nodes.count, sizeof(*depths));
 	AUTO_FREE uint64_t *sums = mem_zeroed(profile->contexts.count, sizeof(*sums));
-	for (size_t i = OPA_ENDING_COUNT; i < profile->nodes.count; i++) {
+	for (size_t i = OPA_UNWIND_COUNT; i < profile->nodes.count; i++) {
 		const struct stack_node *node = &profile->nodes.items[i];
 		depths[i] = depths[node->parent] + (uint32_t)node->location->frame_count;
 		*frames_ret += node->location->frame_count;

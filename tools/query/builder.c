@@ -1,8 +1,10 @@
 #include "tools/query/builder.h"
 
 #include "format/base/buffer.h"
+#include "format/base/identity.h"
 #include "format/base/text.h"
 #include "format/elf/fingerprint.h"
+#include "tools/query/options.h"
 
 enum {
 	MERGED_JIT_SHIFT = 44
@@ -12,8 +14,9 @@ void builder_init(struct builder *builder, struct profile *profile, unsigned nee
 {
 	*builder =
 		(struct builder){.profile = profile, .jit = {.profile = profile, .needs = needs}};
-	for (unsigned ending = 0; ending < OPA_ENDING_COUNT; ending++)
-		array_push(&profile->nodes, (struct stack_node){.ending = (uint8_t)ending});
+	for (unsigned unwind_status = 0; unwind_status < OPA_UNWIND_COUNT; unwind_status++)
+		array_push(&profile->nodes,
+			   (struct stack_node){.unwind_status = (uint8_t)unwind_status});
 }
 
 void builder_deinit(struct builder *builder)
@@ -198,7 +201,7 @@ uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t locatio
 	if (!number) {
 		number = (uint32_t)profile->nodes.count;
 		struct stack_node node = {profile->locations.items[location], parent,
-					  profile->nodes.items[parent].ending};
+					  profile->nodes.items[parent].unwind_status};
 		array_push(&profile->nodes, node);
 		children_add(&builder->node_by_location, parent, location, number);
 	}

@@ -2,8 +2,11 @@
 #ifndef OPKIT_QUERY_BUILDER_H
 #define OPKIT_QUERY_BUILDER_H
 
+#include "format/archive/types.h"
 #include "format/base/children.h"
+#include "format/base/map.h"
 #include "tools/query/jit_builder.h"
+#include "tools/query/profile.h"
 
 /*
  * `base` is added to the stored offsets, and may wrap. Where processes are merged, their JIT code

@@ -1,7 +1,9 @@
 #include "tools/query/call_tree.h"
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/children.h"
+#include "format/base/map.h"
 #include "tools/query/names.h"
 
 struct grower {
@@ -67,13 +69,13 @@ static uint32_t place_stack(struct grower *grower, uint32_t group, uint32_t stac
 {
 	struct profile *profile = grower->profile;
 	uint32_t node = 0;
-	for (; stack >= OPA_ENDING_COUNT; stack = profile->nodes.items[stack].parent) {
+	for (; stack >= OPA_UNWIND_COUNT; stack = profile->nodes.items[stack].parent) {
 		node = children_find(&grower->node_by_group, stack, group);
 		if (node)
 			break;
 		array_push(&grower->unplaced, stack);
 	}
-	if (!node && opa_ending_is_cut(stack)) {
+	if (!node && opa_stack_is_truncated(stack)) {
 		struct image *application = grower->tree->nodes.items[group].context->application;
 		node = callee(grower, group, truncation_mark(profile, application));
 	} else if (!node) {

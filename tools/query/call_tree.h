@@ -4,6 +4,7 @@
 #define OPKIT_QUERY_CALL_TREE_H
 
 #include "tools/query/filters.h"
+#include "tools/query/profile.h"
 #include "tools/query/tally.h"
 
 /* Node 0 stands above everything. Its children are the groups; theirs are the outermost frames. */

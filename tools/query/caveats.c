@@ -3,7 +3,10 @@
 #include <inttypes.h>
 
 #include "format/archive/losses.h"
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
+#include "format/base/notes.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/java_positions.h"
 #include "tools/query/names.h"
@@ -13,18 +16,18 @@ enum {
 	NOTED_FROM_ONE_IN = 200
 };
 
-static const char *why_cut(enum opa_ending ending)
+static const char *why_cut(enum opa_unwind_status unwind_status)
 {
-	switch (ending) {
-	case OPA_ENDING_COPY_ENDED:
+	switch (unwind_status) {
+	case OPA_UNWIND_COPY_ENDED:
 		return "went beyond the kernel's copy of the stack";
-	case OPA_ENDING_NO_RULE:
+	case OPA_UNWIND_NO_RULE:
 		return "met code with no unwind rule";
-	case OPA_ENDING_BAD_FRAME:
+	case OPA_UNWIND_BAD_FRAME:
 		return "led outside any known code";
-	case OPA_ENDING_TOO_DEEP:
+	case OPA_UNWIND_TOO_DEEP:
 		return "had too many frames";
-	case OPA_ENDING_FRAMES_ON_HEAP:
+	case OPA_UNWIND_FRAMES_ON_HEAP:
 		return "were of virtual threads whose outer frames were parked on the heap";
 	default:
 		return "ended for a reason that this opkit does not know";
@@ -33,45 +36,47 @@ static const char *why_cut(enum opa_ending ending)
 
 static void note_stacks(const struct profile *profile, struct notes *notes)
 {
-	uint64_t by_ending[OPA_ENDING_COUNT] = {0};
+	uint64_t by_ending[OPA_UNWIND_COUNT] = {0};
 	uint64_t all = 0, cut = 0;
 	array_for_each(cell, &profile->cells) {
-		by_ending[profile->nodes.items[cell->node].ending] += cell->cost.samples;
+		by_ending[profile->nodes.items[cell->node].unwind_status] += cell->cost.samples;
 		all += cell->cost.samples;
 	}
 	AUTO(buffer_deinit) struct buffer reasons = {0};
-	for (enum opa_ending ending = OPA_ENDING_FIRST_CUT; ending < OPA_ENDING_COUNT; ending++) {
-		if (!by_ending[ending])
+	for (enum opa_unwind_status unwind_status = OPA_UNWIND_FIRST_CUT;
+	     unwind_status < OPA_UNWIND_COUNT; unwind_status++) {
+		if (!by_ending[unwind_status])
 			continue;
-		AUTO_FREE char *reason = mem_printf("%s %" PRIu64 " %s", cut ? "," : "",
-						    by_ending[ending], why_cut(ending));
+		AUTO_FREE char *reason =
+			mem_printf("%s %" PRIu64 " %s", cut ? "," : "", by_ending[unwind_status],
+				   why_cut(unwind_status));
 		buffer_put_text(&reasons, reason);
-		cut += by_ending[ending];
+		cut += by_ending[unwind_status];
 	}
 	if (cut && cut * NOTED_FROM_ONE_IN >= all)
 		notes_add(notes, "note: %" PRIu64 " of %" PRIu64 " stacks (%.2f%%) are cut:%.*s",
 			  cut, all, 100.0 * (double)cut / (double)all, (int)reasons.count,
 			  (const char *)reasons.items);
-	if (by_ending[OPA_ENDING_UNPROVEN])
+	if (by_ending[OPA_UNWIND_UNPROVEN])
 		notes_add(notes,
 			  "warning: %" PRIu64
 			  " stack%s followed frame pointers through code with no "
 			  "unwind rules, and may lack a caller there",
-			  by_ending[OPA_ENDING_UNPROVEN],
-			  by_ending[OPA_ENDING_UNPROVEN] == 1 ? "" : "s");
+			  by_ending[OPA_UNWIND_UNPROVEN],
+			  by_ending[OPA_UNWIND_UNPROVEN] == 1 ? "" : "s");
 	if (profile->arcs.count)
 		notes_add(notes,
 			  "note: arcs from OProfile count again at each level of a recursion, know "
 			  "no inlined functions, and include samples that the selection leaves out "
 			  "further down");
-	else if (by_ending[OPA_ENDING_NOT_WALKED] && profile->has_recorded_arcs)
+	else if (by_ending[OPA_UNWIND_NOT_WALKED] && profile->has_recorded_arcs)
 		notes_add(notes,
 			  "note: %" PRIu64 " samples have no stacks; OProfile kept only arcs from "
 			  "caller to callee, which opreport -c and opgprof show",
-			  by_ending[OPA_ENDING_NOT_WALKED]);
-	else if (by_ending[OPA_ENDING_NOT_WALKED])
+			  by_ending[OPA_UNWIND_NOT_WALKED]);
+	else if (by_ending[OPA_UNWIND_NOT_WALKED])
 		notes_add(notes, "note: %" PRIu64 " samples were recorded without call graphs",
-			  by_ending[OPA_ENDING_NOT_WALKED]);
+			  by_ending[OPA_UNWIND_NOT_WALKED]);
 }
 
 static void note_images(const struct profile *profile, unsigned needs, struct notes *notes)

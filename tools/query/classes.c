@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
+#include "tools/query/options.h"
+
 struct numbered_class {
 	struct sample_class sample_class;
 	size_t old_number;

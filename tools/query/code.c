@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
+#include "format/base/identity.h"
+#include "format/elf/binary.h"
+#include "format/elf/excerpt.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/naming.h"
 

@@ -2,6 +2,7 @@
 #ifndef OPKIT_QUERY_CODE_H
 #define OPKIT_QUERY_CODE_H
 
+#include "format/elf/elf_file.h"
 #include "tools/query/objdump.h"
 #include "tools/query/profile.h"
 

@@ -2,6 +2,7 @@
 #ifndef OPKIT_QUERY_COST_BASIS_H
 #define OPKIT_QUERY_COST_BASIS_H
 
+#include "tools/query/options.h"
 #include "tools/query/profile.h"
 
 /* For --per. */

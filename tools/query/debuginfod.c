@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "format/base/identity.h"
+
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 
 /* ISO C has no cast from dlsym()'s result to a function. */

@@ -2,7 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "format/archive/types.h"
+#include "format/base/expansion.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
+#include "format/elf/elf_file.h"
 #include "tools/query/naming.h"
 
 static struct attachment_list attached(const struct profile *profile, const struct image *image)

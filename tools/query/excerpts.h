@@ -2,6 +2,9 @@
 #ifndef OPKIT_QUERY_EXCERPTS_H
 #define OPKIT_QUERY_EXCERPTS_H
 
+#include "format/archive/attachments.h"
+#include "format/base/buffer.h"
+#include "format/elf/binary.h"
 #include "format/elf/excerpt.h"
 #include "tools/query/profile.h"
 

@@ -1,6 +1,8 @@
 #include "tools/query/filters.h"
 
+#include "format/archive/types.h"
 #include "tools/query/names.h"
+#include "tools/query/options.h"
 
 enum {
 	HAS_FOCUS = 1,
@@ -40,7 +42,7 @@ struct error *filter_by_frames(struct profile *profile, const struct selection *
 {
 	AUTO_FREE uint8_t *of_symbol = mem_zeroed(profile->symbols.count, 1);
 	AUTO_FREE uint8_t *of_node = mem_zeroed(profile->nodes.count, 1);
-	for (size_t i = OPA_ENDING_FIRST_CUT; i < OPA_ENDING_COUNT; i++)
+	for (size_t i = OPA_UNWIND_FIRST_CUT; i < OPA_UNWIND_COUNT; i++)
 		of_node[i] =
 			(uint8_t)((patterns_match(&selection->texts[TAG_FOCUS], TRUNCATED_NAME)
 					   ? HAS_FOCUS
@@ -48,7 +50,7 @@ struct error *filter_by_frames(struct profile *profile, const struct selection *
 				  (patterns_match(&selection->texts[TAG_IGNORE], TRUNCATED_NAME)
 					   ? HAS_IGNORED
 					   : 0));
-	for (size_t i = OPA_ENDING_COUNT; i < profile->nodes.count; i++) {
+	for (size_t i = OPA_UNWIND_COUNT; i < profile->nodes.count; i++) {
 		const struct stack_node *node = &profile->nodes.items[i];
 		of_node[i] = of_node[node->parent];
 		for (size_t j = 0; j < node->location->frame_count; j++) {
@@ -59,7 +61,7 @@ struct error *filter_by_frames(struct profile *profile, const struct selection *
 		}
 	}
 	array_for_each(cell, &profile->cells)
-		if (profile->nodes.items[cell->node].ending == OPA_ENDING_NOT_WALKED)
+		if (profile->nodes.items[cell->node].unwind_status == OPA_UNWIND_NOT_WALKED)
 			notes_add(&profile->query->notes,
 				  "warning: samples were recorded without call graphs, so focus: "
 				  "and ignore: see only their innermost function");

@@ -3,6 +3,7 @@
 #define OPKIT_QUERY_FILTERS_H
 
 #include "tools/query/profile.h"
+#include "tools/query/selection.h"
 
 /* Applies focus: and ignore:. Fails if they leave nothing. */
 struct error *filter_by_frames(struct profile *profile, const struct selection *selection);

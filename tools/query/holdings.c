@@ -6,7 +6,10 @@
 #include <sys/param.h>
 
 #include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
 
 enum {

@@ -5,6 +5,8 @@
 #ifndef OPKIT_QUERY_JAVA_POSITIONS_H
 #define OPKIT_QUERY_JAVA_POSITIONS_H
 
+#include "format/archive/types.h"
+#include "format/base/notes.h"
 #include "tools/query/profile.h"
 
 /* The function's opa_code_kind, as far as its recording bears that out. */

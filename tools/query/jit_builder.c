@@ -1,7 +1,9 @@
 #include "tools/query/jit_builder.h"
 
 #include "format/base/text.h"
+#include "format/elf/source_map.h"
 #include "format/jit/java_name.h"
+#include "format/jit/js_name.h"
 #include "tools/query/java_positions.h"
 #include "tools/query/js_symbols.h"
 

@@ -2,7 +2,9 @@
 #ifndef OPKIT_QUERY_JIT_BUILDER_H
 #define OPKIT_QUERY_JIT_BUILDER_H
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "tools/query/profile.h"
 
 /* Set the first two members, and zero the rest. */

@@ -2,8 +2,10 @@
 
 #include "format/base/buffer.h"
 #include "format/base/text.h"
+#include "format/jit/js_name.h"
 #include "tools/query/js_alignment.h"
 #include "tools/query/js_symbols.h"
+#include "tools/query/profile.h"
 
 enum {
 	/* How many parts at the ends of two paths are compared, at most. */

@@ -5,6 +5,7 @@
 #ifndef OPKIT_QUERY_JS_PAIRS_H
 #define OPKIT_QUERY_JS_PAIRS_H
 
+#include "format/base/map.h"
 #include "tools/query/matching.h"
 
 /* Gives each such symbol's address a number from 1, which is equal for the same function. */

@@ -1,6 +1,10 @@
 #include "tools/query/js_symbols.h"
 
+#include "format/archive/types.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
+#include "tools/query/options.h"
+#include "tools/query/selection.h"
 
 /* How much of a position a printed name has. */
 enum detail {

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "format/base/buffer.h"
 #include "tools/query/profile.h"
 
 struct percent_text {

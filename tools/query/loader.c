@@ -2,14 +2,24 @@
 
 #include <sys/param.h>
 
+#include "format/archive/attachments.h"
 #include "format/archive/losses.h"
+#include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
+#include "format/base/expansion.h"
+#include "format/base/map.h"
+#include "format/base/notes.h"
 #include "format/base/progress.h"
 #include "tools/query/bounds.h"
+#include "tools/query/builder.h"
 #include "tools/query/holdings.h"
 #include "tools/query/repeats.h"
 #include "tools/query/replay.h"
 #include "tools/query/run_index.h"
+#include "tools/query/runtimes.h"
 #include "tools/query/sieve.h"
+#include "tools/query/spans.h"
 
 enum {
 	SAMPLES_PER_PROGRESS = 4096

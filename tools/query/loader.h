@@ -3,6 +3,7 @@
 #define OPKIT_QUERY_LOADER_H
 
 #include "tools/query/profile.h"
+#include "tools/query/selection.h"
 
 /* Fails if no sample is selected, saying what there is. */
 struct error *loader_read(struct profile *profile, const struct selection *selection,

@@ -1,6 +1,8 @@
 #include "tools/query/matching.h"
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "tools/query/js_pairs.h"
 #include "tools/query/names.h"
 

@@ -4,13 +4,18 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
 #include "format/elf/demangle.h"
 #include "format/elf/folding.h"
+#include "format/elf/symtab.h"
 #include "format/jit/java_name.h"
 #include "tools/query/js_symbols.h"
 #include "tools/query/naming.h"
+#include "tools/query/options.h"
+#include "tools/query/selection.h"
 
 enum {
 	MAX_SIMPLIFIED = 16 << 10,

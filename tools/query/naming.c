@@ -1,9 +1,18 @@
 #include "tools/query/naming.h"
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/expansion.h"
+#include "format/base/identity.h"
+#include "format/base/map.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/excerpt.h"
 #include "format/elf/fingerprint.h"
 #include "format/elf/folding.h"
+#include "format/elf/function.h"
+#include "format/elf/search.h"
 #include "tools/query/excerpts.h"
 
 /* What lies on this machine is no news to the reader of a bundle. */

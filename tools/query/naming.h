@@ -3,6 +3,9 @@
 #ifndef OPKIT_QUERY_NAMING_H
 #define OPKIT_QUERY_NAMING_H
 
+#include "format/elf/binary.h"
+#include "format/elf/source_map.h"
+#include "format/elf/symtab.h"
 #include "tools/query/profile.h"
 
 /* What a kernel's offsets count from. */

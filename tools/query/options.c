@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "tools/query/debuginfod.h"

@@ -3,6 +3,7 @@
 #define OPKIT_QUERY_OPTIONS_H
 
 #include "format/base/command_line.h"
+#include "format/base/notes.h"
 #include "format/elf/search.h"
 #include "tools/query/selection.h"
 

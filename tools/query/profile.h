@@ -6,7 +6,12 @@
 #define OPKIT_QUERY_PROFILE_H
 
 #include "format/archive/attachments.h"
+#include "format/archive/types.h"
+#include "format/base/expansion.h"
+#include "format/base/identity.h"
+#include "format/base/map.h"
 #include "format/elf/binary.h"
+#include "format/elf/search.h"
 #include "format/elf/source_map.h"
 #include "tools/query/options.h"
 #include "tools/query/runtimes.h"
@@ -89,12 +94,12 @@ struct location {
 	size_t frame_count;
 };
 
-/* The first OPA_ENDING_COUNT nodes are roots, with no location. A parent comes before its children.
+/* The first OPA_UNWIND_COUNT nodes are roots, with no location. A parent comes before its children.
  */
 struct stack_node {
 	struct location *location;
 	uint32_t parent;
-	uint8_t ending;
+	uint8_t unwind_status;
 };
 
 enum {

@@ -1,5 +1,9 @@
 #include "tools/query/profile_load.h"
 
+#include "format/archive/attachments.h"
+#include "format/base/map.h"
+#include "format/elf/binary.h"
+#include "format/elf/source_map.h"
 #include "tools/query/archives.h"
 #include "tools/query/bounds.h"
 #include "tools/query/caveats.h"
@@ -10,6 +14,7 @@
 #include "tools/query/js_symbols.h"
 #include "tools/query/loader.h"
 #include "tools/query/naming.h"
+#include "tools/query/runtimes.h"
 
 struct error *profile_load(struct profile *profile, struct query *query,
 			   const struct selection *selection, unsigned needs)

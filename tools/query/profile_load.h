@@ -2,7 +2,9 @@
 #ifndef OPKIT_QUERY_PROFILE_LOAD_H
 #define OPKIT_QUERY_PROFILE_LOAD_H
 
+#include "tools/query/options.h"
 #include "tools/query/profile.h"
+#include "tools/query/selection.h"
 
 /* Fails if nothing is selected. Deinitialise the zeroed profile whatever the result. */
 struct error *profile_load(struct profile *profile, struct query *query,

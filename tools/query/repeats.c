@@ -1,5 +1,7 @@
 #include "tools/query/repeats.h"
 
+#include "format/base/identity.h"
+
 enum item_kind {
 	ITEM_SAMPLE,
 	ITEM_ARC,

@@ -6,6 +6,8 @@
 #define OPKIT_QUERY_REPEATS_H
 
 #include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
 #include "format/base/map.h"
 
 /* It starts zeroed. */

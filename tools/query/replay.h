@@ -3,6 +3,7 @@
 #define OPKIT_QUERY_REPLAY_H
 
 #include "format/archive/reader.h"
+#include "format/archive/types.h"
 #include "tools/query/profile.h"
 
 /* The stored things are as in the archive, not fit to print, and valid during the call. */

@@ -2,8 +2,14 @@
 
 #include <lzma.h>
 
+#include "format/archive/types.h"
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
+#include "format/elf/binary.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/search.h"
+#include "format/elf/source_map.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/naming.h"
 

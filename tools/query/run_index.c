@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 

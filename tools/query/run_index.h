@@ -5,6 +5,9 @@
 #ifndef OPKIT_QUERY_RUN_INDEX_H
 #define OPKIT_QUERY_RUN_INDEX_H
 
+#include "format/archive/reader.h"
+#include "format/base/map.h"
+#include "tools/query/selection.h"
 #include "tools/query/spans.h"
 
 struct input {

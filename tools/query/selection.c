@@ -8,6 +8,7 @@
 
 #include "format/archive/chunk.h"
 #include "format/archive/session.h"
+#include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
 

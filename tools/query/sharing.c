@@ -1,5 +1,6 @@
 #include "tools/query/sharing.h"
 
+#include "format/archive/reader.h"
 #include "format/base/command_text.h"
 #include "format/base/text.h"
 #include "tools/query/naming.h"

@@ -2,6 +2,9 @@
 #ifndef OPKIT_QUERY_SHARING_H
 #define OPKIT_QUERY_SHARING_H
 
+#include "format/archive/types.h"
+#include "tools/query/options.h"
+#include "tools/query/profile.h"
 #include "tools/query/redactor.h"
 #include "tools/query/replay.h"
 

@@ -3,6 +3,7 @@
 #include "format/archive/columns.h"
 #include "format/base/text.h"
 #include "tools/query/naming.h"
+#include "tools/query/options.h"
 
 #define UNSELECTED UINT32_MAX
 
@@ -254,10 +255,10 @@ static uint32_t translate_callers(struct sieve *sieve, const struct opa_read_sam
 {
 	const struct opa_segment *segment = read->segment;
 	uint32_t number = read->callers;
-	for (; number >= OPA_ENDING_COUNT && !*array_slot(&sieve->nodes, number);
+	for (; number >= OPA_UNWIND_COUNT && !*array_slot(&sieve->nodes, number);
 	     number = segment->nodes.items[number].parent)
 		array_push(&sieve->untranslated, number);
-	uint32_t node = number < OPA_ENDING_COUNT ? number : sieve->nodes.items[number];
+	uint32_t node = number < OPA_UNWIND_COUNT ? number : sieve->nodes.items[number];
 	/* What an anonymous address means depends on the sample's process and time. */
 	for (bool is_lasting = true; sieve->untranslated.count;) {
 		number = sieve->untranslated.items[--sieve->untranslated.count];
@@ -373,8 +374,9 @@ struct task_view *sieve_sample(struct sieve *sieve, const struct opa_read_sample
 				     segment->images.items[sieve->frames.items[read->leaf].image]);
 	if (!selects_leaf(sieve, task, leaf))
 		return NULL;
-	uint32_t callers = sieve->needs & NEED_STACKS ? translate_callers(sieve, read)
-						      : segment->nodes.items[read->callers].ending;
+	uint32_t callers = sieve->needs & NEED_STACKS
+				   ? translate_callers(sieve, read)
+				   : segment->nodes.items[read->callers].unwind_status;
 	*node_ret =
 		builder_node(&sieve->builder, callers, translate_frame(sieve, read, read->leaf));
 	return task;

@@ -6,7 +6,13 @@
 #define OPKIT_QUERY_SIEVE_H
 
 #include "format/archive/reader.h"
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
+#include "format/base/expansion.h"
+#include "format/base/map.h"
 #include "tools/query/builder.h"
+#include "tools/query/profile.h"
+#include "tools/query/selection.h"
 
 struct image_view {
 	struct placed_image placed;

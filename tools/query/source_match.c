@@ -5,7 +5,9 @@
 #include <sys/param.h>
 
 #include "format/base/file_kind.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
+#include "format/elf/line_header.h"
 
 /* libiberty's. Distributions install no header for it. */
 void *md5_buffer(const char *buffer, size_t size, void *digest);

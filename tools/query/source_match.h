@@ -2,6 +2,7 @@
 #ifndef OPKIT_QUERY_SOURCE_MATCH_H
 #define OPKIT_QUERY_SOURCE_MATCH_H
 
+#include "format/elf/source_map.h"
 #include "tools/query/sources.h"
 
 struct source_match {

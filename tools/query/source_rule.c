@@ -4,9 +4,11 @@
 #include <pwd.h>
 #include <sys/utsname.h>
 
+#include "format/archive/types.h"
 #include "format/base/file_kind.h"
 #include "format/base/text.h"
 #include "format/elf/binary.h"
+#include "tools/query/options.h"
 
 enum {
 	NOBODY = 65534

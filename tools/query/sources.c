@@ -2,11 +2,16 @@
 
 #include <limits.h>
 
+#include "format/archive/types.h"
 #include "format/base/file.h"
 #include "format/base/file_kind.h"
+#include "format/base/identity.h"
+#include "format/base/notes.h"
 #include "format/base/text.h"
+#include "format/elf/search.h"
 #include "tools/query/excerpts.h"
 #include "tools/query/naming.h"
+#include "tools/query/options.h"
 #include "tools/query/redactor.h"
 #include "tools/query/source_match.h"
 #include "tools/query/source_rule.h"

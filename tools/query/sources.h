@@ -2,7 +2,10 @@
 #ifndef OPKIT_QUERY_SOURCES_H
 #define OPKIT_QUERY_SOURCES_H
 
+#include "format/archive/attachments.h"
 #include "format/base/buffer.h"
+#include "format/base/map.h"
+#include "format/elf/source_map.h"
 #include "tools/query/profile.h"
 
 /* Without its line ending; not terminated. */

@@ -3,6 +3,7 @@
 #define OPKIT_QUERY_SPANS_H
 
 #include "format/archive/reader.h"
+#include "format/archive/types.h"
 #include "tools/query/selection.h"
 
 struct span_list {

@@ -2,6 +2,7 @@
 #ifndef OPKIT_QUERY_TALLY_H
 #define OPKIT_QUERY_TALLY_H
 
+#include "format/base/map.h"
 #include "tools/query/profile.h"
 
 /* Set `width`, and zero the rest. */

@@ -1,0 +1,42 @@
+/* Java methods, with their names and lines. All results live in the JVM's cache. */
+#ifndef OPKIT_HOTSPOT_METHODS_H
+#define OPKIT_HOTSPOT_METHODS_H
+
+#include "format/archive/types.h"
+#include "format/base/cursor.h"
+#include "record/runtime/hotspot/jvm.h"
+
+struct java_class;
+
+struct line_start {
+	uint64_t bci;
+	uint32_t line, place;
+};
+
+struct method {
+	uint64_t checked_ns, certain_from_ns;
+	uint64_t trusted_ns;  /* the last look at the live JVM that found no need to check it */
+	uint64_t body, shape; /* with the class, these tell it from a later one at its address */
+	const struct java_class *holder;
+	struct opa_source source;
+	struct opa_function bytecode;
+	const struct line_start *lines;
+	size_t line_count;
+};
+
+/* Notes whether classes have been unloaded since it was last called. */
+void methods_check_unloading(struct jvm *jvm);
+
+/* NULL unless a Method is at the address, or was when the sample was taken. */
+struct method *method_at(struct jvm *jvm, uint64_t addr);
+
+/* 0 if unknown. A bytecode index of -1 stands for the method's entry. */
+uint32_t method_line(const struct method *method, int64_t bci);
+
+/* The frame of the interpreter at this index, which is less than the bytecode's size. */
+struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t bci);
+
+/* A number in HotSpot's UNSIGNED5 coding. */
+uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *c);
+
+#endif

@@ -1,0 +1,559 @@
+#include "record/session/recorder.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/param.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+
+#include "format/archive/writer.h"
+#include "format/base/thread_pool.h"
+#include "record/images/image_store.h"
+#include "record/os/host.h"
+#include "record/os/kernel_lists.h"
+#include "record/pipeline/tasks.h"
+#include "record/session/live_machine.h"
+#include "record/session/warm_up.h"
+#include "record/unwind/registers.h"
+
+enum {
+	/* With the tenth of a second that a sample can wait in its ring, it is on disk within one.
+	 */
+	FLUSH_INTERVAL_NS = 880 * 1000 * 1000,
+	FLUSHES_BETWEEN_SWEEPS = 10,
+	CPUS_FOR_A_THREAD = 16,
+	TICK_NS = 1000,
+	FIRST_PROCESS_POLLED = 2,
+};
+
+void recorder_request_deinit(struct recorder_request *request)
+{
+	target_deinit(&request->target);
+	array_deinit(&request->events);
+	array_deinit(&request->images);
+	arena_deinit(&request->arena);
+}
+
+void recorder_tune_allocator(unsigned thread_count)
+{
+	mallopt(M_TRIM_THRESHOLD, thread_count > 1 ? 64 << 20 : 4 << 20);
+}
+
+static uint64_t now_ns(void)
+{
+	return host_time_ns(CLOCK_MONOTONIC);
+}
+
+static void describe(struct recorder *recorder)
+{
+	const struct recorder_request *request = recorder->request;
+	struct opa_recording *recording = &recorder->recording;
+	recording->recorder = "opkit " OPKIT_VERSION;
+	recording->recorder_minor = OPA_MINOR;
+	recording->command = request->description;
+	recording->target =
+		request->target.kind == TARGET_COMMAND ? OPA_TARGET_COMMAND : OPA_TARGET_RUNNING;
+	recording->cpu_count = recorder->sampler.cpu_count;
+	recording->tick_ns = TICK_NS;
+	recording->default_split = request->default_split;
+	recording->stack_copy_size = recorder->sampler.samples.sample_stack_user;
+	recording->vmlinux = request->vmlinux;
+	recording->events = recorder->sampler.stored;
+	recording->event_count = recorder->sampler.events.count;
+}
+
+/* The last moments are not worth an archive of their own. */
+static void spare_short_archive(struct recorder *recorder, uint64_t end_ns)
+{
+	uint64_t least_ns = MIN(FLUSH_INTERVAL_NS, recorder->request->rotation_ns) / 2;
+	if (end_ns - least_ns < recorder->next_archive_ns)
+		recorder->next_archive_ns = UINT64_MAX;
+}
+
+/* On success it takes the place of the current one, if there is any. */
+static struct error *open_archive(struct recorder *recorder, uint64_t start_ns)
+{
+	const struct recorder_request *request = recorder->request;
+	struct opa_recording *recording = &recorder->recording;
+	if (getentropy(&recording->id, sizeof(recording->id)) != 0)
+		return error_from_errno("cannot record: cannot get random bytes");
+	if (request->rotation_ns && !recording->series) {
+		recording->series = recording->id;
+		recorder->series_start_ns = start_ns;
+	}
+	recording->series_offset_ns = recording->series ? start_ns - recorder->series_start_ns : 0;
+	recording->start_unix_ns = host_time_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
+	AUTO_FREE char *path =
+		request->rotation_ns ? rotation_path(&recorder->rotation, recording->start_unix_ns)
+				     : NULL;
+	AUTO(output_deinit) struct output output;
+	TRY(output_init(&output, path ? &(struct output_request){.path = path} : &request->output));
+	struct opa_writer *writer;
+	TRY(opa_writer_create(output.fd, output.path, recording, &writer));
+	opa_writer_destroy(recorder->writer);
+	recorder->writer = writer;
+	struct output earlier = recorder->output;
+	recorder->output = output;
+	output = earlier;
+	recorder->start_ns = start_ns;
+	return NULL;
+}
+
+static void plan_next_archive(struct recorder *recorder, uint64_t start_ns)
+{
+	uint64_t rotation_ns = recorder->request->rotation_ns;
+	recorder->next_archive_ns = rotation_ns ? start_ns + rotation_ns : UINT64_MAX;
+	spare_short_archive(recorder, recorder->end_ns);
+}
+
+static void name_archive(struct recorder *recorder)
+{
+	struct error *error = output_commit(&recorder->output);
+	if (recorder->output.notice)
+		notes_add(recorder->notes, "%s", recorder->output.notice);
+	recorder->has_misnamed |= error != NULL;
+	if (error) {
+		AUTO_FREE char *outcome = mem_printf("recording to %s", recorder->output.path);
+		notes_add_warning(recorder->notes, error, outcome);
+	}
+}
+
+static struct error *close_archive(struct recorder *recorder, uint64_t end_ns, enum opa_stop stop)
+{
+	opa_writer_set_stop(recorder->writer, stop);
+	TRY(opa_writer_finish(recorder->writer, end_ns - recorder->start_ns, false));
+	/* Network file systems report a full disk only when a descriptor is closed. */
+	int duplicate = dup(recorder->output.fd);
+	if (duplicate >= 0 && close(duplicate) != 0)
+		return error_from_errno("cannot write %s", recorder->output.path);
+	return NULL;
+}
+
+/* Before Linux 5.3 there is no such descriptor, and the recording goes on until it is stopped. */
+static void watch_processes(struct recorder *recorder)
+{
+	const struct target *target = &recorder->request->target;
+	array_push(&recorder->polled, (struct pollfd){-1, POLLIN, 0});
+	array_push(&recorder->polled, (struct pollfd){drain_ready_fd(recorder->drain), POLLIN, 0});
+	for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pids.count; i++) {
+		int fd = (int)syscall(SYS_pidfd_open, target->pids.items[i], 0);
+		recorder->running_processes += fd >= 0 || errno != ESRCH;
+		array_push(&recorder->polled, (struct pollfd){fd, POLLIN, 0});
+	}
+}
+
+/* The kernel takes our events away from a process that gains another's privileges. */
+static void note_if_privileged(struct recorder *recorder)
+{
+	AUTO_FREE char *path = host_find_program(recorder->request->program);
+	struct stat status;
+	if (path && stat(path, &status) == 0 &&
+	    ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+	     (status.st_mode & S_ISGID && status.st_gid != getgid())))
+		notes_add(recorder->notes,
+			  "warning: %s is set-user-ID or set-group-ID, so the kernel may give no "
+			  "samples of it; as root, -p and -s can record it",
+			  path);
+}
+
+struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
+			    struct notes *notes)
+{
+	*recorder = (struct recorder){
+		.request = request, .notes = notes, .output = {.fd = -1, .size_before = -1}};
+	host_describe(&recorder->arena, &recorder->recording);
+	const struct sampled_cpu *cpu =
+		request->walks_stacks ? sampled_cpu_of(recorder->recording.machine) : NULL;
+	if (request->walks_stacks && !cpu)
+		notes_add(notes,
+			  "opkit cannot walk stacks on %s: recording the kernel's own call "
+			  "chains, which need frame pointers",
+			  recorder->recording.machine);
+	const struct sampler_request wanted = {&request->target, request->events,
+					       request->frequency_hz, request->walks_stacks, cpu};
+	TRY(sampler_init(&recorder->sampler, &wanted, notes));
+	describe(recorder);
+	if (request->rotation_ns)
+		TRY(rotation_init(&recorder->rotation, &request->output, recorder->recording.host));
+	kernel_init(&recorder->kernel, "/proc/kallsyms", host_kernel_build_id());
+	kernel_check_modules(&recorder->kernel, KERNEL_MODULES_PATH);
+	recorder->kernel.hears_of_new_code =
+		request->target.kind == TARGET_SYSTEM && recorder->sampler.sideband.ksymbol;
+	pipeline_init(&recorder->pipeline, &live_machine, NULL, &recorder->kernel, cpu);
+	recorder->pipeline.settings = (struct pipeline_settings){
+		.recording = &recorder->recording,
+		.kept_images = request->images,
+		.notes = notes,
+		.tops = recorder->sampler.tops,
+		.is_by_cpu = target_is_by_cpu(&request->target),
+	};
+	accounting_init(&recorder->accounting, &recorder->pipeline, &recorder->sampler);
+	if (request->target.kind == TARGET_COMMAND)
+		accounting_start_command(&recorder->accounting, request->target.pids.items[0]);
+	unsigned thread_count =
+		request->thread_count
+			? request->thread_count
+			: (unsigned)MIN(MAX(recorder->sampler.cpu_count / CPUS_FOR_A_THREAD, 1),
+					THREAD_POOL_MAX_SIZE);
+	recorder_tune_allocator(thread_count);
+	pipeline_use_threads(&recorder->pipeline, thread_count);
+	if (request->program) {
+		note_if_privileged(recorder);
+		warm_up_for(&recorder->pipeline, request->program,
+			    !recorder->sampler.samples.exclude_kernel);
+	}
+	TRY(open_archive(recorder, now_ns()));
+	/* A command's times count from its exec. */
+	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
+			       request->program ? 0 : recorder->start_ns);
+	bool writes_to_jvms = request->target.kind == TARGET_COMMAND && !request->leaves_java_alone;
+	const struct drain_observer observer = {writes_to_jvms ? exact_java_observe : NULL,
+						&recorder->exact_java};
+	TRY(drain_create(&recorder->sampler.sources, observer, thread_count, &recorder->drain));
+	watch_processes(recorder);
+	return NULL;
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+	drain_destroy(recorder->drain);
+	exact_java_deinit(&recorder->exact_java);
+	pipeline_deinit(&recorder->pipeline);
+	accounting_deinit(&recorder->accounting);
+	array_deinit(&recorder->long_losses);
+	error_destroy(recorder->write_failure);
+	kernel_deinit(&recorder->kernel);
+	opa_writer_destroy(recorder->writer);
+	output_deinit(&recorder->output);
+	rotation_deinit(&recorder->rotation);
+	sampler_deinit(&recorder->sampler);
+	for (size_t i = FIRST_PROCESS_POLLED; i < recorder->polled.count; i++)
+		fd_close_at(&recorder->polled.items[i].fd);
+	array_deinit(&recorder->polled);
+	array_deinit(&recorder->batch);
+	arena_deinit(&recorder->arena);
+}
+
+static void start_accounting(struct recorder *recorder, const struct id_list *running,
+			     uint64_t sampled_from_ns)
+{
+	accounting_start_running(&recorder->accounting, running);
+	opa_writer_add_gap(recorder->writer,
+			   (struct opa_span){0, sampled_from_ns - recorder->start_ns});
+}
+
+static void start_with_what_is_running(struct recorder *recorder)
+{
+	const struct target *target = &recorder->request->target;
+	/*
+	 * Whatever changes from now on is reported, so the scan misses nothing. On a slow machine
+	 * it takes seconds, in which the samples of whole CPUs would overflow their rings.
+	 */
+	bool is_by_cpu = target_is_by_cpu(target);
+	struct notes *warnings = &recorder->pipeline.sink.warnings;
+	(is_by_cpu ? sampler_start_sideband : sampler_start)(&recorder->sampler, warnings);
+	uint64_t started_ns = now_ns();
+	if (recorder->kernel.hears_of_new_code)
+		kernel_load(&recorder->kernel);
+	AUTO(id_list_deinit) struct id_list running = {0};
+	target_list_running(target, &running);
+	if (!is_by_cpu)
+		start_accounting(recorder, &running, started_ns);
+	array_for_each(pid, &running)
+		pipeline_add_running(&recorder->pipeline, *pid);
+	/* A thread that was being born may have copied its events before they were started. */
+	sampler_start(&recorder->sampler, warnings);
+	if (is_by_cpu)
+		start_accounting(recorder, &running, now_ns());
+}
+
+void recorder_start(struct recorder *recorder)
+{
+	const struct recorder_request *request = recorder->request;
+	name_archive(recorder);
+	if (request->target.kind != TARGET_COMMAND)
+		start_with_what_is_running(recorder);
+	uint64_t start_ns = now_ns();
+	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
+	plan_next_archive(recorder, recorder->start_ns);
+	/* Early, so that even a recorder that is killed at once leaves something. */
+	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
+}
+
+static void note_losses(struct recorder *recorder)
+{
+	const uint64_t *losses = recorder->pipeline.totals.losses;
+	uint64_t lost = losses[OPA_LOST_SAMPLES] + losses[OPA_LOST_RECORDS];
+	if (lost > recorder->lost_before)
+		notes_add(recorder->notes,
+			  "warning: the recorder fell behind, and %s lacks %ju samples and other "
+			  "records",
+			  recorder->output.path, (uintmax_t)(lost - recorder->lost_before));
+	recorder->lost_before = lost;
+}
+
+static void end_pipelines_archive(struct recorder *recorder, uint64_t end_ns)
+{
+	accounting_reconcile(&recorder->accounting, end_ns, RECONCILE_ARCHIVE);
+	sampler_note_missed_cpus(&recorder->sampler, &recorder->pipeline.sink.warnings);
+	pipeline_end_archive(&recorder->pipeline);
+}
+
+/* A series outlives a full disk. Takes over the error, which may be NULL. */
+static struct error *survive(struct recorder *recorder, struct error *error)
+{
+	if (!error || !recorder->request->rotation_ns)
+		return error;
+	if (!recorder->write_failure)
+		notes_add(
+			recorder->notes,
+			"warning: %s; samples are counted as lost until an archive can be written",
+			error->message);
+	error_destroy(recorder->write_failure);
+	recorder->write_failure = error;
+	return NULL;
+}
+
+static void note_recovery(struct recorder *recorder, const struct opa_unwritten *unwritten)
+{
+	uint64_t sum = 0;
+	for (uint32_t event = 0; event < recorder->recording.event_count; event++) {
+		uint64_t count = unwritten[event].samples + unwritten[event].lost;
+		if (count)
+			opa_writer_add_loss(recorder->writer, OPA_LOST_SAMPLES, event, 0, count);
+		sum += count;
+		recorder->unwritten += unwritten[event].samples;
+	}
+	notes_add(&recorder->pipeline.sink.warnings,
+		  "the %ju samples before this archive could not be written, and are counted as "
+		  "lost in it",
+		  (uintmax_t)sum);
+	error_destroy(recorder->write_failure);
+	recorder->write_failure = NULL;
+}
+
+static void begin_next_archive(struct recorder *recorder)
+{
+	uint64_t boundary_ns = recorder->next_archive_ns;
+	if (!recorder->is_stopped && accounting_reading_ns(&recorder->accounting) < boundary_ns)
+		accounting_read(&recorder->accounting);
+	end_pipelines_archive(recorder, boundary_ns);
+	if (!recorder->write_failure) {
+		note_losses(recorder);
+		survive(recorder, close_archive(recorder, boundary_ns, OPA_STOP_ROTATION));
+	}
+	rotation_add(&recorder->rotation, recorder->output.path);
+	struct opa_unwritten unwritten[EVENTS_MAX] = {0};
+	for (uint32_t event = 0; event < recorder->recording.event_count; event++)
+		unwritten[event] = opa_writer_unwritten(recorder->writer, event);
+	struct error *error = open_archive(recorder, boundary_ns);
+	if (!error) {
+		name_archive(recorder);
+		pipeline_begin_archive(&recorder->pipeline, recorder->writer, boundary_ns);
+		if (recorder->write_failure)
+			note_recovery(recorder, unwritten);
+	}
+	survive(recorder, error);
+	plan_next_archive(recorder, boundary_ns);
+	long_losses_apply(&recorder->long_losses, &recorder->pipeline, recorder->next_archive_ns);
+}
+
+/* The next time at which something is due once all earlier records are applied. */
+static uint64_t next_cut_ns(const struct recorder *recorder)
+{
+	const struct accounting *accounting = &recorder->accounting;
+	return MIN(recorder->next_archive_ns,
+		   accounting->has_reading ? accounting_reading_ns(accounting) : UINT64_MAX);
+}
+
+static void pass_cuts_up_to(struct recorder *recorder, uint64_t time_ns)
+{
+	for (uint64_t cut_ns; (cut_ns = next_cut_ns(recorder)) <= time_ns;) {
+		if (cut_ns == recorder->next_archive_ns)
+			begin_next_archive(recorder);
+		else
+			accounting_reconcile(&recorder->accounting, cut_ns, RECONCILE_WHAT_IS_DUE);
+	}
+}
+
+static void choose_rate(struct recorder *recorder)
+{
+	const struct pipeline_totals *totals = &recorder->pipeline.totals;
+	const struct fast_evidence evidence = {
+		(totals->samples - totals->unsampled) / recorder->recording.event_count,
+		totals->exits, totals->losses[OPA_LOST_SAMPLES], totals->overlong_fast_stacks};
+	fast_sampling_update(&recorder->fast, &recorder->sampler.rings, evidence);
+	recorder->accounting.accounts.speed = recorder->fast.factor;
+}
+
+/* Each record goes into the archive that its time belongs to. */
+static void apply_ready_records(struct recorder *recorder)
+{
+	struct record_list *batch = &recorder->batch;
+	uint64_t exits = recorder->pipeline.totals.exits;
+	drain_take(recorder->drain, batch);
+	for (size_t done = 0, end; done < batch->count; done = end) {
+		pass_cuts_up_to(recorder, batch->items[done]->time_ns);
+		uint64_t cut_ns = next_cut_ns(recorder);
+		for (end = done; end < batch->count && end - done < PIPELINE_BATCH &&
+				 batch->items[end]->time_ns < cut_ns;
+		     end++)
+			long_losses_cut(&recorder->long_losses, batch->items[end],
+					recorder->next_archive_ns);
+		pipeline_apply_all(&recorder->pipeline, batch->items + done, end - done);
+		for (size_t i = done; i < end; i++)
+			drain_release(recorder->drain, batch->items[i]);
+	}
+	batch->count = 0;
+	if (recorder->is_stopped)
+		return;
+	choose_rate(recorder);
+	/* Only the accounts see the end of an exit, and a process that is not ours may go at once.
+	 */
+	if (recorder->request->target.kind == TARGET_PROCESSES &&
+	    recorder->pipeline.totals.exits > exits)
+		accounting_poll(&recorder->accounting);
+}
+
+/* Applies all that has happened so far, and checks it against the kernel's accounts. */
+static void catch_up(struct recorder *recorder)
+{
+	accounting_read(&recorder->accounting);
+	uint64_t time_ns = accounting_reading_ns(&recorder->accounting);
+	for (uint64_t ticket = drain_hurry(recorder->drain);
+	     !drain_has_passed(recorder->drain, ticket);) {
+		poll(&recorder->polled.items[1], 1, 1);
+		apply_ready_records(recorder);
+	}
+	apply_ready_records(recorder);
+	pass_cuts_up_to(recorder, time_ns);
+}
+
+static void keep_within_size(struct recorder *recorder)
+{
+	uint64_t limit = recorder->request->kept_size;
+	off_t size = lseek(recorder->output.fd, 0, SEEK_CUR);
+	if (!limit || size < 0)
+		return;
+	rotation_prune(&recorder->rotation, limit - MIN(limit, (uint64_t)size), recorder->notes);
+	/* Otherwise a single archive could outgrow the limit, or leave room for no other. */
+	if ((uint64_t)size > limit / 2)
+		recorder->next_archive_ns = MIN(recorder->next_archive_ns, now_ns());
+}
+
+static struct error *flush(struct recorder *recorder)
+{
+	pipeline_flush(&recorder->pipeline);
+	kernel_check_modules(&recorder->kernel, KERNEL_MODULES_PATH);
+	if (++recorder->flushes % FLUSHES_BETWEEN_SWEEPS == 0) {
+		tasks_sweep(&recorder->pipeline.tasks);
+		image_store_sweep(&recorder->pipeline.images);
+	}
+	TRY(survive(recorder, opa_writer_flush(recorder->writer)));
+	keep_within_size(recorder);
+	if (recorder->write_failure)
+		recorder->next_archive_ns =
+			MIN(recorder->next_archive_ns, now_ns() + FLUSH_INTERVAL_NS / 2);
+	return NULL;
+}
+
+static void stop_sampling(struct recorder *recorder)
+{
+	recorder->is_stopped = true;
+	drain_stop(recorder->drain);
+}
+
+struct error *recorder_dump(struct recorder *recorder)
+{
+	catch_up(recorder);
+	accounting_reconcile(&recorder->accounting, accounting_reading_ns(&recorder->accounting),
+			     RECONCILE_ALL);
+	pipeline_poll(&recorder->pipeline, true);
+	struct error *error = flush(recorder);
+	if (error)
+		stop_sampling(recorder);
+	return error;
+}
+
+static struct error *do_what_is_due(struct recorder *recorder)
+{
+	uint64_t time_ns = now_ns();
+
+	if (time_ns >= recorder->next_flush_ns) {
+		recorder->next_flush_ns = time_ns + FLUSH_INTERVAL_NS;
+		catch_up(recorder);
+		TRY(flush(recorder));
+	}
+	if (time_ns >= recorder->next_archive_ns) {
+		catch_up(recorder);
+		keep_within_size(recorder);
+	}
+	return NULL;
+}
+
+static void wait_for_work(struct recorder *recorder)
+{
+	uint64_t next_poll_ns = pipeline_poll(&recorder->pipeline, false);
+	drain_set_prompt(recorder->drain, recorder->pipeline.needs_prompt_samples);
+	uint64_t wake_ns =
+		MIN(MIN(recorder->next_flush_ns, recorder->next_archive_ns), recorder->end_ns);
+	wake_ns = MIN(wake_ns, next_poll_ns);
+	uint64_t wait_ns = wake_ns - MIN(wake_ns, now_ns());
+	poll(recorder->polled.items, recorder->polled.count, (int)(wait_ns / 1000000) + 1);
+	for (size_t i = FIRST_PROCESS_POLLED; i < recorder->polled.count; i++) {
+		struct pollfd *process = &recorder->polled.items[i];
+		if (process->revents) {
+			close(process->fd);
+			process->fd = -1;
+			recorder->running_processes--;
+		}
+	}
+	recorder->is_done = now_ns() >= recorder->end_ns ||
+			    (recorder->request->target.kind == TARGET_PROCESSES &&
+			     !recorder->running_processes);
+}
+
+struct error *recorder_run_until(struct recorder *recorder, int fd, bool *is_readable_ret)
+{
+	struct pollfd *callers = &recorder->polled.items[0];
+	*callers = (struct pollfd){fd, POLLIN, 0};
+	size_t notes_before = recorder->notes->lines.keys.count;
+	struct error *error = NULL;
+	while (!error && !callers->revents && !recorder->is_done &&
+	       recorder->notes->lines.keys.count == notes_before) {
+		error = do_what_is_due(recorder);
+		if (error)
+			break;
+		wait_for_work(recorder);
+		if (!recorder->is_done)
+			apply_ready_records(recorder);
+	}
+	if (error)
+		stop_sampling(recorder);
+	*is_readable_ret = callers->revents;
+	return error;
+}
+
+struct error *recorder_finish(struct recorder *recorder)
+{
+	accounting_read(&recorder->accounting);
+	uint64_t end_ns = accounting_reading_ns(&recorder->accounting);
+	stop_sampling(recorder);
+	exact_java_report(&recorder->exact_java, recorder->notes);
+	spare_short_archive(recorder, end_ns);
+	apply_ready_records(recorder);
+	if (recorder->write_failure)
+		recorder->next_archive_ns = MIN(recorder->next_archive_ns, end_ns);
+	pass_cuts_up_to(recorder, end_ns);
+	long_losses_apply(&recorder->long_losses, &recorder->pipeline, UINT64_MAX);
+	end_pipelines_archive(recorder, end_ns);
+	recorder->pipeline.totals.samples -= recorder->unwritten;
+	recorder->pipeline.totals.losses[OPA_LOST_SAMPLES] += recorder->unwritten;
+	if (recorder->write_failure)
+		return error_create("%s", recorder->write_failure->message);
+	bool has_ended = recorder->request->target.kind == TARGET_COMMAND && !recorder->is_done;
+	TRY(close_archive(recorder, MAX(end_ns, recorder->start_ns),
+			  has_ended ? OPA_STOP_COMMAND_ENDED : OPA_STOP_CLOCK));
+	keep_within_size(recorder);
+	return NULL;
+}

@@ -1,0 +1,155 @@
+#include "record/unwind/unwind.h"
+
+#include "record/unwind/unwind_step.h"
+
+static bool uses_frame_pointer(const struct cpu *cpu, const struct unwind_rule *rule)
+{
+	const struct unwind_rule *standard = &cpu->frame_pointer_rule;
+	if (cpu->has_link_register)
+		return rule_saves_frame_record(rule);
+	return rule->kind == RULE_SIMPLE && rule->cfa_register == standard->cfa_register &&
+	       rule->cfa_offset == standard->cfa_offset &&
+	       rule->saved_at[0] == standard->saved_at[0] &&
+	       rule->saved_at[1] == standard->saved_at[1];
+}
+
+/* A signature makes an address too large to be mapped, so the first width that fits is right. */
+static uint64_t without_signature(const struct walk *walk, uint64_t return_address)
+{
+	for (const uint8_t *width = walk->cpu->signed_address_widths; *width; width++) {
+		uint64_t addr = return_address & ((1ULL << *width) - 1);
+		if (walk->find_entry(walk->context, addr - 1, true))
+			return addr;
+	}
+	return return_address;
+}
+
+/*
+ * Repeats the kernel's frame pointer walk inside the copy. If that passes through `frame_pointer`,
+ * the two walks have joined, and the result is the index of that frame's return address.
+ */
+static size_t find_in_chain(const struct walk *walk, uint64_t frame_pointer)
+{
+	uint64_t link = walk->registers.values[walk->cpu->frame_pointer];
+	for (size_t i = 0; i < walk->chain_length; i++) {
+		if (link == frame_pointer)
+			return i;
+		uint64_t return_address;
+		if (!stack_copy_read(&walk->stack, link + walk->cpu->word_size, &return_address) ||
+		    without_signature(walk, return_address) !=
+			    without_signature(walk, walk->chain[i]) ||
+		    !stack_copy_read(&walk->stack, link, &link))
+			break;
+	}
+	return walk->chain_length;
+}
+
+/* Past the end of the copy, the kernel's chain holds for as long as each frame keeps the pointer.
+ */
+static enum opa_unwind_status follow_chain(const struct walk *walk,
+					   const struct registers *registers,
+					   const struct unwind_entry *entry,
+					   struct frame_list *frames)
+{
+	const struct cpu *cpu = walk->cpu;
+	if (!(registers->known >> cpu->frame_pointer & 1))
+		return OPA_UNWIND_COPY_ENDED;
+	for (size_t i = find_in_chain(walk, registers->values[cpu->frame_pointer]);
+	     i < walk->chain_length && uses_frame_pointer(cpu, &entry->rule) &&
+	     !entry->rule.is_assumed;
+	     i++) {
+		struct unwind_entry *caller = walk->find_entry(
+			walk->context, without_signature(walk, walk->chain[i]) - 1, true);
+		if (!caller)
+			return OPA_UNWIND_BAD_FRAME;
+		if (caller == walk->runtime_entry)
+			return OPA_UNWIND_COPY_ENDED;
+		array_push(frames, &caller->frame);
+		entry = caller;
+	}
+	return entry->rule.kind == RULE_OUTERMOST ? OPA_UNWIND_WHOLE : OPA_UNWIND_COPY_ENDED;
+}
+
+static struct unwind_entry *find_caller(const struct walk *walk, uint64_t pc, bool was_interrupted)
+{
+	if (was_interrupted)
+		return walk->find_entry(walk->context, pc, false);
+	pc = without_signature(walk, pc);
+	/* The call is the instruction before; after a call that never returns comes another
+	 * function. */
+	struct unwind_entry *entry = walk->find_entry(walk->context, pc - 1, true);
+	/* A signal handler returns to the first instruction of a trampoline that made no call. */
+	if (!entry || entry == walk->runtime_entry ||
+	    (!entry->rule.is_signal_frame && !entry->rule.is_assumed &&
+	     entry->rule.kind != RULE_NONE))
+		return entry;
+	/* Most tables begin the trampoline a byte early, but not that of a newer 32-bit vdso. */
+	struct unwind_entry *trampoline = walk->find_entry(walk->context, pc, false);
+	return entry->rule.is_signal_frame || (trampoline && trampoline->rule.is_signal_frame)
+		       ? trampoline
+		       : entry;
+}
+
+static enum opa_unwind_status walk_from(const struct walk *walk, struct unwind_entry *entry,
+					struct frame_list *frames, bool *assumed_ret)
+{
+	struct registers registers = walk->registers;
+	const uint64_t *stack_pointer = &registers.values[walk->cpu->stack_pointer];
+	for (bool was_interrupted = true;;) {
+		if (entry == walk->runtime_entry) {
+			enum opa_unwind_status cut;
+			if (!walk->walk_runtime(walk->context, was_interrupted, &registers, frames,
+						&cut))
+				return cut;
+			was_interrupted = false;
+			entry = find_caller(walk, registers.pc, false);
+			if (!entry || entry == walk->runtime_entry)
+				return OPA_UNWIND_BAD_FRAME;
+		}
+		array_push(frames, &entry->frame);
+		const struct unwind_rule *rule = &entry->rule;
+		if (rule->kind == RULE_OUTERMOST) {
+			if (walk->top_ret && registers.known >> walk->cpu->stack_pointer & 1)
+				*walk->top_ret = *stack_pointer;
+			return OPA_UNWIND_WHOLE;
+		}
+		if (frames->count >= OPA_MAX_DEPTH)
+			return OPA_UNWIND_TOO_DEEP;
+		uint64_t inner_stack_pointer = *stack_pointer;
+		enum step_result result = unwind_step(walk->cpu, rule, &walk->stack, &registers);
+		/* With a link register, no rule tells whether a prologue has set the frame pointer
+		 * yet. */
+		if (result == STEP_OUTSIDE_COPY && was_interrupted && walk->cpu->has_link_register)
+			return OPA_UNWIND_COPY_ENDED;
+		if (result == STEP_OUTSIDE_COPY && !rule->is_assumed)
+			return follow_chain(walk, &registers, entry, frames);
+		if (result != STEP_DONE)
+			return OPA_UNWIND_NO_RULE;
+		/* Runtimes that make their own stacks end them with a null return address. */
+		if (!registers.pc && !rule->is_assumed && !rule->is_signal_frame)
+			return OPA_UNWIND_WHOLE;
+		/* Only a general rule can switch stacks (signals). It can also keep the stack
+		 * pointer (vfork), as can a leaf that returns through a link register. */
+		bool has_advanced = rule->kind == RULE_GENERAL ||
+				    *stack_pointer > inner_stack_pointer ||
+				    (!rule->saved_at[0] && *stack_pointer == inner_stack_pointer);
+		struct unwind_entry *caller =
+			has_advanced ? find_caller(walk, registers.pc, rule->is_signal_frame)
+				     : NULL;
+		if (!caller || (caller == entry && *stack_pointer == inner_stack_pointer))
+			return rule->is_assumed ? OPA_UNWIND_NO_RULE : OPA_UNWIND_BAD_FRAME;
+		*assumed_ret |= rule->is_assumed;
+		was_interrupted = rule->is_signal_frame;
+		entry = caller;
+	}
+}
+
+enum opa_unwind_status unwind(const struct walk *walk, struct frame_list *frames)
+{
+	struct unwind_entry *leaf = walk->find_entry(walk->context, walk->registers.pc, false);
+	if (!leaf)
+		return OPA_UNWIND_BAD_FRAME;
+	bool assumed = false;
+	enum opa_unwind_status unwind_status = walk_from(walk, leaf, frames, &assumed);
+	return unwind_status == OPA_UNWIND_WHOLE && assumed ? OPA_UNWIND_UNPROVEN : unwind_status;
+}
