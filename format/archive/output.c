@@ -17,6 +17,8 @@
 #include "format/base/output_file.h"
 #include "format/base/text.h"
 
+#define QUICK_FAILURE_NS UINT64_C(5000000000)
+
 static struct error *make_directory(const char *path)
 {
 	if (mkdir(path, 0777) != 0 && errno != EEXIST)
@@ -248,14 +250,42 @@ static bool has_samples(const char *path)
 	return has_any;
 }
 
+/* As after a mistyped argument. An interpreter can take seconds to say so. */
+static bool holds_only_quick_failures(const char *path)
+{
+	struct opa_reader *reader = NULL;
+	error_destroy(opa_reader_create(path, &reader));
+	if (!reader)
+		return false;
+	opa_reader_skim(reader);
+	bool has_only = opa_reader_summary(reader)->recordings.count;
+	array_for_each(summary, &opa_reader_summary(reader)->recordings)
+		has_only &= (*summary)->has_failed && (*summary)->duration_ns < QUICK_FAILURE_NS;
+	opa_reader_destroy(reader);
+	return has_only;
+}
+
+/* Why the earlier archive is worth less than the one before it, or NULL. */
+static const char *why_not_to_keep(const struct output *output)
+{
+	if (output->older_fd < 0 || !has_samples(output->displaced_path))
+		return NULL;
+	if (!has_samples(output->path))
+		return "had no samples";
+	return holds_only_quick_failures(output->path) &&
+			       !holds_only_quick_failures(output->displaced_path)
+		       ? "was of a command that failed at once"
+		       : NULL;
+}
+
 static struct error *take_place(struct output *output)
 {
 	/* A conversion takes time, in which other files may have appeared. */
 	if (output->is_all_or_nothing)
 		TRY(hold_earlier(output));
 	bool has_earlier = output->earlier_fd >= 0;
-	if (has_earlier && (output->older_fd < 0 || has_samples(output->path) ||
-			    !has_samples(output->displaced_path))) {
+	const char *flaw = has_earlier ? why_not_to_keep(output) : NULL;
+	if (has_earlier && !flaw) {
 		TRY(give_name(output));
 		output->has_displaced = true;
 		output->notice = mem_printf("the earlier %s is now %s", output->path,
@@ -265,8 +295,8 @@ static struct error *take_place(struct output *output)
 	if (rename(output->temporary_path, output->path) != 0)
 		return error_from_errno("cannot create %s", output->path);
 	if (has_earlier)
-		output->notice = mem_printf("the earlier %s had no samples, so %s stays as it is",
-					    output->path, output->displaced_path);
+		output->notice = mem_printf("the earlier %s %s, so %s stays as it is", output->path,
+					    flaw, output->displaced_path);
 	return NULL;
 }
 

@@ -186,6 +186,7 @@ static bool end_recording(struct opa_reader *reader, const struct chunk *chunk)
 	reader->recording->duration_ns = MAX(outcome.duration_ns, reader->recording->duration_ns);
 	reader->recording->ended = true;
 	reader->recording->is_salvaged = outcome.is_salvaged;
+	reader->recording->has_failed = outcome.has_failed;
 	if (outcome.stop)
 		reader->recording->stop = outcome.stop;
 	reader->recording = NULL;

@@ -12,7 +12,7 @@ struct opa_recording_summary {
 	uint64_t samples;
 	uint64_t losses[OPA_LOSS_COUNT];
 	uint64_t duration_ns; /* up to the last sample, if its end is missing */
-	bool ended, is_salvaged;
+	bool ended, is_salvaged, has_failed;
 	uint64_t stop;         /* as in its outcome */
 	uint64_t first_offset; /* in the file, of its first sound chunk */
 	uint64_t checksum;     /* of its chunks; only opa_reader_skim() sets it */

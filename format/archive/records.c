@@ -99,9 +99,13 @@ static const struct field gap_fields[] = {
 };
 
 static const struct field outcome_fields[] = {
-	NUMBER(1, opa_outcome, samples),     NUMBER(2, opa_outcome, duration_ns),
-	NUMBER(3, opa_outcome, more_follow), NUMBER(4, opa_outcome, is_salvaged),
-	NUMBER(5, opa_outcome, stop),        {0},
+	NUMBER(1, opa_outcome, samples),
+	NUMBER(2, opa_outcome, duration_ns),
+	NUMBER(3, opa_outcome, more_follow),
+	NUMBER(4, opa_outcome, is_salvaged),
+	NUMBER(5, opa_outcome, stop),
+	NUMBER(6, opa_outcome, has_failed),
+	{0},
 };
 
 enum {

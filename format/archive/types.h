@@ -296,6 +296,7 @@ struct opa_use {
 enum opa_staleness {
 	OPA_SOURCE_NEWER = 1, /* than what was built from it */
 	OPA_SOURCE_DIFFERS,   /* so its text is left out */
+	OPA_SOURCE_REWRITTEN, /* after the build, though it has an older date */
 };
 
 /* Who could read the original of an attachment. */
@@ -332,6 +333,7 @@ struct opa_outcome {
 	uint64_t more_follow; /* the file is whole only with another recording after this one */
 	uint64_t is_salvaged; /* it was made from damaged or incomplete input */
 	uint64_t stop;        /* an opa_stop, or one that a later version adds */
+	uint64_t has_failed;  /* its command */
 };
 
 #endif

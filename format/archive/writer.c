@@ -40,6 +40,7 @@ struct opa_writer {
 	struct opa_unwritten unwritten[OPA_MAX_EVENTS];
 	bool is_salvaged, is_finished;
 	enum opa_stop stop;
+	bool has_failed;
 
 	bool in_segment;
 	uint64_t segment_samples, segment_start_ns, segment_text, segment_code;
@@ -277,8 +278,9 @@ void opa_writer_mark_salvaged(struct opa_writer *writer)
 	writer->is_salvaged = true;
 }
 
-void opa_writer_set_stop(struct opa_writer *writer, enum opa_stop stop)
+void opa_writer_set_stop(struct opa_writer *writer, enum opa_stop stop, bool has_failed)
 {
+	writer->has_failed = has_failed;
 	writer->stop = stop;
 }
 
@@ -288,7 +290,8 @@ struct error *opa_writer_finish(struct opa_writer *writer, uint64_t duration_ns,
 	opa_writer_end_segment(writer);
 	record_put_outcome(records(writer),
 			   &(struct opa_outcome){writer->samples, duration_ns, more_follow,
-						 writer->is_salvaged, writer->stop});
+						 writer->is_salvaged, writer->stop,
+						 writer->has_failed});
 	write_chunk(writer, CHUNK_END, &writer->columns);
 	writer->is_finished = true;
 	return opa_writer_flush(writer);

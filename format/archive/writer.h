@@ -46,7 +46,7 @@ void opa_writer_end_segment(struct opa_writer *writer);
 
 /* The input was damaged or incomplete. The file will be sound, so readers would not know. */
 void opa_writer_mark_salvaged(struct opa_writer *writer);
-void opa_writer_set_stop(struct opa_writer *writer, enum opa_stop stop);
+void opa_writer_set_stop(struct opa_writer *writer, enum opa_stop stop, bool has_failed);
 
 struct opa_unwritten {
 	uint64_t samples, lost;

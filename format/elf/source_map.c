@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "format/base/cursor.h"
 #include "format/base/map.h"
@@ -350,9 +351,12 @@ static void survey_lines(struct source_map *map, struct unit *unit)
 		if (!path || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0 ||
 		    line <= 1 || !column)
 			continue;
-		struct id_list *lines = &facts_of(map, path)->code_lines;
-		if (!lines->count || *array_last(lines) != (uint32_t)line)
-			array_push(lines, (uint32_t)line);
+		struct source_facts *facts = facts_of(map, path);
+		if (!facts->code_lines.count ||
+		    array_last(&facts->code_lines)->line != (uint32_t)line)
+			array_push(&facts->code_lines, (struct code_line){(uint32_t)line, 0});
+		struct code_line *last = array_last(&facts->code_lines);
+		last->column = MAX(last->column, (uint32_t)column);
 	}
 }
 

@@ -45,12 +45,17 @@ struct declaration {
 };
 
 /* What the debug information says of one file's text. */
+/* Code was made from the line, up to that column. Both count from 1; column 0 is unknown. */
+struct code_line {
+	uint32_t line, column;
+};
+
 struct source_facts {
 	const char *path;
 	const uint8_t *md5;    /* NULL if there is none */
 	bool has_several_md5s; /* the file changed between the compiling of two units */
 	ARRAY(struct declaration) declarations;
-	struct id_list code_lines;
+	ARRAY(struct code_line) code_lines;
 };
 
 /*

@@ -134,6 +134,23 @@ static double clock_variance(const struct charges *charges, size_t event, struct
 				  (tick_ns + period_ns);
 }
 
+/*
+ * Ticks split CPU time into user and kernel time, and are far out for a program that sleeps often.
+ * But an event that works misses no more than the last period of each thread on each CPU.
+ */
+static double misbooked_ns(const struct charges *charges, size_t event,
+			   const struct account *account)
+{
+	const struct opa_event *stored = &charges->sampler->stored[event];
+	const struct account_event *weights = &account->events[event];
+	if (charges->source != CHARGED_TO_TASKS || !is_clock(charges, event) ||
+	    mode_of(stored) == CPU_TOTAL || !weights->was_sampled)
+		return 0;
+	double most_ns = (double)stored->period * (double)account->threads *
+			 (double)charges->sampler->cpu_count;
+	return MAX(weights->owed_ever - most_ns, 0);
+}
+
 /* Returns the growth of what the living owe. */
 static double charge_accounts(struct charges *charges, size_t event)
 {
@@ -141,6 +158,7 @@ static double charge_accounts(struct charges *charges, size_t event)
 	/* A counter's rate is for all of the time, whatever part of it the counter counts. */
 	mode = is_clock(charges, event) ? mode : CPU_TOTAL;
 	double owed = 0;
+	charges->misbooked_ns = 0;
 	array_for_each(item, &charges->accounts->list) {
 		struct account *account = *item;
 		struct account_event *weights = &account->events[event];
@@ -150,6 +168,11 @@ static double charge_accounts(struct charges *charges, size_t event)
 		if (account->has_fresh) {
 			double growth = charges->rates[event] * (double)account->fresh.ns[mode] -
 					weights->recent;
+			weights->owed_ever += growth;
+			double misbooked = misbooked_ns(charges, event, account);
+			weights->owed_ever -= misbooked;
+			charges->misbooked_ns += misbooked;
+			growth -= misbooked;
 			weights->owed += growth;
 			owed += growth;
 		} else if (account->has_ended && is_clock(charges, event) && mode == CPU_USER) {
@@ -175,7 +198,7 @@ static struct charge take_clock(struct charges *charges, size_t event, struct cp
 	for (int mode = 0; mode < CPU_MODES; mode++)
 		time.ns[mode] =
 			(int64_t)charged_since(charges, &charges->taken, (enum cpu_mode)mode);
-	return (struct charge){charges->clock_ns[event] - before_ns,
+	return (struct charge){charges->clock_ns[event] - before_ns - charges->misbooked_ns,
 			       clock_variance(charges, event, time)};
 }
 

@@ -35,6 +35,8 @@ struct charges {
 	enum charge_source source;
 	struct kernel_reading first, taken, latest;
 	double duplicated_ns, unread_ns;
+	double misbooked_ns; /* of the event in hand: what ticks gave to a mode that cannot have it
+			      */
 	double clock_ns[EVENTS_MAX]; /* taken so far */
 	double rates[EVENTS_MAX];    /* the last that was seen, in events a nanosecond */
 };

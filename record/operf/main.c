@@ -133,6 +133,7 @@ static int record_command(struct recorder *recorder, struct launcher *launcher)
 			launcher_handle_signal(launcher);
 		say_notes(recorder);
 	}
+	recorder->has_command_failed = launcher->has_ended && launcher->wait_status;
 	if (!error)
 		error = recorder_finish(recorder);
 	bool has_failed = error || recorder->has_misnamed;

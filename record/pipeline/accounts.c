@@ -60,10 +60,13 @@ void accounts_add_new(struct accounts *accounts, uint32_t pid, uint64_t time_ns)
 	account->birth_ns = time_ns;
 }
 
-void accounts_note_sample(struct accounts *accounts, const struct perf_record *record)
+void accounts_note_sample(struct accounts *accounts, const struct process *process,
+			  const struct perf_record *record)
 {
 	struct account *account = accounts_get(accounts, record->pid);
 	account->is_threaded |= record->tid != record->pid;
+	account->threads = MAX(account->threads, account->ended_threads + process->thread_count);
+	account->events[record->event].was_sampled = true;
 	double weight = (double)record->sample.weight;
 	account->events[record->event].recent += weight;
 	account->events[record->event].sampled += weight;
@@ -106,6 +109,7 @@ void accounts_note_exit(struct accounts *accounts, const struct thread *thread, 
 	uint64_t life_ns = time_ns - MIN(thread->birth_ns, time_ns);
 	int64_t tail_ns =
 		(int64_t)MIN(life_ns, accounts->interval_ns / MAX(accounts->speed, 1) / 2);
+	account->threads = MAX(account->threads, account->ended_threads++ + process->thread_count);
 	account->tails_ns += tail_ns;
 	account->fresh_tails_ns += tail_ns;
 	if (process->thread_count > process->leaving_threads + 1)

@@ -14,6 +14,8 @@ struct account_event {
 	double recent;  /* sampled since the process's time was last read */
 	double sampled; /* in the window */
 	double owed;    /* what its CPU time in the window should have given, less what it gave */
+	double owed_ever;
+	bool was_sampled;
 };
 
 struct account {
@@ -22,6 +24,8 @@ struct account {
 	bool has_time;  /* `time` is a start to count from */
 	bool has_fresh; /* the last reading added to `fresh` */
 	uint64_t birth_ns, end_ns;
+	uint64_t ended_threads,
+		threads; /* the second is of all that have been seen, ended or not */
 	struct process_time time;
 	struct cpu_time fresh; /* its own time, since the books last took it */
 	/* A guess at what its ended threads ran after their last samples: in the window, and since
@@ -68,7 +72,8 @@ void accounts_deinit(struct accounts *accounts);
 void accounts_add_new(struct accounts *accounts, uint32_t pid, uint64_t time_ns);
 struct account *accounts_get(struct accounts *accounts, uint32_t pid);
 
-void accounts_note_sample(struct accounts *accounts, const struct perf_record *record);
+void accounts_note_sample(struct accounts *accounts, const struct process *process,
+			  const struct perf_record *record);
 void accounts_note_fork(struct accounts *accounts, const struct perf_record *record);
 /* Before the thread is removed. */
 void accounts_note_exit(struct accounts *accounts, const struct thread *thread, uint64_t time_ns);

@@ -216,7 +216,7 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		return;
 	}
 	if (accounts)
-		accounts_note_sample(accounts, record);
+		accounts_note_sample(accounts, process, record);
 	if (walked && walked->process && walked->process_serial == process->serial &&
 	    !process->is_stale && !process->has_ended) {
 		write_stack(pipeline, thread, record, walked->unwind_status, &walked->frames);

@@ -120,7 +120,7 @@ static void name_archive(struct recorder *recorder)
 
 static struct error *close_archive(struct recorder *recorder, uint64_t end_ns, enum opa_stop stop)
 {
-	opa_writer_set_stop(recorder->writer, stop);
+	opa_writer_set_stop(recorder->writer, stop, recorder->has_command_failed);
 	TRY(opa_writer_finish(recorder->writer, end_ns - recorder->start_ns, false));
 	/* Network file systems report a full disk only when a descriptor is closed. */
 	int duplicate = dup(recorder->output.fd);

@@ -64,6 +64,7 @@ struct recorder {
 	uint64_t end_ns, next_flush_ns, next_archive_ns;
 	uint64_t flushes, lost_before;
 	bool is_stopped;
+	bool has_command_failed; /* the caller sets it before recorder_finish() */
 	/* Why a series has no archive now. The last writer then only counts what it is given. */
 	struct error *write_failure;
 	uint64_t unwritten; /* samples */

@@ -63,6 +63,10 @@ class Calibration(TimedCase):
     def test_a_running_process_of_an_ordinary_user(self):
         self.check_shapes("pid", is_ordinary=True)
 
+    def test_an_ordinary_users_sleeps_are_no_unsampled_time(self):
+        recording = self.record_timed("command", "sleepy", 150, is_ordinary=True)
+        self.assertLessEqual(milliseconds(*recording.archives)[UNSAMPLED], 4 + os.cpu_count())
+
     def test_children_that_nobody_waits_for(self):
         recording = self.record_timed("command", "unwaited", 600)
         truth, seen = recording.truth, milliseconds(*recording.archives)

@@ -1,13 +1,27 @@
 """A JavaScript function is one symbol, and is the same function after an edit or a move."""
 
+import json
 import shutil
 
 import opa
-from harness import WORKLOADS, Case, folded, need, record, rows, run
+from harness import WORKLOADS, Case, folded, need, need_sampling, record, rows, run
 from profiles import APP, samples
 from test_jit import JitCase
 
 CODE = opa.Image("100.jo", b"\7" * 16, (), opa.JIT)
+
+
+class Rotated(Case):
+    def test_a_buffered_dump_names_all_or_says_so(self):
+        need("node")
+        need_sampling()
+        run("operf", "-o", "run", "--rotate=0.3", "node", "--perf-prof", "-e",
+            "for (let s = 0, end = Date.now() + 1500; Date.now() < end;)"
+            " for (let i = 0; i < 1e6; i++) s = (s + i) % 1003;")
+        done = run("opreport", "-l", "--format=json", *self.here.glob("*.opa"))
+        unnamed = sum(row["percent"] for row in json.loads(done.stdout)["rows"]
+                      if row["symbol"].startswith("anon"))
+        self.assertTrue(unnamed < 2 or "named functions may be too low" in done.stderr, unnamed)
 
 
 class Invented(Case):

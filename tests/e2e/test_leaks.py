@@ -91,6 +91,15 @@ class Sources(Case):
         self.assertNotIn("line: seventy", done.stdout)
         self.assertIn(f"--allow-source={script} ", done.stderr)
 
+    def test_ones_own_scripts_need_no_flag(self):
+        need("node")
+        loop = "let s = 0;\nfor (let i = 0; i < 2e7; i++) s = (s + i) % 1003; // the hot line\n"
+        for name, heading in (("top.js", ""), ("cli", "#!/usr/bin/env node\n")):
+            script = self.here / "home" / name
+            script.write_text(heading + loop)
+            run("operf", "-o", "run.opa", "node", "--perf-prof", script, cwd="results")
+            self.assertIn("the hot line", run("opannotate", "-s", "run.opa", cwd="results").stdout)
+
 
 class Modes(Case):
     def modes_of_copies(self, recording, text):

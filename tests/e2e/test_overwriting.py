@@ -175,6 +175,13 @@ class Recordings(Case):
         run("operf", "-o", "run.opa", "sh", "-c", f"{built('shares.c', '-g')} 300; false", status=1)
         self.assertEqual(snapshot()["run.opa.old"], before["run.opa"])
 
+    def test_commands_that_work_for_a_moment_and_fail_cost_no_good_recording(self):
+        good = opa.write(self.here / "run.opa", shop()).read_bytes()
+        for _ in range(3):
+            run("operf", "-o", "run.opa", "sh", "-c", f"{built('shares.c', '-g')} 300; false",
+                status=1)
+            self.assertEqual((self.here / "run.opa.old").read_bytes(), good)
+
     def test_of_recorders_that_start_together_one_records(self):
         for round_, append in enumerate((["-a"], []) * 4):
             name = f"{round_}.opa"

@@ -6,7 +6,7 @@ import re
 import shutil
 
 import opa
-from harness import Case, folded, need, rows, run
+from harness import TOP, Case, folded, need, rows, run
 from profiles import APP, DRAW, LOAD, SUM, WALK, samples
 
 SECOND = 10**9
@@ -124,6 +124,14 @@ class Copies(RunCase):
         self.assert_refused("'event:cpu-clock#2'", "opexport", "--format=folded", both)
         for word in ("event:cpu-clock#2", "count:2000000"):
             self.assertEqual(folded(both, word), {("demo", "load"): 5})
+
+
+class OldBundles(RunCase):
+    def test_one_whose_samples_cover_part_of_its_time_has_no_cost_per_second(self):
+        sliced = TOP / "tests" / "archives" / "format-1.2-slice.opa"
+        self.assert_refused("cost per second is unknown", "opreport", "--fail-above=5",
+                            "--per=second", "{", sliced, "}", "{", sliced, "}")
+        run("opreport", "--fail-above=5", "--per=run", "{", sliced, "}", "{", sliced, "}")
 
 
 class Weights(RunCase):

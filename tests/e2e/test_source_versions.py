@@ -49,12 +49,16 @@ class Versions(Case):
     def test_without_a_checksum_the_text_tells(self):
         recording = build("app.c")
         for text in ("/* A new heading. */\n" + PROGRAM, PROGRAM.replace("{\n\tfor", "{\n\n\tfor"),
-                     PROGRAM[:PROGRAM.index("int main")]):
+                     PROGRAM[:PROGRAM.index("int main")],
+                     *("#include <stdio.h>\n" * count + PROGRAM for count in (1, 2, 3)),
+                     PROGRAM.replace("{\n\tfor", "{\n\tint n = 5;\n\tfor")):
             save(text)
             self.assert_differs(recording)
         save(PROGRAM)
         self.assert_listed(recording)
-        self.assertIn("no checksum", run("opannotate", "-s", recording).stderr)
+        run("oparchive", "-o", "bundle.opa", recording)
+        for archive in (recording, "bundle.opa"):
+            self.assertIn("no checksum", run("opannotate", "-s", archive).stderr)
 
     def test_functions_that_macros_make_are_no_sign_of_an_edit(self):
         text = ("#define define(name) __attribute__((noinline)) int name##_one(void)\n"

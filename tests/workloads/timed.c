@@ -90,6 +90,15 @@ static void bursty(void)
 	}
 }
 
+/* Wake-ups cost more than the work, and ticks book much of them as user time. */
+static void sleepy(void)
+{
+	while (spent->first < budget_us) {
+		first(thread_time_us() + 20);
+		usleep(100);
+	}
+}
+
 static void many_threads(void)
 {
 	pthread_t threads[MANY_THREADS];
@@ -197,6 +206,7 @@ int main(int argc, char **argv)
 	} shapes[] = {{"steady", steady},
 		      {"periodic", periodic},
 		      {"bursty", bursty},
+		      {"sleepy", sleepy},
 		      {"many-threads", many_threads},
 		      {"short-threads", short_threads},
 		      {"short-processes", short_processes},

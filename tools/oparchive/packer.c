@@ -131,7 +131,9 @@ static void attach_source(struct packer *packer, const struct source *source,
 		.path = redact_path(packer->redactor, source->path),
 		.size = contents->count,
 		.checksum = lzma_crc64(contents->items, contents->count, 0),
-		.is_stale = source->older_image ? OPA_SOURCE_NEWER : 0,
+		.is_stale = source->older_image     ? OPA_SOURCE_NEWER
+			    : source->was_rewritten ? OPA_SOURCE_REWRITTEN
+						    : 0,
 	};
 	if (source->state == SOURCE_DIFFERS)
 		attachment.is_stale = OPA_SOURCE_DIFFERS;

@@ -87,7 +87,7 @@ static void finish_recording(struct rewriter *rewriter)
 	spans_join(&gaps);
 	array_for_each(gap, &gaps)
 		opa_writer_add_gap(writer, *gap);
-	opa_writer_set_stop(writer, (enum opa_stop)input->stop);
+	opa_writer_set_stop(writer, (enum opa_stop)input->stop, false);
 	opa_writer_end_segment(writer);
 	rewriter->duration_ns = input->duration_ns;
 }

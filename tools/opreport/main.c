@@ -92,6 +92,11 @@ static struct error *check_fit_to_gate(const struct profile *profile, const char
 		return error_create("--fail-above gives no verdict: the %s side is damaged or "
 				    "incomplete; --compare shows what there is",
 				    side);
+	if (profile->may_have_old_slice && profile->query->basis == PER_SECOND)
+		return error_create(
+			"--fail-above gives no verdict: the %s side's cost per second is unknown; "
+			"make its bundle again from the recording",
+			side);
 	if (profile->losses[OPA_LOST_SAMPLES] > profile->recorded_samples / 100 ||
 	    profile->losses[OPA_THROTTLES])
 		return error_create("--fail-above gives no verdict: the %s side was throttled or "

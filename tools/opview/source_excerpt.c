@@ -99,6 +99,9 @@ static void add_file(struct function_excerpt *excerpt, struct used_lines lines)
 	else if (source->older_image)
 		remark = "The file is newer than the program, so costs may stand at the wrong "
 			 "lines.";
+	else if (source->was_rewritten)
+		remark = "The file was put in place after the build, which has no checksum to "
+			 "confirm it.";
 	struct redactor *redactor = excerpt->sources->profile->query->redactor;
 	excerpt_begin_block(excerpt, redact_path(redactor, source->path), remark);
 	add_text(excerpt, source, &lines);

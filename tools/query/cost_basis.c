@@ -23,6 +23,13 @@ struct error *cost_basis_choose(struct query *query, const struct profile *old,
 		query->basis = has_times && (old->has_clocked_run || new->has_clocked_run)
 				       ? PER_SECOND
 				       : PER_RUN;
+	if (query->basis == PER_SECOND && (old->may_have_old_slice || new->may_have_old_slice))
+		notes_add(&query->notes,
+			  "warning: the %s side is a bundle from before format 1.3 whose samples "
+			  "cover only "
+			  "a part of its time; if it was made with time:, its costs per second are "
+			  "too low",
+			  old->may_have_old_slice ? "old" : "new");
 	return NULL;
 }
 

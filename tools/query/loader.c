@@ -39,6 +39,7 @@ struct loader {
 	const struct opa_recording_summary *unannounced;
 	struct interner runtime_keys; /* numbered as the profile's runtimes */
 	bool is_host_allowed;
+	bool is_before_gaps, is_bundle; /* the archive; format 1.3 brought the gap record */
 
 	struct replay replay;
 	ARRAY(bool) kept_nodes;
@@ -71,10 +72,20 @@ static void announce(struct loader *loader)
 	loader->unannounced = NULL;
 }
 
+static void note_sampled_time(struct indexed_recording *recording, uint64_t time_ns)
+{
+	struct opa_span *sampled = &recording->sampled;
+	sampled->start_ns = sampled->end_ns ? MIN(sampled->start_ns, time_ns) : time_ns;
+	sampled->end_ns = MAX(sampled->end_ns, time_ns + 1);
+}
+
 static void load_sample(struct loader *loader, const struct opa_read_sample *read)
 {
 	struct sieve *sieve = &loader->sieve;
 	const struct opa_sample *sample = &read->sample;
+	if (loader->is_before_gaps)
+		note_sampled_time(&loader->index.recordings.items[loader->copy.recording],
+				  sample->time_ns);
 	uint32_t node;
 	struct task_view *task = sieve_sample(sieve, read, &node);
 	struct event *unsampled = sieve_unsampled_event(sieve, read);
@@ -142,6 +153,7 @@ static void hear_recording(void *context, const struct opa_recording_summary *su
 	const struct opa_recording *recording = &summary->recording;
 	const struct copy *copy = &loader->copy;
 	intern_string(&loader->profile->hosts, recording->host);
+	intern_string(&loader->profile->commands, recording->command);
 	loader->is_host_allowed =
 		!copy->is_identical &&
 		selection_allows_text(loader->sieve.selection, TAG_HOST, recording->host);
@@ -205,7 +217,8 @@ static void hear_remark(void *context, const char *text)
 
 static void hear_part(void *context, const struct opa_part *part)
 {
-	const struct loader *loader = context;
+	struct loader *loader = context;
+	loader->is_bundle = true;
 	if (!is_replaying(loader))
 		attachments_add_part(&loader->profile->attachments, loader->input->path, part);
 }
@@ -224,6 +237,10 @@ static void take_summary(struct loader *loader, const struct opa_recording_summa
 	uint64_t *samples = &loader->index.recordings.items[copy->recording].samples;
 	profile->recorded_samples += MAX(summary->samples, *samples) - *samples;
 	*samples = MAX(summary->samples, *samples);
+	struct opa_span sampled = loader->index.recordings.items[copy->recording].sampled;
+	profile->may_have_old_slice |=
+		loader->is_before_gaps && loader->is_bundle &&
+		sampled.end_ns - sampled.start_ns < summary->duration_ns / 10 * 9;
 	run_add_part(&loader->index.runs.items[copy->run], summary, selection);
 }
 
@@ -260,6 +277,8 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 							complete_recording});
 	sieve_enter_archive(&loader->sieve, reader);
 	loader->input = input;
+	loader->is_before_gaps = opa_reader_summary(reader)->minor < 3;
+	loader->is_bundle = false;
 	double before = (double)(input - loader->inputs.items);
 	uint64_t samples = 0;
 	for (struct opa_read_sample sample; !is_cancelled(loader) && !profile->expansion.excess &&

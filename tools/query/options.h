@@ -40,6 +40,8 @@ enum {
 	OPTION_TOOL
 };
 
+struct redactor;
+
 /* One run of a tool. It starts zeroed, and must not move. */
 struct query {
 	const struct command *command;

@@ -159,15 +159,17 @@ struct profile {
 	uint64_t recorded_samples; /* on the selected hosts, as the losses are */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
-	bool has_clocked_run;       /* which the clock ended, or of which parts are missing */
-	bool has_timeless_run;      /* with no duration */
+	bool has_clocked_run;    /* which the clock ended, or of which parts are missing */
+	bool has_timeless_run;   /* with no duration */
+	bool may_have_old_slice; /* a bundle from before format 1.3 does not say what time it holds
+				  */
 	struct map sampled_series;  /* the ids of those with selected samples */
 	bool has_recorded_arcs;     /* asked for or not */
 	struct expansion expansion; /* of all its archives; see bounds.h */
 
 	struct string_list archives;
-	const char *tree;      /* the directory of an archive:DIR that holds images too, or NULL */
-	struct interner hosts; /* of all recordings, as stored */
+	const char *tree; /* the directory of an archive:DIR that holds images too, or NULL */
+	struct interner hosts, commands; /* of all recordings, as stored */
 	ARRAY(struct event *) events;
 	ARRAY(struct image *) images;
 	ARRAY(struct symbol *) symbols;

@@ -65,6 +65,7 @@ void profile_deinit(struct profile *profile)
 	attachments_deinit(&profile->attachments);
 	array_deinit(&profile->archives);
 	interner_deinit(&profile->hosts);
+	interner_deinit(&profile->commands);
 	map_deinit(&profile->sampled_series);
 	array_deinit(&profile->events);
 	array_deinit(&profile->images);

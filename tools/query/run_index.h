@@ -6,6 +6,7 @@
 #define OPKIT_QUERY_RUN_INDEX_H
 
 #include "format/archive/reader.h"
+#include "format/archive/types.h"
 #include "format/base/map.h"
 #include "tools/query/selection.h"
 #include "tools/query/spans.h"
@@ -33,7 +34,8 @@ struct copy {
 
 struct indexed_recording {
 	uint32_t distinct_copies;
-	uint64_t samples; /* of the fullest copy that has been read */
+	uint64_t samples;        /* of the fullest copy that has been read */
+	struct opa_span sampled; /* from its first sample to its last; only before format 1.3 */
 };
 
 /* The loader fills these in from the selected recordings. */

@@ -95,11 +95,28 @@ static bool is_upper_case(struct text_line name)
 	return name.length > 2 && !isdigit((unsigned char)*name.text);
 }
 
+/* A directive from which neither code nor a function comes. */
+static bool is_inert_directive(struct text_line line)
+{
+	static const char *const names[] = {"include", "if",   "ifdef", "ifndef",
+					    "elif",    "else", "endif", "undef"};
+	if (!starts_with_one_of(line, "#"))
+		return false;
+	struct text_line name = take_name(&line);
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (name.length == strlen(names[i]) &&
+		    memcmp(name.text, names[i], name.length) == 0)
+			return true;
+	return false;
+}
+
 static enum line_look look_at(struct text_line line, struct text_line wanted)
 {
 	if (line.length > MAX_EXAMINED_LINE)
 		return LINE_MAY_HIDE_NAME;
 	line = skip_spaces(line);
+	if (is_inert_directive(line))
+		return LINE_IS_OTHER;
 	struct text_line rest = line;
 	bool may_hide = starts_with_one_of(line, "#@");
 	for (struct text_line name; (name = take_name(&rest)).length;) {
@@ -157,8 +174,26 @@ static void match_declarations(const struct source *source, const struct source_
 	match->is_unrelated &= !match->found && !match->moved;
 }
 
-static bool can_hold_code(struct text_line line)
+/* A build that preprocesses first, as distcc does, has columns in the expanded line. */
+static bool may_hold_macro(struct text_line line)
 {
+	static const char *const keywords[] = {"if", "for", "while", "switch", "return"};
+	for (struct text_line name; (name = take_name(&line)).length;) {
+		bool is_call = starts_with_one_of(line, "(!");
+		for (size_t i = 0; i < COUNT_OF(keywords); i++)
+			is_call &= name.length != strlen(keywords[i]) ||
+				   memcmp(name.text, keywords[i], name.length) != 0;
+		if (is_call || is_upper_case(name))
+			return true;
+	}
+	return false;
+}
+
+static bool can_hold_code(struct text_line line, uint32_t column)
+{
+	/* The end of a construct may be given as the column after it. */
+	if (column > line.length + 1 && !may_hold_macro(line))
+		return false;
 	line = skip_spaces(line);
 	if (line.length < 2 || line.length > MAX_EXAMINED_LINE || line.text[0] != '/')
 		return line.length;
@@ -190,9 +225,10 @@ struct source_match source_match_text(const struct source *source, const struct 
 	/* Not a generator's input, as #line directives are often a line or two out. */
 	if (path_is_c_source(source->path) || text_ends_with(source->path, ".java") ||
 	    text_ends_with(source->path, ".rs"))
-		array_for_each(line, &facts->code_lines)
-			match.has_impossible_line |= *line > source->lines.count ||
-						     !can_hold_code(source->lines.items[*line - 1]);
+		array_for_each(code, &facts->code_lines)
+			match.has_impossible_line |=
+				code->line > source->lines.count ||
+				!can_hold_code(source->lines.items[code->line - 1], code->column);
 	return match;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "format/archive/types.h"
+#include "format/base/file.h"
 #include "format/base/file_kind.h"
 #include "format/base/text.h"
 #include "format/elf/binary.h"
@@ -102,6 +103,28 @@ static struct authors authors_of(const struct profile *profile, const struct ima
 	return authors;
 }
 
+static bool starts_like_script(const char *path)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = -1;
+	error_destroy(file_open_regular(path, &status, &fd));
+	char start[2];
+	return fd >= 0 && file_read_at(fd, 0, start, sizeof(start)) && memcmp(start, "#!", 2) == 0;
+}
+
+/* The user named it in the recorded command. A JIT dump cannot change that. */
+static bool is_recorded_script(const struct profile *profile, const char *path)
+{
+	bool is_named = false;
+	array_for_each(command, &profile->commands.keys) {
+		AUTO_FREE char *words = mem_strdup(command->bytes);
+		for (char *rest = words; rest;)
+			is_named |= strcmp(path_base_name(strsep(&rest, " '")),
+					   path_base_name(path)) == 0;
+	}
+	return is_named && (has_source_name(path) || starts_like_script(path));
+}
+
 enum source_ruling source_rule_apply(const struct profile *profile, const struct image *image,
 				     const char *recorded_path, const char *real_path)
 {
@@ -123,10 +146,13 @@ enum source_ruling source_rule_apply(const struct profile *profile, const struct
 	if (has_name &&
 	    (is_in_project(real_path, ".") || is_in_project(real_path, profile->search.root)))
 		return SOURCE_IN_PROJECT;
+	bool is_own_jit = authors.are_known && image->stored.owner == 1ULL + geteuid();
+	if (is_own_jit && is_recorded_script(profile, real_path) &&
+	    (is_in_project(real_path, ".") || file_is_readable_by(real_path, NOBODY)))
+		return SOURCE_ADMITTED;
 	/* One's own JIT may be for any language. */
-	if (authors.are_known && image->stored.owner == 1ULL + geteuid() && *recorded_path != '/' &&
-	    path_may_be_source(real_path) && is_in_project(real_path, ".") &&
-	    file_is_public_in(real_path, "."))
+	if (is_own_jit && *recorded_path != '/' && path_may_be_source(real_path) &&
+	    is_in_project(real_path, ".") && file_is_public_in(real_path, "."))
 		return SOURCE_IN_PROJECT;
 	return has_name && authors.are_known ? SOURCE_NEEDS_TEXT : SOURCE_NEEDS_CHECKSUM;
 }

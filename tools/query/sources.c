@@ -196,7 +196,8 @@ static void gather_jit_facts(struct sources *sources)
 			array_push(&facts->declarations,
 				   (struct declaration){.name = frame->symbol->raw_name});
 			if (frame->at.line > 1)
-				array_push(&facts->code_lines, frame->at.line);
+				array_push(&facts->code_lines,
+					   (struct code_line){frame->at.line, 0});
 		}
 	}
 }
@@ -312,7 +313,10 @@ static struct source from_bundle(struct profile *profile, const struct image *im
 	struct source source = {.path = attachment->stored.path,
 				.state = SOURCE_USABLE,
 				.attachment = attachment,
-				.older_image = attachment->stored.is_stale ? image : NULL};
+				.was_rewritten =
+					attachment->stored.is_stale == OPA_SOURCE_REWRITTEN};
+	if (attachment->stored.is_stale && !source.was_rewritten)
+		source.older_image = image;
 	if (attachment->stored.is_stale == OPA_SOURCE_DIFFERS)
 		set_differing(profile, &source, image);
 	return source;

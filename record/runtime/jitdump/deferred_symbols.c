@@ -13,11 +13,11 @@
 enum {
 	MAX_FILES = 8,
 	/* Past this, the oldest segments keep the names that they have. */
-	MAX_SIGHTINGS = 1 << 18,
+	MAX_SAMPLED_ADDRS = 1 << 18,
 	/* Past this, a segment's addresses that change again become unknown. */
 	MAX_NAMINGS = 1 << 18,
 	MAX_DESCRIPTIONS_SIZE = 4 << 20,
-	/* So many ambiguous spells at one settling are no accident. */
+	/* So many ambiguous spells at one a flush are no accident. */
 	CROWDED_SPELLS = 4,
 };
 
@@ -45,7 +45,7 @@ struct resolver {
 	size_t ambiguous_spells;
 };
 
-static void sightings_deinit(struct sampled_addrs *sampled_addrs)
+static void sampled_addrs_deinit(struct sampled_addrs *sampled_addrs)
 {
 	array_deinit(&sampled_addrs->all);
 	map_deinit(&sampled_addrs->number_by_addr);
@@ -54,7 +54,7 @@ static void sightings_deinit(struct sampled_addrs *sampled_addrs)
 void deferred_symbols_forget_samples(struct deferred_symbols *symbols)
 {
 	array_for_each(sampled_addrs, &symbols->segments)
-		sightings_deinit(sampled_addrs);
+		sampled_addrs_deinit(sampled_addrs);
 	array_deinit(&symbols->segments);
 	symbols->unnamed_until_ns = 0;
 	interner_deinit(&symbols->ambiguous_keys);
@@ -96,7 +96,7 @@ static size_t choose_file_to_drop(const struct deferred_symbols *symbols)
 	return 0;
 }
 
-/* Settling them again without the file would take their names away. */
+/* Resolving them again without the file would take their names away. */
 static void keep_names_from(struct deferred_symbols *symbols, const struct code_file *file)
 {
 	struct piece_list pieces = {0};
@@ -117,7 +117,7 @@ void deferred_symbols_add_file(struct deferred_symbols *symbols, struct code_fil
 	array_push(&symbols->files, file);
 	if (symbols->files.count <= MAX_FILES)
 		return;
-	/* With no samples, settling reads nothing. */
+	/* With no samples, a flush reads nothing. */
 	array_for_each(listed, &symbols->files)
 		code_file_update(*listed, host_time_ns(CLOCK_MONOTONIC), false);
 	deferred_symbols_flush(symbols, false);
@@ -135,13 +135,13 @@ static void drop_sampled_addrs(struct deferred_symbols *symbols,
 		if (!sampled_addr->told_offset)
 			symbols->unnamed_until_ns =
 				MAX(symbols->unnamed_until_ns, sampled_addr->last_ns);
-	sightings_deinit(sampled_addrs);
+	sampled_addrs_deinit(sampled_addrs);
 }
 
 static void begin_segment(struct deferred_symbols *symbols, uint32_t segment)
 {
 	size_t kept = 0;
-	for (size_t total = 0; kept < symbols->segments.count && total < MAX_SIGHTINGS; kept++)
+	for (size_t total = 0; kept < symbols->segments.count && total < MAX_SAMPLED_ADDRS; kept++)
 		total += symbols->segments.items[symbols->segments.count - 1 - kept].all.count;
 	size_t dropped = symbols->segments.count - kept;
 	for (size_t i = 0; i < symbols->segments.count; i++) {
@@ -382,7 +382,7 @@ static void resolve_changes(struct resolver *resolver)
 		notes_add(symbols->files.items[0]->notes,
 			  "over %d addresses of %s were sampled before some of its code was "
 			  "listed: the oldest samples may lack names",
-			  MAX_SIGHTINGS, symbols->image->path);
+			  MAX_SAMPLED_ADDRS, symbols->image->path);
 	array_for_each(sampled_addrs, &symbols->segments) {
 		array_for_each(sampled_addr, &sampled_addrs->all) {
 			uint64_t from_ns = may_fill_gaps && sampled_addr->has_gap ? 0 : changed_ns;
@@ -396,6 +396,17 @@ static void resolve_changes(struct resolver *resolver)
 	}
 }
 
+bool deferred_symbols_may_lack_names(const struct deferred_symbols *symbols)
+{
+	if (!symbols->files.count)
+		return false;
+	array_for_each(segment, &symbols->segments)
+		array_for_each(sampled_addr, &segment->all)
+			if (sampled_addr->has_gap && sampled_addr->is_leaf)
+				return true;
+	return false;
+}
+
 void deferred_symbols_flush(struct deferred_symbols *symbols, bool is_last)
 {
 	if (!symbols->segments.count || !symbols->files.count)
@@ -403,7 +414,7 @@ void deferred_symbols_flush(struct deferred_symbols *symbols, bool is_last)
 	array_for_each(file, &symbols->files)
 		code_file_update(*file, host_time_ns(CLOCK_MONOTONIC), is_last);
 	struct resolver resolver = {.symbols = symbols};
-	/* Settling may show a file to be buffered, which changes what its entries say. */
+	/* Resolving may show a file to be buffered, which changes what its entries say. */
 	for (bool has_changes = true; has_changes;) {
 		resolve_changes(&resolver);
 		has_changes = false;

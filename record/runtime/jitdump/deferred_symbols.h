@@ -47,6 +47,8 @@ void deferred_symbols_note(struct deferred_symbols *symbols, uint64_t addr, uint
 bool deferred_symbols_poll(struct deferred_symbols *symbols);
 /* Reads on in the files, and writes the names that are new or have changed. */
 void deferred_symbols_flush(struct deferred_symbols *symbols, bool is_last);
+/* After a flush: whether code ran that the files do not list, or not yet. */
+bool deferred_symbols_may_lack_names(const struct deferred_symbols *symbols);
 /* For when their archive has ended. */
 void deferred_symbols_forget_samples(struct deferred_symbols *symbols);
 

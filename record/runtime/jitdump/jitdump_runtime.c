@@ -161,6 +161,13 @@ static void end_archive(struct runtime *runtime, bool has_exited)
 	if (state->symbols.segments.count)
 		look_for_perf_map(state, true);
 	deferred_symbols_flush(&state->symbols, has_exited);
+	if (!has_exited && !runtime->process->has_sole_runtime &&
+	    deferred_symbols_may_lack_names(&state->symbols))
+		notes_add(
+			&runtime->process->sink->warnings,
+			"process %u had not yet listed some of its code when an archive ended: its "
+			"named functions may be too low by what its anon rows hold",
+			runtime->process->files.pid);
 	deferred_symbols_forget_samples(&state->symbols);
 }
 
