@@ -12,6 +12,7 @@ foreach name : [
   'modules',
   'perf_map',
   'names',
+  'parallel_unwind',
   'period',
   'pipeline',
   'remote',

@@ -1,5 +1,7 @@
 #include "format/archive/predictor.h"
 
+#include "format/archive/columns.h"
+
 static uint64_t ticks_between_samples(const struct opa_recording *recording, uint32_t event)
 {
 	uint64_t frequency_hz = recording->events[event].frequency_hz;

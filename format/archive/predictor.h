@@ -2,7 +2,6 @@
 #ifndef OPKIT_ARCHIVE_PREDICTOR_H
 #define OPKIT_ARCHIVE_PREDICTOR_H
 
-#include "format/archive/columns.h"
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/cursor.h"

@@ -28,7 +28,7 @@ struct opa_reader {
 	uint32_t segment_sequence;
 	struct namings namings;
 	struct opa_listener listener;
-	struct opa_blur blur;
+	struct opa_leaf_merging leaf_merging;
 	struct expansion expansion;
 
 	struct opa_summary summary;
@@ -85,9 +85,9 @@ void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size)
 	reader->scanner.size = MIN(reader->scanner.size, file_size);
 }
 
-void opa_reader_blur_leaves(struct opa_reader *reader, struct opa_blur blur)
+void opa_reader_merge_leaves(struct opa_reader *reader, struct opa_leaf_merging leaf_merging)
 {
-	reader->blur = blur;
+	reader->leaf_merging = leaf_merging;
 }
 
 uint64_t opa_reader_position(const struct opa_reader *reader)
@@ -166,7 +166,7 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 	segment_decoder_deinit(&reader->segment);
 	segment_decoder_init(&reader->segment, &reader->recording->recording,
 			     ++reader->summary.segments, &reader->expansion);
-	reader->segment.blur = reader->blur;
+	reader->segment.leaf_merging = reader->leaf_merging;
 	reader->in_segment = true;
 	reader->segment_text = reader->segment_code = 0;
 	reader->segment_sequence = chunk->sequence;

@@ -55,7 +55,7 @@ void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener);
 /* Before the first sample: takes the file to end where an earlier reader saw it end. */
 void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size);
 /* Likewise before the first sample. */
-void opa_reader_blur_leaves(struct opa_reader *reader, struct opa_blur blur);
+void opa_reader_merge_leaves(struct opa_reader *reader, struct opa_leaf_merging leaf_merging);
 /* How many of the file's bytes lie behind. */
 uint64_t opa_reader_position(const struct opa_reader *reader);
 

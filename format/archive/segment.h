@@ -27,7 +27,7 @@ struct opa_segment {
  * For a reader that needs no addresses. Where the answer is true, all leaves in the function come
  * as the first of them. Functions are far fewer than addresses, so their tables fit the cache.
  */
-struct opa_blur {
+struct opa_leaf_merging {
 	bool (*suits)(void *context, const struct opa_segment *segment,
 		      const struct opa_function *function);
 	void *context;

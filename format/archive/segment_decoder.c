@@ -235,16 +235,16 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 {
 	struct opa_function *function = in->function;
 	struct short_list *sites = is_leaf ? &in->leaves : &in->call_sites;
-	bool is_blurred = is_leaf && in->is_blurred;
+	bool merges_leaves = is_leaf && in->merges_leaves;
 	if (place)
-		return place <= sites->count ? list_at(sites, is_blurred ? 0 : place - 1) : 0;
+		return place <= sites->count ? list_at(sites, merges_leaves ? 0 : place - 1) : 0;
 	uint64_t offset =
 		cursor_varint(&columns[is_leaf ? COLUMN_LEAF_OFFSET : COLUMN_CALL_OFFSET]);
 	if (++decoder->site_count > SEGMENT_MAX_ENTRIES ||
 	    (function->size && offset >= function->size) || !admit(decoder, ENTRY_USUAL) ||
 	    !admit_use(decoder, function->name))
 		return 0;
-	if (is_blurred) {
+	if (merges_leaves) {
 		sites->count++;
 		return list_at(sites, 0);
 	}
@@ -261,10 +261,10 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 	array_push(&decoder->tables.frames, frame);
 	array_push(&decoder->callees, (struct short_list){0});
 	list_push(sites, &decoder->arena, frame->slot.number);
-	if (is_leaf && sites->count == 1 && decoder->blur.suits && function->size &&
+	if (is_leaf && sites->count == 1 && decoder->leaf_merging.suits && function->size &&
 	    function->image->kind != OPA_IMAGE_JIT && !opa_frame_may_be_renamed(frame))
-		in->is_blurred =
-			decoder->blur.suits(decoder->blur.context, &decoder->tables, function);
+		in->merges_leaves = decoder->leaf_merging.suits(decoder->leaf_merging.context,
+								&decoder->tables, function);
 	return frame->slot.number;
 }
 

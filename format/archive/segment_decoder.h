@@ -22,7 +22,7 @@ struct short_list {
 
 struct decoded_function {
 	struct opa_function *function;
-	bool is_blurred;                      /* of its leaves, only the first is listed */
+	bool merges_leaves;                   /* of its leaves, only the first is listed */
 	struct short_list call_sites, leaves; /* frame numbers */
 };
 
@@ -36,7 +36,7 @@ struct segment_decoder {
 	struct opa_naming last_naming;
 	struct predictor predictor;
 	struct expansion *expansion;
-	struct opa_blur blur;
+	struct opa_leaf_merging leaf_merging;
 	struct arena arena;
 };
 

@@ -30,8 +30,8 @@ enum opa_unwind_status {
 	OPA_UNWIND_KERNEL_ONLY, /* the thread had no user stack */
 	OPA_UNWIND_UNPROVEN,    /* whole, but it trusted frame pointers in code without rules */
 	OPA_UNWIND_NOT_WALKED,  /* recorded without call graphs */
-	OPA_UNWIND_FIRST_CUT = 8,
-	OPA_UNWIND_COPY_ENDED = OPA_UNWIND_FIRST_CUT,
+	OPA_UNWIND_FIRST_TRUNCATED = 8,
+	OPA_UNWIND_COPY_ENDED = OPA_UNWIND_FIRST_TRUNCATED,
 	OPA_UNWIND_NO_RULE,
 	OPA_UNWIND_BAD_FRAME,
 	OPA_UNWIND_TOO_DEEP,
@@ -41,7 +41,7 @@ enum opa_unwind_status {
 
 static inline bool opa_stack_is_truncated(enum opa_unwind_status unwind_status)
 {
-	return unwind_status >= OPA_UNWIND_FIRST_CUT;
+	return unwind_status >= OPA_UNWIND_FIRST_TRUNCATED;
 }
 
 enum opa_image_kind {

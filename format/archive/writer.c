@@ -37,6 +37,7 @@ struct opa_writer {
 	uint64_t recording_id;
 	uint32_t next_sequence;
 	uint64_t samples;
+	size_t event_count;
 	struct opa_unwritten unwritten[OPA_MAX_EVENTS];
 	bool is_salvaged, is_finished;
 	enum opa_stop stop;
@@ -88,8 +89,7 @@ static void write_pending(struct opa_writer *writer)
 	if (column_encoder_pending(&writer->columns))
 		write_chunk(writer, CHUNK_SAMPLES, &writer->columns);
 	if (!writer->write_errno && !writer->is_finished)
-		memset(writer->unwritten, 0,
-		       writer->recording->event_count * sizeof(*writer->unwritten));
+		memset(writer->unwritten, 0, writer->event_count * sizeof(*writer->unwritten));
 }
 
 static void write_pending_namings(struct opa_writer *writer)
@@ -143,6 +143,7 @@ struct error *opa_writer_create(int fd, const char *path, const struct opa_recor
 	writer->fd = fd;
 	writer->path = mem_strdup(path);
 	writer->recording = recording;
+	writer->event_count = recording->event_count;
 	writer->recording_id = recording_id;
 	if (size == 0)
 		file_header_put(&writer->output);

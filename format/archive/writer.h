@@ -8,8 +8,9 @@
 struct opa_writer;
 
 /*
- * Writes the first chunk at once, after a file header if the file is empty. The descriptor and
- * the recording are borrowed until opa_writer_destroy(). The path is for messages.
+ * Writes the first chunk at once, after a file header if the file is empty. The descriptor is
+ * borrowed until opa_writer_destroy(), and the recording until the last segment has ended. The path
+ * is for messages.
  */
 struct error *opa_writer_create(int fd, const char *path, const struct opa_recording *recording,
 				struct opa_writer **ret);

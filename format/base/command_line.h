@@ -4,7 +4,6 @@
 
 #include <stdbool.h>
 
-#include "format/base/array.h"
 #include "format/base/error.h"
 #include "format/base/notes.h"
 

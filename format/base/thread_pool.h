@@ -8,12 +8,12 @@ enum {
 
 struct thread_pool;
 
-/* `size` counts the caller. The crew is smaller if threads cannot be had. */
+/* `size` counts the caller. The pool is smaller if threads cannot be had. */
 struct thread_pool *thread_pool_create(unsigned size);
 void thread_pool_destroy(struct thread_pool *pool);
 
 unsigned thread_pool_size(const struct thread_pool *pool);
-/* Returns when every member has run it. The caller is member 0. */
+/* Returns when every worker has run it. The caller is worker 0. */
 void thread_pool_run(struct thread_pool *pool, void (*work)(void *context, unsigned worker),
 		     void *context);
 

@@ -5,6 +5,7 @@
 #include "format/base/identity.h"
 #include "format/base/notes.h"
 #include "format/base/text.h"
+#include "format/elf/cfi.h"
 #include "format/elf/fde_ranges.h"
 #include "format/elf/fingerprint.h"
 #include "format/elf/mini_debuginfo.h"

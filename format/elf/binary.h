@@ -2,7 +2,6 @@
 #ifndef OPKIT_ELF_BINARY_H
 #define OPKIT_ELF_BINARY_H
 
-#include "format/elf/cfi.h"
 #include "format/elf/cpu.h"
 #include "format/elf/elf_file.h"
 #include "format/elf/function.h"

@@ -9,6 +9,7 @@
 #include "format/base/notes.h"
 #include "format/base/text.h"
 #include "format/elf/dwarf_file.h"
+#include "format/elf/line_header.h"
 #include "format/elf/scopes.h"
 
 struct unit {

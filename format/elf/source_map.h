@@ -3,7 +3,6 @@
 #define OPKIT_ELF_SOURCE_MAP_H
 
 #include "format/elf/elf_file.h"
-#include "format/elf/line_header.h"
 #include "format/elf/search.h"
 
 /* A line is 0 and a file is NULL where unknown. Equal files of one map have equal pointers. */

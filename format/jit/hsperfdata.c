@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "format/base/memory.h"
 #include "format/base/text.h"
 
 static const struct {

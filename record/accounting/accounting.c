@@ -87,7 +87,7 @@ static double usual_weight(const struct accounting *accounting, size_t event)
 }
 
 /*
- * The part of the unsettled charges that may have fallen after that time. It takes the CPUs that
+ * The part of the unreconciled charges that may have fallen after that time. It takes the CPUs that
  * were in use to have been fully busy then, since too small a part would show a gap that is none.
  */
 static double defer_after(struct accounting *accounting, uint64_t time_ns)

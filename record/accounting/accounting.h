@@ -14,7 +14,7 @@
 /* Weights of one event. */
 struct balance {
 	double gap;      /* charged, less sampled and lost; it may be negative */
-	double deferred; /* charged after the time up to which the books were settled */
+	double deferred; /* charged after the time up to which it was reconciled */
 	struct {
 		double charged, lost, variance;
 	} window;
@@ -35,10 +35,10 @@ struct accounting {
 	uint64_t window_ns; /* its start */
 	uint64_t reconciled_ns, next_poll_ns;
 	double deferred_cpu_ns;
-	bool has_reading; /* that has not been settled */
+	bool has_reading; /* that has not been reconciled */
 };
 
-/* Both are borrowed, and the books must not move. */
+/* Both are borrowed, and the accounting must not move. */
 void accounting_init(struct accounting *accounting, struct pipeline *pipeline,
 		     const struct sampler *sampler);
 void accounting_deinit(struct accounting *accounting);

@@ -8,6 +8,7 @@
 
 #include "format/archive/types.h"
 #include "format/base/memory.h"
+#include "format/base/sorter.h"
 #include "format/elf/cpu.h"
 #include "record/events/event.h"
 #include "record/os/host.h"

@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "format/base/sorter.h"
 #include "record/stream/source.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/stack_tops.h"

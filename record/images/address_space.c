@@ -4,6 +4,7 @@
 
 #include "format/archive/types.h"
 #include "format/base/identity.h"
+#include "record/images/image_store.h"
 
 static void insert(struct address_space *space, struct mapping mapping)
 {

@@ -3,7 +3,6 @@
 #define OPKIT_IMAGES_ADDRESS_SPACE_H
 
 #include "record/images/image.h"
-#include "record/images/image_store.h"
 #include "record/os/maps_snapshot.h"
 
 /* As /proc lists it: the kernel merges and splits areas. */

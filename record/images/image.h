@@ -36,7 +36,7 @@ void image_attach_file(struct image *image, struct elf_file *file, const struct 
 struct unwind_entry *image_add_entry(struct image *image, uint64_t offset,
 				     const struct elf_function *function);
 
-/* Sites live as long as the image. Only the second call makes sure of the rule. */
+/* Entries live as long as the image. Only the second call makes sure of the rule. */
 struct unwind_entry *image_entry(struct image *image, uint64_t offset);
 struct unwind_entry *image_entry_with_rule(struct image *image, const struct cpu *cpu,
 					   uint64_t offset, bool is_return_address);

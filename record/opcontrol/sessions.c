@@ -6,7 +6,6 @@
 #include <sys/file.h>
 
 #include "format/archive/session.h"
-#include "format/base/file.h"
 
 struct error *sessions_make_directory(const char *directory)
 {

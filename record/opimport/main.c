@@ -5,9 +5,9 @@
 #include "format/base/command_line.h"
 #include "format/base/file.h"
 #include "format/base/notes.h"
-#include "record/opimport/import.h"
 #include "record/opimport/oprofile/import.h"
 #include "record/opimport/perf/import.h"
+#include "record/opimport/shared/import.h"
 
 enum {
 	OPTION_KALLSYMS = OPTION_LONG_ONLY

@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "format/base/file.h"
-
 enum {
 	MAX_FUNCTIONS = 257 /* a program and its subprograms */
 };

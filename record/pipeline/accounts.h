@@ -27,7 +27,7 @@ struct account {
 	uint64_t ended_threads,
 		threads; /* the second is of all that have been seen, ended or not */
 	struct process_time time;
-	struct cpu_time fresh; /* its own time, since the books last took it */
+	struct cpu_time fresh; /* its own time, since the accounting last took it */
 	/* A guess at what its ended threads ran after their last samples: in the window, and since
 	 * its time was last read. */
 	int64_t tails_ns, fresh_tails_ns;
@@ -37,7 +37,7 @@ struct account {
 	struct account_event events[];
 };
 
-/* Of one event, since the books last took them. */
+/* Of one event, since the accounting last took them. */
 struct event_sums {
 	uint64_t samples, lost;
 	double sampled;

@@ -1,6 +1,7 @@
 #include "record/pipeline/parallel_unwind.h"
 
 #include "format/base/map.h"
+#include "format/base/thread_pool.h"
 #include "record/runtime/runtime_set.h"
 
 enum {
@@ -15,12 +16,12 @@ struct batch {
 	size_t count;
 };
 
-void parallel_unwind_deinit(struct parallel_unwind *ahead)
+void parallel_unwind_deinit(struct parallel_unwind *parallel)
 {
-	thread_pool_destroy(ahead->pool);
-	array_for_each(stack, &ahead->stacks)
+	thread_pool_destroy(parallel->pool);
+	array_for_each(stack, &parallel->stacks)
 		array_deinit(&stack->frames);
-	array_deinit(&ahead->stacks);
+	array_deinit(&parallel->stacks);
 }
 
 static bool changes_code(const struct perf_record *record)
@@ -76,12 +77,12 @@ static void walk_share(void *context, unsigned worker)
 	}
 }
 
-void parallel_unwind_run(struct parallel_unwind *ahead, const struct tasks *tasks,
+void parallel_unwind_run(struct parallel_unwind *parallel, const struct tasks *tasks,
 			 const struct stack_sources *sources, struct perf_record *const *records,
 			 size_t count)
 {
-	(void)array_slot(&ahead->stacks, count);
-	struct batch batch = {ahead->stacks.items, sources, records, count};
-	assign(&batch, tasks, thread_pool_size(ahead->pool));
-	thread_pool_run(ahead->pool, walk_share, &batch);
+	(void)array_slot(&parallel->stacks, count);
+	struct batch batch = {parallel->stacks.items, sources, records, count};
+	assign(&batch, tasks, thread_pool_size(parallel->pool));
+	thread_pool_run(parallel->pool, walk_share, &batch);
 }

@@ -6,7 +6,6 @@
 #define OPKIT_PIPELINE_PARALLEL_UNWIND_H
 
 #include "format/archive/types.h"
-#include "format/base/thread_pool.h"
 #include "record/pipeline/sample_stack.h"
 #include "record/pipeline/tasks.h"
 #include "record/stream/perf_record.h"
@@ -20,16 +19,16 @@ struct walked_stack {
 	struct frame_list frames;
 };
 
-/* Set the crew, which it then owns, and zero the rest. */
+/* Set the pool, which it then owns, and zero the rest. */
 struct parallel_unwind {
 	struct thread_pool *pool;
 	ARRAY(struct walked_stack) stacks; /* one for each record of the last batch */
 };
 
-void parallel_unwind_deinit(struct parallel_unwind *ahead);
+void parallel_unwind_deinit(struct parallel_unwind *parallel);
 
 /* `sources` need no process. */
-void parallel_unwind_run(struct parallel_unwind *ahead, const struct tasks *tasks,
+void parallel_unwind_run(struct parallel_unwind *parallel, const struct tasks *tasks,
 			 const struct stack_sources *sources, struct perf_record *const *records,
 			 size_t count);
 

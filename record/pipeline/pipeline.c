@@ -45,7 +45,7 @@ void pipeline_init(struct pipeline *pipeline, const struct machine *machine,
 void pipeline_deinit(struct pipeline *pipeline)
 {
 	pipeline->sink.writer = NULL;
-	parallel_unwind_deinit(&pipeline->ahead);
+	parallel_unwind_deinit(&pipeline->parallel);
 	tasks_deinit(&pipeline->tasks);
 	image_store_deinit(&pipeline->images);
 	image_deinit(&pipeline->unmapped);
@@ -57,7 +57,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 void pipeline_use_threads(struct pipeline *pipeline, unsigned count)
 {
 	if (count > 1)
-		pipeline->ahead.pool = thread_pool_create(count);
+		pipeline->parallel.pool = thread_pool_create(count);
 }
 
 static bool has_anonymous_frame(const struct frame_list *frames)
@@ -371,12 +371,13 @@ void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record)
 
 void pipeline_apply_all(struct pipeline *pipeline, struct perf_record *const *records, size_t count)
 {
-	bool is_shared = pipeline->ahead.pool && count >= LEAST_SHARED_BATCH;
+	bool is_shared = pipeline->parallel.pool && count >= LEAST_SHARED_BATCH;
 	const struct stack_sources sources = sources_for(pipeline, NULL);
 	if (is_shared)
-		parallel_unwind_run(&pipeline->ahead, &pipeline->tasks, &sources, records, count);
+		parallel_unwind_run(&pipeline->parallel, &pipeline->tasks, &sources, records,
+				    count);
 	for (size_t i = 0; i < count; i++)
-		apply(pipeline, records[i], is_shared ? &pipeline->ahead.stacks.items[i] : NULL);
+		apply(pipeline, records[i], is_shared ? &pipeline->parallel.stacks.items[i] : NULL);
 }
 
 uint64_t pipeline_poll(struct pipeline *pipeline, bool polls_all)

@@ -54,7 +54,7 @@ struct pipeline {
 	struct tasks tasks;
 	struct image unmapped, unsampled;
 	struct frame_list stack;
-	struct parallel_unwind ahead;
+	struct parallel_unwind parallel;
 	struct pipeline_totals totals;
 };
 

@@ -2,6 +2,8 @@
 #ifndef OPKIT_PIPELINE_TASKS_H
 #define OPKIT_PIPELINE_TASKS_H
 
+#include <sys/queue.h>
+
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/map.h"

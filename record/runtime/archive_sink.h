@@ -2,7 +2,6 @@
 #ifndef OPKIT_RUNTIME_ARCHIVE_SINK_H
 #define OPKIT_RUNTIME_ARCHIVE_SINK_H
 
-#include "format/archive/writer.h"
 #include "format/base/notes.h"
 
 struct archive_sink {

@@ -7,7 +7,7 @@
 #include "format/elf/rule.h"
 #include "record/unwind/registers.h"
 
-/* All that is known of one address in one image. */
+/* The unwind cache: all that is known of one address in one image. */
 struct unwind_entry {
 	struct unwind_rule rule;
 	bool has_rule;
@@ -25,7 +25,7 @@ struct walk {
 	/* The return addresses that the kernel found by following frame pointers. */
 	const uint64_t *chain;
 	size_t chain_length;
-	/* A site with its rule, or NULL if no code is mapped at the address. */
+	/* An entry with its rule, or NULL if no code is mapped at the address. */
 	struct unwind_entry *(*find_entry)(void *context, uint64_t addr, bool is_return_address);
 	/*
 	 * find_entry() gives this for code whose runtime has frames of its own kind. The function

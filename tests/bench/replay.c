@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "format/archive/writer.h"
+#include "format/base/thread_pool.h"
 #include "record/os/host.h"
 #include "record/os/launcher.h"
 #include "record/session/live_machine.h"
@@ -123,7 +125,8 @@ static void replay_copying(const struct capture *capture, unsigned threads)
 /* The part that threads share, alone. */
 static void replay_walking(const struct capture *capture, struct pipeline *pipeline)
 {
-	AUTO(parallel_unwind_deinit) struct parallel_unwind ahead = {.pool = thread_pool_create(1)};
+	AUTO(parallel_unwind_deinit)
+	struct parallel_unwind parallel = {.pool = thread_pool_create(1)};
 	const struct stack_sources sources = {.sampled_cpu = capture->cpu,
 					      .kernel = pipeline->kernel,
 					      .unmapped = &pipeline->unmapped};
@@ -132,7 +135,7 @@ static void replay_walking(const struct capture *capture, struct pipeline *pipel
 	while (done < REPLAYED_SAMPLES) {
 		size_t first = done % capture->samples.count;
 		size_t count = MIN(capture->samples.count - first, PIPELINE_BATCH);
-		parallel_unwind_run(&ahead, &pipeline->tasks, &sources,
+		parallel_unwind_run(&parallel, &pipeline->tasks, &sources,
 				    capture->samples.items + first, count);
 		done += count;
 	}

@@ -4,7 +4,6 @@ import atexit
 import collections
 import fcntl
 import functools
-import hashlib
 import itertools
 import json
 import os
@@ -89,16 +88,10 @@ def compile_to(output, source, *flags, compiler="gcc"):
 
 @functools.cache
 def built(source, *flags, compiler="gcc"):
-    """Shared between tests, which must not change it, and between runs that go side by side."""
-    key = hashlib.sha256(repr((source, flags, compiler)).encode()).hexdigest()[:12]
-    directory = pathlib.Path(os.environ.get("OPKIT_WORKLOAD_CACHE", SCRATCH)) / f"built-{key}"
-    directory.mkdir(0o755, exist_ok=True)
-    program = directory / pathlib.Path(source).stem
-    with open(f"{directory}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not program.exists():
-            compile_to(program, source, *flags, compiler=compiler)
-    return program.resolve()
+    """Shared between tests, which must not change it."""
+    directory = SCRATCH / f"built{next(serial)}"
+    directory.mkdir(0o755)
+    return compile_to(directory / pathlib.Path(source).stem, source, *flags, compiler=compiler)
 
 
 def need_sampling(*kernel):

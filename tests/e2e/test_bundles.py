@@ -9,11 +9,10 @@ import re
 import resource
 import shutil
 import signal
-import time
 
 import opa
-from harness import (BIN, WORKLOADS, Case, built, compile_to, folded, functions_of, image_of, info,
-                     nameless_frame, need, record, rows, run)
+from harness import (BIN, WORKLOADS, Case, built, compile_to, eventually, folded, functions_of,
+                     image_of, info, nameless_frame, need, record, rows, run)
 from jdks import JAVA_WORKLOADS, all_jdks, lingering
 from profiles import APP, IDLE, LOAD, MAIN, SUM, samples, shop
 
@@ -399,8 +398,7 @@ class Trouble(Bundling):
         os.chmod("slow/objdump", 0o755)
         slow = {**os.environ, "PATH": f"{self.here}/slow:{os.environ['PATH']}"}
         process = self.start("oparchive", "-o", "out.opa", archive, env=slow)
-        while len(os.listdir()) < 3:
-            time.sleep(0.01)
+        eventually(lambda: any(name.startswith("operf-") for name in os.listdir()))
         process.send_signal(signal.SIGTERM)
         self.finish(process, -signal.SIGTERM)
         self.assertCountEqual(os.listdir(), ["slow", archive.name])

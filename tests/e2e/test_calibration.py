@@ -5,9 +5,9 @@ import gzip
 import json
 import math
 import os
+import pathlib
 import re
 import signal
-import time
 
 from harness import eventually, folded, info, need, need_root, need_sampling, rows, run
 from timed import UNSAMPLED, TimedCase, milliseconds, timed_program
@@ -217,8 +217,14 @@ class Starving(TimedCase):
         print(file=operf.stdin, flush=True)
         eventually(lambda: len(list(self.here.glob("*.opa"))) > 1)
         operf.send_signal(signal.SIGSTOP)
-        # The stop itself is what is tested.
-        time.sleep(2)
+        workload = pathlib.Path(f"/proc/{operf.pid}/task/{operf.pid}/children").read_text()
+
+        def busy_ms():
+            return sum(int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+                       for pid in workload.split()) / 1e6
+
+        stopped_ms = busy_ms()
+        eventually(lambda: busy_ms() > stopped_ms + 2000)
         operf.send_signal(signal.SIGCONT)
         charged_ms = int(operf.stdout.readline().split()[-1]) / 1000
         self.finish(operf)

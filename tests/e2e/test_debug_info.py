@@ -1,17 +1,17 @@
 """Names, lines and inlined functions, wherever and however they are stored."""
 
+import contextlib
 import os
 import pathlib
 import random
 import re
 import shutil
 import socket
-import time
 import urllib.request
 
 import opa
-from harness import (WORKLOADS, Case, built, compile_to, folded, functions_of, has_run, image_of,
-                     line_of, nameless_frame, need, record, rows, run, share_of, shares)
+from harness import (WORKLOADS, Case, built, compile_to, eventually, folded, functions_of, has_run,
+                     image_of, line_of, nameless_frame, need, record, rows, run, share_of, shares)
 
 
 class Addr2line(Case):
@@ -194,12 +194,12 @@ class Inlines(Case):
         url = f"http://127.0.0.1:{port}"
         build_id = image_of(self.here / "program").build_id.hex()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        for _ in range(300):
-            try:
-                direct.open(f"{url}/buildid/{build_id}/debuginfo").close()
-                break
-            except OSError:
-                time.sleep(0.1)
+
+        def is_served():
+            with contextlib.suppress(OSError), direct.open(f"{url}/buildid/{build_id}/debuginfo"):
+                return True
+
+        eventually(is_served)
         environment = dict(os.environ, DEBUGINFOD_URLS=url, no_proxy="127.0.0.1",
                            DEBUGINFOD_CACHE_PATH=str(self.here / "cache"))
         self.assertNotIn("container", run("opreport", "-l", archive, env=environment).stdout)

@@ -382,6 +382,7 @@ class BadInput(Case):
 
     def test_changed_bytes_give_a_sound_archive_or_an_error(self):
         chance = random.Random(1)
+        imported_samples = []
         for _ in range(60):
             data = bytearray(self.WHOLE)
             for at in chance.sample(range(8, len(data)), 3):
@@ -389,6 +390,10 @@ class BadInput(Case):
             pathlib.Path("in.data").write_bytes(data)
             if run("opimport", "-o", "out.opa", "in.data", status=None).returncode == 0:
                 run("oparchive", "--verify", "out.opa")
+                imported_samples.append(int(info("out.opa")["samples"]))
+        # Most of the file is samples, and no byte of those is worth a refusal.
+        self.assertGreater(sum(map(bool, imported_samples)), 30)
+        self.assertLess(len(imported_samples), 60)
 
 
 if public := os.environ.get("OPKIT_PERF_DATA"):

@@ -5,11 +5,10 @@ import pathlib
 import resource
 import shutil
 import signal
-import time
 import unittest
 
-from harness import (BIN, NOBODY, Case, built, info, need_root, need_sampling, record, rows, run,
-                     shares)
+from harness import (BIN, NOBODY, Case, built, eventually, info, need_root, need_sampling, record,
+                     rows, run, shares)
 
 CURRENT = pathlib.Path("oprofile_data/samples/current.opa")
 PREVIOUS = CURRENT.with_name("previous.opa")
@@ -141,7 +140,7 @@ class Faults(Recording):
     def test_kill_9_loses_only_the_last_second(self):
         self.start_obedient()
         self.spin(500)
-        time.sleep(2)
+        eventually(lambda: int(info("run.opa")["samples"]) > 450)
         self.assert_partial(450)
         self.spin(100)
         self.recorder.kill()
@@ -154,7 +153,7 @@ class Faults(Recording):
     def test_a_full_disk_stops_the_recording_but_not_the_command(self):
         self.start_obedient()
         self.spin(300)
-        time.sleep(2)
+        eventually(lambda: int(info("run.opa")["samples"]) > 250)
         room = os.path.getsize("run.opa") + 40
         resource.prlimit(self.recorder.pid, resource.RLIMIT_FSIZE, (room, room))
         self.spin(1200)

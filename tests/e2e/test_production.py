@@ -14,8 +14,8 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, ask, built, compile_to, count, folded, has_run, info, need,
-                     need_root, need_sampling, record, rows, run, share_of)
+from harness import (BIN, NOBODY, Case, ask, built, compile_to, count, eventually, folded, has_run,
+                     info, need, need_root, need_sampling, record, rows, run, share_of)
 from jdks import all_jdks, subject
 
 USER_SPACE = "lib-image-exclude:kallsyms,no-vmlinux"
@@ -136,9 +136,9 @@ class Events(Case):
 
     def test_an_event_is_never_swapped(self):
         need_sampling()
+        has_cycles = run(built("can_sample.c"), "cycles", status=None).returncode == 0
         done = run("operf", "-o", "run.opa", "-e", "CPU_CLK_UNHALTED:1000000", "touch", "ran",
-                   status=0 if run("ocount", "-e", "cycles", "true", status=None).returncode == 0
-                   else 2)
+                   status=0 if has_cycles else 2)
         if done.returncode:
             self.assertIn("CPU_CLK_UNHALTED", done.stderr)
             self.assertEqual(os.listdir(), [])
@@ -161,21 +161,25 @@ class Machine(ServerCase):
             self.assertEqual(own & {"steady_work", "other_work"}, {function})
 
     def test_a_jvm_that_was_already_running_and_several_threads(self):
-        jvm = self.serve(*subject("spin", "pause", "shares", "pause"), program=all_jdks()[-1].java)
         need_root()
-        operf = self.start_operf("-o", "run.opa", "-s", "--threads=3", "-F", "4000")
-        ask(jvm)
-        operf.send_signal(signal.SIGINT)
-        self.finish(operf)
+        # A recorder that is kept off the CPU loses samples at this rate, and not evenly.
+        for _ in range(5):
+            jvm = self.serve(*subject("spin", "pause", "shares", "pause"),
+                             program=all_jdks()[-1].java)
+            operf = self.start_operf("-o", "run.opa", "-s", "--threads=3", "-F", "4000")
+            ask(jvm)
+            operf.send_signal(signal.SIGINT)
+            self.finish(operf)
+            if (lost := int(info("run.opa")["lost"])) < 200:
+                break
+        self.assertLess(lost, 200)
         stacks = {stack: n for stack, n in folded("run.opa", f"tgid:{jvm.pid}").items()
                   if "Subject.stir" in stack}
         self.assertGreater(share_of(stacks, lambda s: "JavaMain" in s), 90)
-        # A busy machine loses samples at this rate, and not evenly: they may be anyone's.
-        lost = int(info("run.opa")["lost"])
         for name, ms in (("Subject.seventy", 490), ("Subject.thirty", 210)):
             found = count(stacks, "Subject.shares", name)
             self.assertLess(found, 1.15 * 4 * ms, name)
-            self.assertGreater(found + lost, 0.7 * 4 * ms, name)
+            self.assertGreater(found, 0.7 * 4 * ms, name)
         self.assertIn("rt.safepoints",
                       run("opreport", "--counters", "run.opa", f"tgid:{jvm.pid}").stdout)
 
@@ -223,7 +227,15 @@ class Machine(ServerCase):
     def test_an_idle_cpu_is_not_counted_as_work(self):
         need_root()
         need_sampling()
-        run("operf", "-o", "run.opa", "-s", "--duration=0.3")
+
+        def idle_ticks():
+            return int(pathlib.Path("/proc/stat").read_text().split()[4])
+
+        operf = self.start_operf("-o", "run.opa", "-s")
+        before = idle_ticks()
+        eventually(lambda: idle_ticks() > before + 30)
+        operf.send_signal(signal.SIGINT)
+        self.finish(operf)
         idle = run("opexport", "--format=folded", "run.opa", "tgid:0",
                    "ignore:*softirq*,*irq_event*", status=1)
         self.assertIn("no sample", idle.stderr)

@@ -6,14 +6,15 @@
 #include "format/archive/chunk.h"
 #include "format/archive/columns.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/query/call_tree.h"
-#include "tools/query/code.h"
-#include "tools/query/excerpts.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
-#include "tools/query/profile_load.h"
-#include "tools/query/replay.h"
-#include "tools/query/sources.h"
+#include "tools/query/analysis/call_tree.h"
+#include "tools/query/disasm/code.h"
+#include "tools/query/load/loader.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/load/replay.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/symbolize/excerpts.h"
+#include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 #define MARK "\xf5\xf6\xf7"
 
@@ -70,23 +71,23 @@ static void seal(struct cursor c, struct buffer *file)
 
 static void use_location(struct sources *sources, const struct location *location)
 {
-	struct profile *profile = sources->profile;
+	struct symbolizer *symbolizer = sources->symbolizer;
 	struct image *image = location->image;
 	uint64_t addr;
-	const struct bundled *bundled = image_excerpts(profile, image);
+	const struct bundled *bundled = image_excerpts(symbolizer, image);
 	const struct excerpt_label *label =
 		bundled ? excerpt_find_label(&bundled->excerpt, location->offset) : NULL;
 	fuzz_touch_text(label ? label->name : NULL);
 	if (location->compilation)
 		fuzz_touch(location->compilation->code, (size_t)location->compilation->size);
-	else if (image_binary_address(profile, image, location->offset, &addr) &&
-		 image_code(profile, image, addr, addr + 1))
-		image_symbols(profile, image, addr);
+	else if (image_binary_address(symbolizer, image, location->offset, &addr) &&
+		 image_code(symbolizer, image, addr, addr + 1))
+		image_symbols(symbolizer, image, addr);
 	for (size_t i = 0; i < location->frame_count; i++) {
 		const struct frame *frame = &location->frames[i];
-		fuzz_touch_text(symbol_name(profile, frame->symbol));
-		fuzz_touch_text(symbol_plain_name(profile, frame->symbol));
-		fuzz_touch_text(symbol_qualifier(profile, frame->symbol));
+		fuzz_touch_text(symbol_name(symbolizer, frame->symbol));
+		fuzz_touch_text(symbol_plain_name(symbolizer, frame->symbol));
+		fuzz_touch_text(symbol_qualifier(symbolizer, frame->symbol));
 		struct source *source =
 			frame->at.file ? sources_get(sources, image, frame->at.file) : NULL;
 		if (source && source->attachment)
@@ -94,26 +95,30 @@ static void use_location(struct sources *sources, const struct location *locatio
 	}
 }
 
-static void hear_sample(void *context, const struct replayed_sample *sample)
+static void on_sample(void *context, const struct replayed_sample *sample)
 {
 	const struct profile *profile = context;
 	FUZZ_CHECK(sample->node < profile->nodes.count);
 	fuzz_touch_text(sample->stored->task->thread_name);
 }
 
-static void use(struct profile *profile)
+static void use(struct loaded_profile *loaded)
 {
-	AUTO(sources_deinit) struct sources sources = {.profile = profile};
+	struct profile *profile = &loaded->profile;
+	AUTO(view_deinit) struct view view;
+	view_init(&view, &loaded->symbolizer, TO_INLINED);
+	AUTO(sources_deinit) struct sources sources = {.symbolizer = view.symbolizer};
 	array_for_each(location, &profile->locations)
 		use_location(&sources, *location);
 	AUTO(call_tree_deinit) struct call_tree tree;
-	call_tree_init(&tree, profile, CHARGE_INLINED);
+	call_tree_init(&tree, &view);
 	array_for_each(runtime, &profile->runtimes)
 		array_for_each(series, &runtime->series)
 			series_value_at(series, runtime->last_ns);
 	/* The second reading must find the very same samples. */
-	FUZZ_CHECK(!profile_replay(
-		profile, &(struct replay){.on_sample = hear_sample, .listener.context = profile}));
+	FUZZ_CHECK(!loader_replay(
+		loaded->loader, &view,
+		&(struct replay){.on_sample = on_sample, .listener.context = profile}));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -130,17 +135,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	query.search.notes = &query.notes;
 	struct selection *selection = &query.specification.current;
 	array_push(&selection->texts[TAG_ARCHIVE], fuzz_file_path());
-	struct profile profile = {0};
-	struct error *error = profile_load(&profile, &query, selection,
+	struct loaded_profile loaded = {0};
+	struct error *error = profile_load(&loaded, &query, selection,
 					   NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_CODE |
 						   NEED_PROCESS_NAMES | NEED_REPLAY | NEED_ARCS |
 						   (size % 3 ? NEED_RUNTIMES : 0));
-	if (!error && profile.cells.count) {
+	if (!error && loaded.profile.cells.count) {
 		fuzz_count_result();
-		use(&profile);
+		use(&loaded);
 	}
 	error_destroy(error);
-	profile_deinit(&profile);
+	loaded_profile_deinit(&loaded);
 	specification_deinit(&query.specification);
 	notes_deinit(&query.notes);
 	arena_deinit(&query.arena);

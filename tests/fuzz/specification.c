@@ -1,7 +1,7 @@
 /* A profile specification, a word on each line. Its first word is then judged by it. */
 #include "format/base/text.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/query/names.h"
+#include "tools/query/symbolize/names.h"
 
 static void judge(const struct selection *selection, const char *text)
 {

@@ -1,7 +1,7 @@
 /* Demangling, and the lists that users type. Expected names are c++filt's. */
 #include "format/elf/demangle.h"
 #include "tests/unit/support.h"
-#include "tools/query/names.h"
+#include "tools/query/symbolize/names.h"
 
 static void cxx_and_rust_are_demangled(void **state)
 {

@@ -499,11 +499,11 @@ static struct perf_record random_record(uint64_t *random, uint64_t time_ns, uint
 	return record;
 }
 
-static void threads_change_no_result(void **state)
+static void threads_keep_up_with_changing_mappings(void **state)
 {
 	(void)state;
 	struct rig rigs[2];
-	size_t walked_ahead = 0;
+	size_t by_pool = 0;
 	for (unsigned i = 0; i < COUNT_OF(rigs); i++) {
 		struct rig *rig = &rigs[i];
 		rig_init(rig, kallsyms);
@@ -518,8 +518,8 @@ static void threads_change_no_result(void **state)
 				batch[j] = perf_record_copy(&record);
 			}
 			pipeline_apply_all(&rig->pipeline, batch, COUNT_OF(batch));
-			array_for_each(stack, &rig->pipeline.ahead.stacks)
-				walked_ahead += stack->process != NULL;
+			array_for_each(stack, &rig->pipeline.parallel.stacks)
+				by_pool += stack->process != NULL;
 			for (size_t j = 0; j < COUNT_OF(batch); j++)
 				free(batch[j]);
 		}
@@ -527,7 +527,7 @@ static void threads_change_no_result(void **state)
 	assert_no_error(opa_writer_finish(rigs[0].writer, 0, false));
 	transcript_read(&rigs[0].read, rigs[0].archive.path);
 	assert_samples(&rigs[1], rigs[0].read.lines.items, rigs[0].read.lines.count);
-	assert_true(walked_ahead > 2000);
+	assert_true(by_pool > 2000);
 	for (size_t i = 0; i < COUNT_OF(rigs); i++)
 		rig_deinit(&rigs[i]);
 }
@@ -554,7 +554,7 @@ int main(void)
 		cmocka_unit_test(an_image_that_nothing_maps_is_closed_in_time),
 		cmocka_unit_test(without_an_unwinder_the_kernels_chain_is_used),
 		cmocka_unit_test(bpf_programs_may_come_and_go),
-		cmocka_unit_test(threads_change_no_result),
+		cmocka_unit_test(threads_keep_up_with_changing_mappings),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

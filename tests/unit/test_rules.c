@@ -7,6 +7,7 @@
 #include <link.h>
 
 #include "format/elf/binary.h"
+#include "format/elf/cfi.h"
 #include "format/elf/fde_ranges.h"
 #include "record/unwind/unwind_step.h"
 #include "tests/unit/support.h"

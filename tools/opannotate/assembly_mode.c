@@ -8,16 +8,15 @@
 #include "format/base/output_file.h"
 #include "format/base/text.h"
 #include "format/elf/source_map.h"
-#include "tools/opannotate/places.h"
-#include "tools/query/code.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
-#include "tools/query/objdump.h"
-#include "tools/query/output_tree.h"
-#include "tools/query/profile.h"
-#include "tools/query/sources.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/places.h"
+#include "tools/query/disasm/code.h"
+#include "tools/query/disasm/objdump.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 enum {
 	/* As in OProfile: more functions than this are listed by address, in few runs of objdump.
@@ -71,14 +70,15 @@ static bool is_listed(const struct annotator *annotator, size_t symbol_row)
 
 static void collect_addresses(struct image_listing *listing)
 {
-	struct profile *profile = listing->annotator->profile;
+	const struct profile *profile = listing->annotator->profile;
 	const struct tally *places = &listing->places->self;
 	for (uint32_t row = 0; row < places->keys.count; row++) {
 		const struct location *location = profile->locations.items[places->keys.items[row]];
 		uint64_t elf_addr = location->offset;
 		if (location->image == listing->image &&
 		    (location->compilation ||
-		     image_binary_address(profile, listing->image, location->offset, &elf_addr)))
+		     image_binary_address(listing->annotator->symbolizer, listing->image,
+					  location->offset, &elf_addr)))
 			array_push(&listing->addresses,
 				   (struct sampled_address){elf_addr, location, row});
 	}
@@ -126,7 +126,7 @@ static void add_compilations(struct image_listing *listing, const struct symbol 
 				   (struct piece){code->start, code->start + code->size,
 						  code->start, symbol_row, code, NULL});
 		else
-			notes_add(listing->annotator->profile->search.notes,
+			notes_add(listing->annotator->symbolizer->notes,
 				  "note: some samples in %s are not listed: the archive has no "
 				  "machine code for interpreted methods, the JVM's stubs, or code "
 				  "whose runtime gave only a name",
@@ -157,15 +157,15 @@ static void collect_pieces(struct image_listing *listing)
 			add_compilations(listing, symbol, row);
 		else if (!symbol->size && listing->image->stored.kind != OPA_IMAGE_JIT)
 			add_loose_pieces(listing, row);
-		else if (image_binary_address(annotator->profile, listing->image, symbol->start,
+		else if (image_binary_address(annotator->symbolizer, listing->image, symbol->start,
 					      &start))
 			array_push(&listing->code.pieces,
 				   (struct piece){start, start + symbol->size, symbol->start, row,
 						  NULL, NULL});
 	}
 	bool is_jit = listing->image->stored.kind == OPA_IMAGE_JIT;
-	if (!piece_reader_find_files(&listing->code, annotator->profile))
-		notes_add(annotator->profile->search.notes,
+	if (!piece_reader_find_files(&listing->code, annotator->symbolizer))
+		notes_add(annotator->symbolizer->notes,
 			  "note: some samples in %s are not listed: their code is not in "
 			  "the archive or on this machine",
 			  listing->image->stored.path);
@@ -177,13 +177,13 @@ static void collect_pieces(struct image_listing *listing)
 
 static const char *keep(const struct image_listing *listing, char *text)
 {
-	return arena_take(&listing->annotator->profile->arena, text);
+	return arena_take(&listing->annotator->symbolizer->arena, text);
 }
 
 static void add_source_line(struct image_listing *listing, uint64_t offset, struct listing *lines)
 {
 	struct annotator *annotator = listing->annotator;
-	image_find_sources(annotator->profile, listing->image, offset, &listing->frames);
+	image_find_sources(annotator->symbolizer, listing->image, offset, &listing->frames);
 	struct source_position at =
 		listing->frames.count ? listing->frames.items[0].at : (struct source_position){0};
 	struct source_position last = listing->last_position;
@@ -204,7 +204,7 @@ static void add_source_line(struct image_listing *listing, uint64_t offset, stru
 static struct cost *summed(const struct image_listing *listing, const struct tally *tally,
 			   size_t first, size_t end)
 {
-	struct cost *sums = first < end ? arena_zeroed(&listing->annotator->profile->arena,
+	struct cost *sums = first < end ? arena_zeroed(&listing->annotator->symbolizer->arena,
 						       tally->width * sizeof(*sums))
 					: NULL;
 	for (size_t i = first; i < end; i++)
@@ -280,7 +280,7 @@ static struct error *print_piece(struct image_listing *listing, const struct pie
 	print_headings(listing);
 	struct symbol *symbol = symbol_in_row(annotator, piece->symbol_row);
 	AUTO_FREE char *name = text_printable(
-		*symbol->raw_name ? symbol->raw_name : symbol_name(annotator->profile, symbol));
+		*symbol->raw_name ? symbol->raw_name : symbol_name(annotator->symbolizer, symbol));
 	const struct compilation *jit = piece->compilation;
 	int digits = jit || piece->file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 16 : 8;
 	struct listed_line label =
@@ -315,11 +315,11 @@ static struct error *print_image(struct annotator *annotator, const struct place
 	const struct opa_image *stored = &image->stored;
 	if (stored->kind == OPA_IMAGE_UNSAMPLED)
 		return NULL;
-	if (stored->kind != OPA_IMAGE_JIT && !image_binary(annotator->profile, image)) {
+	if (stored->kind != OPA_IMAGE_JIT && !image_binary(annotator->symbolizer, image)) {
 		const char *cure = stored->kind == OPA_IMAGE_KERNEL
 					   ? "--vmlinux=FILE gives it"
 					   : "it is not in the archive or on this machine";
-		notes_add(annotator->profile->search.notes,
+		notes_add(annotator->symbolizer->notes,
 			  "note: %s is skipped for want of its code: %s", stored->path, cure);
 		return NULL;
 	}
@@ -342,7 +342,7 @@ static struct error *print_image(struct annotator *annotator, const struct place
 	AUTO_FREE char *path = mem_printf("%s%s%s.asm", stored->path, *build ? "." : "", build);
 	AUTO(tree_file_deinit) struct tree_file file = {0};
 	TRY(tree_file_create(&file, &annotator->tree, path));
-	output_file_copy_of(&file.output, image_original(annotator->profile, image));
+	output_file_copy_of(&file.output, image_original(annotator->symbolizer, image));
 	annotator->file = &file.output;
 	annotator->last_copied = NULL;
 	annotator->out = file.output.stream;
@@ -362,7 +362,7 @@ static int hottest_image_first(const void *left, const void *right, void *contex
 struct error *assembly_mode_print(struct annotator *annotator)
 {
 	AUTO(places_deinit) struct places places;
-	places_init(&places, annotator->profile, find_address, NULL);
+	places_init(&places, annotator->view, find_address, NULL);
 	AUTO(tally_deinit) struct tally images = {.width = annotator->width};
 	AUTO(id_list_deinit) struct id_list order = {0};
 	for (size_t row = 0; row < annotator->symbols.keys.count; row++)

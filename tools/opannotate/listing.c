@@ -6,8 +6,8 @@
 #include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
+#include "tools/query/output/layout.h"
+#include "tools/query/symbolize/names.h"
 
 #define BANNER_START "/* \n * Command line: "
 #define HOT_PERCENT 5.0
@@ -36,8 +36,9 @@ static bool is_annotation(const char *path)
 }
 
 void annotator_init(struct annotator *annotator, const struct annotate_options *options,
-		    struct profile *profile)
+		    const struct view *view)
 {
+	const struct profile *profile = view->profile;
 	const char *no_colour = getenv("NO_COLOR");
 	const char *terminal = getenv("TERM");
 	bool is_terminal = !options->output_directory && isatty(STDOUT_FILENO);
@@ -46,9 +47,11 @@ void annotator_init(struct annotator *annotator, const struct annotate_options *
 	*annotator = (struct annotator){
 		.options = options,
 		.profile = profile,
-		.sources = {.profile = profile},
+		.symbolizer = view->symbolizer,
+		.view = view,
+		.sources = {.symbolizer = view->symbolizer},
 		.width = profile->classes.count,
-		.totals = profile_totals(profile),
+		.totals = view->totals,
 		.symbols.width = profile->classes.count,
 		.tree = {options->output_directory, "annotation", is_annotation},
 		.out = stdout,
@@ -57,7 +60,7 @@ void annotator_init(struct annotator *annotator, const struct annotate_options *
 				      ? suits_colour
 				      : options->colouring == COLOUR_ALWAYS,
 	};
-	array_for_each(cell, &profile->cells)
+	array_for_each(cell, &view->cells)
 		tally_add_cell(&annotator->symbols, cell_leaf(profile, cell)->symbol->number,
 			       profile, cell);
 }
@@ -86,7 +89,7 @@ bool annotator_read_source(struct annotator *annotator, struct source *source)
 
 static const char *finish_text(const struct annotator *annotator, const struct buffer *text)
 {
-	return arena_copy(&annotator->profile->arena, text->items, text->count);
+	return arena_copy(&annotator->symbolizer->arena, text->items, text->count);
 }
 
 const char *listing_costs_text(const struct annotator *annotator, const struct cost *costs)
@@ -104,7 +107,7 @@ const char *listing_costs_text(const struct annotator *annotator, const struct c
 const char *listing_totals_comment(const struct annotator *annotator, const uint32_t *rows,
 				   size_t count)
 {
-	struct profile *profile = annotator->profile;
+	const struct profile *profile = annotator->profile;
 	AUTO(buffer_deinit) struct buffer text = {0};
 	AUTO_FREE struct cost *sums = mem_zeroed(annotator->width, sizeof(*sums));
 	buffer_put_text(&text, "/* ");
@@ -114,7 +117,7 @@ const char *listing_totals_comment(const struct annotator *annotator, const uint
 		buffer_put_text(
 			&text,
 			symbol_name(
-				profile,
+				annotator->symbolizer,
 				profile->symbols.items[annotator->symbols.keys.items[rows[i]]]));
 		buffer_put_text(&text, " ");
 		if (count > 1) {

@@ -6,14 +6,18 @@
 
 #include "format/base/output_file.h"
 #include "tools/opannotate/options.h"
-#include "tools/query/output_tree.h"
-#include "tools/query/profile.h"
-#include "tools/query/sources.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 struct annotator {
 	const struct annotate_options *options;
-	struct profile *profile;
+	const struct profile *profile;
+	struct symbolizer *symbolizer;
+	const struct view *view;
 	struct sources sources;
 	size_t width;
 	const struct cost *totals;
@@ -26,7 +30,7 @@ struct annotator {
 };
 
 void annotator_init(struct annotator *annotator, const struct annotate_options *options,
-		    struct profile *profile);
+		    const struct view *view);
 void annotator_deinit(struct annotator *annotator);
 
 /* As source_read(), but it also says at once which file is missing. */

@@ -2,26 +2,28 @@
 #include "tools/opannotate/listing.h"
 #include "tools/opannotate/options.h"
 #include "tools/opannotate/source_mode.h"
-#include "tools/query/classes.h"
-#include "tools/query/filters.h"
-#include "tools/query/options.h"
-#include "tools/query/output_tree.h"
-#include "tools/query/profile.h"
-#include "tools/query/profile_load.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/spec/options.h"
 
 static struct error *run(const struct annotate_options *options)
 {
 	struct query *query = options->query;
-	AUTO(profile_deinit) struct profile profile = {0};
+	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
 	unsigned needs = NEED_SYMBOLS | NEED_STACKS | (options->assembly ? NEED_CODE : 0U) |
 			 (options->source ? NEED_SOURCES | NEED_FEWER_SOURCES : 0U);
-	TRY(profile_load(&profile, query, &query->specification.current, needs));
-	TRY(classes_check_one_axis(&profile));
-	filter_by_leaf(&profile, CHARGE_CONTAINER);
+	TRY(profile_load(&loaded, query, &query->specification.current, needs));
+	TRY(classes_check_one_axis(&loaded.profile));
+	AUTO(view_deinit) struct view view;
+	view_init_filtered(&view, &loaded.symbolizer, TO_CONTAINER);
 	if (options->output_directory)
 		TRY(output_tree_prepare(options->output_directory));
 	AUTO(annotator_deinit) struct annotator annotator;
-	annotator_init(&annotator, options, &profile);
+	annotator_init(&annotator, options, &view);
 	TRY((options->assembly ? assembly_mode_print : source_mode_print)(&annotator));
 	listing_print_unsampled(&annotator);
 	return NULL;

@@ -4,7 +4,6 @@ commands += executable(
   'listing.c',
   'main.c',
   'options.c',
-  'places.c',
   'source_mode.c',
   dependencies: query,
   install: true,

@@ -1,8 +1,10 @@
 #include "tools/opannotate/options.h"
 
+#include <stdio.h>
+
 #include "format/base/command_line.h"
 #include "format/base/text.h"
-#include "tools/query/selection.h"
+#include "tools/query/spec/selection.h"
 
 enum {
 	OPTION_INCLUDE_FILE = OPTION_TOOL,
@@ -80,12 +82,18 @@ static struct error *apply(void *settings, int key, const char *value)
 	return NULL;
 }
 
+/* In OProfile's words. */
+static void announce_directory(const char *directory)
+{
+	fprintf(stderr, "Using %s/samples/ for session-dir\n", directory);
+}
+
 struct error *annotate_options_parse(struct annotate_options *options, struct query *query,
 				     char **argv)
 {
 	options->query = query;
 	options->command_line = query_command_line(query, command.name, argv);
-	query->directory_announcement = "/samples/ for session-dir";
+	query->announce_directory = announce_directory;
 	TRY(query_parse(query, &command, (struct option_group){specs, apply, options},
 			WITH_SYMBOL_OPTIONS | WITH_SOURCE_OPTIONS, argv));
 	if (query->is_answered)

@@ -1,7 +1,7 @@
 #ifndef OPKIT_OPANNOTATE_OPTIONS_H
 #define OPKIT_OPANNOTATE_OPTIONS_H
 
-#include "tools/query/options.h"
+#include "tools/query/spec/options.h"
 
 enum colouring {
 	COLOUR_AUTO,

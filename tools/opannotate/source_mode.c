@@ -8,14 +8,13 @@
 #include "format/base/text.h"
 #include "format/elf/source_map.h"
 #include "tools/opannotate/options.h"
-#include "tools/opannotate/places.h"
-#include "tools/query/layout.h"
-#include "tools/query/naming.h"
-#include "tools/query/output_tree.h"
-#include "tools/query/profile.h"
-#include "tools/query/selection.h"
-#include "tools/query/sources.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/places.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/spec/selection.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 /* Something to show at a line: a row of the places, or of the annotator's symbols. */
 struct mark {
@@ -69,7 +68,7 @@ static int compare_marks(const void *left, const void *right)
 static void add_up(struct source_mode *mode)
 {
 	struct annotator *annotator = mode->annotator;
-	places_init(&mode->places, annotator->profile, find_line, annotator);
+	places_init(&mode->places, annotator->view, find_line, annotator);
 	for (uint32_t row = 0; row < mode->places.self.keys.count; row++) {
 		uint64_t key = mode->places.self.keys.items[row];
 		array_push(&mode->costs, (struct mark){key, row});
@@ -79,8 +78,8 @@ static void add_up(struct source_mode *mode)
 		struct symbol *symbol =
 			annotator->profile->symbols.items[annotator->symbols.keys.items[row]];
 		uint64_t key;
-		if (line_key(annotator, symbol->image, symbol_position(annotator->profile, symbol),
-			     &key))
+		if (line_key(annotator, symbol->image,
+			     symbol_position(annotator->symbolizer, symbol), &key))
 			array_push(&mode->function_starts, (struct mark){key, row});
 	}
 	array_sort(&mode->costs, compare_marks);
@@ -190,7 +189,7 @@ static void print_lines(const struct source_mode *mode, const struct source *sou
 		uint64_t number =
 			next_line(costs) < next_line(starts) ? next_line(costs) : next_line(starts);
 		const char *text = arena_take(
-			&annotator->profile->arena,
+			&annotator->symbolizer->arena,
 			mem_printf("<line %" PRIu64 ", past the end of this file>", number));
 		list_line(mode, listed_text(text), number, &costs, &starts, &listing);
 	}
@@ -240,18 +239,18 @@ static void note_samples_without_lines(const struct annotator *annotator)
 {
 	const struct profile *profile = annotator->profile;
 	uint64_t all = 0, without = 0;
-	array_for_each(cell, &profile->cells) {
+	array_for_each(cell, &annotator->view->cells) {
 		if (cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED)
 			continue;
 		all += cell->cost.samples;
 		without += cell_leaf(profile, cell)->frames[0].at.file ? 0 : cell->cost.samples;
 	}
 	if (without && without == all)
-		notes_add(profile->search.notes,
+		notes_add(annotator->symbolizer->notes,
 			  "warning: no debug information was found for any sample; compile "
 			  "with -g, install the debug files, or use --assembly");
 	else if (without)
-		notes_add(profile->search.notes,
+		notes_add(annotator->symbolizer->notes,
 			  "note: %" PRIu64 " of %" PRIu64 " samples are in code with no line "
 			  "information, and in no file's total",
 			  without, all);

@@ -14,8 +14,8 @@
 #include "format/elf/excerpt.h"
 #include "tools/oparchive/packer.h"
 #include "tools/oparchive/whole_files.h"
-#include "tools/query/excerpts.h"
-#include "tools/query/output_tree.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/symbolize/excerpts.h"
 
 struct extraction {
 	const char *bundle, *directory;

@@ -4,7 +4,7 @@
 #include "tools/oparchive/inspect.h"
 #include "tools/oparchive/options.h"
 #include "tools/oparchive/pack.h"
-#include "tools/query/options.h"
+#include "tools/query/spec/options.h"
 
 static int take_each_file(const struct archive_options *options)
 {

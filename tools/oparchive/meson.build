@@ -1,6 +1,6 @@
 commands += executable(
   'oparchive',
-  'cutter.c',
+  'elf_minimizer.c',
   'extract.c',
   'inspect.c',
   'main.c',

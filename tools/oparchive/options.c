@@ -1,9 +1,10 @@
 #include "tools/oparchive/options.h"
 
+#include <stdio.h>
+
 #include "format/archive/session.h"
 #include "format/base/command_line.h"
-#include "format/base/text.h"
-#include "tools/query/selection.h"
+#include "tools/query/spec/selection.h"
 
 enum {
 	OPTION_INFO = OPTION_TOOL,
@@ -86,11 +87,17 @@ static struct error *check_packing(const struct archive_options *options)
 	return query_refuse_differential(options->query);
 }
 
+/* In OProfile's words. */
+static void announce_directory(const char *directory)
+{
+	fprintf(stderr, "Using %s/samples/ for session-dir\n", directory);
+}
+
 struct error *archive_options_parse(struct archive_options *options, struct query *query,
 				    char **argv)
 {
 	options->query = query;
-	query->directory_announcement = "/samples/ for session-dir";
+	query->announce_directory = announce_directory;
 	TRY(query_parse_options(query, &command, (struct option_group){specs, apply, options},
 				WITH_SOURCE_OPTIONS | WITH_REDACT_OPTION | WITH_COMMAND_OPTION,
 				argv, &options->words));

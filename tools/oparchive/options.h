@@ -1,7 +1,7 @@
 #ifndef OPKIT_OPARCHIVE_OPTIONS_H
 #define OPKIT_OPARCHIVE_OPTIONS_H
 
-#include "tools/query/options.h"
+#include "tools/query/spec/options.h"
 
 enum action {
 	ACTION_PACK,

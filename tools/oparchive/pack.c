@@ -10,26 +10,26 @@
 #include "format/base/map.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
-#include "tools/oparchive/cutter.h"
+#include "tools/oparchive/elf_minimizer.h"
 #include "tools/oparchive/packer.h"
 #include "tools/oparchive/rewriter.h"
 #include "tools/oparchive/whole_files.h"
-#include "tools/query/naming.h"
-#include "tools/query/options.h"
-#include "tools/query/output_tree.h"
-#include "tools/query/profile.h"
-#include "tools/query/profile_load.h"
-#include "tools/query/selection.h"
-#include "tools/query/sources.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/spec/options.h"
+#include "tools/query/spec/selection.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 static void pack_excerpts_and_sources(struct packer *packer)
 {
 	array_for_each(image, &packer->profile->images) {
 		if (!packer->touched[(*image)->number].count)
 			continue;
-		image_binary(packer->profile, *image);
-		packer->original = image_original(packer->profile, *image);
-		cutter_pack_image(packer, *image);
+		image_binary(packer->symbolizer, *image);
+		packer->original = image_original(packer->symbolizer, *image);
+		elf_minimizer_pack(packer, *image);
 	}
 	if (!packer->options->no_source)
 		packer_attach_sources(packer);
@@ -70,7 +70,7 @@ static struct error *write_bundle(struct packer *packer, const struct whole_file
 	TRY(write_contents(packer, files, &output));
 	TRY(output_commit(&output));
 	if (output.notice)
-		notes_add(&packer->profile->query->notes, "%s", output.notice);
+		notes_add(packer->symbolizer->notes, "%s", output.notice);
 	return NULL;
 }
 
@@ -121,14 +121,14 @@ static struct error *write_tree(struct packer *packer, const struct whole_files 
 static struct error *pack_selection(const struct archive_options *options,
 				    const struct selection *selection, const char *session)
 {
-	AUTO(profile_deinit) struct profile profile = {0};
-	TRY(profile_load(&profile, options->query, selection,
+	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
+	TRY(profile_load(&loaded, options->query, selection,
 			 NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_REPLAY | NEED_ARCS |
 				 (options->no_code ? 0U : NEED_CODE)));
 	if (options->with_binaries || options->is_tree)
-		TRY(attachments_check_unpacking(&profile.attachments));
+		TRY(attachments_check_unpacking(&loaded.symbolizer.attachments));
 	AUTO(packer_deinit) struct packer packer;
-	packer_init(&packer, options, &profile);
+	packer_init(&packer, options, &loaded);
 	AUTO(whole_files_deinit) struct whole_files files = {0};
 	if (options->with_binaries || options->is_tree || options->lists_files)
 		whole_files_find(&files, &packer);

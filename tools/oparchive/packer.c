@@ -5,12 +5,14 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "format/archive/writer.h"
 #include "format/base/buffer.h"
 #include "format/base/file_kind.h"
 #include "format/base/notes.h"
 #include "format/base/progress.h"
 #include "format/base/text.h"
-#include "tools/query/sharing.h"
+#include "tools/query/model/imported_arcs.h"
+#include "tools/query/output/sharing.h"
 
 enum {
 	USES_IN_ATTACHMENT = 1024
@@ -35,7 +37,7 @@ static void find_touched(struct packer *packer)
 		}
 		touches[cell_leaf(profile, cell)->number] |= AS_LEAF;
 	}
-	array_for_each(arc, &profile->arcs) {
+	array_for_each(arc, imported_arcs_of(profile)) {
 		touches[arc->caller->number] |= AS_CALLER;
 		touches[arc->callee->number] |= AS_CALLER;
 	}
@@ -49,13 +51,15 @@ static void find_touched(struct packer *packer)
 }
 
 void packer_init(struct packer *packer, const struct archive_options *options,
-		 struct profile *profile)
+		 struct loaded_profile *loaded)
 {
 	struct redactor *redactor = options->query->redactor;
-	*packer = (struct packer){options, profile, redactor, .sources.profile = profile};
+	*packer = (struct packer){
+		options,        &loaded->profile, &loaded->symbolizer,
+		loaded->loader, redactor,         .sources.symbolizer = &loaded->symbolizer};
 	find_touched(packer);
 	if (redactor)
-		sharing_learn(redactor, profile);
+		sharing_learn(redactor, packer->profile);
 }
 
 void packer_deinit(struct packer *packer)
@@ -165,7 +169,7 @@ void packer_attach_sources(struct packer *packer)
 			example = source->path;
 		}
 	}
-	struct notes *notes = packer->profile->search.notes;
+	struct notes *notes = packer->symbolizer->notes;
 	if (missing)
 		notes_add(notes,
 			  "note: %zu of %zu source files were not found, such as %s (see "

@@ -3,12 +3,13 @@
 #define OPKIT_OPARCHIVE_PACKER_H
 
 #include "format/archive/types.h"
-#include "format/archive/writer.h"
 #include "format/base/map.h"
 #include "tools/oparchive/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/redactor.h"
-#include "tools/query/sources.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/spec/redactor.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 struct touched_location {
 	const struct location *location;
@@ -25,7 +26,9 @@ struct use_list {
 
 struct packer {
 	const struct archive_options *options;
-	struct profile *profile;
+	const struct profile *profile;
+	struct symbolizer *symbolizer;
+	struct loader *loader;
 	struct redactor *redactor;         /* NULL unless asked for */
 	struct touched_locations *touched; /* by image: what is on the selected stacks */
 	struct sources sources;
@@ -36,7 +39,7 @@ struct packer {
 };
 
 void packer_init(struct packer *packer, const struct archive_options *options,
-		 struct profile *profile);
+		 struct loaded_profile *loaded);
 void packer_deinit(struct packer *packer);
 
 /* How the bundle spells a file of the image's source positions, which may be NULL. */

@@ -5,13 +5,17 @@
 #include "format/archive/writer.h"
 #include "format/base/map.h"
 #include "tools/oparchive/stored_frames.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/redactor.h"
-#include "tools/query/replay.h"
-#include "tools/query/selection.h"
-#include "tools/query/sharing.h"
-#include "tools/query/spans.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/load/loader.h"
+#include "tools/query/load/replay.h"
+#include "tools/query/model/imported_arcs.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/output/sharing.h"
+#include "tools/query/spec/options.h"
+#include "tools/query/spec/redactor.h"
+#include "tools/query/spec/selection.h"
+#include "tools/query/spec/spans.h"
 
 struct rewriter {
 	struct packer *packer;
@@ -26,8 +30,6 @@ struct rewriter {
 	struct opa_recording recording;
 	uint64_t duration_ns;
 
-	uint64_t segment;
-	ARRAY(struct opa_task) tasks;
 	ARRAY(struct opa_frame *) stack;
 };
 
@@ -35,7 +37,6 @@ static void rewriter_deinit(struct rewriter *rewriter)
 {
 	stored_frames_deinit(&rewriter->stored);
 	interner_deinit(&rewriter->early_remarks);
-	array_deinit(&rewriter->tasks);
 	array_deinit(&rewriter->stack);
 }
 
@@ -47,7 +48,7 @@ static struct error *begin_recording(struct rewriter *rewriter)
 	opa_writer_destroy(packer->writer);
 	packer->writer = NULL;
 	rewriter->recording =
-		sharing_recording(packer->profile->query, &rewriter->input->recording);
+		sharing_recording(packer->options->query, &rewriter->input->recording);
 	TRY(opa_writer_create(rewriter->output->fd, rewriter->output->path, &rewriter->recording,
 			      &packer->writer));
 	rewriter->is_begun = true;
@@ -74,7 +75,8 @@ static void finish_recording(struct rewriter *rewriter)
 {
 	const struct opa_recording_summary *input = rewriter->input;
 	const struct profile *profile = rewriter->packer->profile;
-	const struct selection *selection = &profile->query->specification.current;
+	const struct selection *selection =
+		&rewriter->packer->options->query->specification.current;
 	AUTO(span_list_deinit) struct span_list covered = {0};
 	AUTO(span_list_deinit) struct span_list gaps = {0};
 	spans_add_covered(&covered, input, selection);
@@ -148,14 +150,14 @@ static void drop_call_counts(struct rewriter *rewriter, struct opa_reading *read
 		return;
 	rewriter->has_dropped_calls = true;
 	add_remark(rewriter, remark);
-	notes_add(&rewriter->packer->profile->query->notes, "note: %s", remark);
+	notes_add(rewriter->packer->symbolizer->notes, "note: %s", remark);
 }
 
 static void take_reading(void *context, const struct opa_reading *reading)
 {
 	struct rewriter *rewriter = context;
 	struct opa_reading copy = *reading;
-	if (copy.call_count && !keeps_call_counts(rewriter->packer->profile->query)) {
+	if (copy.call_count && !keeps_call_counts(rewriter->packer->options->query)) {
 		drop_call_counts(rewriter, &copy);
 		if (!copy.counter_count)
 			return;
@@ -166,13 +168,10 @@ static void take_reading(void *context, const struct opa_reading *reading)
 		opa_writer_add_reading(writer, &copy);
 }
 
-static struct opa_task *task_of(struct rewriter *rewriter, uint64_t segment,
-				const struct opa_task *task, const struct image *application)
+static struct opa_task *task_of(struct rewriter *rewriter, const struct replayed_sample *replayed)
 {
-	if (segment != rewriter->segment)
-		rewriter->tasks.count = 0;
-	rewriter->segment = segment;
-	struct opa_task *copy = array_slot(&rewriter->tasks, task->slot.number);
+	const struct opa_task *task = replayed->stored->task;
+	struct opa_task *copy = task_memo_get(replayed->memo, sizeof(*copy));
 	struct redactor *redactor = rewriter->packer->redactor;
 	if (!copy->application)
 		*copy = (struct opa_task){
@@ -181,7 +180,7 @@ static struct opa_task *task_of(struct rewriter *rewriter, uint64_t segment,
 			.runtime = task->runtime,
 			.process_name = redact_words(redactor, task->process_name),
 			.thread_name = redact_words(redactor, task->thread_name),
-			.application = stored_image(&rewriter->stored, application)};
+			.application = stored_image(&rewriter->stored, replayed->application)};
 	return copy;
 }
 
@@ -198,22 +197,22 @@ static void take_sample(void *context, const struct replayed_sample *replayed)
 		array_push(&rewriter->stack, frame);
 	}
 	struct opa_sample sample = *replayed->stored;
-	sample.task = task_of(rewriter, replayed->segment, sample.task, replayed->application);
+	sample.task = task_of(rewriter, replayed);
 	opa_writer_add_sample(writer, &sample, nodes[replayed->node].unwind_status,
 			      rewriter->stack.items, rewriter->stack.count);
 }
 
-static void take_arc(void *context, const struct replayed_arc *replayed)
+static void take_arc(void *context, const struct replayed_sample *replayed,
+		     const struct imported_arc *imported)
 {
 	struct rewriter *rewriter = context;
 	struct opa_writer *writer = writer_of(rewriter);
 	if (!writer)
 		return;
-	struct opa_arc arc = *replayed->stored;
-	arc.sample.task =
-		task_of(rewriter, replayed->segment, arc.sample.task, replayed->application);
-	arc.caller = stored_frame(&rewriter->stored, replayed->caller);
-	arc.callee = stored_frame(&rewriter->stored, replayed->callee);
+	struct opa_arc arc = {.sample = *replayed->stored, .count = imported->cost.samples};
+	arc.sample.task = task_of(rewriter, replayed);
+	arc.caller = stored_frame(&rewriter->stored, imported->caller);
+	arc.callee = stored_frame(&rewriter->stored, imported->callee);
 	opa_writer_add_arc(writer, &arc);
 }
 
@@ -237,7 +236,9 @@ struct error *rewrite_samples(struct packer *packer, const struct output *output
 		.on_archive_end = end_archive,
 		.on_arc = take_arc,
 	};
-	struct error *error = profile_replay(packer->profile, &replay);
+	AUTO(view_deinit) struct view view;
+	view_init(&view, packer->symbolizer, TO_INLINED);
+	struct error *error = loader_replay(packer->loader, &view, &replay);
 	*last_duration_ns_ret = rewriter.duration_ns;
 	if (!rewriter.error)
 		return error;

@@ -1,7 +1,7 @@
 #include "tools/oparchive/stored_frames.h"
 
-#include "tools/query/naming.h"
-#include "tools/query/redactor.h"
+#include "tools/query/spec/redactor.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 void stored_frames_deinit(struct stored_frames *stored)
 {
@@ -40,7 +40,7 @@ static struct opa_function *function_of(struct stored_frames *stored,
 	function = arena_zeroed(&stored->arena, sizeof(*function));
 	function->image = stored_image(stored, location->image);
 	function->name = redact_name(stored->packer->redactor, symbol->raw_name);
-	function->folded = symbol_folded_names(stored->packer->profile, location->symbol);
+	function->folded = symbol_folded_names(stored->packer->symbolizer, location->symbol);
 	function->start = jit ? jit->start : symbol->start;
 	function->size = jit ? jit->size : symbol->size;
 	if (jit) {

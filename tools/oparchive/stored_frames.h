@@ -5,7 +5,7 @@
 #include "format/archive/types.h"
 #include "format/base/map.h"
 #include "tools/oparchive/packer.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
 
 /* Set the first member, and zero the rest. */
 struct stored_frames {

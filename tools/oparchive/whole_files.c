@@ -12,10 +12,10 @@
 #include "format/base/text.h"
 #include "format/elf/binary.h"
 #include "format/elf/source_map.h"
-#include "tools/query/excerpts.h"
-#include "tools/query/naming.h"
-#include "tools/query/output_tree.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/output_tree.h"
+#include "tools/query/symbolize/excerpts.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 void whole_files_deinit(struct whole_files *files)
 {
@@ -56,9 +56,9 @@ static const char *debug_file_place(struct arena *arena, const struct binary *bi
 				     link ? path_base_name(link) : name, link ? "" : ".debug"));
 }
 
-static void add_local(struct whole_files *files, struct profile *profile, struct image *image)
+static void add_local(struct whole_files *files, struct symbolizer *symbolizer, struct image *image)
 {
-	struct binary *binary = image_local_binary(profile, image);
+	struct binary *binary = image_local_binary(symbolizer, image);
 	if (!binary)
 		return;
 	const struct opa_image *stored = &image->stored;
@@ -71,9 +71,9 @@ static void add_local(struct whole_files *files, struct profile *profile, struct
 	if (debug_file)
 		add(files, (struct whole_file){
 				   OPA_ROLE_DEBUG_FILE,
-				   {stored->identity, debug_file_place(&profile->arena, binary)},
+				   {stored->identity, debug_file_place(&symbolizer->arena, binary)},
 				   .file = debug_file});
-	const struct source_map *map = image_source_map(profile, image);
+	const struct source_map *map = image_source_map(symbolizer, image);
 	const struct elf_file *shared = map ? source_map_shared_file(map) : NULL;
 	if (shared)
 		add_user(add(files, (struct whole_file){OPA_ROLE_DEBUG_FILE,
@@ -82,13 +82,13 @@ static void add_local(struct whole_files *files, struct profile *profile, struct
 			 image);
 }
 
-static void add_attached(struct whole_files *files, const struct profile *profile,
+static void add_attached(struct whole_files *files, struct symbolizer *symbolizer,
 			 const struct image *image)
 {
 	for (enum opa_role role = OPA_ROLE_IMAGE; role <= OPA_ROLE_DEBUG_FILE; role++) {
 		const struct identity *identity = &image->stored.identity;
 		struct attachment_list found =
-			attachments_find(&profile->attachments, role, identity, NULL);
+			attachments_find(&symbolizer->attachments, role, identity, NULL);
 		array_for_each(attachment, &found) {
 			const struct opa_attachment *stored = &(*attachment)->stored;
 			bool is_own = attachment_is_of(*attachment, identity);
@@ -106,13 +106,14 @@ static void add_attached(struct whole_files *files, const struct profile *profil
 }
 
 /* An image that has not even an excerpt gets the warning that every tool gives. */
-static void note_if_only_excerpt(struct profile *profile, struct image *image)
+static void note_if_only_excerpt(struct symbolizer *symbolizer, struct image *image)
 {
-	if (image->stored.kind == OPA_IMAGE_FILE && image_is_bundled(profile, image) &&
-	    !image_local_binary(profile, image) &&
-	    !attachments_find(&profile->attachments, OPA_ROLE_IMAGE, &image->stored.identity, NULL)
+	if (image->stored.kind == OPA_IMAGE_FILE && image_is_bundled(symbolizer, image) &&
+	    !image_local_binary(symbolizer, image) &&
+	    !attachments_find(&symbolizer->attachments, OPA_ROLE_IMAGE, &image->stored.identity,
+			      NULL)
 		     .count)
-		notes_add(profile->search.notes,
+		notes_add(symbolizer->notes,
 			  "warning: %s could not be found, so only its sampled part is packed "
 			  "(see --image-path)",
 			  image->stored.path);
@@ -123,10 +124,10 @@ void whole_files_find(struct whole_files *files, const struct packer *packer)
 	array_for_each(image, &packer->profile->images) {
 		if (!packer->touched[(*image)->number].count || (*image)->stored.contents_size)
 			continue;
-		add_local(files, packer->profile, *image);
-		add_attached(files, packer->profile, *image);
+		add_local(files, packer->symbolizer, *image);
+		add_attached(files, packer->symbolizer, *image);
 		if (!packer->options->lists_files)
-			note_if_only_excerpt(packer->profile, *image);
+			note_if_only_excerpt(packer->symbolizer, *image);
 	}
 }
 

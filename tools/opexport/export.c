@@ -1,18 +1,20 @@
 #include "tools/opexport/export.h"
 
-#include "tools/query/names.h"
+#include "tools/query/symbolize/names.h"
 
 /* Tools would add up two functions of one name, and show a call between them as a recursion. */
-void export_job_init(struct export_job *job, struct profile *profile, enum charging charging)
+void export_job_init(struct export_job *job, const struct view *view, struct loader *loader)
 {
-	*job = (struct export_job){.profile = profile, .charging = charging};
+	const struct profile *profile = view->profile;
+	struct symbolizer *symbolizer = view->symbolizer;
+	*job = (struct export_job){profile, symbolizer, view, .loader = loader};
 	array_for_each(symbol, &profile->symbols)
-		if (symbol_has_namesake(profile, *symbol))
+		if (symbol_has_namesake(symbolizer, *symbol))
 			map_put_pointer(
 				&job->twin_names, (*symbol)->number,
-				arena_take(&profile->arena,
-					   mem_printf("%s [%s]", symbol_name(profile, *symbol),
-						      symbol_qualifier(profile, *symbol))));
+				arena_take(&symbolizer->arena,
+					   mem_printf("%s [%s]", symbol_name(symbolizer, *symbol),
+						      symbol_qualifier(symbolizer, *symbol))));
 }
 
 void export_job_deinit(struct export_job *job)
@@ -23,5 +25,5 @@ void export_job_deinit(struct export_job *job)
 const char *export_frame_name(const struct export_job *job, struct symbol *symbol)
 {
 	const char *twin = map_get(&job->twin_names, symbol->number).pointer;
-	return twin ? twin : symbol_plain_name(job->profile, symbol);
+	return twin ? twin : symbol_plain_name(job->symbolizer, symbol);
 }

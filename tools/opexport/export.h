@@ -5,18 +5,21 @@
 #include <stdio.h>
 
 #include "format/base/map.h"
-#include "tools/query/filters.h"
-#include "tools/query/profile.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 struct export_job {
-	struct profile *profile; /* it has one class for each event, and no applications */
-	enum charging charging;
+	const struct profile *profile; /* it has one class for each event, and no applications */
+	struct symbolizer *symbolizer;
+	const struct view *view;
+	struct loader *loader;
 	FILE *out;
 	const char *out_name;  /* for messages */
 	struct map twin_names; /* by symbol number */
 };
 
-void export_job_init(struct export_job *job, struct profile *profile, enum charging charging);
+void export_job_init(struct export_job *job, const struct view *view, struct loader *loader);
 void export_job_deinit(struct export_job *job);
 
 /* Fit to print. It may get its file added. */

@@ -4,9 +4,10 @@
 #include <inttypes.h>
 
 #include "format/base/buffer.h"
-#include "tools/query/call_tree.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/call_tree.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
 
 static void put_label(struct buffer *line, const char *label)
 {
@@ -56,10 +57,10 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 }
 
 /* The weight of a sample if all are equal; else the largest unit in which all counts are exact. */
-static uint64_t unit_of_counts(const struct profile *profile)
+static uint64_t unit_of_counts(const struct view *view)
 {
 	uint64_t unit = 0;
-	array_for_each(cell, &profile->cells) {
+	array_for_each(cell, &view->cells) {
 		struct cost cost = cell->cost;
 		unit = common_divisor(unit, cost.weight % cost.samples
 						    ? cost.weight
@@ -71,10 +72,10 @@ static uint64_t unit_of_counts(const struct profile *profile)
 struct error *folded_write(const struct export_job *job)
 {
 	AUTO(call_tree_deinit) struct call_tree tree;
-	call_tree_init(&tree, job->profile, job->charging);
+	call_tree_init(&tree, job->view);
 	AUTO(buffer_deinit) struct buffer line = {0};
 	AUTO_FREE size_t *length_above = mem_zeroed(tree.nodes.count, sizeof(*length_above));
-	uint64_t unit = unit_of_counts(job->profile);
+	uint64_t unit = unit_of_counts(job->view);
 	for (struct call_walk walk = {0}; call_tree_walk(&tree, &walk);) {
 		if (walk.is_leaving) {
 			line.count = length_above[walk.node];

@@ -1,191 +1,136 @@
 #include "tools/opexport/jsonl.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "format/archive/types.h"
-#include "format/base/buffer.h"
-#include "format/base/text.h"
-#include "tools/query/classes.h"
-#include "tools/query/filters.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
-#include "tools/query/profile.h"
-#include "tools/query/replay.h"
-#include "tools/query/sharing.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/load/replay.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/output/json.h"
+#include "tools/query/output/sharing.h"
 
 enum {
 	NS_PER_SECOND = 1000000000,
 	WRITE_SIZE = 64 << 10
 };
 
-/* A fragment of a row, which is made once. */
+/* A part of a row that is made once. */
 struct fragment {
-	char *text;
+	const void *text;
 	size_t size;
-};
-
-struct fragment_list {
-	ARRAY_FIELDS(struct fragment);
 };
 
 struct row_writer {
 	const struct export_job *job;
-	struct fragment_list symbols, events;
-	struct fragment_list tasks; /* of this segment */
-	uint64_t segment;
-	struct id_list path;
-	struct buffer rows;
+	ARRAY(struct fragment) names; /* by symbol */
+	struct shown_frames frames;
+	struct json rows, scratch;
+	struct arena arena;
 	struct error *error;
 	bool has_failed;
 };
 
-static void fragment_list_deinit(struct fragment_list *fragments)
-{
-	array_for_each(fragment, fragments)
-		free(fragment->text);
-	array_deinit(fragments);
-}
-
 static void row_writer_deinit(struct row_writer *writer)
 {
-	fragment_list_deinit(&writer->symbols);
-	fragment_list_deinit(&writer->events);
-	fragment_list_deinit(&writer->tasks);
-	array_deinit(&writer->path);
-	array_deinit(&writer->rows);
+	array_deinit(&writer->names);
+	array_deinit(&writer->frames);
+	json_deinit(&writer->rows);
+	json_deinit(&writer->scratch);
+	arena_deinit(&writer->arena);
 }
 
-static FILE *fragment_open(struct fragment *fragment)
+/* Takes what is in the scratch. */
+static struct fragment keep_fragment(struct json *scratch, struct arena *arena)
 {
-	return mem_check(open_memstream(&fragment->text, &fragment->size));
+	struct fragment kept = {arena_copy(arena, scratch->text.items, scratch->text.count),
+				scratch->text.count};
+	scratch->text.count = 0;
+	scratch->needs_comma = false;
+	return kept;
 }
 
-static void fragment_close(struct fragment *fragment, FILE *stream)
+static void put_task(struct row_writer *writer, const struct replayed_sample *sample)
 {
-	fclose(stream);
-	mem_check(fragment->text);
-}
-
-static void fragment_quote(struct fragment *fragment, const char *printable)
-{
-	FILE *stream = fragment_open(fragment);
-	layout_json_string(stream, printable);
-	fragment_close(fragment, stream);
-}
-
-static void print_text_field(FILE *stream, const char *name, const char *stored)
-{
-	AUTO_FREE char *printable = text_printable(stored);
-	fprintf(stream, ",\"%s\":", name);
-	layout_json_string(stream, printable);
-}
-
-static struct fragment task_fields(struct row_writer *writer, const struct replayed_sample *sample)
-{
-	if (sample->segment != writer->segment)
-		fragment_list_deinit(&writer->tasks);
-	writer->segment = sample->segment;
-	const struct opa_task *task = sample->stored->task;
-	struct fragment *fragment = array_slot(&writer->tasks, task->slot.number);
-	if (!fragment->text) {
-		FILE *stream = fragment_open(fragment);
-		print_text_field(stream, "host", sample->recording->host);
-		print_text_field(stream, "process", task->process_name);
-		fprintf(stream, ",\"pid\":%" PRIu64, task->pid);
-		print_text_field(stream, "thread", task->thread_name);
-		fprintf(stream, ",\"tid\":%" PRIu64, task->tid);
-		fragment_close(fragment, stream);
+	struct fragment *fields = task_memo_get(sample->memo, sizeof(*fields));
+	if (!fields->text) {
+		const struct opa_task *task = sample->stored->task;
+		struct json *json = &writer->scratch;
+		json_text(json, "host", sample->recording->host);
+		json_text(json, "process", task->process_name);
+		json_number(json, "pid", task->pid);
+		json_text(json, "thread", task->thread_name);
+		json_number(json, "tid", task->tid);
+		*fields = keep_fragment(json, sample->memo.arena);
 	}
-	return *fragment;
+	json_insert(&writer->rows, fields->text, fields->size);
 }
 
-static struct fragment event_name(struct row_writer *writer, const struct event *event)
+static void put_name(struct row_writer *writer, struct symbol *symbol)
 {
-	struct fragment *fragment = array_slot(&writer->events, event->number);
-	if (!fragment->text)
-		fragment_quote(fragment, event_name_with_mask(writer->job->profile, event));
-	return *fragment;
-}
-
-static struct fragment frame_name(struct row_writer *writer, struct symbol *symbol)
-{
-	struct fragment *fragment = array_slot(&writer->symbols, symbol->number);
-	if (!fragment->text)
-		fragment_quote(fragment, export_frame_name(writer->job, symbol));
-	return *fragment;
-}
-
-static void put_fragment(struct row_writer *writer, struct fragment fragment)
-{
-	buffer_put_bytes(&writer->rows, fragment.text, fragment.size);
-}
-
-PRINTF_LIKE(2, 3) static void put_short(struct row_writer *writer, const char *format, ...)
-{
-	char text[80];
-	va_list arguments;
-	va_start(arguments, format);
-	int length = vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	buffer_put_bytes(&writer->rows, text, (size_t)length);
+	struct fragment *name = array_slot(&writer->names, symbol->number);
+	if (!name->text) {
+		json_printable(&writer->scratch, NULL, export_frame_name(writer->job, symbol));
+		*name = keep_fragment(&writer->scratch, &writer->arena);
+	}
+	json_insert(&writer->rows, name->text, name->size);
 }
 
 static void write_pending(struct row_writer *writer)
 {
-	struct buffer *rows = &writer->rows;
-	if (!writer->has_failed && rows->count &&
-	    fwrite(rows->items, 1, rows->count, writer->job->out) != rows->count) {
+	if (writer->has_failed) {
+		writer->rows.text.count = 0;
+	} else if (!json_flush(&writer->rows, writer->job->out)) {
 		writer->error = error_from_errno("cannot write %s", writer->job->out_name);
 		writer->has_failed = true;
 	}
-	rows->count = 0;
 }
 
 static void put_stack(struct row_writer *writer, uint32_t node)
 {
-	const struct stack_node *nodes = writer->job->profile->nodes.items;
-	bool is_first = !opa_stack_is_truncated(nodes[node].unwind_status);
-	if (!is_first)
-		put_short(writer, "\"" TRUNCATED_NAME "\"");
-	for (; node >= OPA_UNWIND_COUNT; node = nodes[node].parent)
-		array_push(&writer->path, node);
-	while (writer->path.count) {
-		const struct location *location =
-			nodes[writer->path.items[--writer->path.count]].location;
-		size_t innermost = location_innermost(location, writer->job->charging);
-		for (size_t i = location->frame_count; i-- > innermost; is_first = false) {
-			if (writer->rows.count >= WRITE_SIZE)
-				write_pending(writer);
-			if (!is_first)
-				buffer_put_u8(&writer->rows, ',');
-			put_fragment(writer, frame_name(writer, location->frames[i].symbol));
-		}
+	const struct view *view = writer->job->view;
+	json_open(&writer->rows, "stack", '[');
+	if (opa_stack_is_truncated(view->profile->nodes.items[node].unwind_status))
+		json_printable(&writer->rows, NULL, TRUNCATED_NAME);
+	stack_frames_list(&writer->frames, view->profile, node, view->attribution);
+	for (size_t i = writer->frames.count; i-- > 0;) {
+		if (writer->rows.text.count >= WRITE_SIZE)
+			write_pending(writer);
+		put_name(writer, shown_frame_of(writer->frames.items[i])->symbol);
 	}
+	json_close(&writer->rows, ']');
 }
 
 static void put_row(void *context, const struct replayed_sample *sample)
 {
 	struct row_writer *writer = context;
+	struct json *json = &writer->rows;
 	const struct opa_sample *stored = sample->stored;
+	json_open(json, NULL, '{');
 	/* Nanoseconds since 1970 do not fit a double, which is all that many readers have. */
 	uint64_t unix_ns = sample->recording->start_unix_ns + stored->time_ns;
-	put_short(writer, "{\"time\":%" PRIu64 ",\"nanoseconds\":%" PRIu64, unix_ns / NS_PER_SECOND,
-		  unix_ns % NS_PER_SECOND);
-	put_fragment(writer, task_fields(writer, sample));
-	put_short(writer, ",\"cpu\":%" PRId32 ",\"event\":", stored->cpu);
-	put_fragment(writer, event_name(writer, sample->event));
-	put_short(writer, ",\"weight\":%" PRIu64 ",\"stack\":[", stored->weight);
+	json_number(json, "time", unix_ns / NS_PER_SECOND);
+	json_number(json, "nanoseconds", unix_ns % NS_PER_SECOND);
+	put_task(writer, sample);
+	if (stored->cpu == OPA_UNKNOWN_CPU)
+		json_literal(json, "cpu", "-1");
+	else
+		json_number(json, "cpu", (uint64_t)stored->cpu);
+	json_printable(json, "event", sample->event->full_name);
+	json_number(json, "weight", stored->weight);
 	put_stack(writer, sample->node);
-	buffer_put_bytes(&writer->rows, "]}\n", 3);
+	json_close(json, '}');
+	json_end_line(json);
 }
 
 struct error *jsonl_write(const struct export_job *job)
 {
 	AUTO(row_writer_deinit) struct row_writer writer = {.job = job};
-	struct error *error =
-		sharing_replay(job->profile, &(struct replay){.on_sample = put_row,
-							      .listener.context = &writer,
-							      .is_cancelled = &writer.has_failed});
+	const struct replay replay = {.on_sample = put_row,
+				      .listener.context = &writer,
+				      .is_cancelled = &writer.has_failed};
+	struct error *error = sharing_replay(job->loader, job->view, &replay);
 	write_pending(&writer);
 	if (!writer.error)
 		return error;

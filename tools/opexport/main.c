@@ -4,13 +4,14 @@
 #include "tools/opexport/folded.h"
 #include "tools/opexport/jsonl.h"
 #include "tools/opexport/pprof.h"
-#include "tools/query/classes.h"
-#include "tools/query/filters.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/profile_load.h"
-#include "tools/query/report_file.h"
-#include "tools/query/sharing.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/output/report_file.h"
+#include "tools/query/output/sharing.h"
+#include "tools/query/spec/options.h"
 
 enum {
 	OPTION_FORMAT = OPTION_TOOL,
@@ -44,7 +45,7 @@ struct export_options {
 	bool has_format;
 	unsigned format;
 	const char *output_path;
-	enum charging charging;
+	enum attribution attribution;
 };
 
 static struct error *apply(void *settings, int key, const char *value)
@@ -54,25 +55,28 @@ static struct error *apply(void *settings, int key, const char *value)
 	if (key == 'o')
 		options->output_path = value;
 	if (key == OPTION_NO_INLINES)
-		options->charging = CHARGE_CONTAINER;
+		options->attribution = TO_CONTAINER;
 	options->has_format |= key == OPTION_FORMAT;
 	return key == OPTION_FORMAT
 		       ? option_parse_choice("--format", value, formats, &options->format)
 		       : NULL;
 }
 
-static struct error *write_profile(struct profile *profile, const struct export_options *options)
+static struct error *write_profile(struct loaded_profile *loaded,
+				   const struct export_options *options)
 {
 	static struct error *(*const writers[])(const struct export_job *) = {
 		[EXPORT_FOLDED] = folded_write,
 		[EXPORT_PPROF] = pprof_write,
 		[EXPORT_JSONL] = jsonl_write,
 	};
+	AUTO(view_deinit) struct view view;
+	view_init_filtered(&view, &loaded->symbolizer, options->attribution);
 	struct output_file file = {0};
-	TRY(report_file_open(&file, options->output_path, profile, NULL));
-	sharing_redact(profile, NULL);
+	TRY(report_file_open(&file, options->output_path, view.symbolizer, NULL));
+	sharing_redact(loaded, NULL);
 	AUTO(export_job_deinit) struct export_job job;
-	export_job_init(&job, profile, options->charging);
+	export_job_init(&job, &view, loaded->loader);
 	job.out = file.stream;
 	job.out_name = file.shown;
 	return output_file_finish(&file, writers[options->format](&job));
@@ -89,21 +93,20 @@ static struct error *run(struct query *query, const struct export_options *optio
 	query->merged |= BY_CPU | BY_TID | BY_TGID | BY_APPLICATION;
 	unsigned needs = NEED_SYMBOLS | NEED_STACKS |
 			 (options->format == EXPORT_FOLDED ? NEED_PROCESS_NAMES : NEED_REPLAY);
-	if (options->charging == CHARGE_INLINED || options->format == EXPORT_PPROF)
+	if (options->attribution == TO_INLINED || options->format == EXPORT_PPROF)
 		needs |= NEED_SOURCES;
-	AUTO(profile_deinit) struct profile profile = {0};
-	TRY(profile_load(&profile, query, &query->specification.current, needs));
+	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
+	TRY(profile_load(&loaded, query, &query->specification.current, needs));
 	if (options->format == EXPORT_FOLDED)
-		TRY(classes_check_one_event(&profile));
-	filter_by_leaf(&profile, options->charging);
-	return write_profile(&profile, options);
+		TRY(classes_check_one_event(&loaded.profile));
+	return write_profile(&loaded, options);
 }
 
 int main(int argc, char **argv)
 {
 	(void)argc;
 	struct query query = {0};
-	struct export_options options = {.charging = CHARGE_INLINED};
+	struct export_options options = {.attribution = TO_INLINED};
 	struct error *error =
 		query_parse(&query, &command, (struct option_group){specs, apply, &options},
 			    WITH_SYMBOL_OPTIONS | WITH_REDACT_OPTION, argv);

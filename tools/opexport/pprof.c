@@ -8,12 +8,12 @@
 #include "format/base/map.h"
 #include "tools/opexport/pprof_tables.h"
 #include "tools/opexport/protobuf.h"
-#include "tools/query/classes.h"
-#include "tools/query/profile.h"
-#include "tools/query/replay.h"
-#include "tools/query/selection.h"
-#include "tools/query/sharing.h"
-#include "tools/query/tally.h"
+#include "tools/query/load/replay.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/sharing.h"
+#include "tools/query/spec/selection.h"
 
 enum {
 	VALUE_TYPE = 1,
@@ -40,7 +40,7 @@ struct span {
 };
 
 /* What samples must share, besides their stack, to be added up. */
-struct origin {
+struct label_set {
 	uint32_t labels;
 	const struct event *event;
 };
@@ -48,10 +48,9 @@ struct origin {
 struct collector {
 	struct pprof_tables tables;
 	struct interner labels; /* each set as the bytes of its fields */
-	ARRAY(struct origin) origins;
-	struct map origin_by_labels, origin_by_task; /* the second for this segment */
-	uint64_t segment;
-	struct tally samples; /* by origin and node */
+	ARRAY(struct label_set) label_sets;
+	struct map label_set_by_labels;
+	struct tally samples; /* by label set and node */
 	struct tally programs;
 	ARRAY(const struct opa_recording_summary *) recordings; /* of this archive */
 	/* Recordings that do not say when they began are kept apart, at index 0. */
@@ -62,9 +61,8 @@ static void collector_deinit(struct collector *collector)
 {
 	pprof_tables_deinit(&collector->tables);
 	interner_deinit(&collector->labels);
-	array_deinit(&collector->origins);
-	map_deinit(&collector->origin_by_labels);
-	map_deinit(&collector->origin_by_task);
+	array_deinit(&collector->label_sets);
+	map_deinit(&collector->label_set_by_labels);
 	tally_deinit(&collector->samples);
 	tally_deinit(&collector->programs);
 	array_deinit(&collector->recordings);
@@ -112,43 +110,39 @@ static uint32_t intern_labels(struct collector *collector, const struct replayed
 	put_text_label(tables, &fields, "thread", task->thread_name);
 	put_number_label(tables, &fields, "tid", task->tid);
 	if (tables->job->profile->classes.count > 1)
-		put_text_label(tables, &fields, "event",
-			       event_name_with_mask(tables->job->profile, sample->event));
+		put_text_label(tables, &fields, "event", sample->event->full_name);
 	return intern(&collector->labels, fields.items, fields.count);
 }
 
 /* Counts from 1. */
-static uint32_t origin_of(struct collector *collector, const struct replayed_sample *sample)
+static uint32_t label_set_of(struct collector *collector, const struct replayed_sample *sample)
 {
-	if (sample->segment != collector->segment)
-		map_deinit(&collector->origin_by_task);
-	collector->segment = sample->segment;
-	uint64_t task = map_pair(sample->stored->task->slot.number, sample->event->number);
-	uint64_t number = map_get(&collector->origin_by_task, task).number;
-	if (number)
-		return (uint32_t)number;
-	const struct origin origin = {intern_labels(collector, sample), sample->event};
-	uint64_t key = map_pair(origin.labels, origin.event->number);
-	number = map_get(&collector->origin_by_labels, key).number;
+	size_t event_count = collector->tables.job->profile->events.count;
+	uint32_t *known = task_memo_get(sample->memo, event_count * sizeof(*known));
+	if (known[sample->event->number])
+		return known[sample->event->number];
+	const struct label_set label_set = {intern_labels(collector, sample), sample->event};
+	uint64_t key = map_pair(label_set.labels, label_set.event->number);
+	uint64_t number = map_get(&collector->label_set_by_labels, key).number;
 	if (!number) {
-		array_push(&collector->origins, origin);
-		number = collector->origins.count;
-		map_put_number(&collector->origin_by_labels, key, number);
+		array_push(&collector->label_sets, label_set);
+		number = collector->label_sets.count;
+		map_put_number(&collector->label_set_by_labels, key, number);
 	}
-	map_put_number(&collector->origin_by_task, task, number);
-	return (uint32_t)number;
+	return known[sample->event->number] = (uint32_t)number;
 }
 
 static void count_sample(void *context, const struct replayed_sample *sample)
 {
 	struct collector *collector = context;
 	const struct cost cost = cost_of_sample(sample->stored->weight);
-	tally_add(&collector->samples, map_pair(origin_of(collector, sample), sample->node), &cost);
+	tally_add(&collector->samples, map_pair(label_set_of(collector, sample), sample->node),
+		  &cost);
 	tally_add(&collector->programs, sample->application->number, &cost);
 	spans_cover(collector->sampled, sample->recording, sample->stored->time_ns);
 }
 
-static void hear_recording(void *context, const struct opa_recording_summary *recording)
+static void on_recording(void *context, const struct opa_recording_summary *recording)
 {
 	struct collector *collector = context;
 	array_push(&collector->recordings, recording);
@@ -181,7 +175,7 @@ static void put_types(struct pprof_tables *tables)
 	put_value_type(tables, PPROF_SAMPLE_TYPE, "samples", "count");
 	array_for_each(column, &job->profile->classes) {
 		const struct event *event = column->event;
-		const char *name = event_name_with_mask(job->profile, event);
+		const char *name = event->full_name;
 		put_value_type(tables, PPROF_SAMPLE_TYPE, name, event->stored.weight_unit);
 		if (column != job->profile->classes.items)
 			continue;
@@ -209,13 +203,14 @@ static void put_samples(struct collector *collector)
 		protobuf_put_body(&body, SAMPLE_LOCATIONS, &list);
 
 		const struct cost *cost = tally_costs(&collector->samples, row);
-		const struct origin *origin = &collector->origins.items[(key >> 32) - 1];
+		const struct label_set *label_set = &collector->label_sets.items[(key >> 32) - 1];
 		buffer_put_varint(&list, cost->samples);
 		array_for_each(column, &profile->classes)
-			buffer_put_varint(&list, column->event == origin->event ? cost->weight : 0);
+			buffer_put_varint(&list,
+					  column->event == label_set->event ? cost->weight : 0);
 		protobuf_put_body(&body, SAMPLE_VALUES, &list);
 
-		const struct interned *labels = &collector->labels.keys.items[origin->labels];
+		const struct interned *labels = &collector->labels.keys.items[label_set->labels];
 		buffer_put_bytes(&body, labels->bytes, labels->size);
 		pprof_put(tables, PPROF_SAMPLE, &body);
 	}
@@ -224,7 +219,7 @@ static void put_samples(struct collector *collector)
 static void put_times(struct collector *collector)
 {
 	struct pprof_tables *tables = &collector->tables;
-	const struct selection *selection = &tables->job->profile->query->specification.current;
+	const struct selection *selection = &tables->job->symbolizer->query->specification.current;
 	const struct span *spans =
 		selection->texts[TAG_TIME].count ? collector->sampled : collector->recorded;
 	const struct span *span = &spans[spans[1].is_set];
@@ -235,11 +230,11 @@ static void put_times(struct collector *collector)
 /* The file travels, and what was said on stderr does not. */
 static void put_comments(struct pprof_tables *tables)
 {
-	array_for_each(note, &tables->job->profile->query->notes.lines.keys)
+	array_for_each(note, &tables->job->symbolizer->query->notes.lines.keys)
 		protobuf_put_number(
 			&tables->pending, PPROF_COMMENT,
 			pprof_stored_string(
-				tables, sharing_note(tables->job->profile->query, note->bytes)));
+				tables, sharing_note(tables->job->symbolizer->query, note->bytes)));
 }
 
 static const struct image *busiest_program(const struct collector *collector)
@@ -258,10 +253,11 @@ struct error *pprof_write(const struct export_job *job)
 	AUTO(collector_deinit)
 	struct collector collector = {.samples.width = 1, .programs.width = 1};
 	TRY(pprof_tables_init(&collector.tables, job));
-	TRY(sharing_replay(job->profile, &(struct replay){.on_sample = count_sample,
-							  .listener.on_recording = hear_recording,
-							  .listener.context = &collector,
-							  .on_archive_end = end_archive}));
+	TRY(sharing_replay(job->loader, job->view,
+			   &(struct replay){.on_sample = count_sample,
+					    .listener.on_recording = on_recording,
+					    .listener.context = &collector,
+					    .on_archive_end = end_archive}));
 	put_types(&collector.tables);
 	put_samples(&collector);
 	put_times(&collector);

@@ -7,9 +7,11 @@
 #include "format/base/identity.h"
 #include "format/base/text.h"
 #include "format/elf/source_map.h"
-#include "tools/query/filters.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
+#include "tools/opexport/protobuf.h"
+#include "tools/query/analysis/frame_filter.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 enum {
 	WRITE_SIZE = 64 << 10
@@ -128,7 +130,7 @@ static uint64_t add_function(struct pprof_tables *tables, uint64_t key, const ch
 static uint64_t function_id(struct pprof_tables *tables, const struct frame *frame)
 {
 	struct symbol *symbol = frame->symbol;
-	struct source_position declared = symbol_position(tables->job->profile, symbol);
+	struct source_position declared = symbol_position(tables->job->symbolizer, symbol);
 	const char *own_file = declared.file ? declared.file : "";
 	const char *file = frame->at.file ? frame->at.file : own_file;
 	uint64_t key = map_pair(symbol->number, (uint32_t)pprof_stored_string(tables, file));
@@ -188,7 +190,7 @@ uint64_t pprof_location(struct pprof_tables *tables, const struct location *loca
 	mapping->limit = MAX(mapping->limit, addr + 1);
 	protobuf_put_number(&body, LOCATION_MAPPING, mapping_number);
 	protobuf_put_number(&body, LOCATION_ADDRESS, addr);
-	for (size_t i = location_innermost(location, tables->job->charging);
+	for (size_t i = location_innermost(location, tables->job->view->attribution);
 	     i < location->frame_count; i++) {
 		const struct frame *frame = &location->frames[i];
 		mapping->has_lines |= frame->at.file != NULL;
@@ -230,7 +232,7 @@ static void put_mapping(struct pprof_tables *tables, const struct pprof_mapping 
 	protobuf_put_number(&body, MAPPING_HAS_FILES, mapping->has_lines);
 	protobuf_put_number(&body, MAPPING_HAS_LINES, mapping->has_lines);
 	protobuf_put_number(&body, MAPPING_HAS_INLINES,
-			    mapping->has_lines && tables->job->charging == CHARGE_INLINED);
+			    mapping->has_lines && tables->job->view->attribution == TO_INLINED);
 	pprof_put(tables, PPROF_MAPPING, &body);
 }
 

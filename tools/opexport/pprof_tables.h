@@ -10,8 +10,7 @@
 #include "format/base/buffer.h"
 #include "format/base/map.h"
 #include "tools/opexport/export.h"
-#include "tools/opexport/protobuf.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
 
 /* The fields of perftools.profiles.Profile. */
 enum pprof_field {

@@ -10,10 +10,10 @@
 #include "format/elf/binary.h"
 #include "format/elf/function.h"
 #include "format/elf/symtab.h"
-#include "tools/query/classes.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
-#include "tools/query/tally.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/imported_arcs.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/symbolize/names.h"
 
 /* The function under which gprof can show a symbol's samples. It is empty if there is none. */
 struct target {
@@ -22,7 +22,8 @@ struct target {
 };
 
 struct converter {
-	struct profile *profile;
+	const struct profile *profile;
+	struct symbolizer *symbolizer;
 	struct image *image;
 	struct target *targets; /* by symbol */
 	double weight_per_count, most_counts;
@@ -61,9 +62,9 @@ static struct target find_target(struct converter *converter, const struct symbo
 		return none;
 	uint64_t start = image_address(symbol->image, symbol->start);
 	bool has_binary =
-		image_binary_address(converter->profile, symbol->image, symbol->start, &start);
+		image_binary_address(converter->symbolizer, symbol->image, symbol->start, &start);
 	struct symtab *symtab =
-		has_binary ? image_symbols(converter->profile, symbol->image, start) : NULL;
+		has_binary ? image_symbols(converter->symbolizer, symbol->image, start) : NULL;
 	struct elf_symbol entry;
 	if (gprof_keeps_local(symbol->raw_name) ||
 	    (symtab && symtab_find(symtab, start, &entry) && !entry.is_local))
@@ -108,8 +109,11 @@ static uint64_t to_counts(const struct converter *converter, uint64_t weight)
 
 static void fill_bins(struct converter *converter, double threshold, struct gmon *gmon)
 {
-	struct profile *profile = converter->profile;
-	const struct cost *total = profile_totals(profile);
+	const struct profile *profile = converter->profile;
+	struct symbolizer *symbolizer = converter->symbolizer;
+	struct cost total = {0};
+	array_for_each(cell, &profile->cells)
+		cost_add(&total, cell->cost);
 	AUTO(tally_deinit) struct tally symbols = {.width = 1};
 	AUTO(tally_deinit) struct tally bins = {.width = 1};
 	array_for_each(cell, &profile->cells)
@@ -120,7 +124,8 @@ static void fill_bins(struct converter *converter, double threshold, struct gmon
 		const struct location *leaf = cell_leaf(profile, cell);
 		const struct cost *of_symbol =
 			tally_costs(&symbols, tally_row(&symbols, leaf->symbol->number));
-		if (leaf->image != converter->image || !costs_reach(of_symbol, total, 1, threshold))
+		if (leaf->image != converter->image ||
+		    !costs_reach(of_symbol, &total, 1, threshold))
 			continue;
 		const struct target *target = target_of(converter, leaf->symbol);
 		if (target) {
@@ -134,11 +139,11 @@ static void fill_bins(struct converter *converter, double threshold, struct gmon
 		}
 	}
 	if (left_out)
-		notes_add(profile->search.notes,
+		notes_add(symbolizer->notes,
 			  "warning: %" PRIu64 " samples, %" PRIu64
 			  " of them in %s, are left out: gprof "
 			  "has no symbol for that code, and would charge it to a neighbour",
-			  left_out, most, symbol_name(profile, dearest_left_out));
+			  left_out, most, symbol_name(symbolizer, dearest_left_out));
 	for (size_t i = 0; i < bins.keys.count; i++)
 		array_push(&gmon->bins,
 			   (struct gmon_bin){bins.keys.items[i], tally_costs(&bins, i)->weight});
@@ -184,7 +189,7 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 		}
 	}
 	array_deinit(&last_cell);
-	array_for_each(stored, &profile->arcs) {
+	array_for_each(stored, imported_arcs_of(profile)) {
 		const struct target *caller = target_of(converter, stored->caller->symbol);
 		const struct target *callee = target_of(converter, stored->callee->symbol);
 		if (caller && callee) {
@@ -199,14 +204,14 @@ static void fill_arcs(struct converter *converter, struct gmon *gmon)
 			UINT32_MAX);
 }
 
-void convert_to_gmon(struct profile *profile, struct image *image, double threshold,
+void convert_to_gmon(struct symbolizer *symbolizer, struct image *image, double threshold,
 		     struct gmon *ret)
 {
-	const struct binary *binary = image_binary(profile, image);
+	const struct binary *binary = image_binary(symbolizer, image);
 	GElf_Shdr header;
 	if (binary && !elf_file_section(binary->file, ".symtab", &header))
 		notes_add(
-			profile->search.notes,
+			symbolizer->notes,
 			"warning: %s is stripped; give gprof an unstripped copy, or its debug file",
 			image->stored.path);
 	bool is_narrow =
@@ -217,9 +222,10 @@ void convert_to_gmon(struct profile *profile, struct image *image, double thresh
 		.is_big_endian = binary && binary->file->header.e_ident[EI_DATA] == ELFDATA2MSB,
 	};
 	struct converter converter = {
-		.profile = profile,
+		.profile = symbolizer->profile,
+		.symbolizer = symbolizer,
 		.image = image,
-		.targets = mem_zeroed(profile->symbols.count, sizeof(struct target))};
+		.targets = mem_zeroed(symbolizer->profile->symbols.count, sizeof(struct target))};
 	choose_unit(&converter, ret);
 	fill_bins(&converter, threshold, ret);
 	fill_arcs(&converter, ret);

@@ -3,10 +3,11 @@
 #define OPKIT_OPGPROF_CONVERT_H
 
 #include "tools/opgprof/gmon.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 /* The profile has one class. Functions under `threshold` percent stay out of the histogram. */
-void convert_to_gmon(struct profile *profile, struct image *image, double threshold,
+void convert_to_gmon(struct symbolizer *symbolizer, struct image *image, double threshold,
 		     struct gmon *ret);
 
 #endif

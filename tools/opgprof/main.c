@@ -3,11 +3,11 @@
 #include "format/base/output_file.h"
 #include "tools/opgprof/convert.h"
 #include "tools/opgprof/gmon.h"
-#include "tools/query/classes.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/profile_load.h"
-#include "tools/query/report_file.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/report_file.h"
+#include "tools/query/spec/options.h"
 
 static const struct command command = {
 	.name = "opgprof",
@@ -118,22 +118,23 @@ static struct error *run(struct query *query, const struct gprof_options *option
 {
 	TRY(query_refuse_differential(query));
 	query->merged = BY_CPU | BY_TID | BY_TGID;
-	AUTO(profile_deinit) struct profile profile = {0};
-	TRY(profile_load(&profile, query, &query->specification.current,
+	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
+	const struct profile *profile = &loaded.profile;
+	TRY(profile_load(&loaded, query, &query->specification.current,
 			 NEED_SYMBOLS | NEED_STACKS | NEED_ARCS));
-	TRY(classes_check_one_event(&profile));
+	TRY(classes_check_one_event(profile));
 	struct image *image = NULL;
-	TRY(choose_image(&profile, &image));
+	TRY(choose_image(profile, &image));
 	if (!image)
 		return error_create("all of the selection is " OPA_UNSAMPLED_NAME
 				    ", which has no binary for gprof");
-	if (profile.classes.items->event->unsampled_weight)
+	if (profile->classes.items->event->unsampled_weight)
 		notes_add(&query->notes, "warning: gprof cannot show " OPA_UNSAMPLED_NAME
 					 ", so its times are too low by up to that");
 	AUTO(gmon_deinit) struct gmon gmon = {0};
-	convert_to_gmon(&profile, image, options->threshold, &gmon);
+	convert_to_gmon(&loaded.symbolizer, image, options->threshold, &gmon);
 	struct output_file file = {0};
-	TRY(report_file_open(&file, options->output_path, &profile, NULL));
+	TRY(report_file_open(&file, options->output_path, &loaded.symbolizer, NULL));
 	gmon_write(&gmon, file.stream);
 	return output_file_finish(&file, NULL);
 }

@@ -1,11 +1,11 @@
 #include "tools/opreport/call_blocks.h"
 
-#include "tools/opreport/call_graph.h"
+#include "tools/opreport/call_neighbours.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
-#include "tools/query/names.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/symbolize/names.h"
 
 #define RULE "-------------------------------------------------------------------------------\n"
 
@@ -14,11 +14,11 @@ struct neighbours {
 	struct cost *sums;
 };
 
-static void print_side(struct table *table, const struct call_graph *graph,
+static void print_side(struct table *table, const struct call_neighbours *graph,
 		       const struct row *subject, enum side side, struct neighbours *neighbours)
 {
 	const struct report *report = table->report;
-	call_graph_neighbours(graph, subject, side, &neighbours->rows, neighbours->sums);
+	call_neighbours_list(graph, subject, side, &neighbours->rows, neighbours->sums);
 	AUTO_FREE struct cost *running = mem_zeroed(report->width, sizeof(*running));
 	array_for_each(row, &neighbours->rows) {
 		fputs("  ", report->out);
@@ -28,14 +28,14 @@ static void print_side(struct table *table, const struct call_graph *graph,
 	}
 }
 
-static void print_text(const struct report *report, const struct call_graph *graph,
+static void print_text(const struct report *report, const struct call_neighbours *graph,
 		       struct neighbours *neighbours)
 {
 	struct table table = table_begin(report);
 	array_for_each(subject, &graph->subjects) {
 		for (enum side side = CALLERS; side <= CALLEES; side++) {
-			call_graph_neighbours(graph, subject, side, &neighbours->rows,
-					      neighbours->sums);
+			call_neighbours_list(graph, subject, side, &neighbours->rows,
+					     neighbours->sums);
 			array_for_each(row, &neighbours->rows)
 				table_consider(&table, row);
 		}
@@ -64,12 +64,12 @@ static void put_rows(struct sheet *sheet, const struct row *subject, enum side s
 		sheet_put_symbol(sheet, subject);
 		sheet_text(sheet, is_self ? "self" : relation);
 		sheet_text(sheet, is_self ? NULL : other->symbol->image->long_name);
-		sheet_text(sheet, is_self ? NULL : symbol_name(other->profile, other->symbol));
+		sheet_text(sheet, is_self ? NULL : symbol_name(other->symbolizer, other->symbol));
 		sheet_put_cost(sheet, other->costs[i], report->totals[i]);
 	}
 }
 
-static void print_sheet(const struct report *report, const struct call_graph *graph,
+static void print_sheet(const struct report *report, const struct call_neighbours *graph,
 			struct neighbours *neighbours)
 {
 	struct sheet sheet = sheet_begin(
@@ -77,8 +77,8 @@ static void print_sheet(const struct report *report, const struct call_graph *gr
 		FIELDS_CLASS "," FIELDS_SYMBOL ",relation,other_image,other_symbol," FIELDS_COST);
 	array_for_each(subject, &graph->subjects) {
 		for (enum side side = CALLERS; side <= CALLEES; side++) {
-			call_graph_neighbours(graph, subject, side, &neighbours->rows,
-					      neighbours->sums);
+			call_neighbours_list(graph, subject, side, &neighbours->rows,
+					     neighbours->sums);
 			array_for_each(row, &neighbours->rows)
 				put_rows(&sheet, subject, side, row);
 		}
@@ -88,8 +88,8 @@ static void print_sheet(const struct report *report, const struct call_graph *gr
 
 void call_blocks_print(struct report *report)
 {
-	AUTO(call_graph_deinit) struct call_graph graph;
-	call_graph_init(&graph, report);
+	AUTO(call_neighbours_deinit) struct call_neighbours graph;
+	call_neighbours_init(&graph, report);
 	report_drop_small_rows(report, &graph.subjects);
 	struct neighbours neighbours = {.sums = mem_zeroed(report->width, sizeof(struct cost))};
 	(report->options->format == FORMAT_TEXT ? print_text : print_sheet)(report, &graph,

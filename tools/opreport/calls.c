@@ -7,14 +7,13 @@
 #include "format/base/map.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
-#include "tools/query/call_tree.h"
-#include "tools/query/classes.h"
-#include "tools/query/filters.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
-#include "tools/query/profile.h"
-#include "tools/query/runtimes.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/call_tree.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/runtimes.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/symbolize/names.h"
 
 #define FIELDS                                                                                    \
 	"symbol,raw_symbol,calls,returns,may_be_low,self_samples,total_samples,self_ns_per_call," \
@@ -83,7 +82,7 @@ static void add_times(struct call_table *table)
 	if (!width)
 		return;
 	AUTO(call_tree_deinit) struct call_tree tree;
-	call_tree_init(&tree, table->report->profile, CHARGE_INLINED);
+	call_tree_init(&tree, &table->report->view);
 	for (struct call_walk walk = {0}; call_tree_walk(&tree, &walk);) {
 		struct method_row *row = row_of(table, tree.nodes.items[walk.node].symbol);
 		if (row && walk.is_leaving)
@@ -131,11 +130,11 @@ static void print_row(const struct report *report, struct sheet *sheet,
 			counts->returns);
 		print_time(report, row->self, counts->calls);
 		print_time(report, row->total, counts->calls);
-		fprintf(report->out, "%s%s\n", symbol_name(report->profile, symbol),
+		fprintf(report->out, "%s%s\n", symbol_name(report->symbolizer, symbol),
 			counts->may_be_low ? " [may be undercounted]" : "");
 		return;
 	}
-	sheet_text(sheet, symbol_name(report->profile, symbol));
+	sheet_text(sheet, symbol_name(report->symbolizer, symbol));
 	sheet_raw_text(sheet, counts->function);
 	sheet_count(sheet, counts->calls);
 	sheet_count(sheet, counts->returns);
@@ -168,7 +167,7 @@ void calls_print(const struct report *report)
 	array_for_each(row, &table.rows) {
 		struct symbol symbol = {.image = &java, .raw_name = row->counts.function};
 		if (100 * (double)row->counts.calls >= report->options->threshold * all_calls &&
-		    symbol_is_wanted(report->profile, &symbol))
+		    symbol_is_wanted(report->symbolizer, &symbol))
 			print_row(report, is_text ? NULL : &sheet, row, &symbol);
 	}
 	if (!is_text)

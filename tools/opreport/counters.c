@@ -9,8 +9,8 @@
 #include "format/jit/hsperfdata.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
-#include "tools/query/runtimes.h"
-#include "tools/query/selection.h"
+#include "tools/query/model/runtimes.h"
+#include "tools/query/spec/selection.h"
 
 enum {
 	MAX_INTERVALS = 1000000

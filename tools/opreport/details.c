@@ -13,7 +13,7 @@ void details_init(struct details *details, const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	*details = (struct details){.tally.width = report->width};
-	array_for_each(cell, &profile->cells) {
+	array_for_each(cell, &report->view.cells) {
 		const struct location *location = cell_leaf(profile, cell);
 		uint64_t key = report_cell_key(report, cell);
 		if (tally_add_cell(&details->tally,

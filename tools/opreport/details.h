@@ -4,8 +4,8 @@
 
 #include "format/elf/source_map.h"
 #include "tools/opreport/report.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
 
 struct detail {
 	uint64_t row_key;

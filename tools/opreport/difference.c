@@ -4,16 +4,15 @@
 
 #include "format/archive/types.h"
 #include "format/base/notes.h"
-#include "tools/opreport/noise.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
-#include "tools/query/classes.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/matching.h"
-#include "tools/query/names.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/analysis/noise.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/symbolize/names.h"
 
 enum {
 	WIDTH_CHANGE = 10,
@@ -109,7 +108,7 @@ static void print_shares(struct table *table, const struct sides *sides, const s
 {
 	for (size_t i = 0; i < table->report->width; i++) {
 		struct change change = change_of(sides, row, i);
-		if (row->profile == table->report->profile)
+		if (row->symbolizer == table->report->symbolizer)
 			table_cost(table, change.new.cost, change.new.whole, &running[i]);
 		else
 			table_absent_cost(table, change.old.cost);
@@ -133,7 +132,7 @@ static void print_costs(struct table *table, const struct sides *sides, const st
 			     measurement_cost(change.new) / unit);
 		put_change(table, change, cost_change(change), 1);
 		table_cell(table, WIDTH_VERDICT,
-			   verdict_names[noise_judge(change.old, change.new)]);
+			   verdict_names[noise_verdict(change.old, change.new)]);
 	}
 }
 
@@ -162,7 +161,7 @@ static void print_text(const struct sides *sides)
 {
 	const struct report *report = sides->reports[NEW];
 	struct table table = table_begin(report);
-	table_consider_applications(&table, sides->reports[OLD]->profile);
+	table_consider_applications(&table, &sides->reports[OLD]->view);
 	array_for_each(row, &sides->pairing->rows)
 		table_consider(&table, row);
 	if (!report->options->no_header)
@@ -195,7 +194,7 @@ static void print_sheet(const struct sides *sides)
 			struct change change = change_of(sides, row, i);
 			if (!change.old.cost.samples && !change.new.cost.samples)
 				continue;
-			enum verdict verdict = noise_judge(change.old, change.new);
+			enum verdict verdict = noise_verdict(change.old, change.new);
 			sheet_put_class(&sheet, &report->profile->classes.items[i]);
 			sheet_put_symbol(&sheet, row);
 			sheet_put_cost(&sheet, change.old.cost, change.old.whole);
@@ -217,10 +216,10 @@ static bool breaks_limit(const struct sides *sides, const struct row *row)
 	const struct report *report = sides->reports[NEW];
 	for (size_t i = 0; i < report->width; i++) {
 		struct change change = change_of(sides, row, i);
-		if (noise_judge(change.old, change.new) != SLOWER ||
+		if (noise_verdict(change.old, change.new) != SLOWER ||
 		    cost_change(change) <= report->options->fail_above)
 			continue;
-		const char *name = row ? symbol_name(row->profile, row->symbol) : "the total";
+		const char *name = row ? symbol_name(row->symbolizer, row->symbol) : "the total";
 		struct notes *notes = &report->options->query->notes;
 		if (change.old.cost.weight)
 			notes_add(notes, "regression: %s costs %.1f%% more, and the limit is %g%%",

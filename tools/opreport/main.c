@@ -11,13 +11,13 @@
 #include "tools/opreport/symbols.h"
 #include "tools/opreport/tree.h"
 #include "tools/opreport/xml.h"
-#include "tools/query/classes.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/profile_load.h"
-#include "tools/query/report_file.h"
-#include "tools/query/selection.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/report_file.h"
+#include "tools/query/spec/options.h"
+#include "tools/query/spec/selection.h"
 
 enum {
 	EXIT_REGRESSION = 2
@@ -42,12 +42,12 @@ static unsigned needs_of(const struct report_options *options)
 }
 
 static struct error *load(const struct report_options *options, const struct selection *selection,
-			  struct profile *profile)
+			  struct loaded_profile *loaded)
 {
-	TRY(profile_load(profile, options->query, selection, needs_of(options)));
+	TRY(profile_load(loaded, options->query, selection, needs_of(options)));
 	return options->xml || options->counters || options->calls || options->format != FORMAT_TEXT
 		       ? NULL
-		       : classes_check_one_axis(profile);
+		       : classes_check_one_axis(&loaded->profile);
 }
 
 static void print_single(struct report *report)
@@ -71,28 +71,30 @@ static void print_single(struct report *report)
 
 static struct error *run_single(const struct report_options *options)
 {
-	AUTO(profile_deinit) struct profile profile = {0};
-	TRY(load(options, &options->query->specification.current, &profile));
-	struct report report = report_of(options, &profile);
+	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
+	TRY(load(options, &options->query->specification.current, &loaded));
+	AUTO(report_deinit) struct report report;
+	report_init(&report, options, &loaded.symbolizer);
 	if (options->counters)
 		TRY(counters_check(&report));
 	if (options->calls)
 		TRY(calls_check(&report));
 	struct output_file file = {0};
-	TRY(report_file_open(&file, options->output_path, &profile, NULL));
+	TRY(report_file_open(&file, options->output_path, report.symbolizer, NULL));
 	report.out = file.stream;
 	print_single(&report);
 	return output_file_finish(&file, NULL);
 }
 
 /* Whatever is missing from a recording makes it look fast. */
-static struct error *check_fit_to_gate(const struct profile *profile, const char *side)
+static struct error *check_fit_to_gate(const struct query *query, const struct profile *profile,
+				       const char *side)
 {
 	if (!profile->is_complete)
 		return error_create("--fail-above gives no verdict: the %s side is damaged or "
 				    "incomplete; --compare shows what there is",
 				    side);
-	if (profile->may_have_old_slice && profile->query->basis == PER_SECOND)
+	if (profile->may_have_old_slice && query->basis == PER_SECOND)
 		return error_create(
 			"--fail-above gives no verdict: the %s side's cost per second is unknown; "
 			"make its bundle again from the recording",
@@ -107,21 +109,23 @@ static struct error *check_fit_to_gate(const struct profile *profile, const char
 
 static struct error *run_differential(const struct report_options *options, bool *regression_ret)
 {
-	AUTO(profile_deinit) struct profile old_profile = {0};
-	AUTO(profile_deinit) struct profile new_profile = {0};
-	TRY(load(options, &options->query->specification.old, &old_profile));
-	TRY(load(options, &options->query->specification.current, &new_profile));
-	TRY(cost_basis_choose(options->query, &old_profile, &new_profile));
+	AUTO(loaded_profile_deinit) struct loaded_profile old_side = {0};
+	AUTO(loaded_profile_deinit) struct loaded_profile new_side = {0};
+	TRY(load(options, &options->query->specification.old, &old_side));
+	TRY(load(options, &options->query->specification.current, &new_side));
+	TRY(cost_basis_choose(options->query, &old_side.profile, &new_side.profile));
 	if (options->has_fail_above) {
-		TRY(check_fit_to_gate(&old_profile, "old"));
-		TRY(check_fit_to_gate(&new_profile, "new"));
+		TRY(check_fit_to_gate(options->query, &old_side.profile, "old"));
+		TRY(check_fit_to_gate(options->query, &new_side.profile, "new"));
 	}
-	struct report old = report_of(options, &old_profile);
-	struct report new = report_of(options, &new_profile);
+	AUTO(report_deinit) struct report old;
+	report_init(&old, options, &old_side.symbolizer);
+	AUTO(report_deinit) struct report new;
+	report_init(&new, options, &new_side.symbolizer);
 	AUTO(pairing_deinit) struct pairing pairing;
 	TRY(pairing_init(&pairing, &old, &new));
 	struct output_file file = {0};
-	TRY(report_file_open(&file, options->output_path, &new_profile, &old_profile));
+	TRY(report_file_open(&file, options->output_path, new.symbolizer, old.symbolizer));
 	new.out = file.stream;
 	*regression_ret = difference_print(&old, &new, &pairing);
 	return output_file_finish(&file, NULL);

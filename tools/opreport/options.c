@@ -1,8 +1,10 @@
 #include "tools/opreport/options.h"
 
+#include <stdio.h>
+
 #include "format/base/command_line.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/selection.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/spec/selection.h"
 
 enum {
 	OPTION_TREE = OPTION_TOOL,
@@ -224,11 +226,17 @@ static struct error *check_combination(const struct report_options *o)
 	return NULL;
 }
 
+/* In OProfile's words. */
+static void announce_directory(const char *directory)
+{
+	fprintf(stderr, "Using %s/samples/ for samples directory.\n", directory);
+}
+
 struct error *report_options_parse(struct report_options *options, struct query *query, char **argv)
 {
 	options->query = query;
 	options->command_line = query_command_line(query, command.name, argv);
-	query->directory_announcement = "/samples/ for samples directory.";
+	query->announce_directory = announce_directory;
 	TRY(query_parse(query, &command, (struct option_group){specs, apply, options},
 			WITH_SYMBOL_OPTIONS, argv));
 	if (query->is_answered)

@@ -1,7 +1,7 @@
 #ifndef OPKIT_OPREPORT_OPTIONS_H
 #define OPKIT_OPREPORT_OPTIONS_H
 
-#include "tools/query/options.h"
+#include "tools/query/spec/options.h"
 
 enum sort_key {
 	SORT_SAMPLE,

@@ -1,6 +1,6 @@
 #include "tools/opreport/pairing.h"
 
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
 
 static struct row row_at(const struct report *report, const struct tally *symbols, size_t i)
 {
@@ -26,7 +26,7 @@ static void add_rows(struct pairing *pairing, const struct report *const reports
 		for (size_t i = 0; i < symbols[side].keys.count; i++) {
 			struct row row = row_at(reports[side], &symbols[side], i);
 			array_push(&matches[side],
-				   (struct match){row.profile, row.application, row.symbol, 0});
+				   (struct match){row.symbolizer, row.application, row.symbol, 0});
 		}
 	}
 	symbols_match(matches);
@@ -65,8 +65,9 @@ struct error *pairing_init(struct pairing *pairing, const struct report *old,
 	TRY(check_classes(old->profile, new->profile));
 	add_rows(pairing, (const struct report *[]){[OLD] = old, [NEW] = new});
 	array_for_each(row, &pairing->rows)
-		row->costs = tally_costs(&pairing->costs[row->profile == new->profile ? NEW : OLD],
-					 row->index);
+		row->costs =
+			tally_costs(&pairing->costs[row->symbolizer == new->symbolizer ? NEW : OLD],
+				    row->index);
 	report_sort_rows(new, &pairing->rows);
 	return NULL;
 }

@@ -3,8 +3,8 @@
 #define OPKIT_OPREPORT_PAIRING_H
 
 #include "tools/opreport/report.h"
-#include "tools/query/matching.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/tally.h"
 
 struct pairing {
 	struct tally costs[SIDES]; /* a row for each pair, on both sides */

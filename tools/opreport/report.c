@@ -1,45 +1,55 @@
 #include "tools/opreport/report.h"
 
-#include "format/base/map.h"
 #include "format/elf/source_map.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
+#include "tools/query/model/imported_arcs.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/symbolize/names.h"
 
-struct report report_of(const struct report_options *options, struct profile *profile)
+void report_init(struct report *report, const struct report_options *options,
+		 struct symbolizer *symbolizer)
 {
+	const struct profile *profile = symbolizer->profile;
+	*report = (struct report){.options = options,
+				  .profile = profile,
+				  .symbolizer = symbolizer,
+				  .width = profile->classes.count};
 	/* Arcs join whole functions, and the samples must go to the same ones. */
-	enum charging charging =
-		options->inlines && !profile->arcs.count ? CHARGE_INLINED : CHARGE_CONTAINER;
-	if (!options->call_graph && !options->calls && !options->counters)
-		filter_by_leaf(profile, charging);
-	return (struct report){
-		options, NULL, profile, profile->classes.count, profile_totals(profile), charging};
+	enum attribution attribution =
+		options->calls || (options->inlines && !imported_arcs_of(profile)->count)
+			? TO_INLINED
+			: TO_CONTAINER;
+	if (options->call_graph || options->calls || options->counters)
+		view_init(&report->view, symbolizer, attribution);
+	else
+		view_init_filtered(&report->view, symbolizer, attribution);
+	report->totals = report->view.totals;
 }
 
-uint64_t row_key(const struct image *application, const struct symbol *symbol)
+void report_deinit(struct report *report)
 {
-	return map_pair(application ? application->number + 1 : 0, symbol->number);
+	view_deinit(&report->view);
 }
 
 uint64_t report_cell_key(const struct report *report, const struct cell *cell)
 {
-	return row_key(cell_context(report->profile, cell)->application,
-		       location_payer(cell_leaf(report->profile, cell), report->charging));
+	return symbol_key(
+		cell_context(report->profile, cell)->application,
+		location_symbol(cell_leaf(report->profile, cell), report->view.attribution));
 }
 
 struct row report_row(const struct report *report, uint64_t key, const struct cost *costs)
 {
-	struct profile *profile = report->profile;
+	const struct profile *profile = report->profile;
 	struct symbol *symbol = profile->symbols.items[(uint32_t)key];
 	struct image *application =
 		key >> 32 ? profile->images.items[(key >> 32) - 1] : symbol->image;
-	return (struct row){key, profile, application, symbol, costs, 0};
+	return (struct row){key, report->symbolizer, application, symbol, costs, 0};
 }
 
 void report_tally_symbols(const struct report *report, struct tally *ret)
 {
 	*ret = (struct tally){.width = report->width};
-	array_for_each(cell, &report->profile->cells)
+	array_for_each(cell, &report->view.cells)
 		tally_add_cell(ret, report_cell_key(report, cell), report->profile, cell);
 }
 
@@ -55,8 +65,8 @@ uint64_t symbol_address(const struct symbol *symbol)
 
 static int compare_lines(const struct row *a, const struct row *b)
 {
-	struct source_position first = symbol_position(a->profile, a->symbol);
-	struct source_position second = symbol_position(b->profile, b->symbol);
+	struct source_position first = symbol_position(a->symbolizer, a->symbol);
+	struct source_position second = symbol_position(b->symbolizer, b->symbol);
 	int order = strcmp(first.file ? first.file : "", second.file ? second.file : "");
 	return order ? order : COMPARE(first.line, second.line);
 }
@@ -72,8 +82,8 @@ static int compare_by(const struct report *report, enum sort_key key, const stru
 	case SORT_APP_NAME:
 		return strcmp(a->application->long_name, b->application->long_name);
 	case SORT_SYMBOL:
-		return strcmp(symbol_name(a->profile, a->symbol),
-			      symbol_name(b->profile, b->symbol));
+		return strcmp(symbol_name(a->symbolizer, a->symbol),
+			      symbol_name(b->symbolizer, b->symbol));
 	case SORT_DEBUG:
 		/* Unless lines were asked for, the order must not depend on which binaries are
 		 * here. */

@@ -5,22 +5,24 @@
 #include <stdio.h>
 
 #include "tools/opreport/options.h"
-#include "tools/query/filters.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 struct report {
 	const struct report_options *options;
 	FILE *out;
-	struct profile *profile;
+	const struct profile *profile;
+	struct symbolizer *symbolizer;
+	struct view view;
 	size_t width;        /* the number of classes */
 	struct cost *totals; /* 100% of each */
-	enum charging charging;
 };
 
 struct row {
 	uint64_t key;
-	struct profile *profile;
+	struct symbolizer *symbolizer;
 	struct image *application; /* the symbol's own image if applications are merged */
 	struct symbol *symbol;
 	const struct cost *costs;
@@ -42,10 +44,11 @@ static inline bool row_has_application(const struct row *row)
 }
 
 /* Applies -i and -e, unless the report is a call graph or of call counts. */
-struct report report_of(const struct report_options *options, struct profile *profile);
+void report_init(struct report *report, const struct report_options *options,
+		 struct symbolizer *symbolizer);
+void report_deinit(struct report *report);
 
-/* `application` may be NULL. */
-uint64_t row_key(const struct image *application, const struct symbol *symbol);
+/* A symbol_key(). */
 uint64_t report_cell_key(const struct report *report, const struct cell *cell);
 struct row report_row(const struct report *report, uint64_t key, const struct cost *costs);
 

@@ -1,16 +1,16 @@
 #include "tools/opreport/sheet.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "format/archive/types.h"
 #include "format/base/text.h"
 #include "tools/opreport/options.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 static bool is_json(const struct sheet *sheet)
 {
@@ -33,33 +33,34 @@ static void write_csv_string(FILE *out, const char *printable)
 	fputs(is_quoted ? "\"" : "", out);
 }
 
-static void write_json_facts(FILE *out, const char *prefix, const struct report *report)
+static void put_json_facts(struct json *json, const struct report *report, bool is_old)
 {
 	const struct profile *profile = report->profile;
 	uint64_t samples = 0;
 	for (size_t i = 0; i < report->width; i++)
 		samples += report->totals[i].samples;
-	fprintf(out,
-		"\"%ssamples\": %" PRIu64 ", \"%slost\": %" PRIu64 ", \"%slost_records\": %" PRIu64
-		", \"%sthrottled\": %" PRIu64 ", \"%scomplete\": %s, ",
-		prefix, samples, prefix, profile->losses[OPA_LOST_SAMPLES], prefix,
-		profile->losses[OPA_LOST_RECORDS], prefix, profile->losses[OPA_THROTTLES], prefix,
-		profile->is_complete ? "true" : "false");
+	json_number(json, is_old ? "old_samples" : "samples", samples);
+	json_number(json, is_old ? "old_lost" : "lost", profile->losses[OPA_LOST_SAMPLES]);
+	json_number(json, is_old ? "old_lost_records" : "lost_records",
+		    profile->losses[OPA_LOST_RECORDS]);
+	json_number(json, is_old ? "old_throttled" : "throttled", profile->losses[OPA_THROTTLES]);
+	json_truth(json, is_old ? "old_complete" : "complete", profile->is_complete);
 }
 
 struct sheet sheet_begin(const struct report *report, const struct report *old, const char *kind,
 			 const char *fields)
 {
-	struct sheet sheet = {report, fields, fields, false};
+	struct sheet sheet = {report, fields, fields, .json.is_spaced = true};
 	if (is_json(&sheet)) {
-		fprintf(report->out, "{\"report\": \"%s\", ", kind);
-		write_json_facts(report->out, "", report);
+		json_open(&sheet.json, NULL, '{');
+		json_printable(&sheet.json, "report", kind);
+		put_json_facts(&sheet.json, report, false);
 		if (old) {
-			write_json_facts(report->out, "old_", old);
-			fprintf(report->out, "\"per\": \"%s\", ",
-				cost_basis_name(report->options->query->basis));
+			put_json_facts(&sheet.json, old, true);
+			json_printable(&sheet.json, "per",
+				       cost_basis_name(report->options->query->basis));
 		}
-		fputs("\"rows\": [", report->out);
+		json_open(&sheet.json, "rows", '[');
 	} else if (!report->options->no_header) {
 		fprintf(report->out, "%s\n", fields);
 	}
@@ -68,53 +69,71 @@ struct sheet sheet_begin(const struct report *report, const struct report *old, 
 
 void sheet_end(struct sheet *sheet)
 {
-	if (is_json(sheet))
-		fputs("\n]}\n", sheet->report->out);
-}
-
-static void begin_field(struct sheet *sheet)
-{
-	FILE *out = sheet->report->out;
-	bool is_first = sheet->next_field == sheet->fields;
-	if (!is_json(sheet)) {
-		fputs(is_first ? "" : ",", out);
+	if (!is_json(sheet))
 		return;
-	}
-	if (is_first)
-		fputs(sheet->has_rows ? ",\n{" : "\n{", out);
-	fprintf(out, "%s\"%.*s\": ", is_first ? "" : ", ", (int)strcspn(sheet->next_field, ","),
-		sheet->next_field);
+	json_break(&sheet->json);
+	json_close(&sheet->json, ']');
+	json_close(&sheet->json, '}');
+	json_end_line(&sheet->json);
+	json_flush(&sheet->json, sheet->report->out);
+	json_deinit(&sheet->json);
 }
 
-static void end_field(struct sheet *sheet)
+struct field {
+	const char *value;
+	bool is_text, is_first, is_last;
+};
+
+static void put_json_field(struct sheet *sheet, struct field field)
+{
+	char key[32];
+	snprintf(key, sizeof(key), "%.*s", (int)strcspn(sheet->next_field, ","), sheet->next_field);
+	if (field.is_first) {
+		json_break(&sheet->json);
+		json_open(&sheet->json, NULL, '{');
+	}
+	(field.is_text ? json_printable : json_literal)(&sheet->json, key,
+							field.value ? field.value : "null");
+	if (field.is_last) {
+		json_close(&sheet->json, '}');
+		json_flush(&sheet->json, sheet->report->out);
+	}
+}
+
+static void put_csv_field(FILE *out, struct field field)
+{
+	fputs(field.is_first ? "" : ",", out);
+	if (field.is_text)
+		write_csv_string(out, field.value);
+	else if (field.value)
+		fputs(field.value, out);
+	fputs(field.is_last ? "\n" : "", out);
+}
+
+static void put_field(struct sheet *sheet, const char *value, bool is_text)
 {
 	const char *comma = strchr(sheet->next_field, ',');
+	const struct field field = {value, is_text, sheet->next_field == sheet->fields, !comma};
+	if (is_json(sheet))
+		put_json_field(sheet, field);
+	else
+		put_csv_field(sheet->report->out, field);
 	sheet->next_field = comma ? comma + 1 : sheet->fields;
-	if (!comma) {
-		putc(is_json(sheet) ? '}' : '\n', sheet->report->out);
-		sheet->has_rows = true;
-	}
 }
 
 PRINTF_LIKE(2, 3) static void put_bare(struct sheet *sheet, const char *format, ...)
 {
-	begin_field(sheet);
+	char text[DBL_MAX_10_EXP + 16];
 	va_list arguments;
 	va_start(arguments, format);
-	vfprintf(sheet->report->out, format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	end_field(sheet);
+	put_field(sheet, text, false);
 }
 
 void sheet_text(struct sheet *sheet, const char *printable)
 {
-	if (!printable) {
-		put_bare(sheet, "%s", is_json(sheet) ? "null" : "");
-		return;
-	}
-	begin_field(sheet);
-	(is_json(sheet) ? layout_json_string : write_csv_string)(sheet->report->out, printable);
-	end_field(sheet);
+	put_field(sheet, printable, printable != NULL);
 }
 
 void sheet_truth(struct sheet *sheet, bool value)
@@ -172,7 +191,7 @@ void sheet_put_symbol_at(struct sheet *sheet, const struct row *row, uint64_t ad
 	snprintf(hex, sizeof(hex), "0x%" PRIx64, address);
 	sheet_text(sheet, row_has_application(row) ? row->application->long_name : NULL);
 	sheet_text(sheet, row->symbol->image->long_name);
-	sheet_text(sheet, symbol_name(row->profile, row->symbol));
+	sheet_text(sheet, symbol_name(row->symbolizer, row->symbol));
 	sheet_raw_text(sheet, row->symbol->raw_name);
 	sheet_truth(sheet, row->symbol->is_inlined);
 	sheet_text(sheet, address || row->symbol->size ? hex : NULL);
@@ -184,6 +203,6 @@ void sheet_put_symbol(struct sheet *sheet, const struct row *row)
 {
 	struct source_position position = {0};
 	if (sheet->report->options->debug_info)
-		position = symbol_position(row->profile, row->symbol);
+		position = symbol_position(row->symbolizer, row->symbol);
 	sheet_put_symbol_at(sheet, row, symbol_address(row->symbol), position);
 }

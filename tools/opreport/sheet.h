@@ -4,14 +4,15 @@
 
 #include "format/elf/source_map.h"
 #include "tools/opreport/report.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/json.h"
 
 /* Each of the sheet_put_* calls below fills the fields of the macro above it. */
 struct sheet {
 	const struct report *report;
 	const char *fields; /* separated by commas */
 	const char *next_field;
-	bool has_rows;
+	struct json json;
 };
 
 /* `old` is the other side of a comparison, or NULL. */

@@ -5,10 +5,10 @@
 #include "format/base/map.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
-#include "tools/query/classes.h"
-#include "tools/query/layout.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/layout.h"
 
 enum {
 	TITLE_WIDTH = 17
@@ -34,15 +34,15 @@ static void summary_deinit(struct summary *summary)
 static void add_up(const struct report *report, struct summary *summary)
 {
 	const struct profile *profile = report->profile;
-	array_for_each(cell, &profile->cells) {
+	array_for_each(cell, &report->view.cells) {
 		struct image *application = cell_context(profile, cell)->application;
 		struct image *image = cell_leaf(profile, cell)->image;
 		tally_add_cell(
 			&summary->applications,
-			row_key(application, (application ? application : image)->unknown_code),
+			symbol_key(application, (application ? application : image)->unknown_code),
 			profile, cell);
-		tally_add_cell(&summary->images, row_key(application, image->unknown_code), profile,
-			       cell);
+		tally_add_cell(&summary->images, symbol_key(application, image->unknown_code),
+			       profile, cell);
 	}
 	report_list_rows(report, &summary->applications, &summary->outer);
 	report_drop_small_rows(report, &summary->outer);

@@ -4,8 +4,8 @@
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
 
 static void print_details(struct table *table, const struct details *details, const struct row *row)
 {

@@ -4,10 +4,10 @@
 
 #include "format/base/text.h"
 #include "tools/opreport/options.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
-#include "tools/query/tally.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/layout.h"
+#include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 enum {
 	WIDTH_ADDRESS = 9,
@@ -17,10 +17,11 @@ enum {
 	WIDTH_IMAGE = 25,
 };
 
-void table_consider_applications(struct table *table, const struct profile *profile)
+void table_consider_applications(struct table *table, const struct view *view)
 {
+	const struct profile *profile = view->profile;
 	const struct image *first = NULL;
-	array_for_each(cell, &profile->cells) {
+	array_for_each(cell, &view->cells) {
 		const struct image *application = cell_context(profile, cell)->application;
 		if (!application)
 			application = cell_leaf(profile, cell)->image;
@@ -32,7 +33,7 @@ void table_consider_applications(struct table *table, const struct profile *prof
 struct table table_begin(const struct report *report)
 {
 	struct table table = {.report = report};
-	table_consider_applications(&table, report->profile);
+	table_consider_applications(&table, &report->view);
 	if (!report->options->no_header)
 		layout_preamble(report->out, report->profile, "");
 	return table;
@@ -165,10 +166,10 @@ void table_position(struct table *table, struct source_position position)
 	table_cell(table, WIDTH_POSITION, text);
 }
 
-void table_origin(struct table *table, const struct row *row)
+void table_source_and_image(struct table *table, const struct row *row)
 {
 	if (table->report->options->debug_info)
-		table_position(table, symbol_position(row->profile, row->symbol));
+		table_position(table, symbol_position(row->symbolizer, row->symbol));
 	if (table->has_image)
 		table_cell(table, WIDTH_IMAGE,
 			   report_image_name(table->report, row->symbol->image));
@@ -178,8 +179,8 @@ void table_origin(struct table *table, const struct row *row)
 
 void table_names(struct table *table, const struct row *row, const char *suffix)
 {
-	table_origin(table, row);
-	table_cell(table, 0, symbol_name(row->profile, row->symbol));
+	table_source_and_image(table, row);
+	table_cell(table, 0, symbol_name(row->symbolizer, row->symbol));
 	fputs(suffix, table->report->out);
 	table_end_line(table);
 }

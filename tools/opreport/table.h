@@ -4,7 +4,8 @@
 
 #include "format/elf/source_map.h"
 #include "tools/opreport/report.h"
-#include "tools/query/profile.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
 
 enum {
 	WIDTH_COUNT = 9,
@@ -20,7 +21,7 @@ struct table {
 /* Prints the preamble. Show the table every row that will be listed, before the heading. */
 struct table table_begin(const struct report *report);
 void table_consider(struct table *table, const struct row *row);
-void table_consider_applications(struct table *table, const struct profile *profile);
+void table_consider_applications(struct table *table, const struct view *view);
 
 void table_cell(struct table *table, size_t width, const char *text);
 PRINTF_LIKE(3, 4) void table_number(struct table *table, size_t width, const char *format, ...);
@@ -41,7 +42,7 @@ void table_cost(struct table *table, struct cost cost, struct cost whole, struct
 void table_absent_cost(struct table *table, struct cost former);
 void table_position(struct table *table, struct source_position position);
 /* All the columns from the line on, the symbol's name apart. */
-void table_origin(struct table *table, const struct row *row);
+void table_source_and_image(struct table *table, const struct row *row);
 /* These three end the line. */
 void table_name_only(struct table *table, const char *name);
 void table_names(struct table *table, const struct row *row, const char *suffix);

@@ -5,11 +5,12 @@
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
 #include "tools/opreport/table.h"
-#include "tools/query/call_tree.h"
-#include "tools/query/layout.h"
-#include "tools/query/names.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/bottom_up.h"
+#include "tools/query/analysis/call_tree.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/layout.h"
+#include "tools/query/symbolize/names.h"
 
 /* Deeper lines show their depth as a number, which keeps the output linear in size. */
 enum {
@@ -20,22 +21,16 @@ struct line {
 	struct row row; /* its costs are the total */
 	const struct cost *self;
 	size_t depth;
-	size_t parent; /* one more than its index among the listed lines */
-	/* Top-down: the node. Bottom-up: its run of `climbers`. */
-	size_t first, count;
-};
-
-/* A stack with samples of its own, on its way from the leaf to the root. */
-struct climber {
-	uint64_t key; /* of where it is */
-	uint32_t at, leaf;
+	size_t parent;          /* one more than its index among the listed lines */
+	uint32_t node;          /* top-down */
+	struct climber_run run; /* bottom-up */
 };
 
 struct lister {
 	const struct report *report;
 	struct call_tree tree;
 	ARRAY(struct line) pending, listed;
-	ARRAY(struct climber) climbers;
+	struct bottom_up up;
 	const struct cost *zeros;
 	struct arena arena;
 };
@@ -45,14 +40,14 @@ static void lister_deinit(struct lister *lister)
 	call_tree_deinit(&lister->tree);
 	array_deinit(&lister->pending);
 	array_deinit(&lister->listed);
-	array_deinit(&lister->climbers);
+	bottom_up_deinit(&lister->up);
 	arena_deinit(&lister->arena);
 }
 
 static uint64_t key_of(const struct lister *lister, uint32_t number)
 {
 	const struct call_node *node = &lister->tree.nodes.items[number];
-	return row_key(node->context->application, node->symbol);
+	return symbol_key(node->context->application, node->symbol);
 }
 
 static void queue_callees(struct lister *lister, uint32_t caller)
@@ -66,45 +61,25 @@ static void queue_callees(struct lister *lister, uint32_t caller)
 								   key_of(lister, node),
 								   call_tree_total(tree, node)),
 						 .self = tally_costs(&tree->self, node),
-						 .first = node});
+						 .node = node});
 }
 
-/* Sorts a run of climbers by where they are, and makes a line of each group. */
-static void queue_groups(struct lister *lister, size_t first, size_t count, bool are_leaves)
+/* Makes a line of the climbers at each function. */
+static void queue_groups(struct lister *lister, struct climber_run rest, bool are_leaves)
 {
 	size_t width = lister->report->width;
-	struct climber *climbers = lister->climbers.items;
-	if (count)
-		qsort(climbers + first, count, sizeof(*climbers), compare_leading_u64);
 	AUTO_FREE struct cost *sums = mem_zeroed(width, sizeof(*sums));
-	for (size_t end = first + count, next = first; first < end; first = next) {
-		memset(sums, 0, width * sizeof(*sums));
-		for (; next < end && climbers[next].key == climbers[first].key; next++)
-			costs_add(sums, tally_costs(&lister->tree.self, climbers[next].leaf),
-				  width);
+	while (rest.count) {
+		struct climber_run run = bottom_up_take(&lister->up, &rest, sums);
 		if (!report_shows(lister->report, sums))
 			continue;
 		const struct cost *total = arena_copy(&lister->arena, sums, width * sizeof(*sums));
-		array_push(
-			&lister->pending,
-			(struct line){.row = report_row(lister->report, climbers[first].key, total),
-				      .self = are_leaves ? total : lister->zeros,
-				      .first = first,
-				      .count = next - first});
+		uint64_t key = lister->up.climbers.items[run.first].key;
+		array_push(&lister->pending,
+			   (struct line){.row = report_row(lister->report, key, total),
+					 .self = are_leaves ? total : lister->zeros,
+					 .run = run});
 	}
-}
-
-static void queue_callers(struct lister *lister, const struct line *line)
-{
-	struct climber *climbers = lister->climbers.items + line->first;
-	size_t kept = 0;
-	for (size_t i = 0; i < line->count; i++) {
-		uint32_t caller = lister->tree.nodes.items[climbers[i].at].parent;
-		if (lister->tree.nodes.items[caller].symbol)
-			climbers[kept++] =
-				(struct climber){key_of(lister, caller), caller, climbers[i].leaf};
-	}
-	queue_groups(lister, line->first, kept, false);
 }
 
 static void queue_top(struct lister *lister)
@@ -116,11 +91,7 @@ static void queue_top(struct lister *lister)
 			queue_callees(lister, group);
 		return;
 	}
-	for (uint32_t node = 0; node < tree->nodes.count; node++)
-		if (costs_have_samples(tally_costs(&tree->self, node), tree->self.width))
-			array_push(&lister->climbers,
-				   (struct climber){key_of(lister, node), node, node});
-	queue_groups(lister, 0, lister->climbers.count, true);
+	queue_groups(lister, bottom_up_init(&lister->up, tree), true);
 }
 
 static int last_shown_first(const void *left, const void *right, void *report)
@@ -146,9 +117,9 @@ static void list_lines(struct lister *lister)
 		fresh = lister->pending.count;
 		depth = line.depth + 1;
 		if (lister->report->options->tree_direction == TREE_TOP_DOWN)
-			queue_callees(lister, (uint32_t)line.first);
+			queue_callees(lister, line.node);
 		else
-			queue_callers(lister, &line);
+			queue_groups(lister, bottom_up_climb(&lister->up, line.run), false);
 	}
 }
 
@@ -164,11 +135,11 @@ static void print_line(struct table *table, const struct line *line)
 				   layout_percent(cost_percent(parts[j], report->totals[i])).text);
 		}
 	}
-	table_origin(table, &line->row);
+	table_source_and_image(table, &line->row);
 	table->owed_spaces += 2 * (line->depth < MAX_INDENT ? line->depth : MAX_INDENT);
 	if (line->depth > MAX_INDENT)
 		table_number(table, 0, "[%zu]", line->depth);
-	table_cell(table, 0, symbol_name(report->profile, line->row.symbol));
+	table_cell(table, 0, symbol_name(report->symbolizer, line->row.symbol));
 	table_end_line(table);
 }
 
@@ -217,7 +188,7 @@ void tree_print(const struct report *report)
 {
 	AUTO(lister_deinit) struct lister lister = {.report = report};
 	lister.zeros = arena_zeroed(&lister.arena, report->width * sizeof(struct cost));
-	call_tree_init(&lister.tree, report->profile, report->charging);
+	call_tree_init(&lister.tree, &report->view);
 	list_lines(&lister);
 	(report->options->format == FORMAT_TEXT ? print_text : print_sheet)(report, &lister);
 }

@@ -7,15 +7,15 @@
 #include "format/base/notes.h"
 #include "format/elf/elf_file.h"
 #include "format/elf/source_map.h"
-#include "tools/opreport/call_graph.h"
+#include "tools/opreport/call_neighbours.h"
 #include "tools/opreport/details.h"
 #include "tools/opreport/xml_writer.h"
-#include "tools/query/classes.h"
-#include "tools/query/code.h"
-#include "tools/query/names.h"
-#include "tools/query/naming.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/disasm/code.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 enum {
 	ANY_TASK = -2
@@ -43,7 +43,7 @@ struct document {
 	size_t *class_of_column;
 	struct tally own;
 	struct details details;
-	struct call_graph graph;
+	struct call_neighbours graph;
 	struct row_list rows; /* by application and image */
 	ARRAY(struct listed_symbol) symbols;
 	struct map id_by_symbol;
@@ -58,7 +58,7 @@ static void document_deinit(struct document *document)
 	free(document->class_of_column);
 	tally_deinit(&document->own);
 	details_deinit(&document->details);
-	call_graph_deinit(&document->graph);
+	call_neighbours_deinit(&document->graph);
 	array_deinit(&document->rows);
 	map_deinit(&document->id_by_symbol);
 }
@@ -146,7 +146,7 @@ static void write_neighbours(struct document *document, struct task task, const 
 	const char *element = side == CALLERS ? "callers" : "callees";
 	AUTO(row_list_deinit) struct row_list rows = {0};
 	AUTO_FREE struct cost *sums = mem_zeroed(document->report->width, sizeof(*sums));
-	call_graph_neighbours(&document->graph, subject, side, &rows, sums);
+	call_neighbours_list(&document->graph, subject, side, &rows, sums);
 	fprintf(document->out, "<%s>\n", element);
 	array_for_each(row, &rows) {
 		if (row->index != SELF_ROW && !has_samples(document, task, row->costs))
@@ -229,9 +229,9 @@ static void write_binaries(struct document *document)
 static void select_rows(const struct document *document, struct task task, struct row_list *ret)
 {
 	array_for_each(row, &document->rows) {
-		const struct call_graph *graph = &document->graph;
+		const struct call_neighbours *graph = &document->graph;
 		if (has_samples(document, task,
-				graph->report ? tally_costs(&graph->reach, row->index)
+				graph->report ? tally_costs(&graph->graph.reach, row->index)
 					      : row->costs))
 			array_push(ret, *row);
 	}
@@ -296,14 +296,14 @@ static void write_position(const struct document *document, struct source_positi
 
 static void write_symbol_table(struct document *document)
 {
-	struct profile *profile = document->report->profile;
+	struct symbolizer *symbolizer = document->report->symbolizer;
 	fputs("<symboltable>\n", document->out);
 	for (size_t id = 0; id < document->symbols.count; id++) {
 		struct symbol *symbol = document->symbols.items[id].symbol;
 		fprintf(document->out, "<symboldata  id=\"%zu\"", id);
-		xml_attribute(document->out, "name", symbol_name(profile, symbol));
+		xml_attribute(document->out, "name", symbol_name(symbolizer, symbol));
 		if (document->report->options->debug_info)
-			write_position(document, symbol_position(profile, symbol), NULL);
+			write_position(document, symbol_position(symbolizer, symbol), NULL);
 		fprintf(document->out, "  startingaddr=\"%08" PRIx64 "\"/>\n",
 			symbol_address(symbol));
 	}
@@ -319,8 +319,9 @@ static void write_detail_table(struct document *document)
 		array_for_each(item, &listed->details) {
 			fprintf(document->out, "<detaildata  id=\"%td\"  vmaoffset=\"%" PRIx64 "\"",
 				item - listed->details.items, item->detail->address);
-			write_position(document, item->detail->position,
-				       listed->symbol->declared.file);
+			write_position(
+				document, item->detail->position,
+				symbol_position(document->report->symbolizer, listed->symbol).file);
 			fputs(">\n", document->out);
 			write_counts(document, item->task, item->detail->costs);
 			fputs("</detaildata>\n", document->out);
@@ -336,11 +337,12 @@ static void write_bytes_table(struct document *document)
 	for (size_t id = 0; id < document->symbols.count; id++) {
 		const struct symbol *symbol = document->symbols.items[id].symbol;
 		uint64_t elf_addr;
-		if (!symbol->size || !image_binary_address(document->report->profile, symbol->image,
-							   symbol->start, &elf_addr))
+		if (!symbol->size || !image_binary_address(document->report->symbolizer,
+							   symbol->image, symbol->start, &elf_addr))
 			continue;
-		const struct elf_file *file = image_code(document->report->profile, symbol->image,
-							 elf_addr, elf_addr + symbol->size);
+		const struct elf_file *file =
+			image_code(document->report->symbolizer, symbol->image, elf_addr,
+				   elf_addr + symbol->size);
 		if (!file)
 			continue;
 		AUTO_FREE uint8_t *code = mem_zeroed((size_t)symbol->size, 1);
@@ -348,7 +350,7 @@ static void write_bytes_table(struct document *document)
 			continue;
 		struct error *change = elf_file_check_unchanged(file);
 		if (change) {
-			notes_add_warning(&document->report->profile->query->notes, change,
+			notes_add_warning(document->report->symbolizer->notes, change,
 					  "its bytes are left out");
 			continue;
 		}
@@ -378,7 +380,7 @@ void xml_print(struct report *report)
 	AUTO(document_deinit) struct document document = {.report = report, .out = report->out};
 	find_classes(&document);
 	if (report->options->call_graph) {
-		call_graph_init(&document.graph, report);
+		call_neighbours_init(&document.graph, report);
 		array_for_each(subject, &document.graph.subjects)
 			array_push(&document.rows, *subject);
 	} else {

@@ -5,10 +5,10 @@
 #include "format/base/buffer.h"
 #include "format/base/text.h"
 #include "tools/opreport/options.h"
-#include "tools/query/classes.h"
-#include "tools/query/layout.h"
-#include "tools/query/options.h"
-#include "tools/query/selection.h"
+#include "tools/query/model/classes.h"
+#include "tools/query/output/layout.h"
+#include "tools/query/spec/options.h"
+#include "tools/query/spec/selection.h"
 
 static void write_attribute(FILE *out, const char *name, const char *text)
 {

@@ -3,7 +3,7 @@
 #define OPKIT_OPREPORT_XML_WRITER_H
 
 #include "tools/opreport/report.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
 
 /* Writes ` name="text"` with one space more before it, and makes the text fit for XML. */
 void xml_attribute(FILE *out, const char *name, const char *text);

@@ -9,14 +9,14 @@
 #include "tools/opview/excerpt.h"
 #include "tools/opview/label.h"
 #include "tools/opview/listings.h"
-#include "tools/query/code.h"
-#include "tools/query/naming.h"
-#include "tools/query/objdump.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/redactor.h"
-#include "tools/query/sharing.h"
-#include "tools/query/sources.h"
+#include "tools/query/disasm/code.h"
+#include "tools/query/disasm/objdump.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/sharing.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/spec/options.h"
+#include "tools/query/spec/redactor.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 enum {
 	MAX_SHOWN_WHOLE = 250, /* instructions */
@@ -73,14 +73,14 @@ static void collect_addresses(struct lister *lister)
 static char *origin_of(struct lister *lister, uint64_t addr)
 {
 	const struct function_excerpt *excerpt = lister->excerpt;
-	image_find_sources(excerpt->sources->profile, excerpt->function->symbol->image,
+	image_find_sources(excerpt->sources->symbolizer, excerpt->function->symbol->image,
 			   lister->piece.offset + (addr - lister->piece.start), &lister->frames);
 	struct source_position last = lister->last_position;
 	struct source_position at = lister->frames.count ? lister->frames.items->at : last;
 	if (!at.file || !at.line || (at.file == last.file && at.line == last.line))
 		return NULL;
 	lister->last_position = at;
-	struct redactor *redactor = excerpt->sources->profile->query->redactor;
+	struct redactor *redactor = excerpt->sources->symbolizer->query->redactor;
 	return mem_printf("%s:%u", redact_words(redactor, path_base_name(at.file)), at.line);
 }
 
@@ -96,7 +96,7 @@ static char *with_short_target(const struct function_excerpt *excerpt, const cha
 	bool is_own =
 		strcmp(raw, excerpt->function->symbol->raw_name) == 0 && target[length] != '>';
 	bool is_mangled = text_starts_with(raw, "_Z") &&
-			  excerpt->sources->profile->query->demangling != DEMANGLE_NONE;
+			  excerpt->sources->symbolizer->query->demangling != DEMANGLE_NONE;
 	AUTO_FREE char *name = is_mangled && !is_own ? demangle(raw) : NULL;
 	AUTO_FREE char *label = name ? label_of_cxx_name(name) : mem_strdup(is_own ? "" : raw);
 	return mem_printf("%.*s%s%s", (int)(target - text), text, label, target + length);
@@ -160,15 +160,15 @@ static void add_piece(struct function_excerpt *excerpt, struct piece piece, cons
 				.piece = piece,
 				.reader = {.image = image, .arguments = &no_arguments}};
 	array_push(&lister.reader.pieces, piece);
-	if (!piece_reader_find_files(&lister.reader, excerpt->sources->profile))
+	if (!piece_reader_find_files(&lister.reader, excerpt->sources->symbolizer))
 		return;
 	size_t first;
 	struct error *error = piece_reader_read(&lister.reader, lister.reader.pieces.items, &first);
 	if (error) {
 		excerpt->excuse = arena_strdup(
-			&excerpt->sources->profile->arena,
-			sharing_note(excerpt->sources->profile->query, error->message));
-		notes_add_warning(excerpt->sources->profile->search.notes, error,
+			&excerpt->sources->symbolizer->arena,
+			sharing_note(excerpt->sources->symbolizer->query, error->message));
+		notes_add_warning(excerpt->sources->symbolizer->notes, error,
 				  "the page lacks that assembly");
 		return;
 	}
@@ -216,7 +216,7 @@ static void add_compilations(struct function_excerpt *excerpt)
 
 void excerpt_assembly(struct function_excerpt *excerpt)
 {
-	struct profile *profile = excerpt->sources->profile;
+	struct symbolizer *symbolizer = excerpt->sources->symbolizer;
 	struct symbol *symbol = excerpt->function->symbol;
 	uint64_t start;
 	if (symbol->compilations) {
@@ -226,7 +226,7 @@ void excerpt_assembly(struct function_excerpt *excerpt)
 	} else if (!symbol->size && !symbol->is_inlined) {
 		excerpt->excuse = "this is code that is in no known function";
 	} else if (symbol->size &&
-		   image_binary_address(profile, symbol->image, symbol->start, &start)) {
+		   image_binary_address(symbolizer, symbol->image, symbol->start, &start)) {
 		add_piece(excerpt,
 			  (struct piece){.start = start,
 					 .end = start + symbol->size,

@@ -4,9 +4,9 @@
 #include <zlib.h>
 
 #include "format/base/map.h"
-#include "tools/query/matching.h"
-#include "tools/query/profile.h"
-#include "tools/query/runtimes.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/runtimes.h"
 
 enum tree_column {
 	TREE_HEAD,

@@ -1,6 +1,6 @@
 #include "tools/opview/excerpt.h"
 
-#include "tools/opview/json.h"
+#include "format/base/buffer.h"
 
 enum {
 	TAB_WIDTH = 8,
@@ -22,7 +22,7 @@ void excerpt_begin_block(struct function_excerpt *excerpt, const char *title, co
 	json_open(&excerpt->json, "rows", '[');
 }
 
-static void put_plain_text(struct buffer *json, struct text_line line)
+static void put_plain_text(struct json *json, struct text_line line)
 {
 	AUTO(buffer_deinit) struct buffer plain = {0};
 	size_t i = 0;

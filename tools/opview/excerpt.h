@@ -2,11 +2,11 @@
 #ifndef OPKIT_OPVIEW_EXCERPT_H
 #define OPKIT_OPVIEW_EXCERPT_H
 
-#include "format/base/buffer.h"
 #include "tools/opview/listings.h"
 #include "tools/opview/model.h"
-#include "tools/query/profile.h"
-#include "tools/query/sources.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/output/json.h"
+#include "tools/query/source/sources.h"
 
 /* A frame of a location that selected samples pass through. */
 struct use {
@@ -22,7 +22,7 @@ struct function_excerpt {
 	struct function *function;
 	const struct use *uses;
 	size_t use_count;
-	struct buffer json; /* its blocks, each followed by a comma */
+	struct json json;   /* its blocks */
 	const char *excuse; /* why there are none, if more is known than that */
 };
 

@@ -2,14 +2,13 @@
 
 #include "format/archive/types.h"
 #include "format/base/map.h"
-#include "tools/opview/json.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/matching.h"
-#include "tools/query/runtimes.h"
-#include "tools/query/selection.h"
-#include "tools/query/sharing.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/runtimes.h"
+#include "tools/query/output/sharing.h"
+#include "tools/query/spec/selection.h"
 
-static void put_events(struct buffer *json, const struct model *model)
+static void put_events(struct json *json, const struct model *model)
 {
 	json_open(json, "events", '[');
 	array_for_each(event, &model->events) {
@@ -27,7 +26,7 @@ static void put_events(struct buffer *json, const struct model *model)
 	json_close(json, ']');
 }
 
-static void put_recordings(struct buffer *json, const struct model *model)
+static void put_recordings(struct json *json, const struct model *model)
 {
 	json_open(json, "recordings", '[');
 	array_for_each(recording, &model->recordings) {
@@ -50,7 +49,7 @@ static void put_recordings(struct buffer *json, const struct model *model)
 	json_close(json, ']');
 }
 
-static void put_tracks(struct buffer *json, const struct model *model)
+static void put_tracks(struct json *json, const struct model *model)
 {
 	json_open(json, "tracks", '[');
 	array_for_each(track, &model->tracks) {
@@ -67,7 +66,7 @@ static void put_tracks(struct buffer *json, const struct model *model)
 	json_close(json, ']');
 }
 
-static void put_functions(struct buffer *json, const struct model *model)
+static void put_functions(struct json *json, const struct model *model)
 {
 	AUTO(interner_deinit) struct interner images = {0};
 	json_open(json, "functions", '[');
@@ -87,7 +86,7 @@ static void put_functions(struct buffer *json, const struct model *model)
 	json_close(json, ']');
 }
 
-static void put_runtime(struct buffer *json, const struct runtime *runtime,
+static void put_runtime(struct json *json, const struct runtime *runtime,
 			const struct recording *recording)
 {
 	json_open(json, NULL, '{');
@@ -107,7 +106,7 @@ static void put_runtime(struct buffer *json, const struct runtime *runtime,
 	json_close(json, '}');
 }
 
-static void put_runtimes(struct buffer *json, const struct model *model)
+static void put_runtimes(struct json *json, const struct model *model)
 {
 	json_open(json, "runtimes", '[');
 	for (const struct side *side = model->sides; side < model->sides + SIDES; side++)
@@ -117,7 +116,7 @@ static void put_runtimes(struct buffer *json, const struct model *model)
 	json_close(json, ']');
 }
 
-static void put_losses(struct buffer *json, const struct model *model)
+static void put_losses(struct json *json, const struct model *model)
 {
 	json_open(json, "losses", '[');
 	array_for_each(loss, &model->losses) {
@@ -131,7 +130,7 @@ static void put_losses(struct buffer *json, const struct model *model)
 	json_close(json, ']');
 }
 
-void facts_write(struct buffer *json, const struct model *model, const struct listings *listings,
+void facts_write(struct json *json, const struct model *model, const struct listings *listings,
 		 const char *command_line)
 {
 	json_open(json, NULL, '{');
@@ -156,5 +155,4 @@ void facts_write(struct buffer *json, const struct model *model, const struct li
 		json_enclose(json, "assembly", "{}", &listings->assembly);
 	}
 	json_close(json, '}');
-	json->count--;
 }

@@ -1,7 +1,8 @@
 #include "tools/opview/fitting.h"
 
 #include "format/base/progress.h"
-#include "tools/query/matching.h"
+#include "tools/opview/columns.h"
+#include "tools/query/analysis/matching.h"
 
 enum {
 	/* More would take a browser too long, however well they compress. */
@@ -76,8 +77,8 @@ static void fit(struct fitter *fitter, const struct listings *listings)
 {
 	const struct model *model = fitter->model;
 	struct detail *detail = &fitter->fitting->detail;
-	size_t nodes =
-		model->sides[OLD].profile.nodes.count + model->sides[NEW].profile.nodes.count;
+	size_t nodes = model->sides[OLD].loaded.profile.nodes.count +
+		       model->sides[NEW].loaded.profile.nodes.count;
 	if (nodes <= MAX_NODES && regrown_tree_fits(fitter, listings) && times_fit(fitter))
 		return;
 	detail->folded_depth = FOLDED_DEPTH;

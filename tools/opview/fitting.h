@@ -3,7 +3,6 @@
 #define OPKIT_OPVIEW_FITTING_H
 
 #include "format/base/buffer.h"
-#include "tools/opview/columns.h"
 #include "tools/opview/listings.h"
 #include "tools/opview/model.h"
 #include "tools/opview/stacks.h"

@@ -4,9 +4,9 @@
 #include "format/base/map.h"
 #include "format/base/text.h"
 #include "tools/opview/label.h"
-#include "tools/query/filters.h"
-#include "tools/query/matching.h"
-#include "tools/query/names.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/symbolize/names.h"
 
 static enum kind image_kind(const struct image *image)
 {
@@ -34,8 +34,8 @@ enum kind location_kind(const struct location *location)
 static struct function function_for(struct model *model, const struct match *match, int side)
 {
 	struct symbol *symbol = match->symbol;
-	const char *name = symbol_name(match->profile, symbol);
-	const char *label = symbol_plain_name(match->profile, symbol);
+	const char *name = symbol_name(match->symbolizer, symbol);
+	const char *label = symbol_plain_name(match->symbolizer, symbol);
 	if (label == name && text_starts_with(symbol->raw_name, "_Z"))
 		label = arena_take(&model->arena, label_of_cxx_name(name));
 	return (struct function){name, label, symbol->image->long_name,
@@ -45,7 +45,7 @@ static struct function function_for(struct model *model, const struct match *mat
 
 static void list_symbols(struct model *model, struct side *side, struct match_list *ret)
 {
-	struct profile *profile = &side->profile;
+	const struct profile *profile = &side->loaded.profile;
 	/* Two programs that are compared need not have the same name. */
 	bool has_application = model->sides[OLD].application && model->sides[NEW].application;
 	AUTO_FREE bool *is_listed = mem_zeroed(profile->symbols.count, sizeof(*is_listed));
@@ -53,14 +53,14 @@ static void list_symbols(struct model *model, struct side *side, struct match_li
 		const struct location *location = *item;
 		if (!side->heat_of_location[location->number].is_used)
 			continue;
-		for (size_t i = location_innermost(location, model->charging);
+		for (size_t i = location_innermost(location, model->attribution);
 		     i < location->frame_count; i++) {
 			struct symbol *symbol = location->frames[i].symbol;
 			struct image *application =
 				has_application ? side->application : symbol->image;
 			if (!is_listed[symbol->number])
-				array_push(ret, (struct match){profile, application, symbol,
-							       (uint32_t)ret->count});
+				array_push(ret, (struct match){side->view.symbolizer, application,
+							       symbol, (uint32_t)ret->count});
 			is_listed[symbol->number] = true;
 		}
 	}
@@ -81,7 +81,7 @@ static void add_symbols(struct model *model)
 	for (int number = NEW; number >= model->first_side; number--) {
 		struct side *side = &model->sides[number];
 		side->function_of_symbol =
-			mem_zeroed(side->profile.symbols.count, sizeof(uint32_t));
+			mem_zeroed(side->loaded.profile.symbols.count, sizeof(uint32_t));
 		for (size_t i = 0; i < symbols[number].count; i++) {
 			const struct match *match = &matches[number].items[i];
 			side->function_of_symbol[symbols[number].items[i]] = first + match->pair;

@@ -3,7 +3,7 @@
 #define OPKIT_OPVIEW_FUNCTIONS_H
 
 #include "tools/opview/model.h"
-#include "tools/query/profile.h"
+#include "tools/query/model/profile.h"
 
 /* After samples_gather(). Only what selected samples pass through gets a function. */
 void functions_gather(struct model *model);

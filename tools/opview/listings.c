@@ -4,11 +4,10 @@
 
 #include "format/base/progress.h"
 #include "tools/opview/excerpt.h"
-#include "tools/opview/json.h"
-#include "tools/query/filters.h"
-#include "tools/query/matching.h"
-#include "tools/query/profile.h"
-#include "tools/query/sources.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/source/sources.h"
 
 enum {
 	/* Each costs a run of objdump. */
@@ -48,10 +47,10 @@ static int hottest_first(const void *left, const void *right)
 static void rank_functions(struct chooser *chooser)
 {
 	const struct side *side = &chooser->model->sides[NEW];
-	array_for_each(item, &side->profile.locations) {
+	array_for_each(item, &side->loaded.profile.locations) {
 		struct location *location = *item;
 		const struct heat *heat = &side->heat_of_location[location->number];
-		for (size_t i = location_innermost(location, chooser->model->charging);
+		for (size_t i = location_innermost(location, chooser->model->attribution);
 		     heat->is_used && i < location->frame_count; i++) {
 			uint32_t function =
 				side->function_of_symbol[location->frames[i].symbol->number];
@@ -67,7 +66,7 @@ static void rank_functions(struct chooser *chooser)
 
 /* A function that has nothing gets an empty list. One that there is no room for gets no entry. */
 static void list_functions(struct chooser *chooser, void (*list)(struct function_excerpt *),
-			   size_t budget, size_t most, struct buffer *json)
+			   size_t budget, size_t most, struct json *json)
 {
 	size_t spent = 0, listed = 0;
 	array_for_each(candidate, &chooser->candidates) {
@@ -85,17 +84,17 @@ static void list_functions(struct chooser *chooser, void (*list)(struct function
 		list(&excerpt);
 		char key[16];
 		snprintf(key, sizeof(key), "%u", candidate->function);
-		if (excerpt.excuse && !excerpt.json.count)
+		if (excerpt.excuse && !excerpt.json.text.count)
 			json_text(json, key, excerpt.excuse);
 		else
 			json_enclose(json, key, "[]", &excerpt.json);
-		if (excerpt.json.count && list == excerpt_assembly)
+		if (excerpt.json.text.count && list == excerpt_assembly)
 			array_push(&chooser->listings->originals,
-				   image_original(chooser->sources.profile,
+				   image_original(chooser->sources.symbolizer,
 						  excerpt.function->symbol->image));
-		spent += excerpt.json.count;
-		listed += excerpt.json.count || excerpt.excuse;
-		array_deinit(&excerpt.json);
+		spent += excerpt.json.text.count;
+		listed += excerpt.json.text.count || excerpt.excuse;
+		json_deinit(&excerpt.json);
 	}
 	progress_clear();
 }
@@ -103,11 +102,13 @@ static void list_functions(struct chooser *chooser, void (*list)(struct function
 void listings_fill(struct listings *listings, struct model *model, size_t budget)
 {
 	AUTO(chooser_deinit)
-	struct chooser chooser = {listings, model, {.profile = &model->sides[NEW].profile}, {0}};
+	struct chooser chooser = {
+		listings, model, {.symbolizer = model->sides[NEW].view.symbolizer}, {0}};
 	rank_functions(&chooser);
 	list_functions(&chooser, excerpt_source, budget / 2, SIZE_MAX, &listings->source);
-	size_t left =
-		listings->source.count < budget / 2 ? budget - listings->source.count : budget / 2;
+	size_t left = listings->source.text.count < budget / 2
+			      ? budget - listings->source.text.count
+			      : budget / 2;
 	list_functions(&chooser, excerpt_assembly, left, MAX_DISASSEMBLED, &listings->assembly);
 	array_for_each(source, &chooser.sources.all) {
 		if (!(*source)->has_been_read || (*source)->state != SOURCE_USABLE)
@@ -121,8 +122,8 @@ void listings_fill(struct listings *listings, struct model *model, size_t budget
 
 void listings_deinit(struct listings *listings)
 {
-	array_deinit(&listings->source);
-	array_deinit(&listings->assembly);
+	json_deinit(&listings->source);
+	json_deinit(&listings->assembly);
 	array_deinit(&listings->originals);
 	map_deinit(&listings->line_place_by_frame);
 	map_deinit(&listings->code_place_by_location);

@@ -5,13 +5,13 @@
 #ifndef OPKIT_OPVIEW_LISTINGS_H
 #define OPKIT_OPVIEW_LISTINGS_H
 
-#include "format/base/buffer.h"
 #include "format/base/map.h"
 #include "tools/opview/model.h"
+#include "tools/query/output/json.h"
 
 /* It starts zeroed. Places count from 1. */
 struct listings {
-	struct buffer source, assembly; /* the members of an object, by function */
+	struct json source, assembly;   /* the members of an object, by function */
 	struct map line_place_by_frame; /* by the address of a location's frame */
 	struct map code_place_by_location;
 	uint32_t places;

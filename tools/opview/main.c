@@ -4,12 +4,12 @@
 #include "tools/opview/model_load.h"
 #include "tools/opview/page.h"
 #include "tools/opview/svg.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/filters.h"
-#include "tools/query/matching.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/report_file.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/output/report_file.h"
+#include "tools/query/spec/options.h"
 
 enum {
 	OPTION_NO_INLINES = OPTION_TOOL,
@@ -43,7 +43,7 @@ static const struct option_spec specs[] = {
 struct view_options {
 	struct query *query;
 	const char *output_path, *title;
-	enum charging charging;
+	enum attribution attribution;
 	struct page_options page;
 };
 
@@ -66,7 +66,7 @@ static struct error *apply(void *settings, int key, const char *value)
 	if (key == OPTION_TITLE)
 		options->title = value;
 	if (key == OPTION_NO_INLINES)
-		options->charging = CHARGE_CONTAINER;
+		options->attribution = TO_CONTAINER;
 	if (key == OPTION_NO_CODE)
 		options->page.has_listings = false;
 	if (key == OPTION_PER)
@@ -78,17 +78,18 @@ static struct error *run(struct query *query, const struct view_options *options
 {
 	const char *suffix = strrchr(options->output_path, '.');
 	bool is_svg = suffix && strcasecmp(suffix, ".svg") == 0;
-	unsigned needs = options->charging == CHARGE_INLINED ? NEED_SOURCES : 0U;
+	unsigned needs = options->attribution == TO_INLINED ? NEED_SOURCES : 0U;
 	if (!is_svg && options->page.has_listings)
 		needs |= NEED_SOURCES | NEED_CODE;
 	AUTO(model_deinit)
 	struct model model = {
-		.query = query, .charging = options->charging, .title = options->title};
+		.query = query, .attribution = options->attribution, .title = options->title};
 	TRY(model_load(&model, needs));
 	const char *path = strcmp(options->output_path, "-") == 0 ? NULL : options->output_path;
 	struct output_file file = {0};
-	TRY(report_file_open(&file, path, &model.sides[NEW].profile,
-			     model_is_differential(&model) ? &model.sides[OLD].profile : NULL));
+	TRY(report_file_open(&file, path, model.sides[NEW].view.symbolizer,
+			     model_is_differential(&model) ? model.sides[OLD].view.symbolizer
+							   : NULL));
 	if (is_svg)
 		svg_write(&model, file.stream);
 	else
@@ -106,7 +107,7 @@ int main(int argc, char **argv)
 	struct view_options options = {
 		.query = &query,
 		.output_path = "opview.html",
-		.charging = CHARGE_INLINED,
+		.attribution = TO_INLINED,
 		.page = {(size_t)(5 * MEGABYTE), true, query_command_line(&query, "opview", argv)}};
 	struct error *error =
 		query_parse(&query, &command, (struct option_group){specs, apply, &options},

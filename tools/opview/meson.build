@@ -33,7 +33,6 @@ commands += executable(
   'facts.c',
   'fitting.c',
   'functions.c',
-  'json.c',
   'label.c',
   'listings.c',
   'main.c',

@@ -4,11 +4,13 @@
 
 #include "format/archive/types.h"
 #include "format/base/text.h"
-#include "tools/query/filters.h"
-#include "tools/query/matching.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/runtimes.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/load/profile_load.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/runtimes.h"
+#include "tools/query/model/stack_frames.h"
+#include "tools/query/spec/options.h"
 
 /* What a frame's colour says. page/data.js has the same list. */
 enum kind {
@@ -47,7 +49,8 @@ struct heat {
 };
 
 struct side {
-	struct profile profile;
+	struct loaded_profile loaded;
+	struct view view;
 	struct heat *heat_of_location;
 	uint32_t *function_of_symbol;
 	struct image *application; /* NULL unless all samples have the same */
@@ -93,7 +96,7 @@ struct loss {
 /* Set the first three members, and zero the rest. With one profile, there is only a new side. */
 struct model {
 	struct query *query;
-	enum charging charging;
+	enum attribution attribution;
 	const char *title; /* the user's, or NULL; after loading, the one to show */
 	int first_side;
 	struct side sides[SIDES];

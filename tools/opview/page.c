@@ -10,6 +10,7 @@
 #include "tools/opview/fitting.h"
 #include "tools/opview/listings.h"
 #include "tools/opview/stacks.h"
+#include "tools/query/output/json.h"
 
 enum {
 	MANY_SAMPLES = 100000,
@@ -86,10 +87,10 @@ void page_write(struct model *model, const struct page_options *options, struct 
 	AUTO(listings_deinit) struct listings listings = {0};
 	if (options->has_listings)
 		listings_fill(&listings, model, listing_budget(model, options->max_size));
-	AUTO(buffer_deinit) struct buffer json = {0};
+	AUTO(json_deinit) struct json json = {0};
 	AUTO(buffer_deinit) struct buffer facts = {0};
 	facts_write(&json, model, options->has_listings ? &listings : NULL, options->command_line);
-	bytes_deflate(&json, &facts);
+	bytes_deflate(&json.text, &facts);
 
 	size_t taken =
 		facts.count +

@@ -6,11 +6,10 @@
 #define OPKIT_OPVIEW_RECURSION_H
 
 #include "format/base/map.h"
-#include "tools/query/profile.h"
 
 struct step {
-	uint32_t key; /* steps with the same key can stand for each other */
-	const struct location *location;
+	uint32_t key;   /* steps with the same key can stand for each other */
+	uint32_t stack; /* a node of the profile, for its location */
 };
 
 /* It starts zeroed, and serves for one stack after another. */

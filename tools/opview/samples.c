@@ -7,11 +7,11 @@
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/map.h"
-#include "tools/query/matching.h"
-#include "tools/query/profile.h"
-#include "tools/query/replay.h"
-#include "tools/query/runtimes.h"
-#include "tools/query/sharing.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/load/replay.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/runtimes.h"
+#include "tools/query/output/sharing.h"
 
 enum {
 	NS_PER_MS = 1000000
@@ -24,8 +24,6 @@ struct gatherer {
 	ARRAY(const struct opa_recording_summary *) summaries; /* of the archive being read */
 	struct interner track_keys, runtime_keys;
 	struct buffer key;
-	uint64_t segment;
-	struct map track_by_task_and_event; /* in that segment; one more than its number */
 };
 
 static void gatherer_deinit(struct gatherer *gatherer)
@@ -34,7 +32,6 @@ static void gatherer_deinit(struct gatherer *gatherer)
 	interner_deinit(&gatherer->track_keys);
 	interner_deinit(&gatherer->runtime_keys);
 	array_deinit(&gatherer->key);
-	map_deinit(&gatherer->track_by_task_and_event);
 }
 
 static const char *describe_events(struct model *model, const struct opa_recording *recording)
@@ -57,7 +54,7 @@ static const char *describe_events(struct model *model, const struct opa_recordi
 	return model_text(model, (const char *)words.items);
 }
 
-static void hear_recording(void *context, const struct opa_recording_summary *summary)
+static void on_recording(void *context, const struct opa_recording_summary *summary)
 {
 	struct gatherer *gatherer = context;
 	struct model *model = gatherer->model;
@@ -76,7 +73,7 @@ static void hear_recording(void *context, const struct opa_recording_summary *su
 	array_push(&gatherer->summaries, summary);
 }
 
-static void hear_archive_end(void *context)
+static void on_archive_end(void *context)
 {
 	struct gatherer *gatherer = context;
 	size_t number = gatherer->model->recordings.count - gatherer->summaries.count;
@@ -87,7 +84,7 @@ static void hear_archive_end(void *context)
 	gatherer->summaries.count = 0;
 }
 
-static void hear_reading(void *context, const struct opa_reading *reading)
+static void on_reading(void *context, const struct opa_reading *reading)
 {
 	struct gatherer *gatherer = context;
 	if (!reading->counter_count)
@@ -99,7 +96,7 @@ static void hear_reading(void *context, const struct opa_reading *reading)
 	runtime_add_reading(array_slot(&side->runtimes, number), &gatherer->model->arena, reading);
 }
 
-static void hear_loss(void *context, const struct opa_loss_report *loss)
+static void on_loss(void *context, const struct opa_loss_report *loss)
 {
 	struct model *model = ((struct gatherer *)context)->model;
 	if (loss->kind == OPA_LOST_SAMPLES)
@@ -130,20 +127,15 @@ static uint32_t find_track(struct gatherer *gatherer, const struct opa_task *tas
 static uint32_t track_of(struct gatherer *gatherer, const struct replayed_sample *sample,
 			 uint32_t event)
 {
-	if (gatherer->segment != sample->segment)
-		map_deinit(&gatherer->track_by_task_and_event);
-	gatherer->segment = sample->segment;
-	const struct opa_task *task = sample->stored->task;
-	uint64_t key = map_pair(task->slot.number, event);
-	uint64_t number = map_get(&gatherer->track_by_task_and_event, key).number;
-	if (!number) {
-		number = find_track(gatherer, task, event) + 1;
-		map_put_number(&gatherer->track_by_task_and_event, key, number);
-	}
-	return (uint32_t)number - 1;
+	/* By event: one more than the number of its track. */
+	uint32_t *known =
+		task_memo_get(sample->memo, gatherer->model->events.count * sizeof(*known));
+	if (!known[event])
+		known[event] = find_track(gatherer, sample->stored->task, event) + 1;
+	return known[event] - 1;
 }
 
-static void hear_sample(void *context, const struct replayed_sample *sample)
+static void on_sample(void *context, const struct replayed_sample *sample)
 {
 	struct gatherer *gatherer = context;
 	struct model *model = gatherer->model;
@@ -222,13 +214,14 @@ struct error *samples_gather(struct model *model)
 {
 	for (int side = model->first_side; side < SIDES; side++) {
 		AUTO(gatherer_deinit) struct gatherer gatherer = {.model = model, .side = side};
-		const struct replay replay = {.on_sample = hear_sample,
-					      .listener = {.on_recording = hear_recording,
-							   .on_reading = hear_reading,
-							   .on_loss = hear_loss,
+		const struct replay replay = {.on_sample = on_sample,
+					      .listener = {.on_recording = on_recording,
+							   .on_reading = on_reading,
+							   .on_loss = on_loss,
 							   .context = &gatherer},
-					      .on_archive_end = hear_archive_end};
-		TRY(sharing_replay(&model->sides[side].profile, &replay));
+					      .on_archive_end = on_archive_end};
+		TRY(sharing_replay(model->sides[side].loaded.loader, &model->sides[side].view,
+				   &replay));
 		place_recordings(model, side);
 	}
 	place_samples(model);

@@ -5,11 +5,10 @@
 #include "format/elf/source_map.h"
 #include "tools/opview/excerpt.h"
 #include "tools/opview/listings.h"
-#include "tools/query/naming.h"
-#include "tools/query/profile.h"
-#include "tools/query/redactor.h"
-#include "tools/query/sharing.h"
-#include "tools/query/sources.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/source/sources.h"
+#include "tools/query/spec/redactor.h"
+#include "tools/query/symbolize/symbolizer.h"
 
 enum {
 	/* A function's last line is not known, so a little follows the last one with samples. */
@@ -102,7 +101,7 @@ static void add_file(struct function_excerpt *excerpt, struct used_lines lines)
 	else if (source->was_rewritten)
 		remark = "The file was put in place after the build, which has no checksum to "
 			 "confirm it.";
-	struct redactor *redactor = excerpt->sources->profile->query->redactor;
+	struct redactor *redactor = excerpt->sources->symbolizer->query->redactor;
 	excerpt_begin_block(excerpt, redact_path(redactor, source->path), remark);
 	add_text(excerpt, source, &lines);
 	while (lines.count)
@@ -120,8 +119,8 @@ void excerpt_source(struct function_excerpt *excerpt)
 	}
 	struct symbol *symbol = excerpt->function->symbol;
 	if (lines.count)
-		add_line(excerpt, symbol->image, symbol_position(excerpt->sources->profile, symbol),
-			 NULL, &lines);
+		add_line(excerpt, symbol->image,
+			 symbol_position(excerpt->sources->symbolizer, symbol), NULL, &lines);
 	array_sort(&lines, compare_leading_u64);
 	for (size_t first = 0, end; first < lines.count; first = end) {
 		end = array_count_up_to(&lines, lines.items[first].key | UINT32_MAX);

@@ -3,19 +3,23 @@
 #include "format/archive/types.h"
 #include "tools/opview/functions.h"
 #include "tools/opview/recursion.h"
-#include "tools/query/filters.h"
-#include "tools/query/matching.h"
-#include "tools/query/profile.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/analysis/tree_builder.h"
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/stack_frames.h"
 
+/* For one side. */
 struct grower {
 	struct stacks *stacks;
-	const struct model *model;
+	const struct side *side;
 	const struct listings *listings;
 	struct detail detail;
-	uint16_t *depth_of_stack[SIDES];
+	bool is_new_side, is_at_leaf;
+	struct tree_builder builder; /* its groups are the processes' functions */
+	uint16_t *depth_of_stack;
 	struct folder folder;
-	struct map node_by_process_and_stack[SIDES];
-	struct id_list unplaced;
+	struct map folded_by_process_and_stack;
 };
 
 static uint32_t child_with_frame(struct stacks *stacks, uint32_t parent, uint32_t frame)
@@ -35,66 +39,42 @@ static uint32_t child(struct stacks *stacks, uint32_t parent, struct stack_frame
 	return child_with_frame(stacks, parent, intern(&stacks->frames, &frame, sizeof(frame)));
 }
 
-static uint32_t place_location(struct grower *grower, int side, uint32_t node,
-			       const struct location *location, bool is_leaf)
+static uint32_t add_frame(void *context, uint32_t parent, struct shown_frame shown)
 {
+	const struct grower *grower = context;
 	const struct listings *listings = grower->listings;
-	bool has_places = side == NEW && (is_leaf || !grower->detail.lacks_call_places);
-	size_t innermost = location_innermost(location, grower->model->charging);
-	for (size_t i = location->frame_count; i-- > innermost;) {
-		const struct frame *from = &location->frames[i];
-		struct stack_frame frame = {
-			.function =
-				grower->model->sides[side].function_of_symbol[from->symbol->number],
-			.kind = i + 1 < location->frame_count ? KIND_INLINED
-							      : location_kind(location)};
-		if (has_places)
-			frame.line =
-				(uint32_t)map_get(&listings->line_place_by_frame, (uintptr_t)from)
-					.number;
-		if (has_places && i == innermost)
-			frame.instruction = (uint32_t)map_get(&listings->code_place_by_location,
-							      location->number)
-						    .number;
-		node = child(grower->stacks, node, frame);
-	}
-	return node;
+	const struct location *location = shown.location;
+	const struct frame *from = shown_frame_of(shown);
+	struct stack_frame frame = {
+		.function = grower->side->function_of_symbol[from->symbol->number],
+		.kind = shown.index + 1 < location->frame_count ? KIND_INLINED
+								: location_kind(location)};
+	bool has_places =
+		grower->is_new_side && (grower->is_at_leaf || !grower->detail.lacks_call_places);
+	if (has_places)
+		frame.line =
+			(uint32_t)map_get(&listings->line_place_by_frame, (uintptr_t)from).number;
+	if (has_places &&
+	    shown.index == location_innermost(location, grower->side->view.attribution))
+		frame.instruction =
+			(uint32_t)map_get(&listings->code_place_by_location, location->number)
+				.number;
+	return child(grower->stacks, parent, frame);
 }
 
-static uint32_t place_root(struct stacks *stacks, const struct track *track,
-			   enum opa_unwind_status unwind_status)
+static uint32_t add_root(void *context, uint32_t process, bool is_truncated)
 {
-	uint32_t node = child(stacks, 0, (struct stack_frame){track->process, KIND_PROCESS, 0, 0});
-	return opa_stack_is_truncated(unwind_status)
-		       ? child(stacks, node,
-			       (struct stack_frame){FUNCTION_TRUNCATED, KIND_GAP, 0, 0})
-		       : node;
-}
-
-static uint32_t place_callers(struct grower *grower, const struct track *track, uint32_t stack)
-{
-	const struct stack_node *nodes = grower->model->sides[track->side].profile.nodes.items;
-	struct map *placed = &grower->node_by_process_and_stack[track->side];
-	uint32_t node = 0;
-	for (; stack >= OPA_UNWIND_COUNT; stack = nodes[stack].parent) {
-		node = (uint32_t)map_get(placed, map_pair(track->process, stack)).number;
-		if (node)
-			break;
-		array_push(&grower->unplaced, stack);
-	}
-	if (!node)
-		node = place_root(grower->stacks, track, stack);
-	while (grower->unplaced.count) {
-		stack = grower->unplaced.items[--grower->unplaced.count];
-		node = place_location(grower, track->side, node, nodes[stack].location, false);
-		map_put_number(placed, map_pair(track->process, stack), node);
-	}
-	return node;
+	struct stacks *stacks = ((struct grower *)context)->stacks;
+	uint32_t node = child(stacks, 0, (struct stack_frame){process, KIND_PROCESS, 0, 0});
+	return is_truncated ? child(stacks, node,
+				    (struct stack_frame){FUNCTION_TRUNCATED, KIND_GAP, 0, 0})
+			    : node;
 }
 
 /* Calls from one function are alike, unless a listing or inlining tells them apart. */
-static struct step step_of(const struct grower *grower, const struct location *location)
+static struct step step_of(const struct grower *grower, uint32_t stack)
 {
+	const struct location *location = grower->side->view.profile->nodes.items[stack].location;
 	const struct listings *listings = grower->listings;
 	bool has_place =
 		!grower->detail.lacks_call_places &&
@@ -103,42 +83,41 @@ static struct step step_of(const struct grower *grower, const struct location *l
 	return (struct step){has_place || location->frame_count > 1
 				     ? 2 * location->number
 				     : 2 * location->symbol->number + 1,
-			     location};
+			     stack};
 }
 
-static uint32_t place_folded(struct grower *grower, const struct track *track, uint32_t stack)
+static uint32_t place_folded(struct grower *grower, uint32_t process, uint32_t stack)
 {
-	const struct stack_node *nodes = grower->model->sides[track->side].profile.nodes.items;
-	struct map *placed = &grower->node_by_process_and_stack[track->side];
-	uint64_t key = map_pair(track->process, stack);
-	uint32_t node = (uint32_t)map_get(placed, key).number;
+	const struct stack_node *nodes = grower->side->view.profile->nodes.items;
+	uint64_t key = map_pair(process, stack);
+	uint32_t node = (uint32_t)map_get(&grower->folded_by_process_and_stack, key).number;
 	if (node)
 		return node;
 	struct folder *folder = &grower->folder;
-	size_t count = grower->depth_of_stack[track->side][stack] - grower->detail.folded_depth;
+	size_t count = grower->depth_of_stack[stack] - grower->detail.folded_depth;
 	array_reserve(&folder->steps, count);
 	folder->steps.count = count;
 	for (size_t i = count; i-- > 0; stack = nodes[stack].parent)
-		folder->steps.items[i] = step_of(grower, nodes[stack].location);
+		folder->steps.items[i] = step_of(grower, stack);
 	folder_fold(folder);
 	grower->stacks->has_folded |= folder->steps.count < count;
-	node = place_callers(grower, track, stack);
+	node = tree_builder_place(&grower->builder, process, stack);
 	array_for_each(step, &folder->steps)
-		node = place_location(grower, track->side, node, step->location, false);
-	map_put_number(placed, key, node);
+		node = tree_builder_extend(&grower->builder, node, step->stack);
+	map_put_number(&grower->folded_by_process_and_stack, key, node);
 	return node;
 }
 
-static uint32_t place_sample(struct grower *grower, const struct sample *sample)
+static uint32_t place_sample(struct grower *grower, uint32_t process, uint32_t leaf)
 {
-	const struct track *track = &grower->model->tracks.items[sample->track];
-	const struct stack_node *leaf =
-		&grower->model->sides[track->side].profile.nodes.items[sample->node];
+	uint32_t callers = grower->side->view.profile->nodes.items[leaf].parent;
 	uint32_t depth = grower->detail.folded_depth;
-	uint32_t callers = depth && grower->depth_of_stack[track->side][leaf->parent] > depth
-				   ? place_folded(grower, track, leaf->parent)
-				   : place_callers(grower, track, leaf->parent);
-	return place_location(grower, track->side, callers, leaf->location, true);
+	grower->is_at_leaf = false;
+	uint32_t node = depth && grower->depth_of_stack[callers] > depth
+				? place_folded(grower, process, callers)
+				: tree_builder_place(&grower->builder, process, callers);
+	grower->is_at_leaf = true;
+	return tree_builder_extend(&grower->builder, node, leaf);
 }
 
 /* The caller frees it. */
@@ -153,21 +132,33 @@ static uint16_t *measure_depths(const struct profile *profile)
 void stacks_fill(struct stacks *stacks, const struct model *model, const struct listings *listings,
 		 struct detail detail)
 {
-	struct grower grower = {
-		.stacks = stacks, .model = model, .listings = listings, .detail = detail};
-	for (int side = model->first_side; side < SIDES; side++)
-		grower.depth_of_stack[side] = measure_depths(&model->sides[side].profile);
+	struct grower growers[SIDES] = {0};
+	for (int side = model->first_side; side < SIDES; side++) {
+		const struct view *view = &model->sides[side].view;
+		growers[side] = (struct grower){
+			stacks,
+			&model->sides[side],
+			listings,
+			detail,
+			side == NEW,
+			.builder = {view, &growers[side], add_root, .add_frame = add_frame},
+			.depth_of_stack = measure_depths(view->profile)};
+	}
 	const struct stack_frame top = {FUNCTION_ALL, KIND_PROCESS, 0, 0};
 	array_push(&stacks->nodes, (struct stack){0, intern(&stacks->frames, &top, sizeof(top))});
 	stacks->node_of_sample = mem_zeroed(model->samples.count, sizeof(uint32_t));
-	for (size_t i = 0; i < model->samples.count; i++)
-		stacks->node_of_sample[i] = place_sample(&grower, &model->samples.items[i]);
-	for (int side = 0; side < SIDES; side++) {
-		map_deinit(&grower.node_by_process_and_stack[side]);
-		free(grower.depth_of_stack[side]);
+	for (size_t i = 0; i < model->samples.count; i++) {
+		const struct sample *sample = &model->samples.items[i];
+		const struct track *track = &model->tracks.items[sample->track];
+		stacks->node_of_sample[i] =
+			place_sample(&growers[track->side], track->process, sample->node);
 	}
-	folder_deinit(&grower.folder);
-	array_deinit(&grower.unplaced);
+	for (struct grower *grower = growers; grower < growers + SIDES; grower++) {
+		tree_builder_deinit(&grower->builder);
+		free(grower->depth_of_stack);
+		folder_deinit(&grower->folder);
+		map_deinit(&grower->folded_by_process_and_stack);
+	}
 }
 
 void stacks_deinit(struct stacks *stacks)

@@ -8,12 +8,12 @@
 #include "format/base/map.h"
 #include "tools/opview/listings.h"
 #include "tools/opview/stacks.h"
-#include "tools/query/cost_basis.h"
-#include "tools/query/layout.h"
-#include "tools/query/matching.h"
-#include "tools/query/options.h"
-#include "tools/query/profile.h"
-#include "tools/query/tally.h"
+#include "tools/query/analysis/cost_basis.h"
+#include "tools/query/analysis/matching.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+#include "tools/query/output/layout.h"
+#include "tools/query/spec/options.h"
 
 enum {
 	WIDTH = 1200,
@@ -262,14 +262,14 @@ static void put_heading(const struct graph *graph)
 	fprintf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
 		model->events.items->totals[NEW].samples);
 	put_cut_text(out, model->events.items->of_side[NEW]->label, 60);
-	uint64_t lost = model->sides[NEW].profile.losses[OPA_LOST_SAMPLES];
-	uint64_t old_lost = model->sides[OLD].profile.losses[OPA_LOST_SAMPLES];
+	uint64_t lost = model->sides[NEW].loaded.profile.losses[OPA_LOST_SAMPLES];
+	uint64_t old_lost = model->sides[OLD].loaded.profile.losses[OPA_LOST_SAMPLES];
 	if (lost)
 		fprintf(out, "; %" PRIu64 " lost", lost);
 	if (old_lost)
 		fprintf(out, "; the old side lost %" PRIu64, old_lost);
 	for (int side = model->first_side; side < SIDES; side++)
-		if (!model->sides[side].profile.is_complete)
+		if (!model->sides[side].loaded.profile.is_complete)
 			fputs("; an archive is damaged or incomplete", out);
 	if (graph->is_too_deep)
 		fprintf(out, "; frames over %d deep are left out", MAX_ROWS);

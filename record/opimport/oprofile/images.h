@@ -9,9 +9,9 @@
 #include "format/base/map.h"
 #include "format/elf/search.h"
 #include "record/images/kernel.h"
-#include "record/opimport/import.h"
 #include "record/opimport/oprofile/path.h"
 #include "record/opimport/oprofile/session.h"
+#include "record/opimport/shared/import.h"
 
 struct oprofile_image;
 struct oprofile_jit;

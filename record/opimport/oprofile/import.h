@@ -2,7 +2,7 @@
 #ifndef OPKIT_OPROFILE_IMPORT_H
 #define OPKIT_OPROFILE_IMPORT_H
 
-#include "record/opimport/import.h"
+#include "record/opimport/shared/import.h"
 
 struct error *oprofile_import(struct import *import);
 

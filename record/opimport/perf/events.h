@@ -2,6 +2,7 @@
 #ifndef OPKIT_PERF_EVENTS_H
 #define OPKIT_PERF_EVENTS_H
 
+#include "format/base/error.h"
 #include "record/opimport/perf/header.h"
 
 /*

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "format/archive/types.h"
-#include "format/base/error.h"
 #include "format/base/identity.h"
 #include "format/base/map.h"
 #include "record/stream/perf_record.h"

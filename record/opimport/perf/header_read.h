@@ -2,6 +2,7 @@
 #ifndef OPKIT_PERF_HEADER_READ_H
 #define OPKIT_PERF_HEADER_READ_H
 
+#include "format/base/error.h"
 #include "record/opimport/perf/header.h"
 
 /* Leaves the descriptor at the first record. Deinitialise the header whatever the result. */

@@ -2,7 +2,7 @@
 #ifndef OPKIT_PERF_IMPORT_H
 #define OPKIT_PERF_IMPORT_H
 
-#include "record/opimport/import.h"
+#include "record/opimport/shared/import.h"
 
 /* Whether perf made this directory, as it does with --kcore and --threads. */
 bool perf_is_directory(const char *path);

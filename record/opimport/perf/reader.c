@@ -7,7 +7,6 @@
 #include "format/base/expansion.h"
 #include "format/base/identity.h"
 #include "format/base/progress.h"
-#include "format/base/text.h"
 #include "record/opimport/perf/header_read.h"
 #include "record/opimport/perf/samples.h"
 

@@ -4,7 +4,6 @@
 
 #include "format/archive/types.h"
 #include "record/runtime/hotspot/blobs.h"
-#include "record/runtime/hotspot/java_pcs.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/unwind/registers.h"
 

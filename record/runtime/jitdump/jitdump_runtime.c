@@ -4,7 +4,6 @@
 
 #include "format/archive/types.h"
 #include "format/base/identity.h"
-#include "format/base/text.h"
 #include "format/jit/code_file.h"
 #include "format/jit/protocol.h"
 #include "record/images/image.h"

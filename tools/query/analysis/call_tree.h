@@ -1,0 +1,40 @@
+/* A view's stacks as a tree of functions, with the truncated ones marked. */
+#ifndef OPKIT_ANALYSIS_CALL_TREE_H
+#define OPKIT_ANALYSIS_CALL_TREE_H
+
+#include "tools/query/analysis/view.h"
+#include "tools/query/model/profile.h"
+#include "tools/query/model/tally.h"
+
+/* Node 0 stands above everything. Its children are the groups; theirs are the outermost frames. */
+struct call_node {
+	struct symbol *symbol;         /* NULL for node 0 and the groups */
+	const struct context *context; /* one that has the group's application and process name */
+	uint32_t parent, first_child, next_sibling;
+};
+
+struct call_tree {
+	ARRAY(struct call_node) nodes;
+	struct tally self; /* a row for each node, and no keys */
+	struct cost *totals;
+};
+
+/* There is a group for each application and process name that the profile keeps apart. */
+void call_tree_init(struct call_tree *tree, const struct view *view);
+void call_tree_deinit(struct call_tree *tree);
+
+static inline const struct cost *call_tree_total(const struct call_tree *tree, uint32_t node)
+{
+	return &tree->totals[node * tree->self.width];
+}
+
+/* Depth first, with no recursion. Start from a zeroed walk; each node is entered, and later left.
+ */
+struct call_walk {
+	uint32_t node;
+	bool is_leaving;
+};
+
+bool call_tree_walk(const struct call_tree *tree, struct call_walk *walk);
+
+#endif

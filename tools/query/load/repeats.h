@@ -1,0 +1,31 @@
+/*
+ * Lets each sample of a recording count once, though it comes in several copies. They may overlap
+ * in any way, as bundles of different selections do, so each item is known by what it holds.
+ */
+#ifndef OPKIT_LOAD_REPEATS_H
+#define OPKIT_LOAD_REPEATS_H
+
+#include "format/archive/segment.h"
+#include "format/archive/types.h"
+#include "format/base/map.h"
+
+/* It starts zeroed. */
+struct repeats {
+	uint64_t recording_id;
+	bool is_first_copy;
+	struct map most_in_a_copy, in_this_copy; /* counts, by an item's hash */
+	ARRAY(struct opa_call_count) calls;
+};
+
+void repeats_deinit(struct repeats *repeats);
+void repeats_enter_copy(struct repeats *repeats, uint64_t recording_id, bool is_first);
+
+/* Each says whether no earlier copy had the item. */
+bool repeats_admit_sample(struct repeats *repeats, const struct opa_read_sample *read);
+bool repeats_admit_other(struct repeats *repeats, const struct opa_sample *sample,
+			 const uint64_t key[3]);
+bool repeats_admit_loss(struct repeats *repeats, const struct opa_loss_report *loss);
+/* Leaves in it what is new, which is valid until the next call. */
+bool repeats_admit_reading(struct repeats *repeats, struct opa_reading *reading);
+
+#endif

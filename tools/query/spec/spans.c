@@ -1,0 +1,65 @@
+#include "tools/query/spec/spans.h"
+
+#include <sys/param.h>
+
+uint64_t spans_join(struct span_list *spans)
+{
+	array_sort(spans, compare_leading_u64);
+	size_t kept = 0;
+	array_for_each(span, spans) {
+		struct opa_span *last = kept ? &spans->items[kept - 1] : NULL;
+		if (last && span->start_ns <= last->end_ns)
+			last->end_ns = MAX(last->end_ns, span->end_ns);
+		else if (span->start_ns < span->end_ns)
+			spans->items[kept++] = *span;
+	}
+	spans->count = kept;
+	uint64_t length_ns = 0;
+	array_for_each(span, spans)
+		length_ns += span->end_ns - span->start_ns;
+	return length_ns;
+}
+
+/* Adds what they leave out of the time from 0 to `end_ns`. */
+static void add_rest(struct span_list *spans, struct span_list *others, uint64_t end_ns)
+{
+	spans_join(others);
+	array_push(others, (struct opa_span){end_ns, end_ns});
+	uint64_t start_ns = 0;
+	array_for_each(other, others) {
+		if (start_ns < MIN(other->start_ns, end_ns))
+			array_push(spans,
+				   (struct opa_span){start_ns, MIN(other->start_ns, end_ns)});
+		start_ns = MAX(start_ns, other->end_ns);
+	}
+}
+
+void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary *summary,
+		    const struct selection *selection)
+{
+	array_for_each(gap, &summary->gaps)
+		array_push(spans, *gap);
+	uint64_t offset_ns = summary->recording.series_offset_ns;
+	AUTO(span_list_deinit) struct span_list selected = {0};
+	array_for_each(range, &selection->numbers[TAG_TIME])
+		if (range->last >= offset_ns)
+			array_push(&selected,
+				   (struct opa_span){MAX(range->first, offset_ns) - offset_ns,
+						     MIN(range->last - offset_ns, UINT64_MAX - 1) +
+							     1});
+	if (selection->numbers[TAG_TIME].count)
+		add_rest(spans, &selected, summary->duration_ns);
+}
+
+void spans_add_covered(struct span_list *spans, const struct opa_recording_summary *summary,
+		       const struct selection *selection)
+{
+	AUTO(span_list_deinit) struct span_list gaps = {0};
+	spans_add_gaps(&gaps, summary, selection);
+	size_t first = spans->count;
+	add_rest(spans, &gaps, summary->duration_ns);
+	for (size_t i = first; i < spans->count; i++) {
+		spans->items[i].start_ns += summary->recording.series_offset_ns;
+		spans->items[i].end_ns += summary->recording.series_offset_ns;
+	}
+}

@@ -1,0 +1,28 @@
+/* Sets of stretches of time. */
+#ifndef OPKIT_SPEC_SPANS_H
+#define OPKIT_SPEC_SPANS_H
+
+#include "format/archive/reader.h"
+#include "format/archive/types.h"
+#include "tools/query/spec/selection.h"
+
+struct span_list {
+	ARRAY_FIELDS(struct opa_span);
+};
+
+static inline void span_list_deinit(struct span_list *spans)
+{
+	array_deinit(spans);
+}
+
+/* Sorts them, and joins those that touch. Returns their length. */
+uint64_t spans_join(struct span_list *spans);
+
+/* Adds the time that the recording covers and `time:` selects, from the start of its series. */
+void spans_add_covered(struct span_list *spans, const struct opa_recording_summary *summary,
+		       const struct selection *selection);
+/* Adds the rest of its duration, from its own start. */
+void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary *summary,
+		    const struct selection *selection);
+
+#endif
