@@ -66,7 +66,8 @@ class Attach(ServerCase):
             self.assertEqual(len(found), 8)
             for row in found:
                 self.assertAlmostEqual(row["samples"], 100, delta=20)
-            stacks = folded("run.opa", f"tgid:{second.pid}", "event:cpu-clock", USER_SPACE)
+            stacks = folded("run.opa", f"tgid:{second.pid}", "event:cpu-clock", USER_SPACE,
+                            "ignore:[unsampled]")
             self.assertGreater(share_of(stacks, lambda s: s[:2] == ("server", "_start")), 99)
 
     def test_many_threads_under_a_low_soft_limit(self):

@@ -3,7 +3,7 @@
 import signal
 
 from harness import Case, built, count, folded, need_root, record
-from jdks import all_jdks, subject
+from jdks import all_jdks, lingering
 from timed import timed_program
 
 THREADS = ["--threads=3", "-F4000"]
@@ -26,7 +26,7 @@ class Threads(Case):
         self.assertGreater(count(stacks, "run", "hot"), 100)
 
     def test_a_jvm(self):
-        stacks = folded(record(all_jdks()[-1].java, *subject("spin", "shares"), options=THREADS))
+        stacks = folded(record(all_jdks()[-1].java, *lingering("spin", "shares"), options=THREADS))
         self.assertGreater(count(stacks, "Subject.shares", "Subject.seventy"), 100)
 
     def test_attaching_and_rotating(self):

@@ -28,7 +28,7 @@ class Jvm:
         self.segment_map, self.heap = b"", None
         other_style = "TABLES_APART" if version < 23 else "TABLES_INSIDE"
         rows = re.findall(r'X\((\w+), "(.*)", "(.*)", (\d), (\w+)\)',
-                          (TOP / "record" / "hotspot" / "layout.h").read_text())
+                          (TOP / "record/runtime/hotspot/layout.h").read_text())
         members = b""
         for name, kind, member, size, style in rows:
             if name == false_static:

@@ -162,10 +162,12 @@ void calls_print(const struct report *report)
 	if (is_text && !report->options->no_header)
 		fprintf(report->out, "%-13s %-13s %-8s %-13s %-8s %-13s symbol name\n", "calls",
 			"returns", "self", "ns/call", "total", "ns/call");
-	/* A method that no sample met has no symbol in the profile. */
+	/* A method that no sample met has no symbol in the profile, so these are numbered after. */
+	uint32_t number = (uint32_t)report->profile->symbols.count;
 	struct image java = {.stored.kind = OPA_IMAGE_JIT, .name = "", .long_name = ""};
 	array_for_each(row, &table.rows) {
-		struct symbol symbol = {.image = &java, .raw_name = row->counts.function};
+		struct symbol symbol = {
+			.number = number++, .image = &java, .raw_name = row->counts.function};
 		if (100 * (double)row->counts.calls >= report->options->threshold * all_calls &&
 		    symbol_is_wanted(report->symbolizer, &symbol))
 			print_row(report, is_text ? NULL : &sheet, row, &symbol);

@@ -107,7 +107,8 @@ function setUpHeader() {
 	byId("dropped").textContent = droppedText();
 	byId("event").hidden = events.length < 2;
 	byId("event").append(...events.map(({name, mask, twin}, number) => new Option(
-		name + (twin ? `#${twin}` : "") + (mask ? `:0x${mask.toString(16)}` : ""), String(number))));
+		name + (twin ? `#${twin}` : "") + (mask ? `:0x${mask.toString(16)}` : ""),
+		String(number))));
 	byId("event").onchange = () => changeState({event: fieldById("event").value, lanes: ""});
 	fillAbout();
 	for (const id of ["about", "help"]) {

@@ -59,6 +59,8 @@ static struct error *open_excerpt(struct symbolizer *symbolizer,
 	TRY(elf_file_from_unnamed(name, fd, &file));
 	bundled->binary = binary_create(file, name, &symbolizer->silent_search);
 	bundled->binary->has_searched = true;
+	/* It lacks the segments that tell a program, and less is inferred of a library. */
+	bundled->binary->role = ELF_LIBRARY;
 	return holds_its_tables(&bundled->excerpt, file)
 		       ? NULL
 		       : error_create("%s is damaged: it lacks part of its tables", name);
