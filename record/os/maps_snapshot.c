@@ -37,12 +37,12 @@ const struct maps_entry *maps_snapshot_find(const struct maps_snapshot *snapshot
 {
 	size_t begun = array_count_up_to(&snapshot->entries, addr);
 	const struct maps_entry *last = begun ? &snapshot->entries.items[begun - 1] : NULL;
-	if (last && addr < end_of(&last->mapping)) {
+	if (begun && addr < end_of(&last->mapping)) {
 		*start = MAX(*start, last->mapping.start);
 		*end = MIN(*end, end_of(&last->mapping));
 		return last;
 	}
-	if (last)
+	if (begun)
 		*start = MAX(*start, end_of(&last->mapping));
 	if (begun < snapshot->entries.count)
 		*end = MIN(*end, snapshot->entries.items[begun].mapping.start);

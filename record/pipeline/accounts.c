@@ -109,7 +109,8 @@ void accounts_note_exit(struct accounts *accounts, const struct thread *thread, 
 	uint64_t life_ns = time_ns - MIN(thread->birth_ns, time_ns);
 	int64_t tail_ns =
 		(int64_t)MIN(life_ns, accounts->interval_ns / MAX(accounts->speed, 1) / 2);
-	account->threads = MAX(account->threads, account->ended_threads++ + process->thread_count);
+	account->threads = MAX(account->threads, account->ended_threads + process->thread_count);
+	account->ended_threads++;
 	account->tails_ns += tail_ns;
 	account->fresh_tails_ns += tail_ns;
 	if (process->thread_count > process->leaving_threads + 1)

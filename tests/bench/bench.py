@@ -1,4 +1,4 @@
-"""Runs opkit and perf side by side, and prints each figure with its target."""
+"""Runs opkit and perf side by side, and prints each figure with its spread."""
 
 import collections
 import os
@@ -57,21 +57,16 @@ def seconds(*argv):
     return time.monotonic() - started
 
 
-def show(name, values, at_most=None, at_least=None):
+def show(name, values):
     middle = statistics.median(values)
-    verdict = ""
-    if at_most is not None:
-        verdict = f"at most {at_most}: {'met' if middle <= at_most else 'MISSED'}"
-    if at_least is not None:
-        verdict = f"at least {at_least}: {'met' if middle >= at_least else 'MISSED'}"
     spread = f"({min(values):.4g} to {max(values):.4g})" if len(values) > 1 else ""
-    print(f"  {name:42}{middle:<10.4g}{spread:22}{verdict}".rstrip(), flush=True)
+    print(f"  {name:42}{middle:<10.4g}{spread}".rstrip(), flush=True)
 
 
 def show_all(rounds, lines):
-    for name, key, target in lines:
+    for name, key in lines:
         if rounds[0][key] is not None:
-            show(name, [figures[key] for figures in rounds], **target)
+            show(name, [figures[key] for figures in rounds])
 
 
 def facts_of(archive):

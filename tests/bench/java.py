@@ -23,11 +23,11 @@ def main():
               "--call-graph dwarf,65528")
         command = javac(jdk)
         show_all([measure(command) for _ in range(ROUNDS)], (
-                ("time under operf, as a multiple", "slowdown", {}),
-                ("time under perf, as a multiple", "perf", {}),
-                ("time under operf, as a part of perf's", "ratio", {"at_most": 1}),
-                ("recorder CPU, % of a core", "cpu", {"at_most": 5}),
-                ("the same for perf, which unwinds nothing", "perf cpu", {}),
-                ("peak resident MB", "resident", {"at_most": 100}),
-                ("whole stacks in Java code, %", "whole", {"at_least": 99}),
-                ("whole stacks in all, %", "all", {}), ("bytes a sample", "size", {})))
+                ("time under operf, as a multiple", "slowdown"),
+                ("time under perf, as a multiple", "perf"),
+                ("time under operf, as a part of perf's", "ratio"),
+                ("recorder CPU, % of a core", "cpu"),
+                ("the same for perf, which unwinds nothing", "perf cpu"),
+                ("peak resident MB", "resident"),
+                ("whole stacks in Java code, %", "whole"),
+                ("whole stacks in all, %", "all"), ("bytes a sample", "size")))

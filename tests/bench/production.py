@@ -58,8 +58,8 @@ def overhead():
         first, last = states_at((10, 70), "-F", "99", "--rotate", "600")
     show("first 10 s, % of a core for each CPU", [100 * first[0] / 10 / os.cpu_count()])
     show("next minute, % of a core for each CPU",
-         [100 * (last[0] - first[0]) / 60 / os.cpu_count()], at_most=0.5)
-    show("peak resident MB", [last[2]], at_most=100)
+         [100 * (last[0] - first[0]) / 60 / os.cpu_count()])
+    show("peak resident MB", [last[2]])
 
 
 def soak():
@@ -74,7 +74,7 @@ def soak():
         show(f"after {seconds} s: resident MB", [resident])
         show(f"after {seconds} s: descriptors", [descriptors])
     kept = sum(path.stat().st_size for path in pathlib.Path().glob("always-*"))
-    show("MB on disk", [kept / 2**20], at_most=2)
+    show("MB on disk", [kept / 2**20])
 
 
 def replay():

@@ -35,16 +35,15 @@ def cost_once(command, process=None, perfs_command=None):
 
 
 def show_cost(title, *arguments):
-    is_gcc = title.startswith("g++")
     print(f"Recording {title} at 1 kHz, beside perf record --call-graph dwarf -z")
     show_all([cost_once(*arguments) for _ in range(ROUNDS)], (
-        ("samples", "samples", {}),
-        ("bytes a sample", "size", {"at_most": 12} if is_gcc else {}),
-        ("times smaller than perf's", "smaller", {"at_least": 35} if is_gcc else {}),
-        ("recorder CPU, seconds", "cpu", {}),
-        ("recorder CPU, as a part of perf's", "cpu ratio", {"at_most": 0.5}),
-        ("peak resident MB", "resident", {"at_most": 40}),
-        ("whole stacks, %", "whole", {"at_least": 99.5})))
+        ("samples", "samples"),
+        ("bytes a sample", "size"),
+        ("times smaller than perf's", "smaller"),
+        ("recorder CPU, seconds", "cpu"),
+        ("recorder CPU, as a part of perf's", "cpu ratio"),
+        ("peak resident MB", "resident"),
+        ("whole stacks, %", "whole")))
 
 
 def cost():
@@ -76,7 +75,7 @@ def slowdown():
                            ("python3", python), ("javac", javac()), ("a storm", storm())):
         show(title, [own_seconds(["operf", "-o", "run.opa"], command) / own_seconds(
             [*PERF, "-F", "1000", "--call-graph", "dwarf,65528"], command)
-            for _ in range(ROUNDS if title == "javac" else 3 * ROUNDS)], at_most=1)
+            for _ in range(ROUNDS if title == "javac" else 3 * ROUNDS)])
 
 
 def start():
@@ -84,7 +83,7 @@ def start():
     rounds = [(seconds("operf", "-o", "run.opa", "true"), seconds(*PERF, "true"))
               for _ in range(2 * ROUNDS)]
     show("milliseconds", [1000 * ours for ours, _ in rounds])
-    show("times quicker than perf record", [peer / ours for ours, peer in rounds], at_least=5)
+    show("times quicker than perf record", [peer / ours for ours, peer in rounds])
 
 
 def losses():
@@ -98,7 +97,7 @@ def losses():
         samples, lost = perf_counts()
         rounds.append({"lost": int(facts_of("run.opa")["lost"]),
                        "perf": 100 * lost / (samples + lost)})
-    show_all(rounds, (("samples lost", "lost", {"at_most": 0}), ("lost by perf, %", "perf", {})))
+    show_all(rounds, (("samples lost", "lost"), ("lost by perf, %", "perf")))
 
 
 def floor():

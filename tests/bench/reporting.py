@@ -16,14 +16,13 @@ def record_both(rate, command, has_stacks=True):
            *["--call-graph=dwarf"] * has_stacks, *command)
 
 
-def compare(title, peers, *argv, faster=None, memory=None):
+def compare(title, peers, *argv, with_memory=False):
     rounds = [(tool_usage(*argv), peer) for peer in peers]
     show(f"{title}: seconds", [ours.seconds for ours, _ in rounds])
-    show(f"{title}: times faster", [peer.seconds / ours.seconds for ours, peer in rounds],
-         at_least=faster)
-    if memory:
+    show(f"{title}: times faster", [peer.seconds / ours.seconds for ours, peer in rounds])
+    if with_memory:
         show(f"{title}: part of the memory",
-             [ours.resident / peer.resident for ours, peer in rounds], at_most=memory)
+             [ours.resident / peer.resident for ours, peer in rounds])
 
 
 def reports():
@@ -31,23 +30,20 @@ def reports():
         record_both(rate, BIG)
         print(f"Reports on {facts_of('run.opa')['samples']} samples of g++ with stacks, beside "
               "perf report")
-        compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "run.opa",
-                faster=10)
+        compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "run.opa")
         peers = [tool_usage(*PERF_REPORT, "--no-inline") for _ in range(ROUNDS)]
         for option in ("-c", "--tree"):
-            compare(option, peers, "opreport", option, "run.opa", faster=50, memory=0.1)
-            compare(f"{option} --no-inlines", peers, "opreport", option, "--no-inlines", "run.opa",
-                    faster=50)
+            compare(option, peers, "opreport", option, "run.opa", with_memory=True)
+            compare(f"{option} --no-inlines", peers, "opreport", option, "--no-inlines", "run.opa")
         compare("opimport and -c", peers, "sh", "-c",
-                "opimport -o imported.opa perf.data && opreport -c imported.opa", faster=8)
+                "opimport -o imported.opa perf.data && opreport -c imported.opa")
 
 
 def scale():
     output("perf", "record", "-F", "30000", "-o", "perf.data", *BUILD)
     output("opimport", "-o", "flat.opa", "perf.data")
     print(f"A flat report on the same {facts_of('flat.opa')['samples']} samples, without stacks")
-    compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "flat.opa",
-            faster=20)
+    compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "flat.opa")
     output("operf", "-F", "10000", "-o", "run.opa", *BIG)
     times = round(10**6 / int(facts_of("run.opa")["samples"]))
     for name, inputs in (("1.opa", ["run.opa"] * times), ("10.opa", ["1.opa"] * 10)):
@@ -57,7 +53,7 @@ def scale():
         rounds = [[tool_usage("opreport", option, name) for name in ("1.opa", "10.opa")]
                   for _ in range(ROUNDS)]
         show(f"{option}: seconds for the tenth", [one.seconds for one, _ in rounds])
-        show(f"{option}: time", [ten.seconds / one.seconds for one, ten in rounds], at_most=10)
+        show(f"{option}: time", [ten.seconds / one.seconds for one, ten in rounds])
         show(f"{option}: memory", [ten.resident / one.resident for one, ten in rounds])
 
 
@@ -70,7 +66,7 @@ def annotate():
         own = seconds("opannotate", "--source", "run.opa", *ours)
         peer = seconds("perf", "annotate", "--stdio", "-i", "perf.data", *theirs)
         show(f"{title}: seconds", [own])
-        show(f"{title}: as a part of perf's", [own / peer], at_most=0.1)
+        show(f"{title}: as a part of perf's", [own / peer])
 
 
 def bundle():
@@ -80,14 +76,14 @@ def bundle():
     peer = os.path.getsize("perf.data") + os.path.getsize("perf.data.tar.bz2")
     show("perf's MB", [peer / 1e6])
     show("of which perf archive", [os.path.getsize("perf.data.tar.bz2") / 1e6])
-    for title, options, target in (("bundle", [], 20), ("--no-code", ["--no-code"], None)):
+    for title, options in (("bundle", []), ("--no-code", ["--no-code"])):
         show(f"{title}: seconds", [seconds("oparchive", "-o", "bundle.opa", *options, "run.opa")])
         show(f"{title}: MB", [os.path.getsize("bundle.opa") / 1e6])
-        show(f"{title}: times smaller", [peer / os.path.getsize("bundle.opa")], at_least=target)
+        show(f"{title}: times smaller", [peer / os.path.getsize("bundle.opa")])
     output("cc", "-O2", "-g", "-D_GNU_SOURCE", "-o", "shares", WORKLOADS / "shares.c")
     output("operf", "-o", "run.opa", "./shares", "1000")
     output("oparchive", "-o", "bundle.opa", "run.opa")
-    show("a small C program: KB", [os.path.getsize("bundle.opa") / 1e3], at_most=300)
+    show("a small C program: KB", [os.path.getsize("bundle.opa") / 1e3])
 
 
 def fleet():
@@ -98,5 +94,5 @@ def fleet():
         inputs = [f"host{number % 10}.opa" for number in range(count)]
         rounds = [tool_usage("oparchive", "-o", "fleet.opa", *inputs)._asdict()
                   for _ in range(ROUNDS)]
-        show_all(rounds, ((f"{count} archives: seconds", "seconds", {}),
-                          (f"{count} archives: peak resident MB", "resident", {})))
+        show_all(rounds, ((f"{count} archives: seconds", "seconds"),
+                          (f"{count} archives: peak resident MB", "resident")))

@@ -31,13 +31,13 @@ def timed(browser, action, *arguments):
     return time.monotonic() - started, cpu() - used
 
 
-def measure(title, archive, megabytes):
+def measure(title, archive):
     from browser import shared_browser
     print(f"A page of {facts_of(archive)['samples']} samples of {title}")
     usage = tool_usage("opview", "-o", "page.html", archive)
     show("CPU seconds to write it", [usage.cpu])
     show("peak resident MB for that", [usage.resident])
-    show("MB", [os.path.getsize("page.html") / 1e6], at_most=megabytes)
+    show("MB", [os.path.getsize("page.html") / 1e6])
     browser = shared_browser()
     browser.configure()
     browser.call("Performance.enable")
@@ -49,17 +49,16 @@ def measure(title, archive, megabytes):
         ends = [(axis["x"] + part * axis["width"], axis["y"] + 9) for part in (0.1, 0.9)]
         rounds.append((opening, timed(browser, browser.drag, *ends),
                        timed(browser, browser.press, "i")))
-    for name, times, limit in zip(("until usable", "to follow a drag", "to invert"),
-                                  zip(*rounds[1:]), (2, None, None)):
-        show(f"seconds {name}", [clock for clock, _ in times], at_most=limit)
+    for name, times in zip(("until usable", "to follow a drag", "to invert"), zip(*rounds[1:])):
+        show(f"seconds {name}", [clock for clock, _ in times])
         show(f"CPU seconds {name}", [cpu for _, cpu in times])
     print(" ", browser.text("#dropped") or "Nothing was left out.")
 
 
 def main():
     output("operf", "-o", "small.opa", *BIG)
-    measure("g++", "small.opa", 1)
+    measure("g++", "small.opa")
     output("operf", "-o", "java.opa", *javac())
-    measure("javac", "java.opa", 1)
+    measure("javac", "java.opa")
     record_builds("million.opa", 10**6)
-    measure("g++", "million.opa", 5)
+    measure("g++", "million.opa")

@@ -63,3 +63,16 @@ class Folding(Case):
         functions = functions_of(self.program)
         self.assertEqual(functions["_ZN3BoxC1Ev"], functions["_ZN3BoxC2Ev"])
         self.assertEqual(self.hottest(archive), "Box::Box()")
+
+    def test_a_librarys_hidden_aliases_are_not_folded_in_a_bundle(self):
+        (self.here / "library.c").write_text("""#include "spin.h"
+            KEPT static void work(long n) { SPIN_ROUNDS(n); }
+            static void work_too(long n) __attribute__((alias("work"), used));
+            void entry(void) { work(30000000); }""")
+        library = compile_to("libwork.so", self.here / "library.c", "-g", "-shared", "-fPIC",
+                             "-fuse-ld=bfd", "-Wl,-e,entry,-soname,libwork.so")
+        archive = self.record("main.c", "void entry(void); int main(void) { entry(); }",
+                              "-Wl,--no-as-needed", library, f"-Wl,-rpath,{self.here}")
+        run("oparchive", "-o", "bundle.opa", archive)
+        library.unlink()
+        self.assertIn(rows("-l", "bundle.opa")[0]["symbol"], ("work", "work_too"))

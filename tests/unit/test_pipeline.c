@@ -196,7 +196,7 @@ static void the_kernels_loss_and_throttle_records_are_stored(void **state)
 static void feed_loss(struct rig *rig)
 {
 	feed(rig, PARENT,
-	     (struct perf_record){.kind = RECORDED_LOSS, .loss = {OPA_LOST_RECORDS, 1}});
+	     (struct perf_record){.kind = RECORDED_LOSS, .loss = {OPA_LOST_RECORDS, 1, 0}});
 }
 
 static void mappings_are_read_again_after_records_were_lost(void **state)

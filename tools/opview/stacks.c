@@ -133,7 +133,7 @@ void stacks_fill(struct stacks *stacks, const struct model *model, const struct 
 		 struct detail detail)
 {
 	struct grower growers[SIDES] = {0};
-	for (int side = model->first_side; side < SIDES; side++) {
+	for (int side = 0; side < SIDES; side++) {
 		const struct view *view = &model->sides[side].view;
 		growers[side] = (struct grower){
 			stacks,
@@ -142,7 +142,8 @@ void stacks_fill(struct stacks *stacks, const struct model *model, const struct 
 			detail,
 			side == NEW,
 			.builder = {view, &growers[side], add_root, .add_frame = add_frame},
-			.depth_of_stack = measure_depths(view->profile)};
+			.depth_of_stack =
+				side < model->first_side ? NULL : measure_depths(view->profile)};
 	}
 	const struct stack_frame top = {FUNCTION_ALL, KIND_PROCESS, 0, 0};
 	array_push(&stacks->nodes, (struct stack){0, intern(&stacks->frames, &top, sizeof(top))});
