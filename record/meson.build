@@ -3,7 +3,8 @@ libpfm = cc.find_library(
   has_headers: 'perfmon/pfmlib_perf_event.h',
   required: get_option('libpfm').disable_auto_if(recorder_only),
 )
-record_libraries = [format, libpfm]
+subdir('bpf')
+record_libraries = [format, libpfm, libbpf]
 
 record = declare_dependency(
   link_with: static_library(
@@ -12,14 +13,19 @@ record = declare_dependency(
     'accounting/charges.c',
     'accounting/long_losses.c',
     'accounting/unsampled.c',
-    'bpf/deep_stacks.c',
-    'bpf/stack_copy_program.c',
     'capture/attach.c',
+    'capture/counts.c',
     'capture/drain.c',
+    'capture/event_opening.c',
+    'capture/event_plan.c',
+    'capture/event_set.c',
     'capture/fast_sampling.c',
+    'capture/hotplug.c',
     'capture/period.c',
     'capture/ring.c',
+    'capture/ring_sizes.c',
     'capture/sampler.c',
+    'capture/short_tasks.c',
     'capture/target.c',
     'events/catalog.c',
     'events/event.c',
@@ -44,6 +50,7 @@ record = declare_dependency(
     'os/kernel_modules.c',
     'os/launcher.c',
     'os/maps_snapshot.c',
+    'os/priority.c',
     'os/proc_files.c',
     'os/remote.c',
     'os/time_namespace.c',
@@ -81,6 +88,7 @@ record = declare_dependency(
     'unwind/unwind.c',
     'unwind/unwind_step.c',
     libpfm.found() ? 'events/model_libpfm.c' : 'events/model_none.c',
+    bpf_sources,
     dependencies: record_libraries,
   ),
   dependencies: record_libraries,

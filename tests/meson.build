@@ -6,7 +6,6 @@ foreach name : [
   'base',
   'command_text',
   'damage',
-  'deep_stacks',
   'jit',
   'methods',
   'modules',

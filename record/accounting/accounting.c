@@ -127,7 +127,8 @@ static void enter_charges(struct accounting *accounting, uint64_t until_ns)
 		balance->gap += charged - sums->sampled - lost;
 		balance->window.charged += charged;
 		balance->window.lost += lost;
-		balance->window.variance += charges[event].variance;
+		/* A CPU's timer falls in the target or misses it by chance. */
+		balance->window.variance += charges[event].variance + sums->by_cpu_squares;
 		balance->archive.charged += charged;
 		*sums = (struct event_sums){0};
 	}

@@ -6,7 +6,7 @@
 #define OPKIT_ACCOUNTING_ACCOUNTING_H
 
 #include "record/accounting/charges.h"
-#include "record/capture/sampler.h"
+#include "record/capture/sampler_state.h"
 #include "record/events/event.h"
 #include "record/pipeline/accounts.h"
 #include "record/pipeline/pipeline.h"

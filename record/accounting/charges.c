@@ -3,10 +3,8 @@
 #include <sys/param.h>
 
 #include "format/archive/types.h"
-#include "record/capture/ring.h"
 #include "record/capture/target.h"
 #include "record/os/host.h"
-#include "record/stream/source.h"
 
 static enum cpu_mode mode_of(const struct opa_event *event)
 {
@@ -43,32 +41,10 @@ static enum charge_source choose_source(const struct target *target)
 		       : CHARGED_TO_LIVING;
 }
 
-/* A CPU's ring of mappings comes before its others. Its event runs whenever the tasks do. */
-static void read_rings(const struct charges *charges, struct kernel_reading *ret)
-{
-	const struct sampler *sampler = charges->sampler;
-	bool is_needed = charges->source == CHARGED_TO_TASKS;
-	for (size_t event = 0; event < sampler->events.count; event++)
-		is_needed |= needs_counter(charges, event);
-	int64_t offered_ns = 0;
-	array_for_each(ring, &sampler->rings) {
-		if (ring->kind == SOURCE_SIDEBAND) {
-			offered_ns = is_needed ? (int64_t)ring_read_counts(ring).running_ns : 0;
-			ret->running_ns += offered_ns;
-		} else if (!is_clock(charges, ring->event)) {
-			struct ring_counts counts = ring_read_counts(ring);
-			struct counter_reading *counter = &ret->counters[ring->event];
-			counter->count += (int64_t)counts.count;
-			counter->running_ns += (int64_t)counts.running_ns;
-			counter->offered_ns += offered_ns;
-		}
-	}
-}
-
 void charges_read(struct charges *charges)
 {
 	struct kernel_reading reading = {.charged = charges->latest.charged};
-	read_rings(charges, &reading);
+	reading.running_ns = counts_read(charges->sampler, reading.counters);
 	accounts_read(charges->accounts);
 	if (charges->source == CHARGED_TO_CGROUP) {
 		cpu_time_of_cgroup(charges->sampler->target->cgroup_path, &reading.charged);
@@ -147,7 +123,7 @@ static double misbooked_ns(const struct charges *charges, size_t event,
 	    mode_of(stored) == CPU_TOTAL || !weights->was_sampled)
 		return 0;
 	double most_ns = (double)stored->period * (double)account->threads *
-			 (double)charges->sampler->cpu_count;
+			 (double)charges->sampler->cores.count;
 	return MAX(weights->owed_ever - most_ns, 0);
 }
 

@@ -2,15 +2,11 @@
 #ifndef OPKIT_ACCOUNTING_CHARGES_H
 #define OPKIT_ACCOUNTING_CHARGES_H
 
-#include "record/capture/sampler.h"
+#include "record/capture/counts.h"
+#include "record/capture/sampler_state.h"
 #include "record/events/event.h"
 #include "record/os/cpu_time.h"
 #include "record/pipeline/accounts.h"
-
-struct counter_reading {
-	int64_t count, running_ns;
-	int64_t offered_ns; /* that the tasks ran on the CPUs which have the event */
-};
 
 /* Each is a total from some start. */
 struct kernel_reading {

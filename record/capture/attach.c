@@ -4,6 +4,7 @@
 
 #include "format/archive/types.h"
 #include "format/base/map.h"
+#include "record/bpf/sampling.h"
 #include "record/events/open_error.h"
 #include "record/os/proc_files.h"
 
@@ -16,17 +17,16 @@ enum {
 };
 
 struct attachment {
-	struct ring_list *rings;
+	struct event_set_list sets;
 	struct notes *notes;
 	struct map seen_threads;
-	int errnum;
 };
 
 /* 0, or the kernel's errno. */
-static int attach_thread(const struct ring_list *rings, uint32_t tid)
+static int attach_thread(const struct event_set_list *sets, uint32_t tid)
 {
-	array_for_each(ring, rings)
-		if (!ring_add_thread(ring, (pid_t)tid))
+	array_for_each(set, sets)
+		if (!event_set_add(*set, (int)tid, 0))
 			return errno;
 	return 0;
 }
@@ -50,7 +50,7 @@ static int attach_process(struct attachment *attachment, uint32_t pid)
 	array_for_each(tid, &threads)
 		map_put_number(&attachment->seen_threads, *tid, true);
 	array_for_each(tid, &threads) {
-		int errnum = attach_thread(attachment->rings, *tid);
+		int errnum = attach_thread(&attachment->sets, *tid);
 		if (errnum && errnum != ESRCH)
 			return errnum;
 		outcome = errnum ? outcome : 0;
@@ -76,7 +76,7 @@ static struct error *look_once(struct attachment *attachment, const struct id_li
 	for (size_t i = 0; i < family.count; i++) {
 		uint32_t pid = family.items[i];
 		bool is_given = i < pids->count;
-		int errnum = attachment->errnum = attach_process(attachment, pid);
+		int errnum = attach_process(attachment, pid);
 		if (errnum == ESRCH && is_given && is_first)
 			return error_create("cannot record: there is no process %u", pid);
 		if (!is_given && (errnum == EACCES || errnum == EPERM)) {
@@ -85,39 +85,56 @@ static struct error *look_once(struct attachment *attachment, const struct id_li
 				  "privileges; its time is " OPA_UNSAMPLED_NAME,
 				  pid);
 		} else if (errnum && errnum != ESRCH) {
-			array_for_each(ring, attachment->rings)
-				ring_drop_threads(ring);
+			array_for_each(set, &attachment->sets)
+				event_set_close(*set);
 			return open_error_explain_attach(errnum, pid,
-							 attachment->rings->count *
-								 (count_threads(&family) + 1));
+							 attachment->sets.count *
+								 (count_threads(&family) + 2));
 		}
 	}
 	return NULL;
 }
 
-static struct error *attach_family(struct attachment *attachment, const struct id_list *pids)
+struct error *attach_processes(const struct event_set_list *sets, const struct id_list *pids,
+			       struct notes *notes)
 {
+	struct attachment attachment = {.notes = notes};
+	array_for_each(set, sets)
+		if ((*set)->attr.inherit)
+			array_push(&attachment.sets, *set);
 	struct error *error = NULL;
-	size_t seen_before = SIZE_MAX;
+	size_t seen_before = attachment.sets.count ? SIZE_MAX : 0;
 	for (int look = 0;
-	     !error && look < MAX_LOOKS && attachment->seen_threads.count != seen_before; look++) {
-		seen_before = attachment->seen_threads.count;
-		error = look_once(attachment, pids, look == 0);
+	     !error && look < MAX_LOOKS && attachment.seen_threads.count != seen_before; look++) {
+		seen_before = attachment.seen_threads.count;
+		error = look_once(&attachment, pids, look == 0 && notes);
 	}
-	map_deinit(&attachment->seen_threads);
+	map_deinit(&attachment.seen_threads);
+	array_deinit(&attachment.sets);
 	return error;
 }
 
-struct error *attach_processes(struct ring_list *rings, const struct id_list *pids,
-			       struct notes *notes)
+size_t attach_count_threads(const struct target *target)
 {
-	struct attachment attachment = {.rings = rings, .notes = notes};
-	struct error *error = attach_family(&attachment, pids);
-	if (attachment.errnum != EMFILE)
-		return error;
-	/* The fast events take a third of the descriptors, and we can do without them. */
-	error_destroy(error);
-	array_for_each(ring, rings)
-		ring->fast.factor = 0;
-	return attach_family(&attachment, pids);
+	if (target->kind != TARGET_PROCESSES)
+		return target->kind == TARGET_COMMAND;
+	AUTO(id_list_deinit) struct id_list family = {0};
+	target_list_running(target, &family);
+	return count_threads(&family);
+}
+
+void attach_members(struct program_state *state, const struct target *target)
+{
+	array_for_each(pid, &target->pids)
+		members_add(state, *pid);
+	bool has_grown = target->kind == TARGET_PROCESSES;
+	for (int look = 0; has_grown && look < MAX_LOOKS; look++) {
+		AUTO(id_list_deinit) struct id_list family = {0};
+		target_list_running(target, &family);
+		has_grown = false;
+		array_for_each(pid, &family) {
+			has_grown |= !members_hold(state, *pid);
+			members_add(state, *pid);
+		}
+	}
 }

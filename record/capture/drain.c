@@ -14,6 +14,7 @@
 #include "format/base/thread_pool.h"
 #include "record/images/mapped_file.h"
 #include "record/os/host.h"
+#include "record/os/priority.h"
 #include "record/runtime/side_files.h"
 
 enum {
@@ -33,16 +34,20 @@ enum {
 	/* Waking the other thread costs as much as some dozen records. */
 	WAKE_AFTER_MS = 50,
 	WAKE_AT_BYTES = 512 << 10,
+	LATE_MS = 100,
+	CAUGHT_UP_RECORDS = 64,
 };
 
 struct drain {
 	const struct source_list *sources;
-	ARRAY(const struct source *) supplements;
+	struct source_list supplements;
 	struct drain_observer observer;
 	struct sorter sorter;
 	struct thread_pool *pool;
 	struct sorter *gathered; /* by each of its members, never sorted */
-	struct pollfd *polled;   /* one for each source, then `wake_fd` */
+	ARRAY(struct pollfd) polled; /* `wake_fd`, then one for each source */
+	pthread_mutex_t working;     /* for the sources */
+	bool has_sideband_source;
 	int wake_fd, ready_fd;
 	pthread_t thread;
 	bool is_running;
@@ -54,8 +59,11 @@ struct drain {
 	atomic_size_t backlog_bytes, pinned_files;
 	atomic_bool is_prompt, is_stopping;
 	_Atomic uint64_t tickets_given, tickets_passed;
-	pthread_mutex_t lock; /* for `ready` */
+	pid_t taker; /* its thread; 0 if priorities are not ours to raise */
+	pthread_mutex_t lock; /* for the rest */
 	struct record_list ready;
+	uint64_t untaken_since_ns;
+	bool is_taker_raised;
 };
 
 static void read_share(void *context, unsigned worker)
@@ -73,7 +81,7 @@ static void read_all_sources(struct drain *drain)
 	for (unsigned worker = 0; worker < thread_pool_size(drain->pool); worker++)
 		sorter_move(&drain->sorter, &drain->gathered[worker]);
 	array_for_each(source, &drain->supplements)
-		(*source)->ops->read((*source)->state, &drain->sorter);
+		source->ops->read(source->state, &drain->sorter);
 }
 
 /* Whether this build has just been mapped from this path, so that the pipeline has it open. */
@@ -125,6 +133,14 @@ void drain_release(struct drain *drain, struct perf_record *record)
 	free(record);
 }
 
+/* With the lock. Symbols are read at the usual priority, unless the machine leaves no time so. */
+static void raise_late_taker(struct drain *drain, uint64_t now_ns)
+{
+	if (drain->taker && !drain->is_taker_raised && drain->untaken_since_ns &&
+	    now_ns > drain->untaken_since_ns + (uint64_t)LATE_MS * NS_PER_MS)
+		drain->is_taker_raised = priority_raise(drain->taker);
+}
+
 /* Returns whether any of the records was other than a sample. */
 static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 {
@@ -138,22 +154,25 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 		if (drain->observer.observe)
 			drain->observer.observe(drain->observer.context, record);
 		array_for_each(source, &drain->supplements)
-			record = (*source)->ops->complete((*source)->state, record);
+			record = source->ops->complete(source->state, record);
 		array_push(&drain->passing, record);
 		drain->backlog_bytes += perf_record_size(record);
 		has_sideband |= record->kind != RECORDED_SAMPLE;
 	}
-	pthread_mutex_lock(&drain->lock);
-	array_for_each(record, &drain->passing)
-		array_push(&drain->ready, *record);
-	bool any = drain->ready.count;
-	pthread_mutex_unlock(&drain->lock);
-	drain->passing.count = 0;
 	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
 	uint64_t waited_ms = (now_ns - drain->woken_ns) / NS_PER_MS;
 	is_urgent |= drain->is_prompt && (has_sideband || waited_ms >= PROMPT_WAIT_MS);
-	if (any &&
-	    (is_urgent || drain->backlog_bytes >= WAKE_AT_BYTES || waited_ms >= WAKE_AFTER_MS)) {
+	is_urgent |= drain->backlog_bytes >= WAKE_AT_BYTES || waited_ms >= WAKE_AFTER_MS;
+	pthread_mutex_lock(&drain->lock);
+	array_for_each(record, &drain->passing)
+		array_push(&drain->ready, *record);
+	bool wakes = drain->ready.count && is_urgent;
+	raise_late_taker(drain, now_ns);
+	if (wakes && !drain->untaken_since_ns)
+		drain->untaken_since_ns = now_ns;
+	pthread_mutex_unlock(&drain->lock);
+	drain->passing.count = 0;
+	if (wakes) {
 		drain->woken_ns = now_ns;
 		eventfd_write(drain->ready_fd, 1);
 	}
@@ -171,21 +190,58 @@ static int prompt_wait_ms(const struct drain *drain)
 /* False when it is time to stop. While busy, it sleeps a moment whatever the rings say. */
 static bool wait_for_work(struct drain *drain, bool is_busy)
 {
-	size_t source_count = drain->sources->count;
-	struct pollfd *wake = &drain->polled[source_count];
+	struct pollfd *wake = drain->polled.items;
+	/* Where mappings share the samples' rings, they wake nobody. */
+	bool is_prompt = drain->is_prompt || !drain->has_sideband_source;
 	if (is_busy)
 		poll(wake, 1, BUSY_WAIT_MS);
 	else
-		poll(drain->polled, source_count + 1,
-		     drain->is_prompt ? prompt_wait_ms(drain) : IDLE_WAIT_MS);
-	/* An event whose tasks have all gone would make every later poll return at once. */
-	for (size_t i = 0; i < source_count; i++)
-		if (drain->polled[i].revents & POLLHUP)
-			drain->polled[i].fd = -1;
+		poll(wake, drain->polled.count, is_prompt ? prompt_wait_ms(drain) : IDLE_WAIT_MS);
 	eventfd_t ignored;
 	if (wake->revents)
 		eventfd_read(drain->wake_fd, &ignored);
 	return !drain->is_stopping;
+}
+
+static void watch_new_sources(struct drain *drain)
+{
+	for (size_t i = drain->polled.count - 1; i < drain->sources->count; i++) {
+		const struct source *source = &drain->sources->items[i];
+		array_push(&drain->polled, (struct pollfd){source->fd, POLLIN, 0});
+		drain->has_sideband_source |= source->kind == SOURCE_SIDEBAND;
+		if (source->kind == SOURCE_SUPPLEMENT)
+			array_push(&drain->supplements, *source);
+	}
+}
+
+/* Its records may all be outsiders', and never reach the hand-over. */
+static bool take_sideband_wakeups(struct drain *drain)
+{
+	bool has_any = false;
+	for (size_t i = 1; i < drain->polled.count; i++) {
+		has_any |= drain->polled.items[i].revents &&
+			   drain->sources->items[i - 1].kind == SOURCE_SIDEBAND;
+		drain->polled.items[i].revents = 0;
+	}
+	return has_any;
+}
+
+/* Returns whether more is likely to come at once. */
+static bool empty_sources(struct drain *drain)
+{
+	watch_new_sources(drain);
+	uint64_t ticket = drain->tickets_given;
+	/*
+	 * Whatever a record depends on, such as the mapping under a sample, was written before it,
+	 * but perhaps to a ring that had just been read. A second pass has it. Later records wait
+	 * for the next round, as if they were still in their rings.
+	 */
+	read_all_sources(drain);
+	uint64_t horizon_ns = drain->sorter.latest_time;
+	read_all_sources(drain);
+	bool has_sideband = hand_over(drain, horizon_ns);
+	drain->tickets_passed = ticket;
+	return take_sideband_wakeups(drain) || has_sideband;
 }
 
 static void *run(void *context)
@@ -193,41 +249,42 @@ static void *run(void *context)
 	struct drain *drain = context;
 	for (bool is_busy = false; wait_for_work(drain, is_busy);) {
 		is_busy = drain->backlog_bytes > MAX_BACKLOG_BYTES;
+		pthread_mutex_t *lock = is_busy ? &drain->lock : &drain->working;
+		pthread_mutex_lock(lock);
 		if (is_busy)
-			continue;
-		uint64_t ticket = drain->tickets_given;
-		/*
-		 * Whatever a record depends on, such as the mapping under a sample, was written
-		 * before it, but perhaps to a ring that had just been read. A second pass has it.
-		 * Later records wait for the next round, as if they were still in their rings.
-		 */
-		read_all_sources(drain);
-		uint64_t horizon_ns = drain->sorter.latest_time;
-		read_all_sources(drain);
-		is_busy = hand_over(drain, horizon_ns);
-		drain->tickets_passed = ticket;
+			raise_late_taker(drain, host_time_ns(CLOCK_MONOTONIC));
+		else
+			is_busy = empty_sources(drain);
+		pthread_mutex_unlock(lock);
 	}
 	return NULL;
 }
 
-struct error *drain_create(const struct source_list *sources, struct drain_observer observer,
-			   unsigned thread_count, struct drain **ret)
+void drain_pause(struct drain *drain)
+{
+	pthread_mutex_lock(&drain->working);
+}
+
+void drain_resume(struct drain *drain)
+{
+	pthread_mutex_unlock(&drain->working);
+}
+
+struct error *drain_create(const struct source_list *sources, struct drain_settings settings, struct drain **ret)
 {
 	struct drain *drain = mem_zeroed(1, sizeof(*drain));
 	drain->sources = sources;
-	drain->observer = observer;
-	drain->pool = thread_pool_create(thread_count);
-	drain->gathered = mem_zeroed(thread_count, sizeof(*drain->gathered));
+	drain->observer = settings.observer;
+	drain->pool = thread_pool_create(settings.thread_count);
+	drain->gathered = mem_zeroed(settings.thread_count, sizeof(*drain->gathered));
 	pthread_mutex_init(&drain->lock, NULL);
+	pthread_mutex_init(&drain->working, NULL);
 	drain->wake_fd = eventfd(0, EFD_CLOEXEC);
 	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	drain->polled = mem_zeroed(sources->count + 1, sizeof(*drain->polled));
-	array_for_each(source, sources) {
-		drain->polled[source - sources->items] = (struct pollfd){source->fd, POLLIN, 0};
-		if (source->kind == SOURCE_SUPPLEMENT)
-			array_push(&drain->supplements, source);
-	}
-	drain->polled[sources->count] = (struct pollfd){drain->wake_fd, POLLIN, 0};
+	array_push(&drain->polled, (struct pollfd){drain->wake_fd, POLLIN, 0});
+	watch_new_sources(drain);
+	drain->is_taker_raised = settings.has_raised_priority;
+	drain->taker = drain->is_taker_raised ? gettid() : 0;
 	if (drain->wake_fd >= 0 && drain->ready_fd >= 0) {
 		errno = pthread_create(&drain->thread, NULL, run, drain);
 		drain->is_running = !errno;
@@ -259,6 +316,12 @@ void drain_take(struct drain *drain, struct record_list *ret)
 	pthread_mutex_lock(&drain->lock);
 	*ret = drain->ready;
 	drain->ready = empty;
+	/* Once it has caught up, and at first once it has started the recording. */
+	if (drain->is_taker_raised && drain->is_running && ret->count < CAUGHT_UP_RECORDS) {
+		priority_restore(drain->taker);
+		drain->is_taker_raised = false;
+	}
+	drain->untaken_since_ns = 0;
 	pthread_mutex_unlock(&drain->lock);
 }
 
@@ -279,14 +342,14 @@ void drain_stop(struct drain *drain)
 	if (!drain->is_running)
 		return;
 	drain->is_running = false;
-	array_for_each(source, drain->sources)
-		if (source->ops->stop)
-			source->ops->stop(source->state);
+	if (drain->taker)
+		priority_raise(drain->taker);
 	drain->is_stopping = true;
 	eventfd_write(drain->wake_fd, 1);
 	pthread_join(drain->thread, NULL);
 	array_for_each(source, drain->sources)
-		source->ops->finish(source->state, &drain->sorter);
+		if (source->ops->finish)
+			source->ops->finish(source->state, &drain->sorter);
 	hand_over(drain, UINT64_MAX);
 }
 
@@ -295,6 +358,8 @@ void drain_destroy(struct drain *drain)
 	if (!drain)
 		return;
 	drain_stop(drain);
+	if (drain->taker)
+		priority_restore(drain->taker);
 	array_for_each(record, &drain->ready)
 		drain_release(drain, *record);
 	array_deinit(&drain->ready);
@@ -307,8 +372,9 @@ void drain_destroy(struct drain *drain)
 	free(drain->gathered);
 	thread_pool_destroy(drain->pool);
 	pthread_mutex_destroy(&drain->lock);
+	pthread_mutex_destroy(&drain->working);
 	fd_close_at(&drain->wake_fd);
 	fd_close_at(&drain->ready_fd);
-	free(drain->polled);
+	array_deinit(&drain->polled);
 	free(drain);
 }

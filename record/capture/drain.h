@@ -18,10 +18,21 @@ struct drain_observer {
 	void *context;
 };
 
+struct drain_settings {
+	struct drain_observer observer;
+	unsigned thread_count;
+	/* The caller's, which the threads inherit. It keeps it only while it is behind them. */
+	bool has_raised_priority;
+};
+
 /* The sources and the observer's context belong to the threads until drain_stop(). */
-struct error *drain_create(const struct source_list *sources, struct drain_observer observer,
-			   unsigned thread_count, struct drain **ret);
+struct error *drain_create(const struct source_list *sources, struct drain_settings settings,
+			   struct drain **ret);
 void drain_destroy(struct drain *drain);
+
+/* Between the two, the sources belong to the caller, who may add to their list. */
+void drain_pause(struct drain *drain);
+void drain_resume(struct drain *drain);
 
 /* Samples then wait less, since walking them needs memory that their process may free. */
 void drain_set_prompt(struct drain *drain, bool is_prompt);
@@ -36,7 +47,7 @@ void drain_release(struct drain *drain, struct perf_record *record);
 uint64_t drain_hurry(struct drain *drain);
 bool drain_has_passed(const struct drain *drain, uint64_t ticket);
 
-/* Ends sampling. All remaining records can then be taken. */
+/* Call it once sampling has ended. All remaining records can then be taken. */
 void drain_stop(struct drain *drain);
 
 #endif

@@ -25,27 +25,31 @@ enum {
 	REPEATS = 2,
 };
 
-/* A fixed period, as each new task would spend its short life in ramping up to a frequency. */
 #define CYCLES_A_SECOND UINT64_C(3000000000)
 
-void fast_sampling_plan(struct ring *ring, uint64_t frequency_hz, uint64_t highest_hz)
+/* With a frequency, each new task or waking CPU would spend its time in ramping up. */
+uint64_t fixed_period(const struct perf_event_attr *attr, unsigned factor)
 {
-	struct perf_event_attr attr = ring->attr;
+	return (attr->freq ? CYCLES_A_SECOND / attr->sample_freq : attr->sample_period) / factor;
+}
+
+bool fast_sampling_plan(struct ring *ring, uint64_t frequency_hz, uint64_t highest_hz,
+			struct perf_event_attr *attr)
+{
 	for (unsigned factor = MAX_FACTOR; factor > 1; factor /= 2) {
 		uint64_t rate_hz = frequency_hz * factor;
 		uint64_t room = ring->size / MAX(rate_hz * SLACK_MS / 1000, 1);
 		if (rate_hz > MIN(MAX_RATE_HZ, highest_hz / 2) ||
-		    room < (attr.sample_stack_user ? LEAST_STACK_COPY : FLAT_SAMPLE_SIZE))
+		    room < (attr->sample_stack_user ? LEAST_STACK_COPY : FLAT_SAMPLE_SIZE))
 			continue;
-		attr.sample_stack_user = (uint32_t)MIN(attr.sample_stack_user, room) & ~7U;
-		attr.sample_period =
-			attr.freq ? CYCLES_A_SECOND / rate_hz : attr.sample_period / factor;
-		attr.freq = attr.enable_on_exec = 0;
-		ring->fast.attr = attr;
+		attr->sample_stack_user = (uint32_t)MIN(attr->sample_stack_user, room) & ~7U;
+		attr->sample_period = fixed_period(attr, factor);
+		attr->freq = attr->enable_on_exec = 0;
 		ring->fast.factor = factor;
 		ring->fast.seed = (unsigned)ring->cpu + (unsigned)getpid();
-		return;
+		return true;
 	}
+	return false;
 }
 
 static bool is_wanted(struct fast_sampling *fast, struct fast_evidence now)
@@ -72,7 +76,7 @@ void fast_sampling_update(struct fast_sampling *fast, struct ring_list *rings,
 	    evidence.samples < fast->judged.samples + JUDGED_SAMPLES)
 		return;
 	array_for_each(ring, rings)
-		evidence.lost += ring->fast.overflow;
+		evidence.lost += (*ring)->fast.overflow;
 	bool is_fast = is_wanted(fast, evidence);
 	fast->judged = evidence;
 	if (is_fast != (fast->factor != 0))
@@ -82,8 +86,8 @@ void fast_sampling_update(struct fast_sampling *fast, struct ring_list *rings,
 	fast->repeats_left--;
 	fast->factor = 0;
 	array_for_each(ring, rings) {
-		ring_set_fast(ring, is_fast);
+		ring_set_fast(*ring, is_fast);
 		if (is_fast)
-			fast->factor = MAX(fast->factor, ring->fast.factor);
+			fast->factor = MAX(fast->factor, (*ring)->fast.factor);
 	}
 }

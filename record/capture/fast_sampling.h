@@ -1,15 +1,19 @@
 /*
- * A new task's events start with a whole period, so a task that is shorter is never sampled. While
- * such tasks dominate, a second event samples several times as often. Only one of its samples in so
- * many is kept, so weights and the archive's size stay as they were.
+ * What can be done for short_tasks.h without BPF. While such tasks dominate, a second event samples
+ * several times as often. Only one of its samples in so many is kept, so weights and the archive's
+ * size stay as they were.
  */
 #ifndef OPKIT_CAPTURE_FAST_SAMPLING_H
 #define OPKIT_CAPTURE_FAST_SAMPLING_H
 
 #include "record/capture/ring.h"
 
-/* Gives a mapped ring that samples time or cycles its fast event, if there is room for one. */
-void fast_sampling_plan(struct ring *ring, uint64_t frequency_hz, uint64_t highest_hz);
+/* For an event that samples time or cycles, at that multiple of its rate. */
+uint64_t fixed_period(const struct perf_event_attr *attr, unsigned factor);
+
+/* Turns the attributes of such an event into those of its fast one, if the ring has room. */
+bool fast_sampling_plan(struct ring *ring, uint64_t frequency_hz, uint64_t highest_hz,
+			struct perf_event_attr *attr);
 
 /* Counts since the start of the recording. */
 struct fast_evidence {

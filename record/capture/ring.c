@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -10,6 +9,7 @@
 #include "format/base/memory.h"
 #include "format/base/sorter.h"
 #include "format/elf/cpu.h"
+#include "record/bpf/sampling.h"
 #include "record/events/event.h"
 #include "record/os/host.h"
 #include "record/stream/perf_record.h"
@@ -23,70 +23,38 @@ enum {
 /* About how long a ring holds out at the usual rate. */
 #define USUAL_SLACK_NS UINT64_C(100000000)
 
-bool ring_open(struct ring *ring, int target, unsigned long flags)
+bool ring_open(struct ring *ring, size_t size)
 {
-	ring->fd = event_open(&ring->attr, target, ring->cpu, flags);
+	const struct perf_event_attr holder = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.watermark = 1,
+		.wakeup_watermark = ring->kind == SOURCE_SAMPLES ? (uint32_t)size / 4 : 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+	ring->size = size;
+	ring->fd = event_open(&holder, 0, ring->cpu, 0);
 	return ring->fd >= 0;
 }
 
-static bool add_writer(const struct ring *ring, const struct perf_event_attr *attr, pid_t tid,
-		       struct fd_list *fds)
+bool ring_map(struct ring *ring)
 {
-	int fd = event_open(attr, tid, ring->cpu, 0);
-	if (fd >= 0)
-		array_push(fds, fd);
-	return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+	void *memory = mmap(NULL, (size_t)getpagesize() + ring->size, PROT_READ | PROT_WRITE,
+			    MAP_SHARED, ring->fd, 0);
+	ring->control = memory == MAP_FAILED ? NULL : memory;
+	return ring->control;
 }
 
-bool ring_add_fast_event(struct ring *ring, pid_t tid)
+void ring_deinit(struct ring *ring)
 {
-	return !ring->fast.factor || add_writer(ring, &ring->fast.attr, tid, &ring->fast.fds);
-}
-
-bool ring_add_thread(struct ring *ring, pid_t tid)
-{
-	return add_writer(ring, &ring->attr, tid, &ring->thread_fds) &&
-	       ring_add_fast_event(ring, tid);
-}
-
-static void close_all(struct fd_list *fds)
-{
-	array_for_each(fd, fds)
-		close(*fd);
-	array_deinit(fds);
-}
-
-void ring_drop_threads(struct ring *ring)
-{
-	close_all(&ring->thread_fds);
-	close_all(&ring->fast.fds);
-}
-
-/* False, with errno set, if any refused. */
-static bool control_all(const struct fd_list *fds, unsigned request, int argument)
-{
-	bool is_done = true;
-	array_for_each(fd, fds)
-		is_done &= ioctl(*fd, request, argument) == 0;
-	return is_done;
-}
-
-static bool control(const struct ring *ring, unsigned request, int argument)
-{
-	return ring->thread_fds.count ? control_all(&ring->thread_fds, request, argument)
-				      : ioctl(ring->fd, request, argument) == 0;
-}
-
-bool ring_start(const struct ring *ring)
-{
-	return control(ring, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-static void stop(void *state)
-{
-	const struct ring *ring = state;
-	control(ring, PERF_EVENT_IOC_DISABLE, 0);
-	control_all(&ring->fast.fds, PERF_EVENT_IOC_DISABLE, 0);
+	if (ring->control)
+		munmap(ring->control, (size_t)getpagesize() + ring->size);
+	stack_pieces_deinit(&ring->pieces);
+	fd_close_at(&ring->fd);
 }
 
 /* One event stops before the other starts, so that no time is sampled twice. */
@@ -95,57 +63,20 @@ void ring_set_fast(struct ring *ring, bool is_fast)
 	if (!ring->fast.factor)
 		return;
 	ring->fast.is_on = is_fast;
-	if (is_fast)
-		control(ring, PERF_EVENT_IOC_DISABLE, 0);
-	control_all(&ring->fast.fds, is_fast ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-	if (!is_fast)
-		ring_start(ring);
+	event_set_enable(is_fast ? ring->events : ring->fast.events, false);
+	event_set_enable(is_fast ? ring->fast.events : ring->events, true);
 }
 
-bool ring_attach_program(const struct ring *ring, int program_fd)
+static void add_loss_record(const struct ring *ring, enum opa_loss kind, uint64_t count,
+			    uint64_t until_ns, struct sorter *sorter)
 {
-	return control(ring, PERF_EVENT_IOC_SET_BPF, program_fd);
-}
-
-bool ring_map(struct ring *ring, size_t size)
-{
-	void *memory = mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			    ring->fd, 0);
-	if (memory == MAP_FAILED)
-		return false;
-	ring->control = memory;
-	ring->size = size;
-	return true;
-}
-
-void ring_deinit(struct ring *ring)
-{
-	if (ring->control)
-		munmap(ring->control, (size_t)getpagesize() + ring->size);
-	ring_drop_threads(ring);
-	fd_close_at(&ring->fd);
-}
-
-static void add_counts(int fd, struct ring_counts *sum)
-{
-	/* In the order of read_format. Before Linux 6.0, the last is not there. */
-	struct ring_counts counts = {0};
-	if (read(fd, &counts, sizeof(counts)) <= 0)
-		return;
-	sum->count += counts.count;
-	sum->running_ns += counts.running_ns;
-	sum->lost += counts.lost;
-}
-
-struct ring_counts ring_read_counts(const struct ring *ring)
-{
-	struct ring_counts sum = {0};
-	add_counts(ring->fd, &sum);
-	array_for_each(fd, &ring->thread_fds)
-		add_counts(*fd, &sum);
-	array_for_each(fd, &ring->fast.fds)
-		add_counts(*fd, &sum);
-	return sum;
+	struct perf_record record = {
+		.kind = RECORDED_LOSS,
+		.event = ring->event,
+		.time_ns = ring->latest_ns,
+		.loss = {kind, count, until_ns},
+	};
+	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
 }
 
 /*
@@ -165,28 +96,46 @@ static void add_loss(struct ring *ring, uint64_t total, uint64_t until_ns, struc
 			return;
 		}
 	}
-	struct perf_record record = {
-		.kind = RECORDED_LOSS,
-		.event = ring->event,
-		.time_ns = ring->latest_ns,
-		.loss = {ring->kind == SOURCE_SAMPLES ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS, count,
-			 until_ns},
-	};
-	sorter_add(sorter, record.time_ns, perf_record_copy(&record));
+	bool has_samples = ring->kind == SOURCE_SAMPLES;
+	add_loss_record(ring, has_samples ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS, count, until_ns,
+			sorter);
+	/* Where the two share a ring, any of them may have been a mapping. */
+	if (has_samples && ring->events->attr.mmap)
+		add_loss_record(ring, OPA_LOST_RECORDS, 0, 0, sorter);
 }
 
 /* The kernel reports a loss only with the next record that fits, and there may be none. */
 static void add_unreported_loss(struct ring *ring, struct sorter *sorter)
 {
-	if (ring->attr.read_format & PERF_READ_LOST)
-		add_loss(ring, ring_read_counts(ring).lost, host_time_ns(CLOCK_MONOTONIC), sorter);
+	uint64_t total = 0;
+	if (ring->bpf_losses)
+		total = __atomic_load_n(ring->bpf_losses, __ATOMIC_RELAXED);
+	else if (ring->events && ring->events->attr.read_format & PERF_READ_LOST)
+		total = event_set_read(ring->events).lost +
+			(ring->fast.factor ? event_set_read(ring->fast.events).lost : 0);
+	if (total > ring->passed_on_lost)
+		add_loss(ring, total, host_time_ns(CLOCK_MONOTONIC), sorter);
+}
+
+/*
+ * A counter starts at a period of 1, and the kernel throttles it until that has grown. This costs
+ * less than a tick and says nothing against the frequency. Nor does a throttled fast event.
+ */
+static void add_throttle(struct ring *ring, uint64_t time_ns, struct sorter *sorter)
+{
+	bool is_hurried = time_ns < ring->latest_ns + ring->interval_ns / 4;
+	ring->latest_ns = time_ns;
+	if (ring->fast.is_on)
+		ring->fast.overflow++;
+	else if (!is_hurried)
+		add_loss_record(ring, OPA_THROTTLES, 1, 0, sorter);
 }
 
 /* False for a sample of the fast event that another stands for. */
 static bool thin_out(struct fast_event *fast, struct perf_record *record)
 {
 	if (!fast->factor || record->kind != RECORDED_SAMPLE ||
-	    record->sample.weight != fast->attr.sample_period)
+	    record->sample.weight != fast->events->attr.sample_period)
 		return true;
 	/* A fixed place would fall into step with tasks that all take the same time. */
 	unsigned place = fast->seen++ % fast->factor;
@@ -204,20 +153,40 @@ static void trim_stack(const struct ring *ring, struct perf_record *record)
 		return;
 	struct registers registers;
 	const struct cpu *cpu = ring->sampled_cpu->load_registers(sample, &registers);
-	sample->stack_size = stack_tops_trim(
-		ring->tops, record->tid, registers.values[cpu->stack_pointer], sample->stack_size);
+	uint64_t stack_pointer = registers.values[cpu->stack_pointer];
+	/* The program finds the user's registers by itself, and a task may have none just then. */
+	if (ring->bpf_losses && ring->pieces.header.stack_pointer != stack_pointer)
+		sample->stack_size = 0;
+	sample->stack_size =
+		stack_tops_trim(ring->tops, record->tid, stack_pointer, sample->stack_size);
+}
+
+/* A fork is announced just before the child becomes a member. */
+static bool is_of_outsider(const struct ring *ring, const struct perf_record *record)
+{
+	return ring->members && record->kind != RECORDED_LOSS &&
+	       !members_hold(ring->members,
+			     record->kind == RECORDED_FORK ? record->parent.pid : record->pid);
 }
 
 static void add_record(struct ring *ring, const struct perf_event_header *header,
 		       struct sorter *sorter)
 {
 	struct perf_record record;
-	if (!perf_record_decode(&ring->attr, header, &record))
+	if (!perf_record_decode(&ring->events->attr, header, &record))
+		return;
+	/* The kernel's own count of losses is one of pieces. */
+	if (ring->bpf_losses &&
+	    (record.kind != RECORDED_SAMPLE || !stack_pieces_join(&ring->pieces, &record.sample)))
 		return;
 	record.event = ring->event;
-	if (header->type == PERF_RECORD_LOST) {
+	if (ring->pieces.header.flags & PIECE_IS_THROTTLED)
+		add_throttle(ring, record.time_ns, sorter);
+	if (header->type == PERF_RECORD_THROTTLE) {
+		add_throttle(ring, record.time_ns, sorter);
+	} else if (header->type == PERF_RECORD_LOST) {
 		add_loss(ring, ring->reported_lost += record.loss.count, record.time_ns, sorter);
-	} else if (thin_out(&ring->fast, &record)) {
+	} else if (!is_of_outsider(ring, &record) && thin_out(&ring->fast, &record)) {
 		trim_stack(ring, &record);
 		sorter_add(sorter, record.time_ns, perf_record_copy(&record));
 	}
@@ -248,7 +217,7 @@ static void read_records(void *state, struct sorter *sorter)
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 	}
 	/* Until it is known, mappings may be out of date and the loss has no place in time. */
-	if (was_full)
+	if (was_full || ring->bpf_losses)
 		add_unreported_loss(ring, sorter);
 }
 
@@ -260,6 +229,6 @@ static void finish(void *ring, struct sorter *sorter)
 
 struct source ring_source(struct ring *ring)
 {
-	static const struct source_ops ops = {.read = read_records, .stop = stop, .finish = finish};
+	static const struct source_ops ops = {.read = read_records, .finish = finish};
 	return (struct source){ring->kind, &ops, ring, ring->fd, (unsigned)ring->cpu};
 }

@@ -21,6 +21,11 @@ const struct event_code *event_code_on(const struct event *event, uint32_t cpu)
 	return NULL;
 }
 
+bool event_is_on_all_cpus(const struct event *event)
+{
+	return !event->codes[0].cpus || (event->is_by_core_type && event->is_on_all_core_types);
+}
+
 void event_fill_attr(const struct event *event, const struct event_code *code,
 		     struct perf_event_attr *attr)
 {
@@ -63,13 +68,42 @@ uint64_t event_minimum_period(const struct event *event)
 	return event_is_clock(event) ? CLOCK_MINIMUM_NS : 1;
 }
 
+bool event_attr_names_core_type(const struct perf_event_attr *attr)
+{
+	return (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
+	       attr->config > UINT32_MAX;
+}
+
+/* By value, since the kernel writes to it when it finds the size wrong. */
+static int open_as_it_is(struct perf_event_attr attr, int target, int cpu, unsigned long flags)
+{
+	attr.size = sizeof(attr);
+	return (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Apple's PMU, and one that is lent to guests, count only the host. Some others refuse just that. */
+static int open_for_host(struct perf_event_attr attr, int target, int cpu, unsigned long flags)
+{
+	int fd = open_as_it_is(attr, target, cpu, flags), errnum = errno;
+	if (fd >= 0 || attr.type == PERF_TYPE_SOFTWARE || (errnum != EOPNOTSUPP && errnum != EBUSY))
+		return fd;
+	attr.exclude_guest = 1;
+	fd = open_as_it_is(attr, target, cpu, flags);
+	errno = errnum;
+	return fd;
+}
+
 int event_open(const struct perf_event_attr *attr, int target, int cpu, unsigned long flags)
 {
-	/* The kernel writes to it when it finds the size wrong. */
-	struct perf_event_attr sized = *attr;
-	sized.size = sizeof(sized);
-	return (int)syscall(SYS_perf_event_open, &sized, target, cpu, -1,
-			    flags | PERF_FLAG_FD_CLOEXEC);
+	int fd = open_for_host(*attr, target, cpu, flags);
+	if (fd >= 0 || cpu < 0 || !event_attr_names_core_type(attr) ||
+	    (errno != ENOENT && errno != EINVAL))
+		return fd;
+	/* Before Linux 6.6, Arm's PMUs cannot be named so. But the CPU chooses the same one. */
+	struct perf_event_attr plain = *attr;
+	plain.config = (uint32_t)plain.config;
+	return open_for_host(plain, target, cpu, flags);
 }
 
 static bool lacks_hardware_counters(void)

@@ -58,6 +58,9 @@ struct error *events_parse(const char *text, enum event_use use, struct arena *a
 /* NULL if the event cannot be counted on that CPU. */
 const struct event_code *event_code_on(const struct event *event, uint32_t cpu);
 
+/* False if it is for only some types of core. */
+bool event_is_on_all_cpus(const struct event *event);
+
 /* Sets what says which event it is, and whether the kernel and user space count. */
 void event_fill_attr(const struct event *event, const struct event_code *code,
 		     struct perf_event_attr *attr);
@@ -73,7 +76,10 @@ bool event_is_cycles(const struct event *event);
 /* The least COUNT that the kernel honours. */
 uint64_t event_minimum_period(const struct event *event);
 
-/* perf_event_open, with close-on-exec and in no group. */
+/* Whether it is a generic event whose config also chooses a PMU. */
+bool event_attr_names_core_type(const struct perf_event_attr *attr);
+
+/* perf_event_open, with close-on-exec and in no group, and in the form that this PMU insists on. */
 int event_open(const struct perf_event_attr *attr, int target, int cpu, unsigned long flags);
 
 #endif

@@ -6,10 +6,13 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "format/base/buffer.h"
+#include "format/base/file.h"
 #include "record/os/host.h"
 
 enum {
-	OTHER_DESCRIPTORS = 64
+	OTHER_DESCRIPTORS = 64,
+	SMALL_FILE = 4096,
 };
 
 static struct error *not_permitted(const char *verb, int errnum)
@@ -26,16 +29,35 @@ static struct error *not_permitted(const char *verb, int errnum)
 			"cannot %s: a seccomp filter blocks perf_event_open; allow that call "
 			"(in Docker: --cap-add PERFMON), or %s from outside the sandbox",
 			verb, verb);
+	/* These levels are Debian's and Ubuntu's own, and they ask for the older capability. */
 	if (paranoid > 2)
-		return error_create(
-			"cannot %s: kernel.perf_event_paranoid is %" PRId64
-			", which forbids sampling to ordinary users; run as root, or allow it "
-			"with: sudo sysctl kernel.perf_event_paranoid=2",
-			verb, paranoid);
+		return error_create("cannot %s: kernel.perf_event_paranoid is %" PRId64
+				    ", which forbids sampling to ordinary users, even with "
+				    "CAP_PERFMON; run as root or with CAP_SYS_ADMIN, or allow it "
+				    "with: sudo sysctl kernel.perf_event_paranoid=2",
+				    verb, paranoid);
 	return error_create(
 		"cannot %s: perf_event_open: %s, although kernel.perf_event_paranoid "
 		"allows it; a security policy (seccomp, SELinux, AppArmor) must allow it too",
 		verb, strerror(errnum));
+}
+
+static struct error *too_many_files(const char *verb, uint64_t needed)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	uint64_t most = file_try_read("/proc/sys/fs/nr_open", SMALL_FILE, &text)
+				? strtoull((const char *)text.items, NULL, 10)
+				: UINT64_MAX;
+	if (needed > most)
+		return error_create("cannot %s: too many open files; it takes %" PRIu64
+				    ", and fs.nr_open allows %" PRIu64
+				    "; as root, operf -p or --cgroup needs far fewer",
+				    verb, needed, most);
+	struct rlimit limit;
+	bool is_above_hard_limit = getrlimit(RLIMIT_NOFILE, &limit) == 0 && needed > limit.rlim_max;
+	return error_create(
+		"cannot %s: too many open files; %sraise the limit with: ulimit -n %" PRIu64, verb,
+		is_above_hard_limit && geteuid() ? "as root, or in limits.conf, " : "", needed);
 }
 
 struct error *open_error_explain(const char *verb, int errnum, size_t event_count)
@@ -46,9 +68,7 @@ struct error *open_error_explain(const char *verb, int errnum, size_t event_coun
 	case ENOSYS:
 		return not_permitted(verb, errnum);
 	case EMFILE:
-		return error_create(
-			"cannot %s: too many open files; raise the limit with: ulimit -n %zu", verb,
-			event_count + OTHER_DESCRIPTORS);
+		return too_many_files(verb, event_count + OTHER_DESCRIPTORS);
 	case EINVAL:
 	case E2BIG:
 	case EOPNOTSUPP:
@@ -66,7 +86,7 @@ struct error *open_error_explain_by_cpu(int errnum, size_t event_count)
 {
 	int64_t paranoid;
 	if (errnum == EACCES && host_kernel_setting("perf_event_paranoid", &paranoid) &&
-	    paranoid > 0)
+	    paranoid > 0 && paranoid <= 2)
 		return error_create("cannot record whole CPUs: that takes root, CAP_PERFMON, or "
 				    "kernel.perf_event_paranoid at 0 or less, and it is %" PRId64
 				    "; -p PID records your own processes",

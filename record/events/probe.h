@@ -14,4 +14,7 @@ int probe_event(const struct event *event, enum event_use use);
 ERROR_CONSTRUCTOR struct error *probe_explain(const struct event *event, int errnum,
 					      size_t descriptor_count);
 
+/* True if the counter opens and runs, but gives no sample: a virtual machine's may do that. */
+bool probe_never_interrupts(const struct event *event);
+
 #endif

@@ -91,6 +91,14 @@ struct error *host_online_cpus(struct id_list *ret)
 		       : error_create("%s holds no list of CPUs", path);
 }
 
+uint64_t host_cpu_incarnation(uint32_t cpu)
+{
+	/* The kernel makes this directory anew. */
+	AUTO_FREE char *path = mem_printf("/sys/devices/system/cpu/cpu%u/topology", cpu);
+	struct stat status;
+	return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 /* Only the first CPU's entry is read: on a large machine the whole file takes long. */
 static void describe_cpu(struct arena *arena, struct opa_recording *recording)
 {

@@ -29,6 +29,9 @@ bool cpu_list_parse(const char *text, struct id_list *ret);
 /* All of them, whichever the recorder itself may run on. */
 struct error *host_online_cpus(struct id_list *ret);
 
+/* It changes each time that the CPU comes online. 0 if that cannot be told. */
+uint64_t host_cpu_incarnation(uint32_t cpu);
+
 /* Fills in the fields that describe the machine, with strings from the arena. */
 void host_describe(struct arena *arena, struct opa_recording *recording);
 

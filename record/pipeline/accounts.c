@@ -63,15 +63,21 @@ void accounts_add_new(struct accounts *accounts, uint32_t pid, uint64_t time_ns)
 void accounts_note_sample(struct accounts *accounts, const struct process *process,
 			  const struct perf_record *record)
 {
+	double weight = (double)record->sample.weight;
+	struct event_sums *sums = &accounts->sums[record->event];
+	sums->sampled += weight;
+	sums->samples++;
+	sums->by_cpu_squares += record->sample.is_by_cpu ? weight * weight : 0;
+	accounts->is_by_cpu = record->sample.is_by_cpu;
+	/* Its account is closed, and a new one would have its whole time awaited again. */
+	if (process->has_ended && record->pid != accounts->command_pid)
+		return;
 	struct account *account = accounts_get(accounts, record->pid);
 	account->is_threaded |= record->tid != record->pid;
 	account->threads = MAX(account->threads, account->ended_threads + process->thread_count);
 	account->events[record->event].was_sampled = true;
-	double weight = (double)record->sample.weight;
 	account->events[record->event].recent += weight;
 	account->events[record->event].sampled += weight;
-	accounts->sums[record->event].sampled += weight;
-	accounts->sums[record->event].samples++;
 }
 
 void accounts_note_fork(struct accounts *accounts, const struct perf_record *record)
@@ -107,8 +113,9 @@ void accounts_note_exit(struct accounts *accounts, const struct thread *thread, 
 	const struct process *process = thread->process;
 	struct account *account = accounts_get(accounts, process->pid);
 	uint64_t life_ns = time_ns - MIN(thread->birth_ns, time_ns);
-	int64_t tail_ns =
-		(int64_t)MIN(life_ns, accounts->interval_ns / MAX(accounts->speed, 1) / 2);
+	uint64_t interval_ns =
+		accounts->is_by_cpu ? 0 : accounts->interval_ns / MAX(accounts->speed, 1);
+	int64_t tail_ns = (int64_t)MIN(life_ns, interval_ns / 2);
 	account->threads = MAX(account->threads, account->ended_threads + process->thread_count);
 	account->ended_threads++;
 	account->tails_ns += tail_ns;

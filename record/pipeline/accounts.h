@@ -41,6 +41,7 @@ struct account {
 struct event_sums {
 	uint64_t samples, lost;
 	double sampled;
+	double by_cpu_squares; /* of the weights of the samples that were taken for short tasks */
 	double duplicated; /* by a second event on a thread, and left out */
 };
 
@@ -51,6 +52,7 @@ struct accounts {
 	uint64_t interval_ns; /* between the samples of a running task */
 
 	unsigned speed;               /* the factor of fast sampling while that is on, else 0 */
+	bool is_by_cpu;               /* the last sample was, so exits leave nothing unsampled */
 	ARRAY(struct account *) list; /* parents before their children */
 	struct map living_by_pid;
 	struct event_sums sums[EVENTS_MAX];

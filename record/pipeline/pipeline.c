@@ -274,20 +274,25 @@ static void apply_mapping(struct pipeline *pipeline, const struct perf_record *r
 		write_early_samples(pipeline, process);
 }
 
+void pipeline_note_missed_records(struct pipeline *pipeline)
+{
+	kernel_note_loss(pipeline->kernel);
+	struct process *process;
+	LIST_FOREACH(process, &pipeline->tasks.processes, link)
+		process->is_stale = true;
+}
+
 static void apply_loss(struct pipeline *pipeline, const struct perf_record *record)
 {
 	pipeline->totals.losses[record->loss.kind] += record->loss.count;
 	if (pipeline->settings.accounts && record->loss.kind == OPA_LOST_SAMPLES)
 		pipeline->settings.accounts->sums[record->event].lost += record->loss.count;
 	const struct archive_sink *sink = &pipeline->sink;
-	opa_writer_add_loss(sink->writer, record->loss.kind, record->event,
-			    time_in_archive(sink, record->time_ns), record->loss.count);
-	if (record->loss.kind != OPA_LOST_RECORDS)
-		return;
-	kernel_note_loss(pipeline->kernel);
-	struct process *process;
-	LIST_FOREACH(process, &pipeline->tasks.processes, link)
-		process->is_stale = true;
+	if (record->loss.count)
+		opa_writer_add_loss(sink->writer, record->loss.kind, record->event,
+				    time_in_archive(sink, record->time_ns), record->loss.count);
+	if (record->loss.kind == OPA_LOST_RECORDS)
+		pipeline_note_missed_records(pipeline);
 }
 
 static void apply_fork(struct pipeline *pipeline, const struct perf_record *record)
@@ -310,7 +315,8 @@ static void apply_exit(struct pipeline *pipeline, const struct perf_record *reco
 			accounts_note_exit(pipeline->settings.accounts, thread, record->time_ns);
 	}
 	stack_tops_set(pipeline->settings.tops, record->tid, 0);
-	tasks_exit(&pipeline->tasks, record, pipeline->settings.is_by_cpu);
+	tasks_exit(&pipeline->tasks, record,
+		   pipeline->settings.is_by_cpu || pipeline->settings.may_sample_exits);
 }
 
 static void apply(struct pipeline *pipeline, const struct perf_record *record,

@@ -35,6 +35,7 @@ struct pipeline_settings {
 	 */
 	bool is_by_cpu;
 	bool keeps_idle_time;
+	bool may_sample_exits; /* a task may have samples after its exit, as it has by CPU */
 	const struct opa_recording *recording;
 	struct string_list kept_images; /* unless empty, only samples of these files are written */
 	struct notes *notes;            /* gets the warnings too */
@@ -73,6 +74,8 @@ void pipeline_add_running(struct pipeline *pipeline, uint32_t pid);
 void pipeline_map(struct pipeline *pipeline, struct process *process,
 		  const struct perf_record *record, struct image *image, bool is_new);
 void pipeline_apply(struct pipeline *pipeline, const struct perf_record *record);
+/* For when records were missed: what is known of processes and generated code is looked up anew. */
+void pipeline_note_missed_records(struct pipeline *pipeline);
 void pipeline_apply_all(struct pipeline *pipeline, struct perf_record *const *records,
 			size_t count);
 

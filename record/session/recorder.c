@@ -8,9 +8,11 @@
 
 #include "format/archive/writer.h"
 #include "format/base/thread_pool.h"
+#include "record/capture/hotplug.h"
 #include "record/images/image_store.h"
 #include "record/os/host.h"
 #include "record/os/kernel_lists.h"
+#include "record/os/priority.h"
 #include "record/pipeline/tasks.h"
 #include "record/session/live_machine.h"
 #include "record/session/warm_up.h"
@@ -53,10 +55,10 @@ static void describe(struct recorder *recorder)
 	recording->command = request->description;
 	recording->target =
 		request->target.kind == TARGET_COMMAND ? OPA_TARGET_COMMAND : OPA_TARGET_RUNNING;
-	recording->cpu_count = recorder->sampler.cpu_count;
+	recording->cpu_count = recorder->sampler.cores.count;
 	recording->tick_ns = TICK_NS;
 	recording->default_split = request->default_split;
-	recording->stack_copy_size = recorder->sampler.samples.sample_stack_user;
+	recording->stack_copy_size = sampler_stack_copy_size(&recorder->sampler);
 	recording->vmlinux = request->vmlinux;
 	recording->events = recorder->sampler.stored;
 	recording->event_count = recorder->sampler.events.count;
@@ -161,6 +163,8 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 {
 	*recorder = (struct recorder){
 		.request = request, .notes = notes, .output = {.fd = -1, .size_before = -1}};
+	/* Whoever has chosen a priority for us keeps it. A command has been forked already. */
+	struct drain_settings draining = {.has_raised_priority = priority_is_usual() && priority_raise(gettid())};
 	host_describe(&recorder->arena, &recorder->recording);
 	const struct sampled_cpu *cpu =
 		request->walks_stacks ? sampled_cpu_of(recorder->recording.machine) : NULL;
@@ -170,7 +174,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 			  "chains, which need frame pointers",
 			  recorder->recording.machine);
 	const struct sampler_request wanted = {&request->target, request->events,
-					       request->frequency_hz, request->walks_stacks, cpu};
+					       request->frequency_hz, request->walks_stacks, cpu, true};
 	TRY(sampler_init(&recorder->sampler, &wanted, notes));
 	describe(recorder);
 	if (request->rotation_ns)
@@ -186,6 +190,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.notes = notes,
 		.tops = recorder->sampler.tops,
 		.is_by_cpu = target_is_by_cpu(&request->target),
+		.may_sample_exits = recorder->sampler.bpf != NULL,
 	};
 	accounting_init(&recorder->accounting, &recorder->pipeline, &recorder->sampler);
 	if (request->target.kind == TARGET_COMMAND)
@@ -193,7 +198,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	unsigned thread_count =
 		request->thread_count
 			? request->thread_count
-			: (unsigned)MIN(MAX(recorder->sampler.cpu_count / CPUS_FOR_A_THREAD, 1),
+			: (unsigned)MIN(MAX(recorder->sampler.cores.count / CPUS_FOR_A_THREAD, 1),
 					THREAD_POOL_MAX_SIZE);
 	recorder_tune_allocator(thread_count);
 	pipeline_use_threads(&recorder->pipeline, thread_count);
@@ -207,9 +212,10 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
 			       request->program ? 0 : recorder->start_ns);
 	bool writes_to_jvms = request->target.kind == TARGET_COMMAND && !request->leaves_java_alone;
-	const struct drain_observer observer = {writes_to_jvms ? exact_java_observe : NULL,
+	draining.thread_count = thread_count;
+	draining.observer = (struct drain_observer){writes_to_jvms ? exact_java_observe : NULL,
 						&recorder->exact_java};
-	TRY(drain_create(&recorder->sampler.sources, observer, thread_count, &recorder->drain));
+	TRY(drain_create(&recorder->sampler.sources, draining, &recorder->drain));
 	watch_processes(recorder);
 	return NULL;
 }
@@ -295,7 +301,7 @@ static void note_losses(struct recorder *recorder)
 static void end_pipelines_archive(struct recorder *recorder, uint64_t end_ns)
 {
 	accounting_reconcile(&recorder->accounting, end_ns, RECONCILE_ARCHIVE);
-	sampler_note_missed_cpus(&recorder->sampler, &recorder->pipeline.sink.warnings);
+	sampler_note_lowered_limit(&recorder->sampler, recorder->notes);
 	pipeline_end_archive(&recorder->pipeline);
 }
 
@@ -460,6 +466,9 @@ static struct error *flush(struct recorder *recorder)
 static void stop_sampling(struct recorder *recorder)
 {
 	recorder->is_stopped = true;
+	drain_pause(recorder->drain);
+	sampler_stop(&recorder->sampler);
+	drain_resume(recorder->drain);
 	drain_stop(recorder->drain);
 }
 
@@ -475,12 +484,25 @@ struct error *recorder_dump(struct recorder *recorder)
 	return error;
 }
 
+static void cover_new_cpus(struct recorder *recorder)
+{
+	AUTO(id_list_deinit) struct id_list cpus = {0};
+	hotplug_list_arrivals(&recorder->sampler, &cpus);
+	array_for_each(cpu, &cpus) {
+		drain_pause(recorder->drain);
+		hotplug_cover(&recorder->sampler, *cpu, &recorder->pipeline.sink.warnings);
+		drain_resume(recorder->drain);
+		pipeline_note_missed_records(&recorder->pipeline);
+	}
+}
+
 static struct error *do_what_is_due(struct recorder *recorder)
 {
 	uint64_t time_ns = now_ns();
 
 	if (time_ns >= recorder->next_flush_ns) {
 		recorder->next_flush_ns = time_ns + FLUSH_INTERVAL_NS;
+		cover_new_cpus(recorder);
 		catch_up(recorder);
 		TRY(flush(recorder));
 	}

@@ -53,11 +53,11 @@ static struct cursor take_counts(struct cursor *c, uint64_t read_format)
 	return cursor_slice(c, rest.overrun ? UINT64_MAX : c->left - rest.left);
 }
 
-static void skip_raw_data(struct cursor *c)
+static struct cursor take_raw_data(struct cursor *c)
 {
 	uint64_t size = perf_take_u32(c);
 	/* The kernel pads it, so that what follows is aligned. */
-	cursor_bytes(c, (size + sizeof(uint32_t)) % sizeof(uint64_t) ? UINT64_MAX : size);
+	return cursor_slice(c, (size + sizeof(uint32_t)) % sizeof(uint64_t) ? UINT64_MAX : size);
 }
 
 static void skip_branches(struct cursor *c, uint64_t branch_fields)
@@ -93,7 +93,7 @@ static void decode_sample(const struct perf_event_attr *attr, struct cursor *c,
 	sample->chain = take_words(c, chain_length);
 	sample->chain_length = (size_t)chain_length;
 	if (fields & PERF_SAMPLE_RAW)
-		skip_raw_data(c);
+		sample->raw = take_raw_data(c);
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(c, attr->branch_sample_type);
 	sample->register_abi = take_if(c, fields & PERF_SAMPLE_REGS_USER);
@@ -262,7 +262,7 @@ struct perf_record *perf_record_copy(const struct perf_record *record)
 	char *next = (char *)(copy + 1);
 	struct perf_sample *sample = &copy->sample;
 	if (record->kind == RECORDED_SAMPLE) {
-		sample->counts = (struct cursor){0};
+		sample->counts = sample->raw = (struct cursor){0};
 		sample->chain =
 			move_to(&next, sample->chain, sample->chain_length * sizeof(uint64_t));
 		sample->registers = move_to(&next, sample->registers,

@@ -29,10 +29,12 @@ struct perf_sample {
 	uint64_t weight;
 	uint64_t source; /* the id of the event that it was inherited from, if that was asked for */
 	bool is_fast;    /* it stands for several samples of a ring's fast event */
+	bool is_by_cpu;  /* it is from an event that samples whole CPUs for short tasks */
 	bool in_kernel;
 	bool omits_user_stack; /* the chain was not meant to hold it, and nothing else does */
 	uint16_t chain_limit;  /* 0 for the kernel's default */
 	struct cursor counts;  /* in the layout of read_format; empty in a copy */
+	struct cursor raw;     /* likewise */
 	const uint64_t *chain; /* the kernel's own walk, with its PERF_CONTEXT_* markers */
 	size_t chain_length;
 	uint64_t register_abi;

@@ -8,16 +8,14 @@
 enum source_kind {
 	SOURCE_SIDEBAND, /* mappings, names, forks and exits */
 	SOURCE_SAMPLES,
-	/* It adds to the samples of others. It is read after them, by one thread. */
+	/* It sees the records of others, and may add to them. It is read last, by one thread. */
 	SOURCE_SUPPLEMENT,
 };
 
 struct source_ops {
 	/* Moves what is ready into the sorter, as perf_record_copy() blocks. */
 	void (*read)(void *state, struct sorter *sorter);
-	/* Optional. All sources are stopped before any is finished. */
-	void (*stop)(void *state);
-	/* The last read, which also adds any loss that has not been reported. */
+	/* The last read, which also adds any loss that has not been reported. Optional. */
 	void (*finish)(void *state, struct sorter *sorter);
 	/* For a supplement. Gets each record in time order, and may free it to return another. */
 	struct perf_record *(*complete)(void *state, struct perf_record *record);
@@ -27,7 +25,7 @@ struct source {
 	enum source_kind kind;
 	const struct source_ops *ops;
 	void *state;  /* borrowed */
-	int fd;       /* readable when the source should be read */
+	int fd;       /* readable when the source should be read; may be -1 */
 	unsigned cpu; /* one thread reads all sources of a CPU */
 };
 

@@ -19,6 +19,5 @@ static const struct cpu *load_registers(const struct perf_sample *sample, struct
 const struct sampled_cpu sampled_aarch64 = {
 	.machine = "aarch64",
 	.register_mask = (2ULL << PC) - 1,
-	.stack_pointer_at = 31 * sizeof(uint64_t),
 	.load_registers = load_registers,
 };

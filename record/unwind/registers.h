@@ -41,7 +41,6 @@ static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t addr
 struct sampled_cpu {
 	const char *machine; /* as uname has it */
 	uint64_t register_mask;
-	size_t stack_pointer_at; /* in the registers that a BPF program is given */
 	/* Returns the CPU as the process sees it, which may be a 32-bit one. */
 	const struct cpu *(*load_registers)(const struct perf_sample *sample,
 					    struct registers *ret);

@@ -15,7 +15,7 @@ enum {
 	STACK_TOP_TID_SHIFT = 42,
 };
 
-/* It starts zeroed. The program of stack_copy_program.h knows this layout too. */
+/* It starts zeroed. The BPF program knows this layout too. */
 struct stack_tops {
 	_Atomic uint64_t slots[STACK_TOP_SLOTS];
 };

@@ -66,7 +66,7 @@ static void gaps_are_passed_over_and_what_is_missing_is_named(void **state)
 	static const int expected[] = {0, 0, 3, 3, 700, 700};
 	assert_int_equal(sampler.rings.count, COUNT_OF(expected));
 	for (size_t i = 0; i < COUNT_OF(expected); i++)
-		assert_int_equal(sampler.rings.items[i].cpu, expected[i]);
+		assert_int_equal(sampler.rings.items[i]->cpu, expected[i]);
 	assert_true(has_note(&notes, "CPU 2 is offline"));
 	assert_true(has_note(&notes, "no hardware cycle counter"));
 	assert_string_equal(sampler.stored[0].name, "cpu-clock");

@@ -39,13 +39,14 @@ static size_t drained_size(const struct stack_tops *tops, uint32_t tid, uint64_t
 	AUTO_FREE struct perf_event_mmap_page *control = mem_zeroed(page + size, 1);
 	memcpy((char *)control + page, &sample, sizeof(sample));
 	control->data_head = sizeof(sample);
-	struct ring ring = {.kind = SOURCE_SAMPLES,
+	struct event_set events = {0};
+	struct ring ring = {.kind = SOURCE_SAMPLES, .events = &events,
 			    .control = control,
 			    .size = size,
 			    .sampled_cpu = &sampled_x86_64,
 			    .tops = tops};
-	ring.attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	ring.attr.sample_regs_user = sampled_x86_64.register_mask;
+	events.attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	events.attr.sample_regs_user = sampled_x86_64.register_mask;
 	AUTO(sorter_deinit) struct sorter sorter = {0};
 	ring_source(&ring).ops->read(&ring, &sorter);
 	AUTO_FREE struct perf_record *record = sorter_take(&sorter, UINT64_MAX);

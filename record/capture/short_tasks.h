@@ -1,0 +1,27 @@
+/*
+ * A new task's events start with a whole period, so a task that is shorter is never sampled. While
+ * such tasks matter, the BPF program takes its samples from events on whole CPUs, and keeps those of
+ * the target. At other times these are off, so that idle CPUs sleep and others' work is left alone.
+ */
+#ifndef OPKIT_CAPTURE_SHORT_TASKS_H
+#define OPKIT_CAPTURE_SHORT_TASKS_H
+
+#include "record/bpf/kernel/shared.h"
+#include "record/capture/event_set.h"
+#include "record/stream/source.h"
+
+/* Set the first three members, and zero the rest. */
+struct short_tasks {
+	const struct event_set_list *sets;
+	struct program_state *state;
+	size_t event_count;
+
+	uint64_t debt; /* in samples: so many would make the recent exits unimportant */
+	uint64_t last_exit_ns, patience_ns;
+	bool is_on, is_stopped;
+};
+
+/* A supplement, which only watches the records. */
+struct source short_tasks_source(struct short_tasks *tasks);
+
+#endif
