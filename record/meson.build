@@ -42,6 +42,7 @@ record = declare_dependency(
     'images/jit_image.c',
     'images/kernel.c',
     'images/kernel_code.c',
+    'images/kernel_lookup.c',
     'images/mapped_file.c',
     'os/bpf_sizes.c',
     'os/cpu_time.c',

@@ -101,7 +101,7 @@ program = executable(
 )
 test('hybrid', program, timeout: 300)
 
-executable('floor', 'bench/floor.c')
+executable('floor', 'bench/floor.c', dependencies: dependency('threads'))
 program = executable(
   'test_sampler',
   'unit/test_sampler.c',

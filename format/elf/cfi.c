@@ -4,9 +4,21 @@
 #include <string.h>
 
 #include "format/base/cursor.h"
+#include "format/base/map.h"
 #include "format/base/text.h"
 
+/* Addresses that are known to have one rule. */
+struct cfi_row {
+	uint64_t start, end;
+	struct unwind_rule rule;
+};
+
+enum {
+	ROW_BLOCK = 512
+};
+
 struct cfi_table {
+	struct map row_by_block; /* the last that was found in each */
 	const struct cpu *cpu;
 	Dwarf_CFI *eh_frame;
 	Dwarf_CFI *debug_frame;
@@ -87,6 +99,7 @@ void cfi_table_destroy(struct cfi_table *table)
 	dwarf_end(table->dwarf);
 	elf_end(table->dwarf_elf);
 	arena_deinit(&table->arena);
+	map_deinit(&table->row_by_block);
 	free(table);
 }
 
@@ -184,11 +197,23 @@ static struct unwind_rule boil_down(struct cfi_table *table, Dwarf_Frame *frame)
 
 struct unwind_rule cfi_table_find(struct cfi_table *table, uint64_t elf_addr)
 {
+	struct cfi_row *row = map_get(&table->row_by_block, elf_addr / ROW_BLOCK).pointer;
+	if (row && row->start <= elf_addr && elf_addr < row->end)
+		return row->rule;
 	Dwarf_Frame *frame = NULL;
 	if (dwarf_cfi_addrframe(table->eh_frame, elf_addr, &frame) != 0 &&
 	    dwarf_cfi_addrframe(table->debug_frame, elf_addr, &frame) != 0)
 		return (struct unwind_rule){.kind = RULE_NONE};
 	struct unwind_rule rule = boil_down(table, frame);
+	if (!row) {
+		row = arena_zeroed(&table->arena, sizeof(*row));
+		map_put_pointer(&table->row_by_block, elf_addr / ROW_BLOCK, row);
+	}
+	/* After DW_CFA_restore_state, the start that libdw gives is that of the remembered row. */
+	*row = (struct cfi_row){elf_addr, .rule = table->cpu->mend_table_rule
+							  ? table->cpu->mend_table_rule(rule)
+							  : rule};
+	dwarf_frame_info(frame, NULL, &row->end, NULL);
 	free(frame);
-	return table->cpu->mend_table_rule ? table->cpu->mend_table_rule(rule) : rule;
+	return row->rule;
 }

@@ -6,8 +6,11 @@ endif
 clang = find_program('clang', native: true, required: wanted)
 libbpf = dependency('libbpf', version: '>= 1.0', required: wanted.disable_auto_if(not clang.found()))
 
-bpf_sources = files('stack_pieces.c', libbpf.found() ? 'sampling_libbpf.c' : 'sampling_none.c')
-if libbpf.found()
+bpf_sources = files('stack_pieces.c')
+if not libbpf.found()
+  bpf_sources += files('without_libbpf.c')
+else
+  bpf_sources += files('names_libbpf.c', 'objects.c', 'sampling_libbpf.c')
   # The kernel's headers for this machine serve for any: the programs use only their BPF part.
   multiarch = run_command(clang, '-print-multiarch', check: false).stdout().strip()
   bpf_flags = [
@@ -26,7 +29,7 @@ if libbpf.found()
     '-idirafter' + libbpf.get_variable('includedir'),
     '-idirafter/usr/include/' + multiarch,
   ]
-  foreach name : ['sampling']
+  foreach name : ['names', 'sampling']
     bpf_sources += custom_target(
       input: 'kernel' / name + '.bpf.c',
       output: name + '_object.c',

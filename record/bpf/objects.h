@@ -9,6 +9,11 @@ struct bpf_bytes {
 	size_t size;
 };
 
-extern const struct bpf_bytes sampling_object;
+extern const struct bpf_bytes names_object, sampling_object;
+
+struct bpf_object;
+
+/* NULL on failure. */
+struct bpf_object *bpf_bytes_open(struct bpf_bytes bytes);
 
 #endif

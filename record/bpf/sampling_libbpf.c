@@ -84,13 +84,9 @@ static bool load(struct bpf_sampling *sampling, struct bpf_sampling_request requ
 
 struct bpf_sampling *bpf_sampling_create(struct bpf_sampling_request request)
 {
-	if (!getenv("OPKIT_BPF_LOG"))
-		libbpf_set_print(NULL);
 	struct bpf_sampling *sampling = mem_zeroed(1, sizeof(*sampling));
 	sampling->event_count = request.event_count;
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "opkit");
-	sampling->object =
-		bpf_object__open_mem(sampling_object.bytes, sampling_object.size, &options);
+	sampling->object = bpf_bytes_open(sampling_object);
 	bool is_loaded = sampling->object && load(sampling, request);
 	/* The kernel's types, which libbpf has read and freed, are megabytes. */
 	malloc_trim(0);

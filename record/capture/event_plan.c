@@ -204,6 +204,7 @@ void event_plan_ring(struct sampler *sampler, struct ring *ring)
 		event_code_on(&sampler->events.items[ring->event], (uint32_t)ring->cpu);
 	if (!code)
 		return;
+	ring->period = sampler->stored[ring->event].period;
 	ring->interval_ns = sampler->stored[ring->event].interval_ns;
 	ring->sampled_cpu = sampler->cpu;
 	ring->tops = sampler->tops;

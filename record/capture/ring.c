@@ -132,17 +132,25 @@ static void add_throttle(struct ring *ring, uint64_t time_ns, struct sorter *sor
 }
 
 /* False for a sample of the fast event that another stands for. */
-static bool thin_out(struct fast_event *fast, struct perf_record *record)
+static bool thin_out(struct ring *ring, struct perf_record *record)
 {
-	if (!fast->factor || record->kind != RECORDED_SAMPLE ||
-	    record->sample.weight != fast->events->attr.sample_period)
+	struct fast_event *fast = &ring->fast;
+	struct perf_sample *sample = &record->sample;
+	if (record->kind != RECORDED_SAMPLE)
+		return true;
+	bool is_fast = fast->factor && (ring->period ? sample->weight < ring->period
+						     : sample->weight == fast->events->attr.sample_period);
+	/* Some kernels add the periods that a late clock missed, but that time may be anyone's. */
+	if (ring->period)
+		sample->weight = ring->period;
+	if (!is_fast)
 		return true;
 	/* A fixed place would fall into step with tasks that all take the same time. */
 	unsigned place = fast->seen++ % fast->factor;
 	if (!place)
 		fast->kept_place = (unsigned)rand_r(&fast->seed) % fast->factor;
-	record->sample.weight *= fast->factor;
-	record->sample.is_fast = true;
+	sample->weight *= ring->period ? 1 : fast->factor;
+	sample->is_fast = true;
 	return place == fast->kept_place;
 }
 
@@ -186,7 +194,7 @@ static void add_record(struct ring *ring, const struct perf_event_header *header
 		add_throttle(ring, record.time_ns, sorter);
 	} else if (header->type == PERF_RECORD_LOST) {
 		add_loss(ring, ring->reported_lost += record.loss.count, record.time_ns, sorter);
-	} else if (!is_of_outsider(ring, &record) && thin_out(&ring->fast, &record)) {
+	} else if (!is_of_outsider(ring, &record) && thin_out(ring, &record)) {
 		trim_stack(ring, &record);
 		sorter_add(sorter, record.time_ns, perf_record_copy(&record));
 	}

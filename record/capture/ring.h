@@ -31,6 +31,7 @@ struct ring {
 
 	struct event_set *events; /* that write to it; NULL if none does */
 	struct fast_event fast;
+	uint64_t period;      /* 0 if the kernel adjusts it */
 	uint64_t interval_ns; /* between samples, if a frequency was asked for */
 	/* If these are set, stacks are copied only up to their tops. */
 	const struct sampled_cpu *sampled_cpu;

@@ -24,6 +24,19 @@ void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identi
 	image_init(&kernel->nameless, OPA_IMAGE_KERNEL, "/no-vmlinux");
 }
 
+void kernel_use_lookup(struct kernel *kernel)
+{
+	kernel_lookup_init(&kernel->lookup);
+	image_init(&kernel->looked_up, OPA_IMAGE_KERNEL, KERNEL_IMAGE_PATH);
+	kernel->looked_up.stored.identity = kernel->build_id;
+}
+
+void kernel_prepare(struct kernel *kernel)
+{
+	if (!kernel->lookup.names)
+		kernel_load(kernel);
+}
+
 void kernel_init_unplaced(struct kernel *kernel)
 {
 	*kernel = (struct kernel){.goes_by_regions = true};
@@ -71,6 +84,8 @@ void kernel_deinit(struct kernel *kernel)
 {
 	forget_symbols(kernel);
 	image_deinit(&kernel->nameless);
+	image_deinit(&kernel->looked_up);
+	kernel_lookup_deinit(&kernel->lookup);
 	destroy_region(kernel->core_region);
 	array_for_each(place, &kernel->module_regions)
 		destroy_region(place->region);
@@ -187,8 +202,10 @@ void kernel_load(struct kernel *kernel)
 	if (file)
 		fclose(file);
 	array_sort(&generated, compare_leading_u64);
-	if (kernel->hears_of_new_code && !kernel->has_listed_generated)
+	if (kernel->hears_of_new_code && !kernel->has_listed_generated) {
 		add_generated(kernel, &generated);
+		kernel->relisted_ns = kernel->record_ns ? host_time_ns(CLOCK_MONOTONIC) : 0;
+	}
 	kernel->has_listed_generated = true;
 	array_deinit(&generated);
 	if (kernel->is_unsorted)
@@ -222,6 +239,18 @@ static struct opa_frame *resolve(struct kernel *kernel, uint64_t addr, bool is_r
 	struct elf_function function = {symbol->addr - part->start, end - symbol->addr,
 					symbol->name};
 	return &image_add_entry(&part->image, addr - part->start, &function)->frame;
+}
+
+/* NULL outside the kernel proper. */
+static struct opa_frame *look_up(struct kernel *kernel, uint64_t addr, bool is_return_address)
+{
+	const struct elf_function *found = kernel_lookup_find(&kernel->lookup, addr);
+	if (!found)
+		return NULL;
+	uint64_t start = kernel->lookup.start;
+	struct elf_function function = {found->elf_addr - start, found->size, found->name};
+	addr -= is_return_address && addr != found->elf_addr;
+	return &image_add_entry(&kernel->looked_up, addr - start, &function)->frame;
 }
 
 static struct kernel_region *region_at(const struct kernel *kernel, uint64_t addr)
@@ -274,16 +303,28 @@ struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
 	return frame && holds_at(kernel, frame, time_ns) ? frame : NULL;
 }
 
+static struct opa_frame *generated_frame(struct kernel *kernel, uint64_t addr)
+{
+	return kernel->record_ns < kernel->relisted_ns ? NULL
+						       : kernel_code_frame(&kernel->generated, addr);
+}
+
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address)
 {
 	struct opa_frame *frame = cached_frame(kernel, addr, is_return_address);
 	if (frame && holds_at(kernel, frame, kernel->record_ns))
 		return frame;
-	kernel_load(kernel);
-	struct opa_frame *generated =
-		kernel->record_ns < kernel->relisted_ns
-			? NULL
-			: kernel_code_frame(&kernel->generated, addr - is_return_address);
+	if (!frame && (frame = look_up(kernel, addr, is_return_address))) {
+		map_put_pointer(&kernel->frame_by_addr, addr << 1 | is_return_address, frame);
+		return frame;
+	}
+	struct opa_frame *generated = generated_frame(kernel, addr - is_return_address);
+	if (generated && kernel->lookup.names && !kernel->is_loaded)
+		return generated;
+	if (!kernel->is_loaded) {
+		kernel_load(kernel);
+		generated = generated_frame(kernel, addr - is_return_address);
+	}
 	/* Some versions of perf let the kernel's region run to the end of memory. */
 	if (!frame && !kernel->goes_by_regions)
 		frame = resolve(kernel, addr, is_return_address);
@@ -298,6 +339,8 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 
 struct opa_image *kernel_core_image(struct kernel *kernel)
 {
+	if (kernel->lookup.names)
+		return &kernel->looked_up.stored;
 	if (kernel->core_region && !(kernel->core_region->is_listed && kernel->symbols.count))
 		return &kernel->core_region->image.stored;
 	return kernel->symbols.count ? &kernel->parts.items[CORE_PART]->image.stored
@@ -307,7 +350,7 @@ struct opa_image *kernel_core_image(struct kernel *kernel)
 void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 {
 	if (kernel->hears_of_new_code)
-		kernel_load(kernel);
+		kernel_prepare(kernel);
 	if (record->kernel_code.is_gone)
 		kernel_code_remove(&kernel->generated, record->kernel_code.addr);
 	else
@@ -326,8 +369,7 @@ static void list_generated_again(struct kernel *kernel)
 {
 	forget_symbols(kernel);
 	kernel->has_listed_generated = kernel->has_missed_code = false;
-	kernel_load(kernel);
-	kernel->relisted_ns = host_time_ns(CLOCK_MONOTONIC);
+	kernel_prepare(kernel);
 }
 
 void kernel_check_modules(struct kernel *kernel, const char *modules_path)

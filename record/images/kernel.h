@@ -7,6 +7,7 @@
 #include "format/base/map.h"
 #include "record/images/image.h"
 #include "record/images/kernel_code.h"
+#include "record/images/kernel_lookup.h"
 #include "record/os/kernel_modules.h"
 #include "record/stream/perf_record.h"
 
@@ -47,6 +48,9 @@ struct kernel {
 	bool is_unsorted; /* as read: only modules make it so */
 	ARRAY(struct kernel_symbol) symbols;
 	ARRAY(struct kernel_part *) parts;
+	/* Where this works, the list is read only for modules and generated code. */
+	struct kernel_lookup lookup;
+	struct image looked_up;
 	struct image nameless;
 	/* If set, kallsyms is believed only in regions that are listed. */
 	bool goes_by_regions;
@@ -68,6 +72,11 @@ struct kernel {
 /* The symbols are read when the first address needs them. The kernel must not move. */
 void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identity build_id);
 void kernel_deinit(struct kernel *kernel);
+
+/* For the running kernel, where BPF programs may be loaded. */
+void kernel_use_lookup(struct kernel *kernel);
+/* Does now what would hold up the first sample in the kernel. */
+void kernel_prepare(struct kernel *kernel);
 
 /* For a kernel that is not the running one: an address is unknown until a region holds it. */
 void kernel_init_unplaced(struct kernel *kernel);

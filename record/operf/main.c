@@ -95,7 +95,7 @@ static void say_command_outcome(const struct recorder *recorder, int wait_status
 	else if (WEXITSTATUS(wait_status))
 		fprintf(stderr, "profiled app exited with the following status: %d\n",
 			WEXITSTATUS(wait_status));
-	size_t survivors = recorder->pipeline.tasks.process_by_pid.count;
+	size_t survivors = tasks_count_running(&recorder->pipeline.tasks);
 	if (survivors && !recorder->pipeline.totals.losses[OPA_LOST_RECORDS])
 		notes_add(recorder->notes,
 			  "the command left processes running (%zu); they are recorded only up to "

@@ -189,6 +189,15 @@ void tasks_exit(struct tasks *tasks, const struct perf_record *record, bool ling
 		runtime_set_end_archive(process->runtimes, true);
 }
 
+size_t tasks_count_running(const struct tasks *tasks)
+{
+	size_t count = 0;
+	const struct process *process;
+	LIST_FOREACH(process, &tasks->processes, link)
+		count += !process->has_ended;
+	return count;
+}
+
 void tasks_expire(struct tasks *tasks, uint64_t time_ns)
 {
 	for (struct thread *thread;

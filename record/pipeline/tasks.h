@@ -61,6 +61,7 @@ struct tasks {
 void tasks_deinit(struct tasks *tasks);
 
 struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
+size_t tasks_count_running(const struct tasks *tasks); /* processes */
 /* Makes up what has not been announced. A process made that way is stale. */
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
 

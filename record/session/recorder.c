@@ -180,6 +180,8 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	if (request->rotation_ns)
 		TRY(rotation_init(&recorder->rotation, &request->output, recorder->recording.host));
 	kernel_init(&recorder->kernel, "/proc/kallsyms", host_kernel_build_id());
+	if (!recorder->sampler.samples.exclude_kernel)
+		kernel_use_lookup(&recorder->kernel);
 	kernel_check_modules(&recorder->kernel, KERNEL_MODULES_PATH);
 	recorder->kernel.hears_of_new_code =
 		request->target.kind == TARGET_SYSTEM && recorder->sampler.sideband.ksymbol;
@@ -260,7 +262,7 @@ static void start_with_what_is_running(struct recorder *recorder)
 	(is_by_cpu ? sampler_start_sideband : sampler_start)(&recorder->sampler, warnings);
 	uint64_t started_ns = now_ns();
 	if (recorder->kernel.hears_of_new_code)
-		kernel_load(&recorder->kernel);
+		kernel_prepare(&recorder->kernel);
 	AUTO(id_list_deinit) struct id_list running = {0};
 	target_list_running(target, &running);
 	if (!is_by_cpu)

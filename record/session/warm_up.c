@@ -39,7 +39,7 @@ void warm_up_for(struct pipeline *pipeline, const char *program, bool samples_ke
 	if (!libjvm)
 		return;
 	if (samples_kernel)
-		kernel_load(pipeline->kernel);
+		kernel_prepare(pipeline->kernel);
 	read_library(&pipeline->images, libjvm);
 	AUTO(buffer_deinit) struct buffer maps = {0};
 	struct proc_mapping own;

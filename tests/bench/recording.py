@@ -8,6 +8,7 @@ from bench import (BIG, BUILD, HERE, PYTHON, ROUNDS, WORKLOADS, facts_of, javac,
 from production import Load
 
 PERF = ("perf", "record", "-o", "perf.data")
+WITHOUT_BPF = ("setpriv", "--bounding-set=-bpf,-sys_admin")
 
 
 def storm():
@@ -101,9 +102,17 @@ def losses():
 
 
 def floor():
-    print("Microseconds that the kernel takes from a program for each sample")
-    output("cc", "-O2", "-o", "floor", HERE / "floor.c")
-    for title, options, kilobytes in (("no stack", ["--no-callgraph"], 0), ("8 KB of stack", [], 4),
-                                      ("64 KB of stack", [], 64)):
-        show(title, [float(output("operf", "-F", "5000", "-o", "run.opa", *options, "./floor",
-                                  str(kilobytes))) for _ in range(ROUNDS)])
+    print("Microseconds that the kernel takes from a thread for each sample")
+    output("cc", "-O2", "-pthread", "-o", "floor", HERE / "floor.c")
+
+    def pause(kilobytes, *options, wrapper=()):
+        return float(output(*wrapper, "operf", "-F", "5000", "-o", "run.opa", *options, "./floor",
+                            str(kilobytes)))
+
+    rounds = [{"no stack, without BPF": pause(4, "--no-callgraph", wrapper=WITHOUT_BPF),
+               "no stack": pause(4, "--no-callgraph"), "4 KB of stack": pause(4),
+               "4 KB, without BPF": pause(4, wrapper=WITHOUT_BPF), "64 KB of stack": pause(64),
+               "512 KB of stack": pause(512)} for _ in range(2 * ROUNDS)]
+    show_all(rounds, [(title, title) for title in rounds[0]])
+    show("4 KB, as a multiple of no stack",
+         [figures["4 KB of stack"] / figures["no stack"] for figures in rounds])
