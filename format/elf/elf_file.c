@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "format/base/file.h"
+#include "format/base/buffer.h"
 
 #define MAX_HASHED_SIZE (UINT64_C(2) << 30)
 
@@ -290,6 +291,26 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 	GElf_Shdr header;
 	return elf_file_section(file, ".debug_info", &header) ||
 	       elf_file_section(file, ".zdebug_info", &header);
+}
+
+char *elf_file_read_string(const struct elf_file *file, uint64_t offset, uint64_t end)
+{
+	enum {
+		BLOCK = 256,
+		LONGEST = 1 << 20,
+	};
+	struct buffer text = {0};
+	for (end = MIN(end, file->size); offset < end && text.count < LONGEST; offset += BLOCK) {
+		char block[BLOCK];
+		size_t size = (size_t)MIN(sizeof(block), end - offset);
+		if (!elf_file_read(file, offset, block, size))
+			break;
+		buffer_put_bytes(&text, block, size);
+		if (memchr(block, 0, size))
+			return (char *)text.items;
+	}
+	buffer_deinit(&text);
+	return mem_strdup("");
 }
 
 bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size)

@@ -53,6 +53,8 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 bool elf_file_exported_address(const struct elf_file *file, const char *name, uint64_t *ret);
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
+/* Empty unless it ends before that offset. The caller frees it. */
+char *elf_file_read_string(const struct elf_file *file, uint64_t offset, uint64_t end);
 bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
 
 /* The kernel can start a process at the entry point of all but the first. */

@@ -39,6 +39,7 @@ void plt_init(struct plt *plt, const struct elf_file *file, const struct cpu *cp
 void plt_deinit(struct plt *plt)
 {
 	map_deinit(&plt->name_by_slot);
+	map_deinit(&plt->name_offset_by_slot);
 	arena_deinit(&plt->arena);
 }
 
@@ -86,40 +87,59 @@ static bool read_relocation(const struct plt *plt, Elf_Data *data, int index, GE
 	return true;
 }
 
-static void read_relocations(struct plt *plt, struct symtab *symtab, Elf_Scn *section,
+static void read_relocations(struct plt *plt, struct symtab *symtab, Elf *elf, Elf_Scn *section,
 			     const GElf_Shdr *header)
 {
-	Elf *elf = plt->file->elf;
 	Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
-	GElf_Shdr symbol_header;
-	Elf_Data *symbols = gelf_getshdr(symbol_section, &symbol_header)
+	GElf_Shdr symbol_header, strings;
+	Elf_Data *symbols = gelf_getshdr(symbol_section, &symbol_header) &&
+					    gelf_getshdr(elf_getscn(elf, symbol_header.sh_link), &strings) &&
+					    strings.sh_type == SHT_STRTAB
 				    ? elf_getdata(symbol_section, NULL)
 				    : NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Rela relocation;
 	for (int i = 0; data && read_relocation(plt, data, i, &relocation); i++) {
-		const char *name = NULL;
 		GElf_Sym symbol;
 		int index = (int)GELF_R_SYM(relocation.r_info);
-		if (GELF_R_TYPE(relocation.r_info) == plt->cpu->irelative_relocation)
-			name = symtab_indirect_name(symtab, (uint64_t)relocation.r_addend);
-		else if (index && symbols && gelf_getsym(symbols, index, &symbol))
-			name = elf_strptr(elf, symbol_header.sh_link, symbol.st_name);
+		const char *name = GELF_R_TYPE(relocation.r_info) == plt->cpu->irelative_relocation
+					   ? symtab_indirect_name(symtab, (uint64_t)relocation.r_addend)
+					   : NULL;
 		if (name && *name)
 			map_put_pointer(&plt->name_by_slot, relocation.r_offset, (void *)name);
+		else if (index && symbols && gelf_getsym(symbols, index, &symbol) && symbol.st_name &&
+			 symbol.st_name < strings.sh_size && strings.sh_offset <= INT64_MAX)
+			map_put_number(&plt->name_offset_by_slot, relocation.r_offset,
+				       strings.sh_offset + symbol.st_name);
 	}
 }
 
 static void read_names(struct plt *plt, struct symtab *symtab)
 {
+	/* libelf keeps what it has read until the handle ends, and these tables are megabytes. */
+	Elf *elf = plt->file->memory ? plt->file->elf : elf_begin(plt->file->fd, ELF_C_READ, NULL);
 	GElf_Shdr header;
 	const char *name;
 	for (Elf_Scn *section = NULL;
-	     (section = elf_next_section(plt->file->elf, section, &header, &name));)
+	     (section = elf_next_section(elf, section, &header, &name));)
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    header.sh_flags & SHF_ALLOC)
-			read_relocations(plt, symtab, section, &header);
+			read_relocations(plt, symtab, elf, section, &header);
+	if (elf != plt->file->elf)
+		elf_end(elf);
 	plt->names_are_read = true;
+}
+
+static const char *target_of(struct plt *plt, uint64_t slot)
+{
+	const char *name = map_get(&plt->name_by_slot, slot).pointer;
+	uint64_t offset = map_get(&plt->name_offset_by_slot, slot).number;
+	AUTO_FREE char *read = name || !offset ? NULL : elf_file_read_string(plt->file, offset, UINT64_MAX);
+	if (read && *read) {
+		name = arena_strdup(&plt->arena, read);
+		map_put_pointer(&plt->name_by_slot, slot, (void *)name);
+	}
+	return name;
 }
 
 bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr,
@@ -131,7 +151,7 @@ bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr
 	if (!plt->names_are_read)
 		read_names(plt, symtab);
 	const char *target =
-		map_get(&plt->name_by_slot, plt->cpu->plt_slot(plt->cpu, &stub)).pointer;
+		target_of(plt, plt->cpu->plt_slot(plt->cpu, &stub));
 	*ret = (struct elf_function){stub.elf_addr, stub.size,
 				     target ? arena_take(&plt->arena, mem_printf("%s@plt", target))
 					    : ""};

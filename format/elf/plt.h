@@ -26,6 +26,7 @@ struct plt {
 	uint64_t got_addr;
 	bool names_are_read;
 	struct map name_by_slot;
+	struct map name_offset_by_slot; /* in the file, for names that have not been read */
 	struct arena arena;
 };
 

@@ -2,15 +2,11 @@
 
 #include <sys/param.h>
 
-#include "format/base/buffer.h"
-
 enum {
 	MAX_NESTING = 16,
 	/* A compiler's library can have 20 MB of names, of which a recording needs a few hundred
 	 * KB. */
 	LARGEST_TABLE_READ_WHOLE = 2 << 20,
-	NAME_BLOCK = 256,
-	MAX_NAME = 1 << 20,
 };
 
 /* Among the names of one address, the lowest rank wins. */
@@ -47,21 +43,6 @@ static const char *loaded_name(const struct symtab *symtab, const struct symtab_
 	return name ? name : "";
 }
 
-static void read_name(const struct string_table *table, uint64_t offset, struct buffer *ret)
-{
-	for (; offset < table->size && ret->count < MAX_NAME; offset += NAME_BLOCK) {
-		char block[NAME_BLOCK];
-		size_t size = (size_t)MIN(sizeof(block), table->size - offset);
-		if (!elf_file_read(table->file, table->file_offset + offset, block, size))
-			break;
-		buffer_put_bytes(ret, block, size);
-		if (memchr(block, 0, size))
-			return;
-	}
-	ret->count = 0;
-	buffer_put_u8(ret, 0);
-}
-
 static size_t length_without_version(const char *name)
 {
 	return *name ? 1 + strcspn(name + 1, "@") : 0;
@@ -74,10 +55,11 @@ static const char *name_of(struct symtab *symtab, const struct symtab_entry *ent
 	char *name = map_get(&symtab->name_by_entry, key).pointer;
 	if (name)
 		return name;
-	AUTO(buffer_deinit) struct buffer read = {0};
+	AUTO_FREE char *read = NULL;
 	if (table->size > LARGEST_TABLE_READ_WHOLE)
-		read_name(table, entry->name_offset, &read);
-	const char *raw = read.items ? (const char *)read.items : loaded_name(symtab, entry);
+		read = elf_file_read_string(table->file, table->file_offset + entry->name_offset,
+					    table->file_offset + table->size);
+	const char *raw = read ? read : loaded_name(symtab, entry);
 	name = arena_copy(&symtab->arena, raw, length_without_version(raw));
 	map_put_pointer(&symtab->name_by_entry, key, name);
 	return name;

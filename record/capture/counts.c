@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "record/capture/event_set.h"
+
 /* A CPU's sideband is listed before its other events, and runs whenever the tasks do. */
 static int64_t read_beside_sideband(const struct sampler *sampler, struct counter_reading *ret)
 {

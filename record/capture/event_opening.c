@@ -8,6 +8,11 @@
 #include "record/events/open_error.h"
 #include "record/events/probe.h"
 #include "record/stream/perf_record.h"
+#include "record/bpf/sampling.h"
+#include "record/capture/ring.h"
+#include "record/capture/target.h"
+#include "record/events/event.h"
+#include "record/stream/source.h"
 
 static void use_default_event(struct sampler *sampler, const char *name)
 {

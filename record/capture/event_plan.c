@@ -6,6 +6,13 @@
 #include "record/capture/fast_sampling.h"
 #include "record/os/host.h"
 #include "record/stream/perf_record.h"
+#include "format/archive/types.h"
+#include "record/bpf/kernel/shared.h"
+#include "record/bpf/sampling.h"
+#include "record/capture/event_set.h"
+#include "record/capture/target.h"
+#include "record/events/event.h"
+#include "record/stream/source.h"
 
 enum {
 	/* A thread's start takes about 2 microseconds for each event that it inherits. */

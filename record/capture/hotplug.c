@@ -6,6 +6,8 @@
 #include "record/capture/event_opening.h"
 #include "record/capture/event_plan.h"
 #include "record/os/host.h"
+#include "record/capture/event_set.h"
+#include "record/capture/ring.h"
 
 static struct sampled_core *find_core(const struct sampler *sampler, uint32_t cpu)
 {

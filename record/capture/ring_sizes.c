@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "format/archive/types.h"
+#include "record/bpf/kernel/shared.h"
 
 enum {
 	GUESSED_FREQUENCY_HZ = 1000,

@@ -11,6 +11,12 @@
 #include "record/capture/period.h"
 #include "record/capture/ring_sizes.h"
 #include "record/os/host.h"
+#include "format/archive/types.h"
+#include "record/bpf/kernel/shared.h"
+#include "record/bpf/sampling.h"
+#include "record/capture/event_set.h"
+#include "record/capture/ring.h"
+#include "record/capture/short_tasks.h"
 
 #define RATE_LIMIT "perf_event_max_sample_rate"
 

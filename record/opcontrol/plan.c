@@ -8,6 +8,7 @@
 #include "record/events/event.h"
 #include "record/events/probe.h"
 #include "record/images/kernel.h"
+#include "record/capture/sampler_state.h"
 
 static char *five_fields(const struct opa_event *event)
 {

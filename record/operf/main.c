@@ -14,6 +14,7 @@
 #include "record/os/launcher.h"
 #include "record/pipeline/pipeline.h"
 #include "record/session/recorder.h"
+#include "record/pipeline/tasks.h"
 
 /* OProfile's exit statuses for its own failures. */
 enum {

@@ -39,6 +39,8 @@ void recorder_request_deinit(struct recorder_request *request)
 void recorder_tune_allocator(unsigned thread_count)
 {
 	mallopt(M_TRIM_THRESHOLD, thread_count > 1 ? 64 << 20 : 4 << 20);
+	/* It rises with each large block that is freed, and tables then leave holes in the heap. */
+	mallopt(M_MMAP_THRESHOLD, 512 << 10);
 }
 
 static uint64_t now_ns(void)

@@ -20,6 +20,7 @@
 #include "record/runtime/hotspot/exact_java.h"
 #include "record/session/rotation.h"
 #include "record/stream/perf_record.h"
+#include "record/capture/sampler_state.h"
 
 /* It starts zeroed. */
 struct recorder_request {

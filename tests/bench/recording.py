@@ -50,6 +50,7 @@ def show_cost(title, *arguments):
 def cost():
     work = {"g++": (BIG, "cc1plus"), "g++, twice on each CPU": (BUILD, "cc1plus"),
             "python3": (PYTHON, "python3"), "javac": (javac(),),
+            "rustc": (["rustc", "-O", HERE / "big.rs"],),
             "a storm of 2,000 processes": (storm(),)}
     for title, arguments in work.items():
         show_cost(title, *arguments)
