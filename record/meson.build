@@ -21,6 +21,7 @@ record = declare_dependency(
     'capture/event_set.c',
     'capture/fast_sampling.c',
     'capture/hotplug.c',
+    'capture/packed_stacks.c',
     'capture/period.c',
     'capture/ring.c',
     'capture/ring_sizes.c',

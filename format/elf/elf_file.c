@@ -6,8 +6,8 @@
 #include <lzma.h>
 #include <sys/param.h>
 
-#include "format/base/file.h"
 #include "format/base/buffer.h"
+#include "format/base/file.h"
 
 #define MAX_HASHED_SIZE (UINT64_C(2) << 30)
 

@@ -92,23 +92,26 @@ static void read_relocations(struct plt *plt, struct symtab *symtab, Elf *elf, E
 {
 	Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
 	GElf_Shdr symbol_header, strings;
-	Elf_Data *symbols = gelf_getshdr(symbol_section, &symbol_header) &&
-					    gelf_getshdr(elf_getscn(elf, symbol_header.sh_link), &strings) &&
-					    strings.sh_type == SHT_STRTAB
-				    ? elf_getdata(symbol_section, NULL)
-				    : NULL;
+	Elf_Data *symbols =
+		gelf_getshdr(symbol_section, &symbol_header) &&
+				gelf_getshdr(elf_getscn(elf, symbol_header.sh_link), &strings) &&
+				strings.sh_type == SHT_STRTAB
+			? elf_getdata(symbol_section, NULL)
+			: NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Rela relocation;
 	for (int i = 0; data && read_relocation(plt, data, i, &relocation); i++) {
 		GElf_Sym symbol;
 		int index = (int)GELF_R_SYM(relocation.r_info);
-		const char *name = GELF_R_TYPE(relocation.r_info) == plt->cpu->irelative_relocation
-					   ? symtab_indirect_name(symtab, (uint64_t)relocation.r_addend)
-					   : NULL;
+		const char *name =
+			GELF_R_TYPE(relocation.r_info) == plt->cpu->irelative_relocation
+				? symtab_indirect_name(symtab, (uint64_t)relocation.r_addend)
+				: NULL;
 		if (name && *name)
 			map_put_pointer(&plt->name_by_slot, relocation.r_offset, (void *)name);
-		else if (index && symbols && gelf_getsym(symbols, index, &symbol) && symbol.st_name &&
-			 symbol.st_name < strings.sh_size && strings.sh_offset <= INT64_MAX)
+		else if (index && symbols && gelf_getsym(symbols, index, &symbol) &&
+			 symbol.st_name && symbol.st_name < strings.sh_size &&
+			 strings.sh_offset <= INT64_MAX)
 			map_put_number(&plt->name_offset_by_slot, relocation.r_offset,
 				       strings.sh_offset + symbol.st_name);
 	}
@@ -120,8 +123,7 @@ static void read_names(struct plt *plt, struct symtab *symtab)
 	Elf *elf = plt->file->memory ? plt->file->elf : elf_begin(plt->file->fd, ELF_C_READ, NULL);
 	GElf_Shdr header;
 	const char *name;
-	for (Elf_Scn *section = NULL;
-	     (section = elf_next_section(elf, section, &header, &name));)
+	for (Elf_Scn *section = NULL; (section = elf_next_section(elf, section, &header, &name));)
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    header.sh_flags & SHF_ALLOC)
 			read_relocations(plt, symtab, elf, section, &header);
@@ -134,7 +136,8 @@ static const char *target_of(struct plt *plt, uint64_t slot)
 {
 	const char *name = map_get(&plt->name_by_slot, slot).pointer;
 	uint64_t offset = map_get(&plt->name_offset_by_slot, slot).number;
-	AUTO_FREE char *read = name || !offset ? NULL : elf_file_read_string(plt->file, offset, UINT64_MAX);
+	AUTO_FREE char *read =
+		name || !offset ? NULL : elf_file_read_string(plt->file, offset, UINT64_MAX);
 	if (read && *read) {
 		name = arena_strdup(&plt->arena, read);
 		map_put_pointer(&plt->name_by_slot, slot, (void *)name);
@@ -150,8 +153,7 @@ bool plt_find_function(struct plt *plt, struct symtab *symtab, uint64_t elf_addr
 		return false;
 	if (!plt->names_are_read)
 		read_names(plt, symtab);
-	const char *target =
-		target_of(plt, plt->cpu->plt_slot(plt->cpu, &stub));
+	const char *target = target_of(plt, plt->cpu->plt_slot(plt->cpu, &stub));
 	*ret = (struct elf_function){stub.elf_addr, stub.size,
 				     target ? arena_take(&plt->arena, mem_printf("%s@plt", target))
 					    : ""};

@@ -17,10 +17,11 @@ struct bpf_names {
 struct bpf_names *bpf_names_create(void)
 {
 	struct bpf_object *object = bpf_bytes_open(names_object);
-	void *question = object && bpf_object__load(object) == 0
-				 ? mmap(NULL, sizeof(struct kernel_name), PROT_READ | PROT_WRITE,
-					MAP_SHARED, bpf_object__find_map_fd_by_name(object, "question"), 0)
-				 : MAP_FAILED;
+	void *question =
+		object && bpf_object__load(object) == 0
+			? mmap(NULL, sizeof(struct kernel_name), PROT_READ | PROT_WRITE, MAP_SHARED,
+			       bpf_object__find_map_fd_by_name(object, "question"), 0)
+			: MAP_FAILED;
 	if (question == MAP_FAILED) {
 		bpf_object__close(object);
 		return NULL;

@@ -87,9 +87,8 @@ static struct error *look_once(struct attachment *attachment, const struct id_li
 		} else if (errnum && errnum != ESRCH) {
 			array_for_each(set, &attachment->sets)
 				event_set_close(*set);
-			return open_error_explain_attach(errnum, pid,
-							 attachment->sets.count *
-								 (count_threads(&family) + 2));
+			return open_error_explain_attach(
+				errnum, pid, attachment->sets.count * (count_threads(&family) + 2));
 		}
 	}
 	return NULL;

@@ -12,6 +12,7 @@
 #include "format/base/map.h"
 #include "format/base/sorter.h"
 #include "format/base/thread_pool.h"
+#include "record/capture/packed_stacks.h"
 #include "record/images/mapped_file.h"
 #include "record/os/host.h"
 #include "record/os/priority.h"
@@ -26,6 +27,8 @@ enum {
 	BUSY_WAIT_MS = 2,
 	/* Beyond this the rings are left to fill, and the kernel counts what does not fit. */
 	MAX_BACKLOG_BYTES = 48 << 20,
+	PACKING_BACKLOG_BYTES = 4 << 20,
+	MAX_UNPACKED_BYTES = 2 << 20,
 	MAX_PINNED_FILES = 256,
 	/* Fewer and shorter than the images that the pipeline keeps open for a program's next run.
 	 */
@@ -44,7 +47,7 @@ struct drain {
 	struct drain_observer observer;
 	struct sorter sorter;
 	struct thread_pool *pool;
-	struct sorter *gathered; /* by each of its members, never sorted */
+	struct sorter *gathered;     /* by each of its members, never sorted */
 	ARRAY(struct pollfd) polled; /* `wake_fd`, then one for each source */
 	pthread_mutex_t working;     /* for the sources */
 	bool has_sideband_source;
@@ -59,8 +62,11 @@ struct drain {
 	atomic_size_t backlog_bytes, pinned_files;
 	atomic_bool is_prompt, is_stopping;
 	_Atomic uint64_t tickets_given, tickets_passed;
-	pid_t taker; /* its thread; 0 if priorities are not ours to raise */
-	pthread_mutex_t lock; /* for the rest */
+	struct stack_packer packer;
+	struct record_list taken; /* from `ready`; the taker's own */
+	size_t given;             /* of those */
+	pid_t taker;              /* its thread; 0 if priorities are not ours to raise */
+	pthread_mutex_t lock;     /* for the rest */
 	struct record_list ready;
 	uint64_t untaken_since_ns;
 	bool is_taker_raised;
@@ -155,6 +161,8 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 			drain->observer.observe(drain->observer.context, record);
 		array_for_each(source, &drain->supplements)
 			record = source->ops->complete(source->state, record);
+		if (drain->backlog_bytes > PACKING_BACKLOG_BYTES)
+			record = stack_pack(&drain->packer, record);
 		array_push(&drain->passing, record);
 		drain->backlog_bytes += perf_record_size(record);
 		has_sideband |= record->kind != RECORDED_SAMPLE;
@@ -270,7 +278,8 @@ void drain_resume(struct drain *drain)
 	pthread_mutex_unlock(&drain->working);
 }
 
-struct error *drain_create(const struct source_list *sources, struct drain_settings settings, struct drain **ret)
+struct error *drain_create(const struct source_list *sources, struct drain_settings settings,
+			   struct drain **ret)
 {
 	struct drain *drain = mem_zeroed(1, sizeof(*drain));
 	drain->sources = sources;
@@ -308,21 +317,37 @@ int drain_ready_fd(const struct drain *drain)
 	return drain->ready_fd;
 }
 
-void drain_take(struct drain *drain, struct record_list *ret)
+static void take_ready(struct drain *drain)
 {
 	eventfd_t ignored;
 	eventfd_read(drain->ready_fd, &ignored);
-	struct record_list empty = *ret;
+	struct record_list empty = drain->taken;
+	empty.count = drain->given = 0;
 	pthread_mutex_lock(&drain->lock);
-	*ret = drain->ready;
+	drain->taken = drain->ready;
 	drain->ready = empty;
 	/* Once it has caught up, and at first once it has started the recording. */
-	if (drain->is_taker_raised && drain->is_running && ret->count < CAUGHT_UP_RECORDS) {
+	if (drain->is_taker_raised && drain->is_running && drain->taken.count < CAUGHT_UP_RECORDS) {
 		priority_restore(drain->taker);
 		drain->is_taker_raised = false;
 	}
 	drain->untaken_since_ns = 0;
 	pthread_mutex_unlock(&drain->lock);
+}
+
+bool drain_take(struct drain *drain, struct record_list *ret)
+{
+	if (drain->given == drain->taken.count)
+		take_ready(drain);
+	for (size_t growth = 0; drain->given < drain->taken.count && growth < MAX_UNPACKED_BYTES;) {
+		struct perf_record *record = drain->taken.items[drain->given++];
+		size_t packed_size = perf_record_size(record);
+		record = stack_unpack(record);
+		growth += perf_record_size(record) - packed_size;
+		drain->backlog_bytes += perf_record_size(record) - packed_size;
+		array_push(ret, record);
+	}
+	return drain->given < drain->taken.count;
 }
 
 uint64_t drain_hurry(struct drain *drain)
@@ -362,6 +387,10 @@ void drain_destroy(struct drain *drain)
 		priority_restore(drain->taker);
 	array_for_each(record, &drain->ready)
 		drain_release(drain, *record);
+	while (drain->given < drain->taken.count)
+		drain_release(drain, drain->taken.items[drain->given++]);
+	stack_packer_deinit(&drain->packer);
+	array_deinit(&drain->taken);
 	array_deinit(&drain->ready);
 	array_deinit(&drain->passing);
 	array_deinit(&drain->supplements);

@@ -39,8 +39,8 @@ void drain_set_prompt(struct drain *drain, bool is_prompt);
 
 /* Readable when there may be records to take. */
 int drain_ready_fd(const struct drain *drain);
-/* Fills an empty list. Give each record to drain_release(). */
-void drain_take(struct drain *drain, struct record_list *ret);
+/* Fills an empty list, and says whether more are ready at once. Give each to drain_release(). */
+bool drain_take(struct drain *drain, struct record_list *ret);
 void drain_release(struct drain *drain, struct perf_record *record);
 
 /* Once it has passed the ticket, every record from before the first call can be taken. */

@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "record/bpf/sampling.h"
 #include "record/capture/event_plan.h"
+#include "record/capture/ring.h"
 #include "record/capture/ring_sizes.h"
+#include "record/capture/target.h"
+#include "record/events/event.h"
 #include "record/events/open_error.h"
 #include "record/events/probe.h"
 #include "record/stream/perf_record.h"
-#include "record/bpf/sampling.h"
-#include "record/capture/ring.h"
-#include "record/capture/target.h"
-#include "record/events/event.h"
 #include "record/stream/source.h"
 
 static void use_default_event(struct sampler *sampler, const char *name)
@@ -26,8 +26,9 @@ static void give_up_cycles(struct sampler *sampler, int errnum)
 	sampler->why_no_cycles =
 		errnum == ENOENT || errnum == ENODEV
 			? "no hardware cycle counter is available"
-			: arena_take(&sampler->arena, mem_printf("the kernel refuses to sample cycles: %s",
-								 strerror(errnum)));
+			: arena_take(&sampler->arena,
+				     mem_printf("the kernel refuses to sample cycles: %s",
+						strerror(errnum)));
 	use_default_event(sampler, EVENT_FALLBACK);
 }
 
@@ -134,7 +135,8 @@ static struct error *open_rings(struct sampler *sampler, struct notes *notes)
 		uint32_t cpu = sampler->cores.items[done].cpu;
 		int errnum = add_rings(sampler, cpu, &is_open);
 		done += !errnum;
-		if (!errnum || (!is_open && errnum == ENODEV && drop_offline_cpu(sampler, cpu, notes)))
+		if (!errnum ||
+		    (!is_open && errnum == ENODEV && drop_offline_cpu(sampler, cpu, notes)))
 			continue;
 		/* Explaining a refusal takes a descriptor, and they may be what ran out. */
 		opening_close_all(sampler);
@@ -151,9 +153,10 @@ bool opening_open_on_cpu(const struct sampler *sampler, struct event_set *set)
 {
 	if (set->role == ROLE_BPF_OUTPUT)
 		return event_set_add(set, -1, 0) &&
-		       bpf_sampling_set_output(sampler->bpf,
-					       bpf_sampling_output(sampler->bpf, set->cpu, set->event),
-					       *array_last(&set->fds));
+		       bpf_sampling_set_output(
+			       sampler->bpf,
+			       bpf_sampling_output(sampler->bpf, set->cpu, set->event),
+			       *array_last(&set->fds));
 	return sampler->target->kind == TARGET_CGROUP
 		       ? event_set_add(set, sampler->target->cgroup_fd, PERF_FLAG_PID_CGROUP)
 		       : event_set_add(set, -1, 0);

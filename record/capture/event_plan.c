@@ -3,15 +3,15 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "record/capture/fast_sampling.h"
-#include "record/os/host.h"
-#include "record/stream/perf_record.h"
 #include "format/archive/types.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/bpf/sampling.h"
 #include "record/capture/event_set.h"
+#include "record/capture/fast_sampling.h"
 #include "record/capture/target.h"
 #include "record/events/event.h"
+#include "record/os/host.h"
+#include "record/stream/perf_record.h"
 #include "record/stream/source.h"
 
 enum {
@@ -34,10 +34,10 @@ static struct event_layout choose_layout(const struct sampler *sampler, size_t t
 	uint64_t affordable = (most_descriptors - MIN(most_descriptors / 4, SPARE_DESCRIPTORS)) /
 			      (cpus * (threads + 1));
 	if (sampler->bpf)
-		return (struct event_layout){
-			.has_sideband_by_cpu = cpus > MOST_CPUS_FOR_TASK_SIDEBAND ||
-					       cpus * threads > MOST_TASK_SIDEBAND_EVENTS ||
-					       affordable <= events};
+		return (struct event_layout){.has_sideband_by_cpu =
+						     cpus > MOST_CPUS_FOR_TASK_SIDEBAND ||
+						     cpus * threads > MOST_TASK_SIDEBAND_EVENTS ||
+						     affordable <= events};
 	const struct event *first = &sampler->events.items[0];
 	return (struct event_layout){
 		.shares_rings = (cpus > MOST_CPUS_FOR_OWN_RINGS || affordable <= events) &&
@@ -112,8 +112,7 @@ void event_plan_describe(struct sampler *sampler)
 		if (opa_event_is_time(stored))
 			stored->period = sampler->period_ns;
 		else
-			stored->interval_ns =
-				1000000000 / (whole_hz ? whole_hz : 1);
+			stored->interval_ns = 1000000000 / (whole_hz ? whole_hz : 1);
 	}
 }
 
@@ -201,8 +200,9 @@ void event_plan_ring(struct sampler *sampler, struct ring *ring)
 	ring->events = ring->fast.events = NULL;
 	ring->fast.factor = 0;
 	if (ring->kind == SOURCE_SIDEBAND) {
-		ring->events = add_set(sampler, (struct event_set){ROLE_SIDEBAND, sampler->sideband,
-								   ring->cpu, .output_fd = ring->fd});
+		ring->events =
+			add_set(sampler, (struct event_set){ROLE_SIDEBAND, sampler->sideband,
+							    ring->cpu, .output_fd = ring->fd});
 		if (sampler->layout.has_sideband_by_cpu && !target_is_by_cpu(sampler->target))
 			ring->members = sampler->bpf->state;
 		return;

@@ -2,8 +2,8 @@
 #ifndef OPKIT_CAPTURE_EVENT_PLAN_H
 #define OPKIT_CAPTURE_EVENT_PLAN_H
 
-#include "record/capture/sampler_state.h"
 #include "record/capture/ring.h"
+#include "record/capture/sampler_state.h"
 
 /* `threads` are in the target now. Call it once it is known whether there is BPF. */
 void event_plan_begin(struct sampler *sampler, bool has_call_graphs, size_t threads,

@@ -5,9 +5,9 @@
 #include "record/capture/attach.h"
 #include "record/capture/event_opening.h"
 #include "record/capture/event_plan.h"
-#include "record/os/host.h"
 #include "record/capture/event_set.h"
 #include "record/capture/ring.h"
+#include "record/os/host.h"
 
 static struct sampled_core *find_core(const struct sampler *sampler, uint32_t cpu)
 {
@@ -53,7 +53,8 @@ static bool open_own_events(struct sampler *sampler, uint32_t cpu)
 			continue;
 		event_set_close(set);
 		if (!opening_open_on_cpu(sampler, set) ||
-		    !event_set_enable(set, set->role != ROLE_SHORT_TASKS || sampler->short_tasks.is_on))
+		    !event_set_enable(set,
+				      set->role != ROLE_SHORT_TASKS || sampler->short_tasks.is_on))
 			return false;
 	}
 	return true;
@@ -79,10 +80,9 @@ void hotplug_cover(struct sampler *sampler, uint32_t cpu, struct notes *warnings
 	array_for_each(core, &sampler->cores)
 		if (core->cpu == cpu)
 			core->incarnation = host_cpu_incarnation(cpu);
-	struct error *error =
-		(is_new && !add_rings(sampler, cpu)) || !open_own_events(sampler, cpu)
-			? error_create("%s", strerror(errno))
-			: attach_new_sets(sampler, sets_before);
+	struct error *error = (is_new && !add_rings(sampler, cpu)) || !open_own_events(sampler, cpu)
+				      ? error_create("%s", strerror(errno))
+				      : attach_new_sets(sampler, sets_before);
 	if (error)
 		notes_add(warnings, "CPU %u came online after the start, and is not sampled: %s",
 			  cpu, error->message);

@@ -138,8 +138,9 @@ static bool thin_out(struct ring *ring, struct perf_record *record)
 	struct perf_sample *sample = &record->sample;
 	if (record->kind != RECORDED_SAMPLE)
 		return true;
-	bool is_fast = fast->factor && (ring->period ? sample->weight < ring->period
-						     : sample->weight == fast->events->attr.sample_period);
+	bool is_fast =
+		fast->factor && (ring->period ? sample->weight < ring->period
+					      : sample->weight == fast->events->attr.sample_period);
 	/* Some kernels add the periods that a late clock missed, but that time may be anyone's. */
 	if (ring->period)
 		sample->weight = ring->period;

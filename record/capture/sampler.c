@@ -5,18 +5,18 @@
 #include <sched.h>
 #include <sys/param.h>
 
-#include "record/capture/attach.h"
-#include "record/capture/event_opening.h"
-#include "record/capture/event_plan.h"
-#include "record/capture/period.h"
-#include "record/capture/ring_sizes.h"
-#include "record/os/host.h"
 #include "format/archive/types.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/bpf/sampling.h"
+#include "record/capture/attach.h"
+#include "record/capture/event_opening.h"
+#include "record/capture/event_plan.h"
 #include "record/capture/event_set.h"
+#include "record/capture/period.h"
 #include "record/capture/ring.h"
+#include "record/capture/ring_sizes.h"
 #include "record/capture/short_tasks.h"
+#include "record/os/host.h"
 
 #define RATE_LIMIT "perf_event_max_sample_rate"
 
@@ -55,7 +55,8 @@ static struct error *list_cores(struct sampler *sampler)
 	TRY(host_online_cpus(&cpus));
 	add_own_cpus(&cpus);
 	array_for_each(cpu, &cpus)
-		array_push(&sampler->cores, (struct sampled_core){*cpu, host_cpu_incarnation(*cpu)});
+		array_push(&sampler->cores,
+			   (struct sampled_core){*cpu, host_cpu_incarnation(*cpu)});
 	return NULL;
 }
 
@@ -69,7 +70,8 @@ static struct error *choose_frequency(struct sampler *sampler, uint64_t requeste
 		requested_hz ? requested_hz : MIN(DEFAULT_FREQUENCY_HZ, sampler->highest_hz);
 	if (sampler->frequency_hz > sampler->highest_hz)
 		return error_create("cannot sample at %" PRIu64 " Hz: kernel." RATE_LIMIT
-				    " allows %" PRId64 "; give a lower -F, or raise that with sysctl",
+				    " allows %" PRId64
+				    "; give a lower -F, or raise that with sysctl",
 				    sampler->frequency_hz, highest_hz);
 	sampler->period_ns = period_for_frequency(sampler->frequency_hz);
 	return NULL;
@@ -126,8 +128,9 @@ static struct error *open_events(struct sampler *sampler, bool has_call_graphs, 
 	event_plan_begin(sampler, has_call_graphs, attach_count_threads(sampler->target),
 			 host_allow_most_descriptors());
 	if (sampler->cpu)
-		sampler->tops = sampler->bpf ? sampler->bpf->tops
-					     : arena_zeroed(&sampler->arena, sizeof(*sampler->tops));
+		sampler->tops = sampler->bpf
+					? sampler->bpf->tops
+					: arena_zeroed(&sampler->arena, sizeof(*sampler->tops));
 	return opening_open_all(sampler, notes);
 }
 
@@ -230,9 +233,10 @@ void sampler_note_lowered_limit(const struct sampler *sampler, struct notes *not
 	int64_t highest_hz;
 	if (host_kernel_setting(RATE_LIMIT, &highest_hz) &&
 	    (uint64_t)highest_hz < sampler->highest_hz)
-		notes_add(notes,
-			  "counter interrupts were slow, so the kernel has lowered its limit for the "
-			  "whole machine to %" PRId64
-			  " Hz; to undo that: sudo sysctl kernel." RATE_LIMIT "=%" PRIu64,
-			  highest_hz, sampler->highest_hz);
+		notes_add(
+			notes,
+			"counter interrupts were slow, so the kernel has lowered its limit for the "
+			"whole machine to %" PRId64
+			" Hz; to undo that: sudo sysctl kernel." RATE_LIMIT "=%" PRIu64,
+			highest_hz, sampler->highest_hz);
 }

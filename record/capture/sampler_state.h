@@ -14,8 +14,8 @@
 #include "record/unwind/stack_tops.h"
 
 /*
- * An event that follows a task and writes to a ring is needed once for each CPU, and each new thread
- * copies them all. These say how that is kept down.
+ * An event that follows a task and writes to a ring is needed once for each CPU, and each new
+ * thread copies them all. These say how that is kept down.
  */
 struct event_layout {
 	bool has_sideband_by_cpu;

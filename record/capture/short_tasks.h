@@ -1,7 +1,8 @@
 /*
  * A new task's events start with a whole period, so a task that is shorter is never sampled. While
- * such tasks matter, the BPF program takes its samples from events on whole CPUs, and keeps those of
- * the target. At other times these are off, so that idle CPUs sleep and others' work is left alone.
+ * such tasks matter, the BPF program takes its samples from events on whole CPUs, and keeps those
+ * of the target. At other times these are off, so that idle CPUs sleep and others' work is left
+ * alone.
  */
 #ifndef OPKIT_CAPTURE_SHORT_TASKS_H
 #define OPKIT_CAPTURE_SHORT_TASKS_H

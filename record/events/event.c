@@ -82,7 +82,8 @@ static int open_as_it_is(struct perf_event_attr attr, int target, int cpu, unsig
 			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Apple's PMU, and one that is lent to guests, count only the host. Some others refuse just that. */
+/* Apple's PMU, and one that is lent to guests, count only the host. Some others refuse just that.
+ */
 static int open_for_host(struct perf_event_attr attr, int target, int cpu, unsigned long flags)
 {
 	int fd = open_as_it_is(attr, target, cpu, flags), errnum = errno;

@@ -305,8 +305,9 @@ struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
 
 static struct opa_frame *generated_frame(struct kernel *kernel, uint64_t addr)
 {
-	return kernel->record_ns < kernel->relisted_ns ? NULL
-						       : kernel_code_frame(&kernel->generated, addr);
+	return kernel->record_ns < kernel->relisted_ns
+		       ? NULL
+		       : kernel_code_frame(&kernel->generated, addr);
 }
 
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address)

@@ -4,11 +4,11 @@
 
 #include "format/archive/types.h"
 #include "record/capture/sampler.h"
+#include "record/capture/sampler_state.h"
 #include "record/capture/target.h"
 #include "record/events/event.h"
 #include "record/events/probe.h"
 #include "record/images/kernel.h"
-#include "record/capture/sampler_state.h"
 
 static char *five_fields(const struct opa_event *event)
 {

@@ -13,8 +13,8 @@
 #include "record/os/host.h"
 #include "record/os/launcher.h"
 #include "record/pipeline/pipeline.h"
-#include "record/session/recorder.h"
 #include "record/pipeline/tasks.h"
+#include "record/session/recorder.h"
 
 /* OProfile's exit statuses for its own failures. */
 enum {

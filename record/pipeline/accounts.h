@@ -42,7 +42,7 @@ struct event_sums {
 	uint64_t samples, lost;
 	double sampled;
 	double by_cpu_squares; /* of the weights of the samples that were taken for short tasks */
-	double duplicated; /* by a second event on a thread, and left out */
+	double duplicated;     /* by a second event on a thread, and left out */
 };
 
 /* Set the first three members, and zero the rest. */

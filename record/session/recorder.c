@@ -40,7 +40,7 @@ void recorder_tune_allocator(unsigned thread_count)
 {
 	mallopt(M_TRIM_THRESHOLD, thread_count > 1 ? 64 << 20 : 4 << 20);
 	/* It rises with each large block that is freed, and tables then leave holes in the heap. */
-	mallopt(M_MMAP_THRESHOLD, 512 << 10);
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
 }
 
 static uint64_t now_ns(void)
@@ -166,7 +166,8 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	*recorder = (struct recorder){
 		.request = request, .notes = notes, .output = {.fd = -1, .size_before = -1}};
 	/* Whoever has chosen a priority for us keeps it. A command has been forked already. */
-	struct drain_settings draining = {.has_raised_priority = priority_is_usual() && priority_raise(gettid())};
+	struct drain_settings draining = {.has_raised_priority =
+						  priority_is_usual() && priority_raise(gettid())};
 	host_describe(&recorder->arena, &recorder->recording);
 	const struct sampled_cpu *cpu =
 		request->walks_stacks ? sampled_cpu_of(recorder->recording.machine) : NULL;
@@ -175,8 +176,12 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 			  "opkit cannot walk stacks on %s: recording the kernel's own call "
 			  "chains, which need frame pointers",
 			  recorder->recording.machine);
-	const struct sampler_request wanted = {&request->target, request->events,
-					       request->frequency_hz, request->walks_stacks, cpu, true};
+	const struct sampler_request wanted = {&request->target,
+					       request->events,
+					       request->frequency_hz,
+					       request->walks_stacks,
+					       cpu,
+					       true};
 	TRY(sampler_init(&recorder->sampler, &wanted, notes));
 	describe(recorder);
 	if (request->rotation_ns)
@@ -218,7 +223,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 	bool writes_to_jvms = request->target.kind == TARGET_COMMAND && !request->leaves_java_alone;
 	draining.thread_count = thread_count;
 	draining.observer = (struct drain_observer){writes_to_jvms ? exact_java_observe : NULL,
-						&recorder->exact_java};
+						    &recorder->exact_java};
 	TRY(drain_create(&recorder->sampler.sources, draining, &recorder->drain));
 	watch_processes(recorder);
 	return NULL;
@@ -397,11 +402,9 @@ static void choose_rate(struct recorder *recorder)
 }
 
 /* Each record goes into the archive that its time belongs to. */
-static void apply_ready_records(struct recorder *recorder)
+static void apply_batch(struct recorder *recorder)
 {
 	struct record_list *batch = &recorder->batch;
-	uint64_t exits = recorder->pipeline.totals.exits;
-	drain_take(recorder->drain, batch);
 	for (size_t done = 0, end; done < batch->count; done = end) {
 		pass_cuts_up_to(recorder, batch->items[done]->time_ns);
 		uint64_t cut_ns = next_cut_ns(recorder);
@@ -415,6 +418,15 @@ static void apply_ready_records(struct recorder *recorder)
 			drain_release(recorder->drain, batch->items[i]);
 	}
 	batch->count = 0;
+}
+
+static void apply_ready_records(struct recorder *recorder)
+{
+	uint64_t exits = recorder->pipeline.totals.exits;
+	for (bool has_more = true; has_more;) {
+		has_more = drain_take(recorder->drain, &recorder->batch);
+		apply_batch(recorder);
+	}
 	if (recorder->is_stopped)
 		return;
 	choose_rate(recorder);

@@ -13,6 +13,7 @@
 #include "record/capture/drain.h"
 #include "record/capture/fast_sampling.h"
 #include "record/capture/sampler.h"
+#include "record/capture/sampler_state.h"
 #include "record/capture/target.h"
 #include "record/events/event.h"
 #include "record/images/kernel.h"
@@ -20,7 +21,6 @@
 #include "record/runtime/hotspot/exact_java.h"
 #include "record/session/rotation.h"
 #include "record/stream/perf_record.h"
-#include "record/capture/sampler_state.h"
 
 /* It starts zeroed. */
 struct recorder_request {

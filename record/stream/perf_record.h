@@ -30,6 +30,7 @@ struct perf_sample {
 	uint64_t source; /* the id of the event that it was inherited from, if that was asked for */
 	bool is_fast;    /* it stands for several samples of a ring's fast event */
 	bool is_by_cpu;  /* it is from an event that samples whole CPUs for short tasks */
+	bool is_packed;  /* its stack is compressed, as it may be only inside the drain */
 	bool in_kernel;
 	bool omits_user_stack; /* the chain was not meant to hold it, and nothing else does */
 	uint16_t chain_limit;  /* 0 for the kernel's default */

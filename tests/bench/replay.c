@@ -61,14 +61,17 @@ static void capture_command(struct capture *capture, char **command)
 	array_push(&capture->target.pids, (uint32_t)launcher.pid);
 	host_describe(&capture->arena, &capture->recording);
 	capture->cpu = sampled_cpu_of(capture->recording.machine);
-	const struct sampler_request request = {
-		.target = &capture->target, .has_call_graphs = true, .cpu = capture->cpu, .may_use_bpf = true};
+	const struct sampler_request request = {.target = &capture->target,
+						.has_call_graphs = true,
+						.cpu = capture->cpu,
+						.may_use_bpf = true};
 	check(sampler_init(&capture->sampler, &request, NULL));
 	capture->recording.tick_ns = 1000;
 	capture->recording.events = capture->sampler.stored;
 	capture->recording.event_count = 1;
 	struct drain *drain = NULL;
-	check(drain_create(&capture->sampler.sources, (struct drain_settings){.thread_count = 1}, &drain));
+	check(drain_create(&capture->sampler.sources, (struct drain_settings){.thread_count = 1},
+			   &drain));
 	check(launcher_release(&launcher));
 	while (!launcher.has_ended) {
 		if (poll(&(struct pollfd){launcher.signal_fd, POLLIN, 0}, 1, 20) > 0)
@@ -179,8 +182,8 @@ int main(int argc, char **argv)
 	if (!capture.samples.count)
 		return 1;
 	recorder_tune_allocator(THREAD_POOL_MAX_SIZE);
-	for (unsigned threads = 1; threads <= MIN(capture.sampler.cores.count, THREAD_POOL_MAX_SIZE);
-	     threads *= 2) {
+	for (unsigned threads = 1;
+	     threads <= MIN(capture.sampler.cores.count, THREAD_POOL_MAX_SIZE); threads *= 2) {
 		replay_copying(&capture, threads);
 		replay(&capture, threads);
 	}

@@ -40,7 +40,8 @@ static size_t drained_size(const struct stack_tops *tops, uint32_t tid, uint64_t
 	memcpy((char *)control + page, &sample, sizeof(sample));
 	control->data_head = sizeof(sample);
 	struct event_set events = {0};
-	struct ring ring = {.kind = SOURCE_SAMPLES, .events = &events,
+	struct ring ring = {.kind = SOURCE_SAMPLES,
+			    .events = &events,
 			    .control = control,
 			    .size = size,
 			    .sampled_cpu = &sampled_x86_64,

@@ -11,7 +11,8 @@
 enum {
 	CLONES_THREAD = 0x10000,
 	MAX_NAMESPACE_DEPTH = 32,
-	/* A stack of no known kind is taken to end at unreadable memory, if that comes this soon. */
+	/* A stack of no known kind is taken to end at unreadable memory, if that comes this soon.
+	 */
 	PROBED_PAGES = 64,
 	GUESSED_STACK = 64 << 10,
 	/* The outermost frames read a few words above the first stack pointer. */
@@ -31,12 +32,12 @@ struct piece {
 	uint8_t bytes[PIECE_PAGES * PIECE_PAGE];
 };
 
-#define MAP(name, kind, value_type, flags) \
-	struct {                           \
-		__uint(type, kind);        \
-		__uint(max_entries, 1);    \
-		__uint(map_flags, flags);  \
-		__uint(key_size, sizeof(uint32_t));\
+#define MAP(name, kind, value_type, flags)              \
+	struct {                                        \
+		__uint(type, kind);                     \
+		__uint(max_entries, 1);                 \
+		__uint(map_flags, flags);               \
+		__uint(key_size, sizeof(uint32_t));     \
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 
@@ -106,7 +107,8 @@ int note_new_task(struct bpf_raw_tracepoint_args *context)
 	uint64_t bit = (uint64_t)1 << pid % 64;
 	/* Before Linux 5.12, adding is the only atomic operation. Nobody else changes this bit. */
 	if (pid && is_wanted != is_member(shared, pid))
-		__sync_fetch_and_add(&shared->members[pid % PID_LIMIT / 64], is_wanted ? bit : -bit);
+		__sync_fetch_and_add(&shared->members[pid % PID_LIMIT / 64],
+				     is_wanted ? bit : -bit);
 	return 0;
 }
 
@@ -267,7 +269,8 @@ int take_sample(struct bpf_perf_event_data *context)
 		return 0;
 	bool is_throttled = BPF_CORE_READ(event, hw.interrupts) == UINT64_MAX;
 	struct perf_sample_data *data = sample.data;
-	piece->output = bpf_get_smp_processor_id() * settings.event_count + (tag & TAG_EVENT_NUMBER);
+	piece->output =
+		bpf_get_smp_processor_id() * settings.event_count + (tag & TAG_EVENT_NUMBER);
 	piece->header = (struct piece_header){
 		.weight = BPF_CORE_READ(data, period),
 		.flags = PIECE_IS_FIRST | (is_throttled ? PIECE_IS_THROTTLED : 0) |

@@ -25,8 +25,9 @@ struct program_settings {
 /* An event that writes no records has no use for wakeup_events, so that holds its tag. */
 enum event_tag {
 	TAG_EVENT_NUMBER = 0xff,
-	TAG_RESTS_FOR_SHORT_TASKS = 1 << 8, /* its samples are dropped while the next kind's count */
-	TAG_FOR_SHORT_TASKS = 1 << 9,       /* it samples a whole CPU, of which members are kept */
+	TAG_RESTS_FOR_SHORT_TASKS = 1
+				    << 8, /* its samples are dropped while the next kind's count */
+	TAG_FOR_SHORT_TASKS = 1 << 9,     /* it samples a whole CPU, of which members are kept */
 	TAG_NEEDS_SOURCE = 1 << 10,
 };
 
