@@ -7,6 +7,7 @@ foreach name : [
   'command_text',
   'damage',
   'jit',
+  'kernel_lookup',
   'methods',
   'modules',
   'perf_map',
@@ -16,6 +17,8 @@ foreach name : [
   'pipeline',
   'remote',
   'rules',
+  'short_tasks',
+  'stack_pieces',
   'stack_tops',
   'unwind',
 ]
@@ -34,12 +37,14 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads',
     'workloads/bare.c',
     'workloads/can_sample.c',
+    'workloads/crowd.c',
     'workloads/failing.c',
     'workloads/faults.c',
     'workloads/fixed_work.c',
     'workloads/forbid.c',
     'workloads/inlines.c',
     'workloads/jit_loop.c',
+    'workloads/many_cpus.c',
     'workloads/mappings.c',
     'workloads/neighbours.c',
     'workloads/odd_jvm.c',
@@ -55,6 +60,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/threads.c',
     'workloads/timed.c',
     'workloads/toy_jit.c',
+    'workloads/with_capabilities.c',
   )
 endif
 
@@ -106,10 +112,22 @@ program = executable(
   'test_sampler',
   'unit/test_sampler.c',
   link_with: support,
-  link_args: '-Wl,--wrap=event_open,--wrap=host_kernel_setting,--wrap=host_online_cpus,--wrap=sched_getaffinity',
+  link_args: '-Wl,--wrap=event_open,--wrap=ioctl,--wrap=host_kernel_setting,--wrap=host_online_cpus,--wrap=sched_getaffinity',
   dependencies: [cmocka, record],
 )
 test('sampler', program, timeout: 300)
+
+program = executable(
+  'test_other_machines',
+  'unit/test_other_machines.c',
+  link_with: support,
+  link_args: [
+    '-Wl,--wrap=syscall,--wrap=read,--wrap=ioctl,--wrap=sched_getaffinity',
+    '-Wl,--wrap=host_kernel_setting,--wrap=host_online_cpus',
+  ],
+  dependencies: [cmocka, record],
+)
+test('other_machines', program, timeout: 300)
 
 executable('replay', 'bench/replay.c', dependencies: record)
 

@@ -98,7 +98,9 @@ static int add_rings(struct sampler *sampler, uint32_t cpu, bool *is_open_ret)
 bool opening_add_rings(struct sampler *sampler, uint32_t cpu)
 {
 	bool is_open;
-	errno = add_rings(sampler, cpu, &is_open);
+	do
+		errno = add_rings(sampler, cpu, &is_open);
+	while (errno && is_open && ring_sizes_shrink(sampler));
 	return !errno;
 }
 

@@ -28,6 +28,15 @@ void hotplug_list_arrivals(const struct sampler *sampler, struct id_list *ret)
 	}
 }
 
+void hotplug_note_uncovered(const struct sampler *sampler, struct notes *warnings)
+{
+	AUTO(id_list_deinit) struct id_list cpus = {0};
+	hotplug_list_arrivals(sampler, &cpus);
+	array_for_each(cpu, &cpus)
+		notes_add(warnings, "CPU %u came online in the last second, and was not sampled",
+			  *cpu);
+}
+
 static bool add_rings(struct sampler *sampler, uint32_t cpu)
 {
 	size_t first = sampler->rings.count;

@@ -10,4 +10,7 @@ void hotplug_list_arrivals(const struct sampler *sampler, struct id_list *ret);
 /* It may add sources, so nothing may be reading them meanwhile. */
 void hotplug_cover(struct sampler *sampler, uint32_t cpu, struct notes *warnings);
 
+/* At the end, for those that came too late. */
+void hotplug_note_uncovered(const struct sampler *sampler, struct notes *warnings);
+
 #endif

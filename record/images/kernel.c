@@ -8,6 +8,7 @@
 #include "format/elf/function.h"
 #include "record/os/bpf_sizes.h"
 #include "record/os/host.h"
+#include "record/os/kernel_lists.h"
 
 enum {
 	CORE_PART = 0,
@@ -27,6 +28,10 @@ void kernel_init(struct kernel *kernel, const char *kallsyms_path, struct identi
 void kernel_use_lookup(struct kernel *kernel)
 {
 	kernel_lookup_init(&kernel->lookup);
+	/* Whoever has masked the list means the names to be hidden. */
+	if (kernel->lookup.names &&
+	    kernel_symbol_address(kernel->kallsyms_path, "_stext") != kernel->lookup.start)
+		kernel_lookup_deinit(&kernel->lookup);
 	image_init(&kernel->looked_up, OPA_IMAGE_KERNEL, KERNEL_IMAGE_PATH);
 	kernel->looked_up.stored.identity = kernel->build_id;
 }
@@ -202,10 +207,8 @@ void kernel_load(struct kernel *kernel)
 	if (file)
 		fclose(file);
 	array_sort(&generated, compare_leading_u64);
-	if (kernel->hears_of_new_code && !kernel->has_listed_generated) {
+	if (kernel->hears_of_new_code && !kernel->has_listed_generated)
 		add_generated(kernel, &generated);
-		kernel->relisted_ns = kernel->record_ns ? host_time_ns(CLOCK_MONOTONIC) : 0;
-	}
 	kernel->has_listed_generated = true;
 	array_deinit(&generated);
 	if (kernel->is_unsorted)
@@ -303,13 +306,6 @@ struct opa_frame *kernel_known_frame(const struct kernel *kernel, uint64_t addr,
 	return frame && holds_at(kernel, frame, time_ns) ? frame : NULL;
 }
 
-static struct opa_frame *generated_frame(struct kernel *kernel, uint64_t addr)
-{
-	return kernel->record_ns < kernel->relisted_ns
-		       ? NULL
-		       : kernel_code_frame(&kernel->generated, addr);
-}
-
 struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_return_address)
 {
 	struct opa_frame *frame = cached_frame(kernel, addr, is_return_address);
@@ -319,13 +315,11 @@ struct opa_frame *kernel_frame(struct kernel *kernel, uint64_t addr, bool is_ret
 		map_put_pointer(&kernel->frame_by_addr, addr << 1 | is_return_address, frame);
 		return frame;
 	}
-	struct opa_frame *generated = generated_frame(kernel, addr - is_return_address);
-	if (generated && kernel->lookup.names && !kernel->is_loaded)
-		return generated;
-	if (!kernel->is_loaded) {
-		kernel_load(kernel);
-		generated = generated_frame(kernel, addr - is_return_address);
-	}
+	kernel_load(kernel);
+	struct opa_frame *generated =
+		kernel->record_ns < kernel->relisted_ns
+			? NULL
+			: kernel_code_frame(&kernel->generated, addr - is_return_address);
 	/* Some versions of perf let the kernel's region run to the end of memory. */
 	if (!frame && !kernel->goes_by_regions)
 		frame = resolve(kernel, addr, is_return_address);
@@ -351,7 +345,7 @@ struct opa_image *kernel_core_image(struct kernel *kernel)
 void kernel_note_code(struct kernel *kernel, const struct perf_record *record)
 {
 	if (kernel->hears_of_new_code)
-		kernel_prepare(kernel);
+		kernel_load(kernel);
 	if (record->kernel_code.is_gone)
 		kernel_code_remove(&kernel->generated, record->kernel_code.addr);
 	else
@@ -370,7 +364,8 @@ static void list_generated_again(struct kernel *kernel)
 {
 	forget_symbols(kernel);
 	kernel->has_listed_generated = kernel->has_missed_code = false;
-	kernel_prepare(kernel);
+	kernel_load(kernel);
+	kernel->relisted_ns = host_time_ns(CLOCK_MONOTONIC);
 }
 
 void kernel_check_modules(struct kernel *kernel, const char *modules_path)

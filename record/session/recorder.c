@@ -269,7 +269,7 @@ static void start_with_what_is_running(struct recorder *recorder)
 	(is_by_cpu ? sampler_start_sideband : sampler_start)(&recorder->sampler, warnings);
 	uint64_t started_ns = now_ns();
 	if (recorder->kernel.hears_of_new_code)
-		kernel_prepare(&recorder->kernel);
+		kernel_load(&recorder->kernel);
 	AUTO(id_list_deinit) struct id_list running = {0};
 	target_list_running(target, &running);
 	if (!is_by_cpu)
@@ -577,6 +577,7 @@ struct error *recorder_finish(struct recorder *recorder)
 	accounting_read(&recorder->accounting);
 	uint64_t end_ns = accounting_reading_ns(&recorder->accounting);
 	stop_sampling(recorder);
+	hotplug_note_uncovered(&recorder->sampler, &recorder->pipeline.sink.warnings);
 	exact_java_report(&recorder->exact_java, recorder->notes);
 	spare_short_archive(recorder, end_ns);
 	apply_ready_records(recorder);

@@ -98,6 +98,7 @@ def main(names):
     benchmarks = {"record": recording.cost, "machine": recording.machine,
                   "slowdown": recording.slowdown,
                   "start": recording.start, "losses": recording.losses, "floor": recording.floor,
+                  "crowds": recording.crowds,
                   "reports": reporting.reports, "scale": reporting.scale,
                   "annotate": reporting.annotate, "bundle": reporting.bundle,
                   "fleet": reporting.fleet, "gate": gate.main, "view": view.main,

@@ -102,6 +102,27 @@ def losses():
     show_all(rounds, (("samples lost", "lost"), ("lost by perf, %", "perf")))
 
 
+def crowds():
+    print("Many threads and CPUs")
+    output("cc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", "crowd", WORKLOADS / "crowd.c")
+    output("cc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", "cpus.so",
+           WORKLOADS / "many_cpus.c")
+    many = ("env", f"LD_PRELOAD={os.path.abspath('cpus.so')}")
+    operf = ("operf", "-F99", "-o", "run.opa")
+    for title, recorder in (("alone", ()), ("recorded", operf),
+                            ("without BPF", (*WITHOUT_BPF, *operf)), ("256 CPUs", (*many, *operf)),
+                            ("256 CPUs, without BPF", (*WITHOUT_BPF, *many, *operf))):
+        show(f"a thread's start, us: {title}", [
+            float(output(*recorder, "sh", "-c", "./crowd starts 3000 </dev/null").split()[-1])
+            for _ in range(ROUNDS)])
+    lost = []
+    for _ in range(ROUNDS):
+        output("operf", "-o", "run.opa", "sh", "-c", "./crowd runnable 3000 </dev/null")
+        facts = facts_of("run.opa")
+        lost.append(100 * int(facts["lost"]) / (int(facts["lost"]) + int(facts["samples"])))
+    show("% lost with 3,000 runnable threads", lost)
+
+
 def floor():
     print("Microseconds that the kernel takes from a thread for each sample")
     output("cc", "-O2", "-pthread", "-o", "floor", HERE / "floor.c")

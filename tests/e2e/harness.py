@@ -22,6 +22,8 @@ TOP = pathlib.Path(__file__).resolve().parents[2]
 WORKLOADS = TOP / "tests" / "workloads"
 BIN = pathlib.Path(os.environ.get("OPKIT_BUILD", TOP / "build-test")).resolve() / "prefix" / "bin"
 TIMEOUT = 120
+# Before operf, it leaves the kernel to copy 64 KB with each sample, so that its buffers fill soon.
+WITHOUT_BPF = ("setpriv", "--bounding-set=-bpf,-sys_admin") if os.geteuid() == 0 else ("env",)
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 SCRATCH = pathlib.Path(tempfile.mkdtemp(prefix="opkit-tests-")).resolve()
@@ -215,10 +217,10 @@ class Case(unittest.TestCase):
         self.addCleanup(end)
         return process
 
-    def start_operf(self, *argv, program="operf", **options):
+    def start_operf(self, *argv, program="operf", wrapper=(), **options):
         """Returns once it is recording."""
         need_sampling()
-        operf = self.start(program, *argv, **options)
+        operf = self.start(*wrapper, program, *argv, **options)
         said = ""
         while "Profiler started" not in said:
             line = operf.stderr.readline()

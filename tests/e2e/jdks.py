@@ -85,14 +85,19 @@ def agent_file(name):
     return found[0]
 
 
+def sanitizer_runtime():
+    """If there is one, it must be loaded before any other library."""
+    return re.findall(r"libasan\S* => (\S+)", run("ldd", BIN / "operf").stdout)
+
+
 @functools.cache
 def java_for_agents(jdk):
     """A command that starts a JVM into which our agents, sanitized or not, can be loaded."""
-    needed = re.search(r"libasan\S* => (\S+)", run("ldd", BIN / "operf").stdout)
+    needed = sanitizer_runtime()
     if not needed:
         return (jdk.java,)
     options = "detect_leaks=0:handle_segv=0:allow_user_segv_handler=1:exitcode=99"
-    return ("env", f"LD_PRELOAD={needed[1]}", f"ASAN_OPTIONS={options}", jdk.java)
+    return ("env", f"LD_PRELOAD={needed[0]}", f"ASAN_OPTIONS={options}", jdk.java)
 
 
 def undumpable_java(jdk):

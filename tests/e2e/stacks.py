@@ -1,8 +1,16 @@
 """Judges stacks, whichever CPU they were walked on."""
 
-from harness import Case, has_run
+import unittest
+
+from harness import Case, built, has_run, need_root, run
 
 STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-functions=1")
+
+
+def need_bpf():
+    need_root()
+    if run(built("server.c", "-pthread"), "bpf", 0, 0, status=None).returncode:
+        raise unittest.SkipTest("this kernel does not let BPF programs be loaded")
 
 
 def is_cut(stack):

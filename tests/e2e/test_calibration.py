@@ -9,7 +9,7 @@ import pathlib
 import re
 import signal
 
-from harness import eventually, folded, info, need, need_root, need_sampling, rows, run
+from harness import WITHOUT_BPF, eventually, folded, info, need, need_root, need_sampling, rows, run
 from timed import UNSAMPLED, TimedCase, milliseconds, timed_program
 
 LONG_SHAPES = ("periodic", "bursty", "many-threads")
@@ -212,7 +212,8 @@ class Comparing(TimedCase):
 class Starving(TimedCase):
     def test_each_archive_has_its_own_losses(self):
         need_sampling()
-        operf = self.start_operf("-o", "run", "--rotate=0.5", timed_program(), "steady", 4000)
+        operf = self.start_operf("-o", "run", "--rotate=0.5", timed_program(), "steady", 4000,
+                                 wrapper=WITHOUT_BPF)
         operf.stdout.readline()
         print(file=operf.stdin, flush=True)
         eventually(lambda: len(list(self.here.glob("*.opa"))) > 1)

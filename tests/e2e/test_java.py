@@ -225,7 +225,7 @@ class Javac(Case):
     @on_each_jdk
     def test_stacks_are_whole_and_each_call_is_in_the_bytecode(self, jdk):
         sources = real_sources(jdk, f"jdk{jdk.version}", "xerces/internal/impl/xpath/regex")
-        archive = record(jdk.javac, "-J-XX:+UseZGC", "-J-Xmx64m", "-J-XX:ReservedCodeCacheSize=6m",
+        archive = record(jdk.javac, "-J-XX:+UseZGC", "-J-Xmx64m", "-J-XX:ReservedCodeCacheSize=8m",
                          "-J-XX:TieredStopAtLevel=1", *sources)
         self.assertGreater(whole(folded("--no-inlines", archive, GENERATED)), 95)
         calls = collections.Counter()

@@ -43,7 +43,16 @@ class Cpus(Case):
         self.with_list("operf", "-o", "run.opa", *self.work)
         self.assert_last_is_sampled()
 
-    def test_one_that_comes_online_is_named(self):
+    def test_one_that_comes_online_is_sampled(self):
+        script = f"""events() {{ ls -l /proc/$PPID/fd | grep -c perf_event; }}
+            before=$(events); echo {self.first},{self.last} >online
+            for i in $(seq 100); do [ $(events) != $before ] || sleep 0.1; done
+            sleep 0.1; exec "$@" """
+        self.with_list("taskset", "-c", self.first, "operf", "-o", "run.opa", "sh", "-c", script,
+                       "sh", *self.work)
+        self.assert_last_is_sampled()
+
+    def test_one_that_comes_too_late_is_named(self):
         done = self.with_list("taskset", "-c", self.first, "operf", "-o", "run.opa", "sh", "-c",
                               f'echo {self.first},999 >online && exec "$@"', "sh",
                               built("shares.c", "-g"), 50)

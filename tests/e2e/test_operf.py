@@ -7,8 +7,8 @@ import shutil
 import signal
 import unittest
 
-from harness import (BIN, NOBODY, Case, built, eventually, info, need_root, need_sampling, record,
-                     rows, run, shares)
+from harness import (BIN, NOBODY, WITHOUT_BPF, Case, built, eventually, info, need_root,
+                     need_sampling, record, rows, run, shares)
 
 CURRENT = pathlib.Path("oprofile_data/samples/current.opa")
 PREVIOUS = CURRENT.with_name("previous.opa")
@@ -164,7 +164,7 @@ class Faults(Recording):
         self.assert_partial(250)
 
     def test_lost_samples_are_counted_and_shown(self):
-        self.start_obedient()
+        self.start_obedient(wrapper=WITHOUT_BPF)
         self.spin(100)
         self.recorder.send_signal(signal.SIGSTOP)
         self.spin(800)

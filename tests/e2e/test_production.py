@@ -14,8 +14,9 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, ask, built, compile_to, count, eventually, folded, has_run,
-                     info, need, need_root, need_sampling, record, rows, run, share_of)
+from harness import (BIN, NOBODY, WITHOUT_BPF, Case, ask, built, compile_to, count, eventually,
+                     folded, has_run, info, need, need_root, need_sampling, record, rows, run,
+                     share_of)
 from jdks import all_jdks, subject
 
 USER_SPACE = "lib-image-exclude:kallsyms,no-vmlinux"
@@ -280,7 +281,8 @@ class AlwaysOn(ServerCase):
 
     def test_falling_behind_is_counted_and_said(self):
         target = self.serve("work", 0, 600)
-        operf = self.start_operf("-o", "run.opa", "-F", "5000", "-p", target.pid)
+        operf = self.start_operf("-o", "run.opa", "-F", "5000", "-p", target.pid,
+                                 wrapper=WITHOUT_BPF)
         operf.send_signal(signal.SIGSTOP)
         self.release(target)
         operf.send_signal(signal.SIGCONT)

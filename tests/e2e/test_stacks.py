@@ -8,7 +8,7 @@ import opa
 from harness import (TOP, WORKLOADS, built, count, folded, has_run, image_of, info, nameless_frame,
                      need, need_root, need_sampling, record, rows, run, share_of, shares,
                      shares_archive)
-from stacks import STACKS, StackCase, is_cut
+from stacks import STACKS, StackCase, is_cut, need_bpf
 
 STUBS = ("stubs.c", "-fno-builtin", "-fno-toplevel-reorder")
 
@@ -27,12 +27,6 @@ def faulting_stub(*flags):
 def need_32_bit():
     if run("gcc", "-m32", "-D_GNU_SOURCE", WORKLOADS / "shares.c", status=None).returncode:
         raise unittest.SkipTest("gcc cannot link 32-bit programs")
-
-
-def need_bpf():
-    need_root()
-    if run(built("server.c", "-pthread"), "bpf", 0, 0, status=None).returncode:
-        raise unittest.SkipTest("this kernel does not let BPF programs be loaded")
 
 
 class Stacks(StackCase):

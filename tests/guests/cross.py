@@ -1,13 +1,14 @@
 """Builds opkit and its workloads for other CPUs."""
 
 import functools
+import zlib
 
 import debian
 from harness import TOP, need
 
 SUITE = "bookworm"
 LIBRARIES = ("libc6-dev", "libgcc-s1", "libelf-dev", "libdw-dev", "libzstd-dev", "liblzma-dev",
-             "zlib1g-dev", "libiberty-dev")
+             "zlib1g-dev", "libiberty-dev", "libbpf-dev")
 
 
 class Target:
@@ -16,10 +17,12 @@ class Target:
         self.triplet = triplet
         self.family = family
         self.endian = endian
+        # Other libraries need another sysroot, and a build that is set up for it.
+        self.version = f"{architecture}-{zlib.crc32(str(LIBRARIES).encode()):08x}"
 
     @functools.cached_property
     def sysroot(self):
-        return debian.with_dependencies(f"sysroot-{self.architecture}", SUITE, self.architecture,
+        return debian.with_dependencies(f"sysroot-{self.version}", SUITE, self.architecture,
                                         *LIBRARIES)
 
     @functools.cached_property
@@ -55,7 +58,7 @@ cpu_family = '{self.family}'
 cpu = '{self.family}'
 endian = '{self.endian}'
 """)
-        build = debian.WORK / f"build-{self.architecture}"
+        build = debian.WORK / f"build-{self.version}"
         debian.call(TOP / "scripts" / "build", build, "--cross-file", description, "-Dwerror=true")
         return build / "prefix" / "bin"
 

@@ -31,10 +31,18 @@ def workload(source, *flags, target=ARM64):
     return output
 
 
+def setting(name, value):
+    return f"echo {value} >/proc/sys/kernel/{name}\n"
+
+
+def as_user(command):
+    return f"su user -c '{command}'"
+
+
 def libraries(target):
     """The dynamic loader is among them."""
     found = [next(target.sysroot.glob(f"**/lib/{target.triplet}/{name}"))
-             for name in ("ld-linux-*", *LIBRARIES)]
+             for name in ("ld-linux-*", "libbpf.so.1", *LIBRARIES)]
     return {f"lib/{path.name}": path for path in found}
 
 

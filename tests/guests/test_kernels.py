@@ -1,20 +1,10 @@
 """What must not be tried on the machine that runs the tests: other kernels, and their settings."""
 
-import pathlib
-
-from guest import SUITES, boot, module, workload
-from harness import count, folded, has_run, info, rows, run, share_of, shares
-from stacks import STACKS, StackCase, is_cut
+from guest import SUITES, as_user, boot, module, setting, workload
+from harness import folded, has_run, info, rows, run, share_of, shares
+from stacks import STACKS, StackCase
 
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}
-
-
-def setting(name, value):
-    return f"echo {value} >/proc/sys/kernel/{name}\n"
-
-
-def as_user(command):
-    return f"su user -c '{command}'"
 
 
 def programs():
@@ -43,20 +33,6 @@ class Kernels(StackCase):
                                   "interrupted", "__kernel_rt_sigreturn", "handler", "hot")
                 self.assert_whole(folded("--no-inlines", "vdso.opa", "lib-image:[vdso]"), "main",
                                   "read_clock", "clock_gettime", leaf="read_clock")
-
-    def test_each_version_copies_deep_stacks(self):
-        # Frame pointers would reach as far without the copy.
-        program = workload(*STACKS, "-fomit-frame-pointer")
-        for linux in SUITES:
-            with self.subTest(linux):
-                boot("ulimit -l 64\n"
-                     "operf -F 300 -o run.opa sh -c 'ulimit -l >limit; stacks thread'",
-                     {"stacks": program}, linux=linux)
-                self.assertEqual(pathlib.Path("limit").read_text(), "64\n")
-                # Samples in the kernel get no deep copy.
-                stacks = folded("--no-inlines", "run.opa", "lib-image:*/stacks")
-                self.assertEqual([s for s in stacks if "descend" in s and is_cut(s)], [])
-                self.assertGreater(count(stacks, *["descend"] * 100), 10)
 
     def test_a_system_call_is_followed_into_the_kernel(self):
         boot("operf -o run.opa stacks syscall", programs())

@@ -59,7 +59,7 @@ class Installs(Case):
         recorder.rename(prefix)
         for command in RECORDER:
             loaded = re.findall(r"lib(\w+)\.so\S* =>", run("ldd", prefix / "bin" / command).stdout)
-            self.assertLessEqual(set(loaded), {"c", "elf", "dw", "zstd", "lzma", "z", "bz2"})
+            self.assertLessEqual(set(loaded), {"c", "bpf", "elf", "dw", "zstd", "lzma", "z", "bz2"})
         unit = (prefix / "lib/systemd/system/opkit.service").read_text()
         self.assertIn(f'ExecStart="{prefix}/bin/operf" ', unit)
         run(prefix / "bin/operf", built("shares.c", "-g"), 300)

@@ -16,6 +16,12 @@ struct error *__wrap_host_online_cpus(struct id_list *ret);
 int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *ret);
 int __wrap_event_open(const struct perf_event_attr *attr, int target, int cpu, unsigned long flags);
 bool __wrap_host_kernel_setting(const char *name, int64_t *ret);
+int __wrap_ioctl(void);
+
+int __wrap_ioctl(void)
+{
+	return 0;
+}
 
 bool __wrap_host_kernel_setting(const char *name, int64_t *ret)
 {
