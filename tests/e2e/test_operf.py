@@ -121,8 +121,9 @@ class Files(Recording):
 
 
 class Faults(Recording):
-    def start_obedient(self, *options):
-        self.recorder = self.start("operf", "-o", "run.opa", *options, built("processes.c"), "obey")
+    def start_obedient(self, *options, wrapper=()):
+        self.recorder = self.start(*wrapper, "operf", "-o", "run.opa", *options,
+                                   built("processes.c"), "obey")
 
     def spin(self, ms):
         print(ms, file=self.recorder.stdin, flush=True)
