@@ -143,6 +143,7 @@ class EveryOutput(TimedCase):
         for words in ([], ["-l"], ["-d"], ["-c"], ["--tree"], ["--bottom-up"], ["-X", "-l"],
                       ["-l", "--format=csv"], ["-l", "--separate=cpu"], ["-l", "--separate=tid"]):
             self.assertIn(UNSAMPLED, run("opreport", *words, archive).stdout, words)
+        self.assertIn(" cpu:any|", run("opreport", "--separate=cpu", archive).stdout)
         for words in (["-s"], ["-a"]):
             self.assertRegex(run("opannotate", *words, archive).stdout,
                              rf"{row['samples']} +[\d.]+ .*{re.escape(UNSAMPLED)}")

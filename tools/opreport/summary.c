@@ -71,7 +71,8 @@ static char *class_title(const struct sample_class *sample_class, enum axis axis
 {
 	switch (axis) {
 	case AXIS_CPU:
-		return mem_printf("cpu:%" PRId64, sample_class->cpu);
+		return sample_class->cpu == NO_CPU ? mem_strdup("cpu:any")
+						   : mem_printf("cpu:%" PRId64, sample_class->cpu);
 	case AXIS_TID:
 		return mem_printf("tid:%" PRId64, sample_class->tid);
 	case AXIS_TGID:
