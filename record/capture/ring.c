@@ -89,7 +89,7 @@ static void add_loss(struct ring *ring, uint64_t total, uint64_t until_ns, struc
 		return;
 	uint64_t count = total - ring->passed_on_lost;
 	ring->passed_on_lost = total;
-	if (ring->fast.is_on) {
+	if (ring->fast.factor && ring->fast.is_on) {
 		count = howmany(count, ring->fast.factor);
 		if (until_ns < ring->latest_ns + USUAL_SLACK_NS) {
 			ring->fast.overflow += count;

@@ -47,7 +47,7 @@ class Programs(StackCase):
             stacks = {stack: n for stack, n in folded("--no-inlines", archive).items()
                       if "at_the_bottom" in stack}
             self.assertEqual([stack for stack in stacks if is_cut(stack)], [])
-            self.assertGreater(count(stacks, "start_thread", "under_a_large_frame"), 5)
+            self.assertEqual({"main" in stack for stack in stacks}, {True, False}, log)
         self.assertGreater(count(folded("flat.opa"), "sixty"), 30)
         for archive in ("short.opa", "inner.opa"):
             seen = milliseconds(archive, "comm:timed")
