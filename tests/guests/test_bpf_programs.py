@@ -32,7 +32,7 @@ class Programs(StackCase):
         log = boot("export OPKIT_BPF_LOG=1; ulimit -l 64\n"
                    "operf -o limit.opa sh -c 'ulimit -l >limit'\n"
                    "operf -F 300 -o deep.opa crowd deep 300 </dev/null\n"
-                   "operf -F 300 -o system.opa -s & sleep 3\n"
+                   "operf -e cpu-clock -F 300 -o system.opa -s & sleep 3\n"
                    "crowd sparse 100 </dev/null; kill $!; wait\n"
                    "operf -o flat.opa --no-callgraph shares 100\n"
                    "operf -e cpu-clock -o short.opa unshare -pf --mount-proc "
