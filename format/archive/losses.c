@@ -31,6 +31,6 @@ void unsampled_note(struct notes *notes, uint64_t samples, uint64_t unsampled)
 	if (unsampled)
 		notes_add(notes,
 			  "note: " OPA_UNSAMPLED_NAME " (%.2f%%) is what the kernel counted and no "
-			  "sample saw, such as tasks shorter than a period",
+			  "sample saw, such as short tasks, exits and context switches",
 			  100.0 * (double)unsampled / (double)samples);
 }

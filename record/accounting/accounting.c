@@ -184,6 +184,7 @@ static void write_gap(struct accounting *accounting, size_t event, uint64_t unti
 	double written = (double)unsampled.count * (double)unsampled.weight;
 	balance->gap -= written;
 	balance->archive.unsampled += written;
+	balance->unsampled += written;
 }
 
 static void close_window(struct accounting *accounting, uint64_t until_ns, bool is_full)

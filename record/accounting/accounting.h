@@ -21,7 +21,7 @@ struct balance {
 	struct {
 		double charged, unsampled;
 	} archive;
-	double sampled; /* since the start, as the next is */
+	double sampled, unsampled; /* since the start, as the next is */
 	uint64_t samples;
 };
 

@@ -120,9 +120,11 @@ void event_plan_describe(struct sampler *sampler)
 static bool cares_for_short_tasks(const struct sampler *sampler, size_t number)
 {
 	const struct event *event = &sampler->events.items[number];
-	return !target_is_by_cpu(sampler->target) && sampler->stored[number].frequency_hz &&
-	       (event_is_clock(event) ||
-		(event_is_cycles(event) && (!sampler->bpf || sampler->events.count == 1)));
+	if (target_is_by_cpu(sampler->target) || !sampler->stored[number].frequency_hz)
+		return false;
+	return sampler->bpf
+		       ? event->codes[0].type == PERF_TYPE_SOFTWARE || sampler->events.count == 1
+		       : event_is_clock(event) || event_is_cycles(event);
 }
 
 static struct event_set *add_set(struct sampler *sampler, struct event_set set)
@@ -184,8 +186,10 @@ static void plan_with_bpf(struct sampler *sampler, struct ring *ring, struct eve
 		return;
 	set.role = ROLE_SHORT_TASKS;
 	set.attr.inherit = set.attr.enable_on_exec = 0;
-	set.attr.sample_period = fixed_period(&set.attr, 1);
-	set.attr.freq = 0;
+	if (event_is_cycles(&sampler->events.items[ring->event])) {
+		set.attr.sample_period = fixed_period(&set.attr, 1);
+		set.attr.freq = 0;
+	}
 	add_set(sampler, with_program(sampler, set, TAG_FOR_SHORT_TASKS));
 }
 

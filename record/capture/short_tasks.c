@@ -7,13 +7,17 @@
 #include "record/stream/perf_record.h"
 
 enum {
-	/* A task that ends leaves half a period unsampled on average, which is 1% of these. */
-	SAMPLES_FOR_AN_EXIT = 50,
-	EXITS_TO_START = 4,
-	MOST_EXITS_OWED = 20,
+	/*
+	 * Each task leaves half a period unsampled on average, which is 1% of twice this. It counts
+	 * at the fork and at the exit, as a recording may see only one of them.
+	 */
+	SAMPLES_OWED = 25,
+	DEBT_TO_START = 6 * SAMPLES_OWED,
+	MOST_DEBT = 40 * SAMPLES_OWED,
 };
 
-/* How long CPUs are kept awake after an exit. It doubles each time that this was too short. */
+/* How long CPUs are kept awake after the last of those. It doubles each time that this was too
+ * short. */
 #define LEAST_PATIENCE_NS UINT64_C(1000000000)
 #define MOST_PATIENCE_NS (32 * LEAST_PATIENCE_NS)
 
@@ -31,19 +35,29 @@ static void switch_to(struct short_tasks *tasks, bool is_on)
 	__atomic_store_n(&tasks->state->has_short_tasks, is_on, __ATOMIC_RELAXED);
 }
 
+/* Another event may give many more samples, which say nothing of this one's. */
+static bool pays_debt(const struct short_tasks *tasks, const struct perf_record *record)
+{
+	if (record->kind != RECORDED_SAMPLE || !tasks->debt)
+		return false;
+	array_for_each(set, tasks->sets)
+		if ((*set)->role == ROLE_SHORT_TASKS)
+			return (*set)->event == record->event;
+	return false;
+}
+
 static struct perf_record *observe(void *state, struct perf_record *record)
 {
 	struct short_tasks *tasks = state;
-	uint64_t for_an_exit = SAMPLES_FOR_AN_EXIT * tasks->event_count;
-	if (record->kind == RECORDED_SAMPLE && tasks->debt && !--tasks->debt) {
+	if (pays_debt(tasks, record) && !--tasks->debt) {
 		tasks->patience_ns = 0;
 		switch_to(tasks, false);
 	}
-	if (record->kind != RECORDED_EXIT)
+	if (record->kind != RECORDED_FORK && record->kind != RECORDED_EXIT)
 		return record;
-	tasks->last_exit_ns = record->time_ns;
-	tasks->debt = MIN(tasks->debt + for_an_exit, MOST_EXITS_OWED * for_an_exit);
-	if (!tasks->is_on && tasks->debt > (EXITS_TO_START - 1) * for_an_exit) {
+	tasks->last_task_ns = record->time_ns;
+	tasks->debt = MIN(tasks->debt + SAMPLES_OWED, MOST_DEBT);
+	if (!tasks->is_on && tasks->debt > DEBT_TO_START) {
 		tasks->patience_ns =
 			MIN(MAX(2 * tasks->patience_ns, LEAST_PATIENCE_NS), MOST_PATIENCE_NS);
 		switch_to(tasks, true);
@@ -56,7 +70,7 @@ static void rest_when_quiet(void *state, struct sorter *sorter)
 	(void)sorter;
 	struct short_tasks *tasks = state;
 	if (tasks->is_on &&
-	    host_time_ns(CLOCK_MONOTONIC) > tasks->last_exit_ns + tasks->patience_ns)
+	    host_time_ns(CLOCK_MONOTONIC) > tasks->last_task_ns + tasks->patience_ns)
 		switch_to(tasks, false);
 }
 

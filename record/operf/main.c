@@ -9,6 +9,7 @@
 #include "format/archive/types.h"
 #include "format/base/command_line.h"
 #include "format/base/notes.h"
+#include "record/accounting/accounting.h"
 #include "record/operf/options.h"
 #include "record/os/host.h"
 #include "record/os/launcher.h"
@@ -65,7 +66,11 @@ static void say_outcome(struct recorder *recorder)
 	append_to_log(recorder);
 	const struct pipeline_totals *totals = &recorder->pipeline.totals;
 	losses_note(recorder->notes, totals->samples, totals->losses);
-	unsampled_note(recorder->notes, totals->samples, totals->unsampled);
+	for (size_t event = 0; event < recorder->recording.event_count; event++) {
+		const struct balance *balance = &recorder->accounting.balances[event];
+		unsampled_note(recorder->notes, (uint64_t)(balance->sampled + balance->unsampled),
+			       (uint64_t)balance->unsampled);
+	}
 	AUTO_FREE char *cut =
 		mem_printf(" (%" PRIu64 " with a cut stack)", totals->truncated_stacks);
 	const char *series = recorder->rotation.prefix;

@@ -203,10 +203,24 @@ void pipeline_add_running(struct pipeline *pipeline, uint32_t pid)
 	refresh(pipeline, tasks_thread(&pipeline->tasks, pid, pid)->process, 0);
 }
 
+/* A task that gains privileges loses its events as if it had ended. Those of CPUs still see it. */
+static void follow_past_exit(struct pipeline *pipeline, const struct perf_record *record)
+{
+	const struct process *process = tasks_find_process(&pipeline->tasks, record->pid);
+	if (!record->sample.is_by_cpu || record->sample.in_kernel || !process ||
+	    !process->has_ended)
+		return;
+	tasks_forget(&pipeline->tasks, record->pid, 0);
+	struct accounts *accounts = pipeline->settings.accounts;
+	if (accounts && record->pid != accounts->command_pid)
+		accounts_add_new(accounts, record->pid, record->time_ns);
+}
+
 /* `walked` may be NULL. */
 static void apply_sample(struct pipeline *pipeline, const struct perf_record *record,
 			 const struct walked_stack *walked)
 {
+	follow_past_exit(pipeline, record);
 	struct thread *thread = tasks_thread(&pipeline->tasks, record->pid, record->tid);
 	struct process *process = thread->process;
 	struct accounts *accounts = pipeline->settings.accounts;

@@ -2,9 +2,14 @@
 
 import unittest
 
-from harness import Case, built, has_run, need_root, run
+from harness import WORKLOADS, Case, built, has_run, need_root, run
 
 STACKS = ("stacks.c", "-fno-builtin", "-fno-toplevel-reorder", "-falign-functions=1")
+
+
+def need_32_bit():
+    if run("gcc", "-m32", "-D_GNU_SOURCE", WORKLOADS / "shares.c", status=None).returncode:
+        raise unittest.SkipTest("gcc cannot link 32-bit programs")
 
 
 def need_bpf():

@@ -1,7 +1,9 @@
 """What a recorder gets that may load BPF programs, and how one that may not keeps its cost down."""
 
+import collections
 import os
 import pathlib
+import re
 import resource
 import shutil
 import signal
@@ -9,7 +11,7 @@ import signal
 from harness import (BIN, NOBODY, WITHOUT_BPF, built, count, folded, info, need_root, need_sampling,
                      rows, run)
 from jdks import sanitizer_runtime
-from stacks import is_cut, need_bpf
+from stacks import is_cut, need_32_bit, need_bpf
 from timed import UNSAMPLED, TimedCase, milliseconds, timed_program
 
 
@@ -34,8 +36,8 @@ class DeepStacks(CrowdCase):
         stacks = {stack: n for stack, n in folded("--no-inlines", "run.opa", *selection).items()
                   if "at_the_bottom" in stack}
         self.assertEqual([stack for stack in stacks if is_cut(stack)], [])
-        for root in ("main", "start_thread"):
-            self.assertGreater(count(stacks, root, "under_a_large_frame", "at_the_bottom"), 4)
+        self.assertEqual({"main" in stack for stack in stacks}, {True, False})
+        self.assertGreater(count(stacks, "under_a_large_frame", "at_the_bottom"), 15)
 
     def test_a_command_from_each_threads_first_sample(self):
         need_bpf()
@@ -44,6 +46,13 @@ class DeepStacks(CrowdCase):
                 with self.subTest(f"{mode} {kilobytes}"):
                     run("operf", "-F300", "-o", "run.opa", crowd(), mode, kilobytes)
                     self.assert_all_whole()
+
+    def test_a_threads_forked_child_and_a_32_bit_thread(self):
+        need_bpf()
+        need_32_bit()
+        for command in ((crowd(), "forked"), (built("crowd.c", "-pthread", "-m32"), "deep")):
+            run("operf", "-F300", "-o", "run.opa", *command, 700)
+            self.assert_all_whole()
 
     def test_every_other_target(self):
         need_bpf()
@@ -88,6 +97,35 @@ class ShortTasks(CrowdCase):
                                     ("command", "short-processes", [])):
             with self.subTest(f"{way} {shape}"):
                 self.assert_true_shares(*self.record_timed(way, shape, 4000, wrapper=wrapper))
+
+    def test_threads_that_work_briefly_and_stay(self):
+        need_bpf()
+        run("operf", "-o", "run.opa", crowd(), "pool", 1000)
+        self.assertAlmostEqual(milliseconds("run.opa")["work_once"], 500, delta=90)
+
+    def test_page_faults_do_not_fall_into_step_with_like_processes(self):
+        need_bpf()
+        shares = []
+        for event in ("page-faults:1", "page-faults"):
+            run("operf", "-e", event, "-o", "run.opa", "sh", "-c",
+                "for i in $(seq 2000); do /bin/true; done")
+            shares.append(collections.Counter())
+            for row in rows("-l", "run.opa"):
+                shares[-1][row["symbol"]] += row["percent"]
+        for name, share in shares[1].items():
+            self.assertAlmostEqual(share, shares[0][name], delta=8, msg=name)
+
+    def test_a_child_that_changes_its_user_counts_once(self):
+        need_bpf()
+        program = shutil.copy(timed_program(), "other")
+        os.chown(program, NOBODY["user"], -1)
+        os.chmod(program, 0o4755)
+        said = run("operf", "-o", "run.opa", "bash", "-c",
+                   '"$0" short-threads 100; ./other steady 700; times', timed_program()).stdout
+        charged = sum(1000 * float(seconds) for seconds in re.findall(r"0m([\d.]+)s", said))
+        seen = milliseconds("run.opa")
+        self.assertAlmostEqual(seen["all"], charged, delta=0.1 * charged)
+        self.assertLess(seen["[unknown]"], 30)
 
     def test_inside_a_pid_namespace(self):
         need_bpf()

@@ -2,13 +2,12 @@
 
 import re
 import sys
-import unittest
 
 import opa
 from harness import (TOP, WORKLOADS, built, count, folded, has_run, image_of, info, nameless_frame,
                      need, need_root, need_sampling, record, rows, run, share_of, shares,
                      shares_archive)
-from stacks import STACKS, StackCase, is_cut, need_bpf
+from stacks import STACKS, StackCase, is_cut, need_32_bit, need_bpf
 
 STUBS = ("stubs.c", "-fno-builtin", "-fno-toplevel-reorder")
 
@@ -22,11 +21,6 @@ def faulting_stub(*flags):
     code = run("objdump", "--disassemble=call_library", program).stdout
     own, stub = re.search(r"(\w+) <call_library>:.*?call +(\w+)", code, re.S).groups()
     return program, int(stub, 16) - int(own, 16)
-
-
-def need_32_bit():
-    if run("gcc", "-m32", "-D_GNU_SOURCE", WORKLOADS / "shares.c", status=None).returncode:
-        raise unittest.SkipTest("gcc cannot link 32-bit programs")
 
 
 class Stacks(StackCase):

@@ -6,12 +6,13 @@
 #define SECOND UINT64_C(1000000000)
 
 static struct program_state shared;
-static const struct event_set_list no_sets;
+static struct event_set on_a_cpu = {.role = ROLE_SHORT_TASKS}, *only_set = &on_a_cpu;
+static const struct event_set_list sets = {.items = &only_set, .count = 1};
 
 static struct short_tasks fresh(void)
 {
 	shared.has_short_tasks = false;
-	return (struct short_tasks){.sets = &no_sets, .state = &shared, .event_count = 1};
+	return (struct short_tasks){.sets = &sets, .state = &shared};
 }
 
 /* Tasks that each get that many samples, and ended that long ago. Returns whether it is then on. */
@@ -20,8 +21,12 @@ static bool after_tasks(struct short_tasks *tasks, int count, int samples, uint6
 	const struct source source = short_tasks_source(tasks);
 	struct perf_record record = {.time_ns = host_time_ns(CLOCK_MONOTONIC) - age_ns};
 	for (int task = 0; task < count; task++) {
-		for (int i = 0; i <= samples; i++) {
-			record.kind = i < samples ? RECORDED_SAMPLE : RECORDED_EXIT;
+		/* Between the fork and the exit, a second event gives as many samples. */
+		for (int i = -1; i <= 2 * samples; i++) {
+			record.kind = i < 0             ? RECORDED_FORK
+				      : i < 2 * samples ? RECORDED_SAMPLE
+							: RECORDED_EXIT;
+			record.event = (uint32_t)i % 2;
 			source.ops->complete(tasks, &record);
 		}
 	}
@@ -34,7 +39,7 @@ static void it_is_on_only_while_exits_would_cost_a_percent(void **state)
 	(void)state;
 	struct short_tasks tasks = fresh();
 	assert_false(after_tasks(&tasks, 1000, 60, 0));
-	assert_true(after_tasks(&tasks, 100, 30, 0));
+	assert_true(after_tasks(&tasks, 100, 40, 0));
 	assert_false(after_tasks(&tasks, 1, 2000, 0));
 	tasks = fresh();
 	assert_false(after_tasks(&tasks, 3, 0, 0));

@@ -2,6 +2,8 @@
  * Usage: crowd MODE NUMBER [COMMAND...]
  * Prints a line, and waits for one. Then:
  *   deep KB, sparse KB   the main thread and a new one work under frames of that size
+ *   forked KB            likewise, but the thread forks first
+ *   pool THREADS         each works for half a millisecond, and stays
  *   idle THREADS         with that many asleep from the start, it runs the command
  *   runnable THREADS     they all work for three seconds
  *   starts THREADS       prints the microseconds that it takes to start and join one
@@ -46,6 +48,25 @@ KEPT static void *under_a_large_frame(void *unused)
 	memset(room, 1, is_sparse ? 1 : size);
 	at_the_bottom();
 	__asm__ volatile("" : : "r"(room) : "memory");
+	return unused;
+}
+
+static void *fork_first(void *unused)
+{
+	if (fork() == 0) {
+		under_a_large_frame(NULL);
+		_exit(0);
+	}
+	wait(NULL);
+	return unused;
+}
+
+KEPT static void *work_once(void *unused)
+{
+	for (int64_t end = thread_time_us() + 500; thread_time_us() < end;)
+		SPIN_ROUNDS(10000);
+	pthread_barrier_wait(&go);
+	pause();
 	return unused;
 }
 
@@ -130,7 +151,15 @@ int main(int argc, char **argv)
 		printf("%.1f\n", (double)(now_us() - start_us) / (double)number);
 		return 0;
 	}
-	pthread_join(start(under_a_large_frame, 8 << 20), NULL);
+	if (strcmp(argv[1], "pool") == 0) {
+		pthread_barrier_init(&go, NULL, (unsigned)number + 1);
+		for (long i = 0; i < number; i++)
+			start(work_once, SMALL_STACK);
+		pthread_barrier_wait(&go);
+		return 0;
+	}
+	pthread_join(start(strcmp(argv[1], "forked") ? under_a_large_frame : fork_first, 8 << 20),
+		     NULL);
 	under_a_large_frame(NULL);
 	STAY();
 	return 0;

@@ -33,11 +33,15 @@ struct pt_regs {
 	unsigned long r14, sp;
 };
 
+struct desc_struct {
+	uint16_t base0;
+};
+
 struct thread_struct {
+	struct desc_struct tls_array[3];
 	unsigned long fsbase;
 };
 
-#define THREAD_POINTER thread.fsbase
 #define GOROUTINE_REGISTER r14
 #else
 struct pt_regs {
@@ -50,12 +54,12 @@ struct thread_struct {
 	} uw;
 };
 
-#define THREAD_POINTER thread.uw.tp_value
 #define GOROUTINE_REGISTER regs[28]
 #endif
 
 struct task_struct {
 	void *stack;
+	unsigned flags;
 	struct mm_struct *mm;
 	int pid, tgid;
 	struct task_struct *group_leader;

@@ -10,6 +10,7 @@
 
 enum {
 	CLONES_THREAD = 0x10000,
+	FORKED_WITHOUT_EXEC = 0x40,
 	MAX_NAMESPACE_DEPTH = 32,
 	/* A stack of no known kind is taken to end at unreadable memory, if that comes this soon.
 	 */
@@ -159,6 +160,19 @@ __noinline uint32_t readable_size(uint64_t stack_pointer)
 	return GUESSED_STACK;
 }
 
+static uint64_t thread_pointer(struct task_struct *task)
+{
+#ifdef TARGET_X86_64
+	/* A 32-bit program has it in a segment descriptor. */
+	uint64_t base = BPF_CORE_READ(task, thread.fsbase), descriptor;
+	if (base || bpf_core_read(&descriptor, sizeof(descriptor), &task->thread.tls_array))
+		return base;
+	return (descriptor >> 16 & 0xffffff) | descriptor >> 56 << 24;
+#else
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+#endif
+}
+
 static uint64_t find_top(struct pt_regs *registers, uint64_t stack_pointer, uint32_t tid)
 {
 	struct task_struct *task = current_task();
@@ -170,7 +184,9 @@ static uint64_t find_top(struct pt_regs *registers, uint64_t stack_pointer, uint
 		return top;
 	/* C libraries keep a thread's own data right above its stack, except for the first. */
 	uint64_t ids = bpf_get_current_pid_tgid();
-	top = ids >> 32 == (uint32_t)ids ? 0 : BPF_CORE_READ(task, THREAD_POINTER);
+	bool is_first =
+		ids >> 32 == (uint32_t)ids && !(BPF_CORE_READ(task, flags) & FORKED_WITHOUT_EXEC);
+	top = is_first ? 0 : thread_pointer(task);
 	if (is_within_reach(top, stack_pointer))
 		return top;
 	top = goroutine_top(registers, stack_pointer);
