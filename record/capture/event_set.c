@@ -23,6 +23,12 @@ bool event_set_enable(const struct event_set *set, bool is_enabled)
 	return is_done;
 }
 
+void event_set_change_period(const struct event_set *set, uint64_t period)
+{
+	array_for_each(fd, &set->fds)
+		ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
+}
+
 void event_set_close(struct event_set *set)
 {
 	set->closed = event_set_read(set);

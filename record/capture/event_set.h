@@ -36,6 +36,7 @@ struct event_set_list {
 /* `target` and `flags` are as for perf_event_open. These are false, with errno set, on failure. */
 bool event_set_add(struct event_set *set, int target, unsigned long flags);
 bool event_set_enable(const struct event_set *set, bool is_enabled);
+void event_set_change_period(const struct event_set *set, uint64_t period);
 /* Closes the events, but keeps their counts. More may be added. */
 void event_set_close(struct event_set *set);
 

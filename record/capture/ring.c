@@ -170,9 +170,13 @@ static void trim_stack(const struct ring *ring, struct perf_record *record)
 		stack_tops_trim(ring->tops, record->tid, stack_pointer, sample->stack_size);
 }
 
-/* A fork is announced just before the child becomes a member. */
 static bool is_of_outsider(const struct ring *ring, const struct perf_record *record)
 {
+	/* Its parent may reap a task between the program's look at it and the kernel's. */
+	if (record->kind == RECORDED_SAMPLE)
+		return record->sample.is_by_cpu &&
+		       (record->pid == UINT32_MAX || record->tid == UINT32_MAX);
+	/* A fork is announced just before the child becomes a member. */
 	return ring->members && record->kind != RECORDED_LOSS &&
 	       !members_hold(ring->members,
 			     record->kind == RECORDED_FORK ? record->parent.pid : record->pid);

@@ -172,8 +172,9 @@ static struct error *attach(struct sampler *sampler, struct notes *notes)
 		if (sampler->layout.has_sideband_by_cpu)
 			start_role(sampler, ROLE_SIDEBAND, notes);
 		attach_members(sampler->bpf->state, target);
-		sampler->short_tasks =
-			(struct short_tasks){.sets = &sampler->sets, .state = sampler->bpf->state};
+		sampler->short_tasks = (struct short_tasks){.sets = &sampler->sets,
+							    .state = sampler->bpf->state,
+							    .interval_ns = sampler->period_ns};
 		array_push(&sampler->sources, short_tasks_source(&sampler->short_tasks));
 	}
 	return target->kind == TARGET_PROCESSES

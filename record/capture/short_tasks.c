@@ -14,6 +14,7 @@ enum {
 	SAMPLES_OWED = 25,
 	DEBT_TO_START = 6 * SAMPLES_OWED,
 	MOST_DEBT = 40 * SAMPLES_OWED,
+	SAMPLES_AT_ONE_PERIOD = 100,
 };
 
 /* How long CPUs are kept awake after the last of those. It doubles each time that this was too
@@ -65,17 +66,35 @@ static struct perf_record *observe(void *state, struct perf_record *record)
 	return record;
 }
 
-static void rest_when_quiet(void *state, struct sorter *sorter)
+/*
+ * Tasks that are started in a loop have a period of their own, and it is no round one. Each change
+ * forfeits half a sample, which is why these average a little under 1000.
+ */
+static void vary_periods(struct short_tasks *tasks)
+{
+	static const uint64_t thousandths[] = {965, 1015, 980, 1025, 975, 1012};
+	uint64_t factor = thousandths[tasks->variations++ % COUNT_OF(thousandths)];
+	array_for_each(set, tasks->sets)
+		if ((*set)->role == ROLE_SHORT_TASKS && !(*set)->attr.freq)
+			event_set_change_period(*set, (*set)->attr.sample_period * factor / 1000);
+}
+
+static void pass_time(void *state, struct sorter *sorter)
 {
 	(void)sorter;
 	struct short_tasks *tasks = state;
-	if (tasks->is_on &&
-	    host_time_ns(CLOCK_MONOTONIC) > tasks->last_task_ns + tasks->patience_ns)
+	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
+	if (now_ns > tasks->last_task_ns + tasks->patience_ns)
 		switch_to(tasks, false);
+	if (tasks->is_on &&
+	    now_ns > tasks->varied_ns + SAMPLES_AT_ONE_PERIOD * tasks->interval_ns) {
+		tasks->varied_ns = now_ns;
+		vary_periods(tasks);
+	}
 }
 
 struct source short_tasks_source(struct short_tasks *tasks)
 {
-	static const struct source_ops ops = {.read = rest_when_quiet, .complete = observe};
+	static const struct source_ops ops = {.read = pass_time, .complete = observe};
 	return (struct source){.kind = SOURCE_SUPPLEMENT, .ops = &ops, .state = tasks, .fd = -1};
 }

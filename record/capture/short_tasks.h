@@ -11,13 +11,15 @@
 #include "record/capture/event_set.h"
 #include "record/stream/source.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct short_tasks {
 	const struct event_set_list *sets;
 	struct program_state *state;
+	uint64_t interval_ns; /* between samples */
 
 	uint64_t debt; /* in samples: so many would make the recent tasks unimportant */
 	uint64_t last_task_ns, patience_ns;
+	uint64_t varied_ns, variations;
 	bool is_on, is_stopped;
 };
 
