@@ -84,8 +84,9 @@ class Kernels(StackCase):
                               leaf, leaf=leaf, least=10)
 
     def test_the_whole_system(self):
-        boot("shares 600000 &\nusleep 100000\n"
-             "operf -s -o run.opa --duration 0.3\nkill $!", programs(), cpus=2)
+        # The emulator gives a busy CPU nearly all of its turns, so the recorder starts first.
+        boot("operf -e cpu-clock -s -o run.opa & sleep 3\nshares 600; kill $!; wait", programs(),
+             cpus=2)
         self.assert_whole(folded("--no-inlines", "run.opa", "comm:shares"), "main", "outer",
                           "middle", "sixty", leaf="sixty", least=100)
 
