@@ -8,6 +8,8 @@ from bench import (BIG, BUILD, HERE, PYTHON, ROUNDS, WORKLOADS, facts_of, javac,
 from production import Load
 
 PERF = ("perf", "record", "-o", "perf.data")
+# rustup's stand-in would not find its toolchain in the benchmarks' home.
+RUSTC = output("rustc", "--print", "sysroot").strip() + "/bin/rustc"
 WITHOUT_BPF = ("setpriv", "--bounding-set=-bpf,-sys_admin")
 
 
@@ -50,7 +52,7 @@ def show_cost(title, *arguments):
 def cost():
     work = {"g++": (BIG, "cc1plus"), "g++, twice on each CPU": (BUILD, "cc1plus"),
             "python3": (PYTHON, "python3"), "javac": (javac(),),
-            "rustc": (["rustc", "-O", HERE / "big.rs"],),
+            "rustc": ([RUSTC, "-O", HERE / "big.rs"],),
             "a storm of 2,000 processes": (storm(),)}
     for title, arguments in work.items():
         show_cost(title, *arguments)
@@ -112,7 +114,7 @@ def crowds():
     for title, recorder in (("alone", ()), ("recorded", operf),
                             ("without BPF", (*WITHOUT_BPF, *operf)), ("256 CPUs", (*many, *operf)),
                             ("256 CPUs, without BPF", (*WITHOUT_BPF, *many, *operf))):
-        show(f"a thread's start, us: {title}", [
+        show(f"thread start, us: {title}", [
             float(output(*recorder, "sh", "-c", "./crowd starts 3000 </dev/null").split()[-1])
             for _ in range(ROUNDS)])
     lost = []
