@@ -202,6 +202,18 @@ class Case(unittest.TestCase):
         self.assertEqual(done.stdout, "")
         return done
 
+    def make_cgroup(self):
+        need_root()
+        mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
+        roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]] + [
+            m[1] for m in mounts if m[2] == "cgroup2"]
+        if not roots or not os.access(roots[0], os.W_OK):
+            raise unittest.SkipTest("no cgroup can be made here")
+        group = pathlib.Path(roots[0]) / f"opkit-test-{os.getpid()}-{next(serial)}"
+        group.mkdir()
+        self.addCleanup(group.rmdir)
+        return group
+
     def start(self, *argv, **options):
         """In a process group of its own, which is killed when the test ends."""
         process = subprocess.Popen([str(word) for word in argv], text=True, start_new_session=True,

@@ -210,16 +210,9 @@ class Machine(ServerCase):
             self.assertGreater(share_of(stacks, lambda s: has_run(s, "main", "run", "inside")), 90)
 
     def test_a_cgroup_and_those_below_it(self):
-        need_root()
-        mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
-        roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]] + [
-            m[1] for m in mounts if m[2] == "cgroup2"]
-        if not roots or not os.access(roots[0], os.W_OK):
-            raise unittest.SkipTest("no cgroup can be made here")
-        group = pathlib.Path(roots[0]) / f"opkit-test-{os.getpid()}"
-        for directory in (group, group / "below"):
-            directory.mkdir()
-            self.addCleanup(directory.rmdir)
+        group = self.make_cgroup()
+        (group / "below").mkdir()
+        self.addCleanup((group / "below").rmdir)
         inside, outside = self.serve("work", 0, 100), self.serve("work", 0, 100)
         (group / "below" / "cgroup.procs").write_text(str(inside.pid))
         self.record_while(["--cgroup", group.name], inside, outside)

@@ -2,11 +2,8 @@
 
 import collections
 import json
-import os
-import pathlib
 import shutil
 import signal
-import unittest
 
 from harness import BIN, NOBODY, Case, built, need_root, need_sampling, run, serial
 
@@ -33,18 +30,6 @@ def milliseconds(*specification):
 
 
 class TimedCase(Case):
-    def make_cgroup(self):
-        need_root()
-        mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
-        roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]] + [
-            m[1] for m in mounts if m[2] == "cgroup2"]
-        if not roots or not os.access(roots[0], os.W_OK):
-            raise unittest.SkipTest("no cgroup can be made here")
-        group = pathlib.Path(roots[0]) / f"opkit-test-{os.getpid()}-{next(serial)}"
-        group.mkdir()
-        self.addCleanup(group.rmdir)
-        return group
-
     def record_timed(self, way, *argv, options=(), is_ordinary=False, wrapper=()):
         """`way` is command, rotated, pid or cgroup."""
         need_sampling()
