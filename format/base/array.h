@@ -41,6 +41,13 @@ __attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, 
 #define array_push(a, ...) \
 	(array_reserve(a, 1), (a)->items[(a)->count] = (__VA_ARGS__), (void)(a)->count++)
 
+/* Likewise, and the later items move up. */
+#define array_insert(a, index, ...)                              \
+	(array_reserve(a, 1),                                    \
+	 memmove((a)->items + (index) + 1, (a)->items + (index), \
+		 ((a)->count - (index)) * array_item_size(a)),   \
+	 (a)->items[index] = (__VA_ARGS__), (void)(a)->count++)
+
 /* Points to the item at `index`, after appending zeroed ones until there is one. */
 #define array_slot(a, index)                                                                       \
 	((__typeof__(*(a)->items) *)((index) < (a)->count                                          \

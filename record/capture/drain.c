@@ -257,13 +257,15 @@ static void *run(void *context)
 	struct drain *drain = context;
 	for (bool is_busy = false; wait_for_work(drain, is_busy);) {
 		is_busy = drain->backlog_bytes > MAX_BACKLOG_BYTES;
-		pthread_mutex_t *lock = is_busy ? &drain->lock : &drain->working;
-		pthread_mutex_lock(lock);
-		if (is_busy)
+		if (is_busy) {
+			pthread_mutex_lock(&drain->lock);
 			raise_late_taker(drain, host_time_ns(CLOCK_MONOTONIC));
-		else
+			pthread_mutex_unlock(&drain->lock);
+		} else {
+			pthread_mutex_lock(&drain->working);
 			is_busy = empty_sources(drain);
-		pthread_mutex_unlock(lock);
+			pthread_mutex_unlock(&drain->working);
+		}
 	}
 	return NULL;
 }

@@ -83,13 +83,13 @@ static struct error *attach_new_sets(struct sampler *sampler, size_t first)
 void hotplug_cover(struct sampler *sampler, uint32_t cpu, struct notes *warnings)
 {
 	size_t sets_before = sampler->sets.count;
-	bool is_new = !find_core(sampler, cpu);
-	if (is_new)
-		array_push(&sampler->cores, (struct sampled_core){.cpu = cpu});
-	array_for_each(core, &sampler->cores)
-		if (core->cpu == cpu)
-			core->incarnation = host_cpu_incarnation(cpu);
-	struct error *error = (is_new && !add_rings(sampler, cpu)) || !open_own_events(sampler, cpu)
+	struct sampled_core *known = find_core(sampler, cpu);
+	const struct sampled_core core = {cpu, host_cpu_incarnation(cpu)};
+	if (known)
+		*known = core;
+	else
+		array_push(&sampler->cores, core);
+	struct error *error = (!known && !add_rings(sampler, cpu)) || !open_own_events(sampler, cpu)
 				      ? error_create("%s", strerror(errno))
 				      : attach_new_sets(sampler, sets_before);
 	if (error)

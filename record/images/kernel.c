@@ -58,11 +58,8 @@ struct kernel_region *kernel_add_region(struct kernel *kernel, enum opa_image_ki
 		kernel->core_region = region;
 	} else {
 		size_t index = array_count_up_to(&kernel->module_regions, start);
-		array_reserve(&kernel->module_regions, 1);
-		struct kernel_region_place *place = &kernel->module_regions.items[index];
-		memmove(place + 1, place,
-			(kernel->module_regions.count++ - index) * sizeof(*place));
-		*place = (struct kernel_region_place){start, region};
+		array_insert(&kernel->module_regions, index,
+			     (struct kernel_region_place){start, region});
 	}
 	return region;
 }

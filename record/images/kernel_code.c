@@ -37,10 +37,8 @@ void kernel_code_add(struct kernel_code *code, uint64_t addr, uint64_t size, con
 	/* Its address would give away where the kernel keeps code. */
 	program->function =
 		jit_image_function(&code->image, arena_strdup(&program->arena, name), 0, size);
-	array_reserve(&code->places, 1);
+	array_insert(&code->places, index, (struct kernel_program_place){addr, size, program});
 	struct kernel_program_place *place = &code->places.items[index];
-	memmove(place + 1, place, (code->places.count++ - index) * sizeof(*place));
-	*place = (struct kernel_program_place){addr, size, program};
 	if (index)
 		place[-1].size = MIN(place[-1].size, addr - place[-1].addr);
 }

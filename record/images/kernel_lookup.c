@@ -72,9 +72,6 @@ const struct elf_function *kernel_lookup_find(struct kernel_lookup *lookup, uint
 	found.name = usual_alias(lookup, &found);
 	add_padding(lookup, &found);
 	size_t index = array_count_up_to(&lookup->known, found.elf_addr);
-	array_reserve(&lookup->known, 1);
-	struct elf_function *place = &lookup->known.items[index];
-	memmove(place + 1, place, (lookup->known.count++ - index) * sizeof(*place));
-	*place = found;
-	return place;
+	array_insert(&lookup->known, index, found);
+	return &lookup->known.items[index];
 }

@@ -4,9 +4,9 @@ import re
 import sys
 
 import opa
-from harness import (TOP, WORKLOADS, built, count, folded, has_run, image_of, info, nameless_frame,
-                     need, need_root, need_sampling, record, rows, run, share_of, shares,
-                     shares_archive)
+from harness import (TOP, WITHOUT_BPF, WORKLOADS, built, count, folded, has_run, image_of, info,
+                     nameless_frame, need, need_root, need_sampling, record, rows, run, share_of,
+                     shares, shares_archive)
 from stacks import STACKS, StackCase, is_cut, need_32_bit, need_bpf
 
 STUBS = ("stubs.c", "-fno-builtin", "-fno-toplevel-reorder")
@@ -169,8 +169,7 @@ class Stacks(StackCase):
     def test_without_the_right_to_load_bpf_they_are_cut(self):
         need_root()
         need_sampling()
-        run("setpriv", "--bounding-set=-bpf,-sys_admin", "operf", "-o", "run.opa", built(*STACKS),
-            "deep")
+        run(*WITHOUT_BPF, "operf", "-o", "run.opa", built(*STACKS), "deep")
         leaves = [stack for stack in folded("--no-inlines", "run.opa") if "left_leaf" in stack]
         self.assertEqual({stack[1:3] for stack in leaves}, {("[truncated]", "descend")})
 
