@@ -23,6 +23,7 @@ record = declare_dependency(
     'capture/hotplug.c',
     'capture/packed_stacks.c',
     'capture/period.c',
+    'capture/period_changes.c',
     'capture/ring.c',
     'capture/ring_sizes.c',
     'capture/sampler.c',

@@ -148,7 +148,11 @@ static struct event_set sampling_set(const struct sampler *sampler, uint32_t num
 	/* Without stacks, nothing tells an idle CPU from one that is handling an interrupt. */
 	attr.exclude_idle =
 		opa_event_is_time(stored) && !(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
-	return (struct event_set){.role = ROLE_SAMPLING, .attr = attr, .cpu = cpu, .event = number};
+	return (struct event_set){.role = ROLE_SAMPLING,
+				  .attr = attr,
+				  .cpu = cpu,
+				  .event = number,
+				  .may_change_period = stored->frequency_hz && !attr.freq};
 }
 
 /* The event then only runs the program, which writes the sample through an output event. */
@@ -189,6 +193,7 @@ static void plan_with_bpf(struct sampler *sampler, struct ring *ring, struct eve
 	if (event_is_cycles(&sampler->events.items[ring->event])) {
 		set.attr.sample_period = fixed_period(&set.attr, 1);
 		set.attr.freq = 0;
+		set.may_change_period = true;
 	}
 	add_set(sampler, with_program(sampler, set, TAG_FOR_SHORT_TASKS));
 }

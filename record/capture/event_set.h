@@ -27,6 +27,8 @@ struct event_set {
 	int output_fd, program_fd; /* 0 for none */
 	ARRAY(int) fds;
 	struct event_counts closed;
+	bool may_change_period; /* it is fixed, but not the user's choice */
+	unsigned period_changes;
 };
 
 struct event_set_list {

@@ -13,6 +13,7 @@
 #include "record/capture/event_plan.h"
 #include "record/capture/event_set.h"
 #include "record/capture/period.h"
+#include "record/capture/period_changes.h"
 #include "record/capture/ring.h"
 #include "record/capture/ring_sizes.h"
 #include "record/capture/short_tasks.h"
@@ -31,6 +32,7 @@ void sampler_deinit(struct sampler *sampler)
 	array_deinit(&sampler->sets);
 	array_deinit(&sampler->rings);
 	array_deinit(&sampler->cores);
+	array_deinit(&sampler->cgroup_periods.samples_by_cpu);
 	array_deinit(&sampler->sources);
 	array_deinit(&sampler->events);
 	arena_deinit(&sampler->arena);
@@ -176,6 +178,10 @@ static struct error *attach(struct sampler *sampler, struct notes *notes)
 							    .state = sampler->bpf->state,
 							    .interval_ns = sampler->period_ns};
 		array_push(&sampler->sources, short_tasks_source(&sampler->short_tasks));
+	}
+	if (target->kind == TARGET_CGROUP) {
+		sampler->cgroup_periods.sets = &sampler->sets;
+		array_push(&sampler->sources, cgroup_periods_source(&sampler->cgroup_periods));
 	}
 	return target->kind == TARGET_PROCESSES
 		       ? attach_processes(&sampler->sets, &target->pids, notes)

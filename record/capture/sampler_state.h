@@ -5,6 +5,7 @@
 #include "format/archive/types.h"
 #include "record/bpf/sampling.h"
 #include "record/capture/event_set.h"
+#include "record/capture/period_changes.h"
 #include "record/capture/ring.h"
 #include "record/capture/short_tasks.h"
 #include "record/capture/target.h"
@@ -52,6 +53,7 @@ struct sampler {
 	struct ring_list rings;
 	struct event_set_list sets;
 	struct short_tasks short_tasks;
+	struct cgroup_periods cgroup_periods;
 	struct source_list sources; /* for the drain */
 	struct stack_tops *tops;    /* NULL unless stacks are copied */
 	struct arena arena;

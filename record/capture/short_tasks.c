@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "format/base/sorter.h"
+#include "record/capture/period_changes.h"
 #include "record/os/host.h"
 #include "record/stream/perf_record.h"
 
@@ -14,7 +15,6 @@ enum {
 	SAMPLES_OWED = 25,
 	DEBT_TO_START = 6 * SAMPLES_OWED,
 	MOST_DEBT = 40 * SAMPLES_OWED,
-	SAMPLES_AT_ONE_PERIOD = 100,
 };
 
 /* How long CPUs are kept awake after the last of those. It doubles each time that this was too
@@ -66,19 +66,6 @@ static struct perf_record *observe(void *state, struct perf_record *record)
 	return record;
 }
 
-/*
- * Tasks that are started in a loop have a period of their own, and it is no round one. Each change
- * forfeits half a sample, which is why these average a little under 1000.
- */
-static void vary_periods(struct short_tasks *tasks)
-{
-	static const uint64_t thousandths[] = {965, 1015, 980, 1025, 975, 1012};
-	uint64_t factor = thousandths[tasks->variations++ % COUNT_OF(thousandths)];
-	array_for_each(set, tasks->sets)
-		if ((*set)->role == ROLE_SHORT_TASKS && !(*set)->attr.freq)
-			event_set_change_period(*set, (*set)->attr.sample_period * factor / 1000);
-}
-
 static void pass_time(void *state, struct sorter *sorter)
 {
 	(void)sorter;
@@ -89,7 +76,9 @@ static void pass_time(void *state, struct sorter *sorter)
 	if (tasks->is_on &&
 	    now_ns > tasks->varied_ns + SAMPLES_AT_ONE_PERIOD * tasks->interval_ns) {
 		tasks->varied_ns = now_ns;
-		vary_periods(tasks);
+		array_for_each(set, tasks->sets)
+			if ((*set)->role == ROLE_SHORT_TASKS)
+				period_change(*set);
 	}
 }
 

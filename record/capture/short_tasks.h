@@ -19,7 +19,7 @@ struct short_tasks {
 
 	uint64_t debt; /* in samples: so many would make the recent tasks unimportant */
 	uint64_t last_task_ns, patience_ns;
-	uint64_t varied_ns, variations;
+	uint64_t varied_ns;
 	bool is_on, is_stopped;
 };
 

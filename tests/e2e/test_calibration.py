@@ -84,6 +84,13 @@ class Calibration(TimedCase):
             self.assertAlmostEqual(100 * seen["first"] / (seen["first"] + seen["second"]),
                                    100 * truth.first / (truth.first + truth.second), delta=3)
 
+    def test_a_cgroup_escapes_a_loop_of_its_own_period(self):
+        probe, = self.record_timed("cgroup", "steady", 50).archives
+        period_us = round(rows("-l", probe)[0]["weight"] / rows("-l", probe)[0]["samples"] / 1000)
+        seen = milliseconds(*self.record_timed("cgroup", "periodic", 2000, period_us).archives)
+        # The first hundred samples, and as many on another CPU, may all be in one of the two.
+        self.assertAlmostEqual(100 * seen["first"] / seen["all"], 30, delta=10)
+
     def test_an_explicit_count_stays_exact(self):
         archive, = self.record_timed("command", "short-threads", 300,
                                      options=["-e", "cpu-clock:1000000"]).archives

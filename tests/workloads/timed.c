@@ -110,29 +110,38 @@ static void many_threads(void)
 		pthread_join(threads[i], NULL);
 }
 
+/* With equal lengths, the samples of a short run could all fall at a few places in the loop. */
+static int64_t next_short_us(void)
+{
+	static unsigned seed;
+	return SHORT_US / 2 + rand_r(&seed) % SHORT_US;
+}
+
 static void short_threads(void)
 {
-	for (int64_t length_us = SHORT_US; spent->first + spent->second < budget_us;) {
+	while (spent->first + spent->second < budget_us) {
+		int64_t length_us = next_short_us();
 		pthread_t thread;
 		pthread_create(&thread, NULL, run_first, &length_us);
 		pthread_join(thread, NULL);
-		second(thread_time_us() + SHORT_US);
+		second(thread_time_us() + length_us);
 	}
 }
 
 static void run_children(int is_waited_for)
 {
 	while (spent->first + spent->second < budget_us) {
+		int64_t length_us = next_short_us();
 		if (!fork()) {
 			prctl(PR_SET_NAME, "child");
-			first(thread_time_us() + SHORT_US);
+			first(thread_time_us() + length_us);
 			if (!is_waited_for)
 				add_usage(RUSAGE_SELF, 1, &spent->unwaited_user,
 					  &spent->unwaited_total);
 			_exit(0);
 		}
 		wait(NULL);
-		second(thread_time_us() + SHORT_US);
+		second(thread_time_us() + length_us);
 	}
 }
 
