@@ -59,6 +59,8 @@ format = declare_dependency(
     'elf/search.c',
     'elf/source_map.c',
     'elf/symtab.c',
+    'elf/x86_decode.c',
+    'elf/x86_depth.c',
     'jit/call_file.c',
     'jit/code_file.c',
     'jit/code_index.c',

@@ -59,6 +59,7 @@ static const struct field event_fields[] = {
 	NUMBER(7, opa_event, counts_kernel),
 	NUMBER(8, opa_event, counts_user),
 	NUMBER(9, opa_event, interval_ns),
+	NUMBER(10, opa_event, is_elapsed),
 	{0},
 };
 
@@ -79,9 +80,13 @@ enum {
 	TAG_TASK_APPLICATION = 5
 };
 static const struct field task_fields[] = {
-	NUMBER(1, opa_task, pid),        NUMBER(2, opa_task, tid),
-	TEXT(3, opa_task, process_name), TEXT(4, opa_task, thread_name),
-	NUMBER(6, opa_task, runtime),    {0},
+	NUMBER(1, opa_task, pid),
+	NUMBER(2, opa_task, tid),
+	TEXT(3, opa_task, process_name),
+	TEXT(4, opa_task, thread_name),
+	NUMBER(6, opa_task, runtime),
+	NUMBER(7, opa_task, state),
+	{0},
 };
 
 static const struct field loss_fields[] = {

@@ -57,6 +57,17 @@ enum opa_image_kind {
 
 /* That image's path, and the name of its one function. */
 #define OPA_UNSAMPLED_NAME "[unsampled]"
+/* Those of the one that stands for elapsed time whose stack is not known. */
+#define OPA_UNKNOWN_STACK_NAME "[unknown stack]"
+
+/* What a thread was doing. Only a wall-clock recording has any but the first. */
+enum opa_state {
+	OPA_STATE_NONE,
+	OPA_STATE_RUNNING,
+	OPA_STATE_RUNNABLE,
+	OPA_STATE_BLOCKED,
+	OPA_STATE_COUNT,
+};
 
 enum opa_target {
 	OPA_TARGET_UNKNOWN,
@@ -86,6 +97,7 @@ enum opa_loss {
 	OPA_LOST_SAMPLES,
 	OPA_LOST_RECORDS, /* of mappings, forks, names and exits */
 	OPA_THROTTLES,
+	OPA_LOST_SWITCHES,
 	OPA_LOSS_COUNT,
 };
 
@@ -117,6 +129,8 @@ struct opa_event {
 	uint64_t counts_kernel;
 	uint64_t counts_user;
 	uint64_t interval_ns; /* of CPU time between samples, as the kernel was told; may be 0 */
+	/* A sample then covers its weight in nanoseconds of a thread's life, from its time on. */
+	uint64_t is_elapsed;
 };
 
 static inline bool opa_event_is_time(const struct opa_event *event)
@@ -211,7 +225,7 @@ struct opa_frame {
 	const struct opa_scopes *scopes; /* NULL unless known, and in a JIT image */
 };
 
-/* A thread, for as long as its names and its program stay the same. */
+/* A thread in one state, for as long as its names and its program stay the same. */
 struct opa_task {
 	uint64_t pid;
 	uint64_t tid;
@@ -220,6 +234,7 @@ struct opa_task {
 	const char *thread_name;
 	struct opa_image *application;
 	struct opa_slot slot;
+	uint64_t state; /* an opa_state, or one that a later version adds */
 };
 
 struct opa_sample {

@@ -12,7 +12,8 @@
 
 /* The longest start-up code that we know of, glibc's in the dynamic loader, takes 61 bytes. */
 enum {
-	ENTRY_CODE_MAX_SIZE = 128
+	ENTRY_CODE_MAX_SIZE = 128,
+	LARGEST_FOLLOWED_FUNCTION = 1 << 20,
 };
 
 struct binary *binary_create(struct elf_file *file, const char *path,
@@ -317,4 +318,25 @@ struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 	else
 		return rule;
 	return is_still_sound(binary) ? rule : none;
+}
+
+uint32_t binary_frame_depth(struct binary *binary, uint64_t elf_addr)
+{
+	struct elf_function function;
+	if (!binary->cpu || !binary->cpu->frame_depth ||
+	    !binary_find_function(binary, elf_addr, &function) ||
+	    function.size > LARGEST_FOLLOWED_FUNCTION)
+		return 0;
+	/* A part that the compiler has split off is entered with the frame in place. */
+	struct unwind_rule first = binary_find_rule(binary, function.elf_addr, false);
+	if (first.kind != RULE_SIMPLE || first.cfa_register != binary->cpu->stack_pointer ||
+	    first.cfa_offset != binary->cpu->word_size)
+		return 0;
+	size_t size = (size_t)function.size;
+	AUTO_FREE uint8_t *code = mem_zeroed(size, 1);
+	return elf_file_read_code(binary->file, function.elf_addr, code, size) &&
+			       is_still_sound(binary)
+		       ? binary->cpu->frame_depth(code, size,
+						  (size_t)(elf_addr - function.elf_addr))
+		       : 0;
 }

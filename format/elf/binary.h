@@ -57,5 +57,7 @@ bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_f
 /* For a caller, pass the address one byte before the return address. */
 struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 				    bool is_return_address);
+/* How far the stack pointer is below the CFA there. 0 if the function's code does not prove it. */
+uint32_t binary_frame_depth(struct binary *binary, uint64_t elf_addr);
 
 #endif

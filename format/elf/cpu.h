@@ -64,6 +64,11 @@ struct cpu {
 	/* For a Go function that has moved the stack pointer this far since its entry. */
 	struct unwind_rule (*frame_size_rule)(const struct cpu *cpu, uint32_t size);
 	struct unwind_rule (*bare_code_rule)(const struct cpu *cpu, const struct bare_code *code);
+	/*
+	 * How far the stack pointer is below the CFA at an index in a function's code, or 0 if the
+	 * code does not prove that. May be NULL.
+	 */
+	uint32_t (*frame_depth)(const uint8_t *code, size_t size, size_t at);
 };
 
 extern const struct cpu cpu_x86_64, cpu_i386, cpu_aarch64;

@@ -2,6 +2,7 @@
 #include "format/base/memory.h"
 #include "format/elf/cpu.h"
 #include "format/elf/rule.h"
+#include "format/elf/x86_depth.h"
 
 enum {
 	RBX = 3,
@@ -181,6 +182,7 @@ const struct cpu cpu_x86_64 = {
 	.plt_rule = plt_rule,
 	.frame_size_rule = rule_with_frame,
 	.bare_code_rule = bare_code_rule,
+	.frame_depth = x86_frame_depth,
 };
 
 const struct cpu cpu_i386 = {

@@ -8,6 +8,7 @@
 #include "record/capture/target.h"
 #include "record/os/cpu_time.h"
 #include "record/os/host.h"
+#include "record/pipeline/wall_clock.h"
 
 #define SHOWN_FROM 0.02
 /* A smaller gap waits for its window's end, since it may turn out not to matter. */
@@ -33,7 +34,7 @@ void accounting_init(struct accounting *accounting, struct pipeline *pipeline,
 	accounting->accounts.event_count = sampler->events.count;
 	accounting->accounts.interval_ns =
 		opa_event_is_time(first) ? first->period : sampler->period_ns;
-	pipeline->settings.accounts = &accounting->accounts;
+	pipeline->settings.accounts = pipeline->wall ? NULL : &accounting->accounts;
 }
 
 void accounting_deinit(struct accounting *accounting)
@@ -43,6 +44,8 @@ void accounting_deinit(struct accounting *accounting)
 
 void accounting_start_running(struct accounting *accounting, const struct id_list *pids)
 {
+	if (accounting->pipeline->wall)
+		return;
 	array_for_each(pid, pids)
 		accounts_get(&accounting->accounts, *pid);
 	charges_start(&accounting->charges, accounting->sampler, &accounting->accounts);
@@ -58,14 +61,18 @@ void accounting_start_command(struct accounting *accounting, uint32_t pid)
 
 void accounting_read(struct accounting *accounting)
 {
-	charges_read(&accounting->charges);
+	if (accounting->pipeline->wall)
+		accounting->charges.latest.time_ns = host_time_ns(CLOCK_MONOTONIC);
+	else
+		charges_read(&accounting->charges);
 	accounting->has_reading = true;
 }
 
 void accounting_poll(struct accounting *accounting)
 {
 	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
-	if (accounting->has_reading || start_ns < accounting->next_poll_ns)
+	if (accounting->pipeline->wall || accounting->has_reading ||
+	    start_ns < accounting->next_poll_ns)
 		return;
 	accounts_read(&accounting->accounts);
 	uint64_t length_ns = host_time_ns(CLOCK_MONOTONIC) - start_ns;
@@ -250,6 +257,11 @@ void accounting_reconcile(struct accounting *accounting, uint64_t until_ns,
 			  enum reconciliation extent)
 {
 	accounting->has_reading = false;
+	if (accounting->pipeline->wall) {
+		wall_clock_write_until(accounting->pipeline->wall, until_ns,
+				       extent != RECONCILE_WHAT_IS_DUE);
+		return;
+	}
 	enter_charges(accounting, until_ns);
 	bool is_full = until_ns >= accounting->window_ns + LONGEST_WINDOW_NS;
 	bool is_urgent = has_urgent_gap(accounting);

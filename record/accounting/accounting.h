@@ -1,6 +1,7 @@
 /*
  * Makes a recording add up: what the kernel charged to the tasks is sampled, lost or unsampled.
  * A gap is gathered over a window of time, and written if it is more than rounding explains.
+ * Elapsed time has no gaps: there, reconciling only writes the waits that still go on.
  */
 #ifndef OPKIT_ACCOUNTING_ACCOUNTING_H
 #define OPKIT_ACCOUNTING_ACCOUNTING_H

@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 
 #include "format/base/buffer.h"
 #include "format/base/identity.h"
@@ -56,6 +58,7 @@ struct drain {
 	bool is_running;
 	struct interner familiar_files;
 	uint64_t familiar_since_ns, woken_ns;
+	uint64_t due_ns;            /* when a supplement wants the next round; 0 if none does */
 	struct record_list passing; /* on their way to `ready` */
 
 	/* Of the records that have been handed over, and not yet released. */
@@ -87,7 +90,8 @@ static void read_all_sources(struct drain *drain)
 	for (unsigned worker = 0; worker < thread_pool_size(drain->pool); worker++)
 		sorter_move(&drain->sorter, &drain->gathered[worker]);
 	array_for_each(source, &drain->supplements)
-		source->ops->read(source->state, &drain->sorter);
+		if (source->ops->read)
+			source->ops->read(source->state, &drain->sorter);
 }
 
 /* Whether this build has just been mapped from this path, so that the pipeline has it open. */
@@ -147,7 +151,7 @@ static void raise_late_taker(struct drain *drain, uint64_t now_ns)
 		drain->is_taker_raised = priority_raise(drain->taker);
 }
 
-/* Returns whether any of the records was other than a sample. */
+/* Returns whether any of the records was sideband. */
 static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 {
 	bool is_urgent = false, has_sideband = false;
@@ -165,7 +169,8 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 			record = stack_pack(&drain->packer, record);
 		array_push(&drain->passing, record);
 		drain->backlog_bytes += perf_record_size(record);
-		has_sideband |= record->kind != RECORDED_SAMPLE;
+		has_sideband |= record->kind != RECORDED_SAMPLE &&
+				record->kind != RECORDED_SWITCH && record->kind != RECORDED_WAIT;
 	}
 	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
 	uint64_t waited_ms = (now_ns - drain->woken_ns) / NS_PER_MS;
@@ -201,10 +206,13 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 	struct pollfd *wake = drain->polled.items;
 	/* Where mappings share the samples' rings, they wake nobody. */
 	bool is_prompt = drain->is_prompt || !drain->has_sideband_source;
-	if (is_busy)
-		poll(wake, 1, BUSY_WAIT_MS);
-	else
-		poll(wake, drain->polled.count, is_prompt ? prompt_wait_ms(drain) : IDLE_WAIT_MS);
+	int wait_ms = is_busy ? BUSY_WAIT_MS : is_prompt ? prompt_wait_ms(drain) : IDLE_WAIT_MS;
+	uint64_t wait_ns = (uint64_t)wait_ms * NS_PER_MS;
+	if (drain->due_ns)
+		wait_ns = MIN(wait_ns,
+			      drain->due_ns - MIN(drain->due_ns, host_time_ns(CLOCK_MONOTONIC)));
+	drain->due_ns = 0;
+	ppoll(wake, is_busy ? 1 : drain->polled.count, &(struct timespec){0, (long)wait_ns}, NULL);
 	eventfd_t ignored;
 	if (wake->revents)
 		eventfd_read(drain->wake_fd, &ignored);
@@ -249,12 +257,20 @@ static bool empty_sources(struct drain *drain)
 	read_all_sources(drain);
 	bool has_sideband = hand_over(drain, horizon_ns);
 	drain->tickets_passed = ticket;
+	array_for_each(source, &drain->supplements) {
+		uint64_t due_ns =
+			source->ops->poll ? source->ops->poll(source->state, &drain->sorter) : 0;
+		if (due_ns && (!drain->due_ns || due_ns < drain->due_ns))
+			drain->due_ns = due_ns;
+	}
 	return take_sideband_wakeups(drain) || has_sideband;
 }
 
 static void *run(void *context)
 {
 	struct drain *drain = context;
+	/* With slack, our timer would fire together with those that end the target's sleeps. */
+	prctl(PR_SET_TIMERSLACK, 1);
 	for (bool is_busy = false; wait_for_work(drain, is_busy);) {
 		is_busy = drain->backlog_bytes > MAX_BACKLOG_BYTES;
 		if (is_busy) {

@@ -34,8 +34,8 @@ static void give_up_cycles(struct sampler *sampler, int errnum)
 
 void opening_choose_default_event(struct sampler *sampler)
 {
-	use_default_event(sampler, EVENT_DEFAULT);
-	if (!probe_never_interrupts(&sampler->events.items[0]))
+	use_default_event(sampler, sampler->is_wall ? EVENT_FALLBACK : EVENT_DEFAULT);
+	if (sampler->is_wall || !probe_never_interrupts(&sampler->events.items[0]))
 		return;
 	sampler->why_no_cycles = "the cycle counter gives no interrupts";
 	use_default_event(sampler, EVENT_FALLBACK);
@@ -75,8 +75,7 @@ static bool add_ring(struct sampler *sampler, enum source_kind kind, uint32_t cp
 	ring->cpu = (int)cpu;
 	ring->event = event;
 	array_push(&sampler->rings, ring);
-	return ring_open(ring, kind == SOURCE_SAMPLES ? sampler->sample_ring_size
-						      : sampler->sideband_ring_size);
+	return ring_open(ring, ring_size_for(sampler, kind));
 }
 
 /* 0, or the kernel's errno. */
@@ -86,6 +85,8 @@ static int add_rings(struct sampler *sampler, uint32_t cpu, bool *is_open_ret)
 	bool is_done = sampler->layout.shares_rings || add_ring(sampler, SOURCE_SIDEBAND, cpu, 0);
 	for (uint32_t event = 0; is_done && event < sampler->events.count; event++)
 		is_done = add_ring(sampler, SOURCE_SAMPLES, cpu, event);
+	if (is_done && sampler->is_wall)
+		is_done = add_ring(sampler, SOURCE_SWITCHES, cpu, 0);
 	*is_open_ret = is_done;
 	for (size_t i = first; is_done && i < sampler->rings.count; i++)
 		is_done = ring_map(sampler->rings.items[i]);
@@ -106,7 +107,7 @@ bool opening_add_rings(struct sampler *sampler, uint32_t cpu)
 
 static size_t least_descriptors(const struct sampler *sampler)
 {
-	return 4 * (1 + sampler->events.count) * sampler->cores.count;
+	return 4 * (1 + sampler->is_wall + sampler->events.count) * sampler->cores.count;
 }
 
 static struct error *explain_refusal(const struct sampler *sampler, int errnum)

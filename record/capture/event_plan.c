@@ -27,7 +27,7 @@ enum {
 static struct event_layout choose_layout(const struct sampler *sampler, size_t threads,
 					 uint64_t most_descriptors)
 {
-	size_t cpus = sampler->cores.count, events = sampler->events.count;
+	size_t cpus = sampler->cores.count, events = sampler->events.count + sampler->is_wall;
 	if (target_is_by_cpu(sampler->target))
 		return (struct event_layout){.has_sideband_by_cpu = true};
 	/* What each thread may have on each CPU, if the rings take as many as one more. */
@@ -42,7 +42,8 @@ static struct event_layout choose_layout(const struct sampler *sampler, size_t t
 	return (struct event_layout){
 		.shares_rings = (cpus > MOST_CPUS_FOR_OWN_RINGS || affordable <= events) &&
 				event_is_on_all_cpus(first),
-		.has_fast_events = cpus <= MOST_CPUS_FOR_FAST_EVENTS && affordable > 2 * events};
+		.has_fast_events = !sampler->is_wall && cpus <= MOST_CPUS_FOR_FAST_EVENTS &&
+				   affordable > 2 * events};
 }
 
 static struct perf_event_attr common_attr(const struct sampler *sampler, bool follows_tasks)
@@ -204,14 +205,24 @@ static void add_sideband(struct perf_event_attr *attr, const struct perf_event_a
 	attr->build_id = sideband->build_id;
 }
 
+static struct perf_event_attr switch_attr(struct perf_event_attr sideband)
+{
+	sideband.mmap = sideband.mmap2 = sideband.build_id = sideband.ksymbol = 0;
+	sideband.comm = sideband.comm_exec = sideband.task = 0;
+	sideband.context_switch = 1;
+	return sideband;
+}
+
 void event_plan_ring(struct sampler *sampler, struct ring *ring)
 {
 	ring->events = ring->fast.events = NULL;
 	ring->fast.factor = 0;
-	if (ring->kind == SOURCE_SIDEBAND) {
-		ring->events =
-			add_set(sampler, (struct event_set){ROLE_SIDEBAND, sampler->sideband,
-							    ring->cpu, .output_fd = ring->fd});
+	if (ring->kind != SOURCE_SAMPLES) {
+		const struct perf_event_attr attr = ring->kind == SOURCE_SWITCHES
+							    ? switch_attr(sampler->sideband)
+							    : sampler->sideband;
+		ring->events = add_set(sampler, (struct event_set){ROLE_SIDEBAND, attr, ring->cpu,
+								   .output_fd = ring->fd});
 		if (sampler->layout.has_sideband_by_cpu && !target_is_by_cpu(sampler->target))
 			ring->members = sampler->bpf->state;
 		return;

@@ -32,11 +32,12 @@ bool ring_open(struct ring *ring, size_t size)
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 		.watermark = 1,
-		.wakeup_watermark = ring->kind == SOURCE_SAMPLES ? (uint32_t)size / 4 : 1,
+		.wakeup_watermark = ring->kind == SOURCE_SIDEBAND ? 1 : (uint32_t)size / 4,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
 	ring->size = size;
+	ring->own_pid = (uint32_t)getpid();
 	ring->fd = event_open(&holder, 0, ring->cpu, 0);
 	return ring->fd >= 0;
 }
@@ -97,8 +98,8 @@ static void add_loss(struct ring *ring, uint64_t total, uint64_t until_ns, struc
 		}
 	}
 	bool has_samples = ring->kind == SOURCE_SAMPLES;
-	add_loss_record(ring, has_samples ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS, count, until_ns,
-			sorter);
+	enum opa_loss other = ring->kind == SOURCE_SWITCHES ? OPA_LOST_SWITCHES : OPA_LOST_RECORDS;
+	add_loss_record(ring, has_samples ? OPA_LOST_SAMPLES : other, count, until_ns, sorter);
 	/* Where the two share a ring, any of them may have been a mapping. */
 	if (has_samples && ring->events->attr.mmap)
 		add_loss_record(ring, OPA_LOST_RECORDS, 0, 0, sorter);
@@ -176,6 +177,11 @@ static bool is_of_outsider(const struct ring *ring, const struct perf_record *re
 	if (record->kind == RECORDED_SAMPLE)
 		return record->sample.is_by_cpu &&
 		       (record->pid == UINT32_MAX || record->tid == UINT32_MAX);
+	/* Neither an idle CPU nor the reader of waits is a thread whose time is of interest. */
+	if (record->kind == RECORDED_SWITCH &&
+	    (!record->pid || record->pid == ring->own_pid || record->pid == UINT32_MAX ||
+	     record->tid == UINT32_MAX))
+		return true;
 	/* A fork is announced just before the child becomes a member. */
 	return ring->members && record->kind != RECORDED_LOSS &&
 	       !members_hold(ring->members,

@@ -39,6 +39,7 @@ struct ring {
 	const uint64_t *bpf_losses;          /* set if BPF writes the samples */
 	const struct program_state *members; /* if set, others' records are dropped */
 
+	uint32_t own_pid;
 	struct stack_pieces pieces;
 	uint64_t latest_ns;
 	uint64_t reported_lost, passed_on_lost;

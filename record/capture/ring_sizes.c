@@ -18,6 +18,7 @@ enum {
 	ALL_RINGS = 256 << 20,
 	MEMORY_PARTS = 64,
 	LARGEST_SIDEBAND_RING = 512 << 10,
+	LARGEST_SWITCH_RING = 2 << 20,
 	/* How long the recorder may be kept off the CPU: what we ask for, and what we insist on. */
 	WANTED_SLACK_MS = 100,
 	/* Each wake-up empties all rings. Room for this many keeps wake-ups rare. */
@@ -91,8 +92,16 @@ bool ring_sizes_shrink(struct sampler *sampler)
 	return true;
 }
 
+size_t ring_size_for(const struct sampler *sampler, enum source_kind kind)
+{
+	if (kind == SOURCE_SWITCHES)
+		return MAX(smallest_ring(),
+			   MIN(sampler->sample_ring_size / 2, LARGEST_SWITCH_RING));
+	return kind == SOURCE_SAMPLES ? sampler->sample_ring_size : sampler->sideband_ring_size;
+}
+
 size_t ring_sizes_least_locked(const struct sampler *sampler)
 {
-	return (1 + sampler->events.count) * sampler->cores.count *
+	return (1 + sampler->is_wall + sampler->events.count) * sampler->cores.count *
 	       (smallest_ring() + (size_t)getpagesize());
 }

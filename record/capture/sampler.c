@@ -17,6 +17,7 @@
 #include "record/capture/ring.h"
 #include "record/capture/ring_sizes.h"
 #include "record/capture/short_tasks.h"
+#include "record/capture/wait_poller.h"
 #include "record/os/host.h"
 
 #define RATE_LIMIT "perf_event_max_sample_rate"
@@ -28,6 +29,7 @@ enum {
 void sampler_deinit(struct sampler *sampler)
 {
 	opening_close_all(sampler);
+	wait_poller_deinit(&sampler->waits);
 	bpf_sampling_destroy(sampler->bpf);
 	array_deinit(&sampler->sets);
 	array_deinit(&sampler->rings);
@@ -98,7 +100,10 @@ static void note_choices(const struct sampler *sampler, struct notes *notes)
 	const char *why = sampler->why_no_cycles;
 	for (size_t i = 0; i < sampler->events.count; i++) {
 		const struct opa_event *event = &sampler->stored[i];
-		if (event->frequency_hz)
+		if (sampler->is_wall)
+			notes_add(notes, "recording elapsed time, with stacks at %" PRIu64 " Hz",
+				  event->frequency_hz);
+		else if (event->frequency_hz)
 			notes_add(notes, "sampling %s at %" PRIu64 " Hz%s%s%s", event->name,
 				  event->frequency_hz, why ? " (" : "", why ? why : "",
 				  why ? ")" : "");
@@ -174,10 +179,23 @@ static struct error *attach(struct sampler *sampler, struct notes *notes)
 		if (sampler->layout.has_sideband_by_cpu)
 			start_role(sampler, ROLE_SIDEBAND, notes);
 		attach_members(sampler->bpf->state, target);
-		sampler->short_tasks = (struct short_tasks){.sets = &sampler->sets,
-							    .state = sampler->bpf->state,
-							    .interval_ns = sampler->period_ns};
+		sampler->short_tasks = (struct short_tasks){
+			.sets = &sampler->sets,
+			.state = sampler->bpf->state,
+			.interval_ns = sampler->period_ns,
+			.busy_switches = sampler->is_wall ? sampler->cores.count : 0};
 		array_push(&sampler->sources, short_tasks_source(&sampler->short_tasks));
+	}
+	if (sampler->is_wall) {
+		wait_poller_init(&sampler->waits,
+				 (struct wait_poller_settings){
+					 .target = target,
+					 .tops = sampler->tops,
+					 .interval_ns = sampler->period_ns,
+					 .reads_kernel = !sampler->samples.exclude_kernel &&
+							 sampler->samples.sample_type &
+								 PERF_SAMPLE_CALLCHAIN});
+		array_push(&sampler->sources, wait_poller_source(&sampler->waits));
 	}
 	if (target->kind == TARGET_CGROUP) {
 		sampler->cgroup_periods.sets = &sampler->sets;
@@ -191,7 +209,8 @@ static struct error *attach(struct sampler *sampler, struct notes *notes)
 struct error *sampler_init(struct sampler *sampler, const struct sampler_request *request,
 			   struct notes *notes)
 {
-	*sampler = (struct sampler){.target = request->target, .cpu = request->cpu};
+	*sampler = (struct sampler){
+		.target = request->target, .cpu = request->cpu, .is_wall = request->is_wall};
 	TRY(choose_frequency(sampler, request->frequency_hz));
 	TRY(list_cores(sampler));
 	array_for_each(event, &request->events)
@@ -214,10 +233,11 @@ void sampler_start_sideband(const struct sampler *sampler, struct notes *warning
 	start_role(sampler, ROLE_SIDEBAND, warnings);
 }
 
-void sampler_start(const struct sampler *sampler, struct notes *warnings)
+void sampler_start(struct sampler *sampler, struct notes *warnings)
 {
 	start_role(sampler, ROLE_SIDEBAND, warnings);
 	start_role(sampler, ROLE_SAMPLING, warnings);
+	sampler->waits.should_list = true;
 }
 
 void sampler_stop(struct sampler *sampler)

@@ -15,6 +15,7 @@ struct sampler_request {
 	bool has_call_graphs;
 	const struct sampled_cpu *cpu; /* NULL for the kernel's own call chains */
 	bool may_use_bpf;
+	bool is_wall;
 };
 
 /* Notes say what was settled for. The sampler must not move. Deinitialise it whatever the result.
@@ -24,7 +25,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_request
 void sampler_deinit(struct sampler *sampler);
 
 /* A command's events start by themselves, at its exec. */
-void sampler_start(const struct sampler *sampler, struct notes *warnings);
+void sampler_start(struct sampler *sampler, struct notes *warnings);
 /* Only the records of mappings, names, forks and exits. */
 void sampler_start_sideband(const struct sampler *sampler, struct notes *warnings);
 /* Nothing may be reading the sources meanwhile. */

@@ -9,6 +9,7 @@
 #include "record/capture/ring.h"
 #include "record/capture/short_tasks.h"
 #include "record/capture/target.h"
+#include "record/capture/wait_poller.h"
 #include "record/events/event.h"
 #include "record/stream/source.h"
 #include "record/unwind/registers.h"
@@ -38,6 +39,7 @@ struct sampler {
 	const struct sampled_cpu *cpu; /* NULL unless stacks are copied */
 	struct event_list events;
 	struct opa_event stored[EVENTS_MAX];
+	bool is_wall; /* each CPU then has a ring for context switches too */
 	bool has_default_event;
 	const char *why_no_cycles;
 	uint64_t frequency_hz, highest_hz;
@@ -54,6 +56,7 @@ struct sampler {
 	struct event_set_list sets;
 	struct short_tasks short_tasks;
 	struct cgroup_periods cgroup_periods;
+	struct wait_poller waits;
 	struct source_list sources; /* for the drain */
 	struct stack_tops *tops;    /* NULL unless stacks are copied */
 	struct arena arena;

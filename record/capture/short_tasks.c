@@ -15,6 +15,7 @@ enum {
 	SAMPLES_OWED = 25,
 	DEBT_TO_START = 6 * SAMPLES_OWED,
 	MOST_DEBT = 40 * SAMPLES_OWED,
+	COUNTING_NS = 20 * 1000 * 1000,
 };
 
 /* How long CPUs are kept awake after the last of those. It doubles each time that this was too
@@ -25,7 +26,7 @@ enum {
 /* The program looks at the flag, so that no time is sampled twice or not at all. */
 static void switch_to(struct short_tasks *tasks, bool is_on)
 {
-	if (is_on == tasks->is_on || tasks->is_stopped)
+	if (is_on == tasks->is_on || tasks->is_stopped || (!is_on && tasks->busy_until_ns))
 		return;
 	tasks->is_on = is_on;
 	if (!is_on)
@@ -33,6 +34,8 @@ static void switch_to(struct short_tasks *tasks, bool is_on)
 	array_for_each(set, tasks->sets)
 		if ((*set)->role == ROLE_SHORT_TASKS)
 			event_set_enable(*set, is_on);
+		else if ((*set)->role == ROLE_SAMPLING && tasks->busy_switches)
+			event_set_enable(*set, !is_on);
 	__atomic_store_n(&tasks->state->has_short_tasks, is_on, __ATOMIC_RELAXED);
 }
 
@@ -54,6 +57,8 @@ static struct perf_record *observe(void *state, struct perf_record *record)
 		tasks->patience_ns = 0;
 		switch_to(tasks, false);
 	}
+	tasks->switches +=
+		record->kind == RECORDED_SWITCH && record->context_switch.kind == SWITCHED_IN;
 	if (record->kind != RECORDED_FORK && record->kind != RECORDED_EXIT)
 		return record;
 	tasks->last_task_ns = record->time_ns;
@@ -66,11 +71,27 @@ static struct perf_record *observe(void *state, struct perf_record *record)
 	return record;
 }
 
+static void judge_switches(struct short_tasks *tasks, uint64_t now_ns)
+{
+	uint64_t length_ns = now_ns - tasks->counted_from_ns;
+	if (!tasks->busy_switches || length_ns < COUNTING_NS)
+		return;
+	if (tasks->switches * tasks->interval_ns > tasks->busy_switches * length_ns) {
+		tasks->busy_until_ns = now_ns + LEAST_PATIENCE_NS;
+		switch_to(tasks, true);
+	} else if (now_ns > tasks->busy_until_ns) {
+		tasks->busy_until_ns = 0;
+	}
+	tasks->switches = 0;
+	tasks->counted_from_ns = now_ns;
+}
+
 static void pass_time(void *state, struct sorter *sorter)
 {
 	(void)sorter;
 	struct short_tasks *tasks = state;
 	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
+	judge_switches(tasks, now_ns);
 	if (now_ns > tasks->last_task_ns + tasks->patience_ns)
 		switch_to(tasks, false);
 	if (tasks->is_on &&

@@ -11,15 +11,22 @@
 #include "record/capture/event_set.h"
 #include "record/stream/source.h"
 
-/* Set the first three members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct short_tasks {
 	const struct event_set_list *sets;
 	struct program_state *state;
 	uint64_t interval_ns; /* between samples */
+	/*
+	 * A task's own timer is set anew at each context switch. With this many switches in an
+	 * interval, CPUs' timers are cheaper, and the tasks' are stopped. 0 if they must keep
+	 * counting.
+	 */
+	uint64_t busy_switches;
 
 	uint64_t debt; /* in samples: so many would make the recent tasks unimportant */
 	uint64_t last_task_ns, patience_ns;
 	uint64_t varied_ns;
+	uint64_t switches, counted_from_ns, busy_until_ns;
 	bool is_on, is_stopped;
 };
 

@@ -83,6 +83,15 @@ struct unwind_entry *image_entry(struct image *image, uint64_t offset)
 	return image_add_entry(image, offset, NULL);
 }
 
+void image_find_depth(struct unwind_entry *entry)
+{
+	const struct image *image = (const struct image *)entry->frame.function->image;
+	uint64_t elf_addr;
+	if (to_elf_addr(image, entry->frame.offset, &elf_addr))
+		entry->depth = binary_frame_depth(image->binary, elf_addr);
+	entry->has_depth = true;
+}
+
 struct unwind_entry *image_entry_with_rule(struct image *image, const struct cpu *cpu,
 					   uint64_t offset, bool is_return_address)
 {

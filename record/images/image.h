@@ -40,5 +40,7 @@ struct unwind_entry *image_add_entry(struct image *image, uint64_t offset,
 struct unwind_entry *image_entry(struct image *image, uint64_t offset);
 struct unwind_entry *image_entry_with_rule(struct image *image, const struct cpu *cpu,
 					   uint64_t offset, bool is_return_address);
+/* For an entry of any image. */
+void image_find_depth(struct unwind_entry *entry);
 
 #endif

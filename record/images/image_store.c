@@ -45,6 +45,7 @@ static void destroy_oldest_idle(struct image_store *store)
 	TAILQ_REMOVE(&store->idle, shared, idle_link);
 	store->idle_count--;
 	leave_tree(shared);
+	store->closed_count++;
 	image_deinit(&shared->image);
 	free(shared);
 }

@@ -18,6 +18,7 @@ struct image_store {
 	 * program. */
 	TAILQ_HEAD(, shared_image) idle;
 	size_t idle_count;
+	uint64_t closed_count; /* an image's frames go with it */
 	struct elf_search search;
 };
 

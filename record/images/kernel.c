@@ -79,6 +79,8 @@ static void forget_symbols(struct kernel *kernel)
 	array_deinit(&kernel->parts);
 	array_deinit(&kernel->symbols);
 	map_deinit(&kernel->frame_by_addr);
+	map_deinit(&kernel->addr_by_trace_line);
+	kernel->forgettings++;
 	arena_deinit(&kernel->arena);
 }
 

@@ -57,6 +57,8 @@ struct kernel {
 	struct kernel_region *core_region;
 	ARRAY(struct kernel_region_place) module_regions; /* by address */
 	struct map frame_by_addr;
+	struct map addr_by_trace_line;
+	uint64_t forgettings; /* each frees frames */
 	struct arena arena;
 
 	/* Generated code is named only if we hear whenever some comes or goes. */

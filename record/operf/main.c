@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -10,11 +11,14 @@
 #include "format/base/command_line.h"
 #include "format/base/notes.h"
 #include "record/accounting/accounting.h"
+#include "record/accounting/charges.h"
 #include "record/operf/options.h"
+#include "record/os/cpu_time.h"
 #include "record/os/host.h"
 #include "record/os/launcher.h"
 #include "record/pipeline/pipeline.h"
 #include "record/pipeline/tasks.h"
+#include "record/pipeline/wall_clock.h"
 #include "record/session/recorder.h"
 
 /* OProfile's exit statuses for its own failures. */
@@ -22,6 +26,9 @@ enum {
 	EXIT_USAGE = 1,
 	EXIT_CANNOT_RECORD = 2
 };
+
+/* A shorter command may have waited only to be loaded. */
+#define LEAST_TELLING_NS 2e8
 
 static int fail(struct error *error, int status)
 {
@@ -71,6 +78,8 @@ static void say_outcome(struct recorder *recorder)
 		unsampled_note(recorder->notes, (uint64_t)(balance->sampled + balance->unsampled),
 			       (uint64_t)balance->unsampled);
 	}
+	if (recorder->pipeline.wall)
+		wall_clock_summarize(recorder->pipeline.wall, recorder->notes);
 	AUTO_FREE char *cut =
 		mem_printf(" (%" PRIu64 " with a cut stack)", totals->truncated_stacks);
 	const char *series = recorder->rotation.prefix;
@@ -92,6 +101,24 @@ static void say_stopped(struct recorder *recorder, struct error *error)
 	notes_add_warning(recorder->notes, error,
 			  "recording has stopped, and what was written before can be read");
 	say_notes(recorder);
+}
+
+/* Of descendants that nobody waited for, only their events know the running time. */
+static void note_if_mostly_waiting(const struct recorder *recorder)
+{
+	const struct accounting *accounting = &recorder->accounting;
+	const struct kernel_reading *last = &accounting->charges.latest;
+	double elapsed_ns = (double)(last->time_ns - recorder->pipeline.sink.start_ns);
+	double busy_ns = (double)MAX(last->charged.ns[CPU_TOTAL], last->running_ns);
+	if (recorder->request->rotation_ns)
+		elapsed_ns = (double)(last->time_ns - recorder->series_start_ns);
+	if (!recorder->request->is_wall && elapsed_ns >= LEAST_TELLING_NS &&
+	    busy_ns < elapsed_ns / 2)
+		notes_add(
+			recorder->notes,
+			"the command was off the CPU for %.0f%% of its %.1f s; --wall shows where "
+			"it waits",
+			100 * (1 - busy_ns / elapsed_ns), elapsed_ns / 1e9);
 }
 
 static void say_command_outcome(const struct recorder *recorder, int wait_status)
@@ -151,8 +178,10 @@ static int record_command(struct recorder *recorder, struct launcher *launcher)
 		else
 			notes_add(recorder->notes,
 				  "the time is up; the command runs on, unrecorded");
-		if (!withdraw_if_failed_at_once(recorder, launcher))
+		if (!withdraw_if_failed_at_once(recorder, launcher)) {
+			note_if_mostly_waiting(recorder);
 			say_outcome(recorder);
+		}
 	}
 	/* Neither our trouble nor our time limit is a reason to end the command. */
 	while (!launcher->has_ended)

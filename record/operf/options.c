@@ -17,6 +17,7 @@ enum {
 	OPTION_KEEP,
 	OPTION_THREADS,
 	OPTION_NO_EXACT_JAVA,
+	OPTION_WALL,
 };
 
 const struct command operf_command = {
@@ -24,10 +25,12 @@ const struct command operf_command = {
 	.usage = "[OPTIONS] ([--] COMMAND [ARGUMENTS] | -p PID[,PID] | -s | --cgroup PATH)",
 	.summary =
 		"Records where a command, running processes or the whole machine spend their time.",
-	.examples = "  operf g++ -O2 -c big.cc          then: opreport -l\n"
-		    "  operf -o run.opa -F 99 ./server  then, anywhere: opreport -c run.opa\n"
-		    "  operf -p 1234 --duration 30      a running process, for half a minute\n"
-		    "  operf -s -F 99 --rotate 600 --keep 1G -o /var/lib/opkit/\n",
+	.examples =
+		"  operf g++ -O2 -c big.cc          then: opreport -l\n"
+		"  operf -o run.opa -F 99 ./server  then, anywhere: opreport -c run.opa\n"
+		"  operf -p 1234 --duration 30      a running process, for half a minute\n"
+		"  operf --wall -p 1234             its waits too; then: opreport --tree idle:no\n"
+		"  operf -s -F 99 --rotate 600 --keep 1G -o /var/lib/opkit/\n",
 	.wraps_command = true,
 };
 
@@ -37,6 +40,8 @@ static const struct option_spec specs[] = {
 	{"system-wide", 's', NULL, "record every process and the kernel, until Ctrl-C"},
 	{"cgroup", OPTION_CGROUP, "PATH", "record a cgroup and those below it, until Ctrl-C"},
 	{"duration", OPTION_DURATION, "SECONDS", "stop recording after this long"},
+	{"wall", OPTION_WALL, NULL,
+	 "record each thread's elapsed time: running, runnable and blocked"},
 	{"events", 'e', "SPEC[,SPEC]", "sample NAME[:COUNT[:MASK[:KERNEL[:USER]]]]; see ophelp"},
 	{"rotate", OPTION_ROTATE, "SECONDS", "start a new archive, named by its time, this often"},
 	{"keep", OPTION_KEEP, "SIZE", "delete the oldest of those beyond SIZE, such as 500M"},
@@ -165,6 +170,9 @@ static struct error *apply(void *settings, int key, const char *value)
 	case OPTION_NO_EXACT_JAVA:
 		request->leaves_java_alone = true;
 		break;
+	case OPTION_WALL:
+		request->is_wall = true;
+		break;
 	case 'k':
 		return realpath(value, request->vmlinux)
 			       ? NULL
@@ -190,6 +198,8 @@ static struct error *check_combination(const struct operf_options *options)
 	if (options->scopes_given & (options->scopes_given - 1))
 		return error_create("give only one of a command, -p, -s and --cgroup; --duration "
 				    "SECONDS limits a recording's time");
+	if (request->is_wall && request->events.count)
+		return error_create("--wall records elapsed time, so it does not go with -e");
 	if (request->output.path && request->output.session_directory)
 		return error_create("-o and -d both say where to record; give one of them");
 	if (request->kept_size && !request->rotation_ns)

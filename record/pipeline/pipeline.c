@@ -5,9 +5,11 @@
 #include "format/base/thread_pool.h"
 #include "format/elf/function.h"
 #include "record/images/address_space.h"
+#include "record/images/kernel_trace.h"
 #include "record/images/mapped_file.h"
 #include "record/os/host.h"
 #include "record/pipeline/sample_stack.h"
+#include "record/pipeline/timeline.h"
 #include "record/runtime/runtime.h"
 
 enum {
@@ -48,6 +50,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 	parallel_unwind_deinit(&pipeline->parallel);
 	tasks_deinit(&pipeline->tasks);
 	image_store_deinit(&pipeline->images);
+	wall_clock_destroy(pipeline->wall);
 	image_deinit(&pipeline->unmapped);
 	image_deinit(&pipeline->unsampled);
 	array_deinit(&pipeline->stack);
@@ -104,40 +107,97 @@ static struct stack_sources sources_for(struct pipeline *pipeline, struct proces
 }
 
 static void write_stack(struct pipeline *pipeline, struct thread *thread,
-			const struct perf_record *record, enum opa_unwind_status unwind_status,
-			const struct frame_list *stack)
+			const struct thread_sample *taken)
 {
 	struct process *process = thread->process;
+	const struct frame_list *stack = taken->frames;
 	if (process->application)
 		thread->stored.application = &process->application->stored;
-	else if (process->is_kernel_thread && record->sample.in_kernel &&
-		 !record->sample.register_count)
+	else if (process->is_kernel_thread && taken->is_kernel_only)
 		thread->stored.application = kernel_core_image(pipeline->kernel);
 	else
 		thread->stored.application = &pipeline->unmapped.stored;
-	if (is_idle(pipeline, record, stack) ||
-	    !is_kept(pipeline, thread->stored.application, stack->items[0]->function->image))
+	if (!is_kept(pipeline, thread->stored.application, stack->items[0]->function->image))
 		return;
 	/* A forked child runs code that it never mapped. */
 	bool needs_names = has_anonymous_frame(stack);
 	if (needs_names)
-		process_ensure_runtimes(process, &pipeline->runtimes, record->time_ns);
+		process_ensure_runtimes(process, &pipeline->runtimes, taken->time_ns);
 	const struct archive_sink *sink = &pipeline->sink;
-	const struct opa_sample sample = {
-		.time_ns = time_in_archive(sink, record->time_ns),
-		.weight = record->sample.weight,
-		.task = &thread->stored,
+	struct opa_task task = thread->stored;
+	task.state = taken->state;
+	task.slot = thread->slots[taken->state];
+	const struct opa_sample sample = {time_in_archive(sink, taken->time_ns), taken->weight,
+					  &task, taken->event, taken->cpu};
+	opa_writer_add_sample(sink->writer, &sample, taken->unwind_status, stack->items,
+			      stack->count);
+	thread->slots[taken->state] = task.slot;
+	if (needs_names)
+		runtime_set_name_later(process->runtimes, stack, taken->time_ns);
+	pipeline->totals.samples++;
+	pipeline->totals.kernel_samples += taken->in_kernel;
+	pipeline->totals.truncated_stacks += opa_stack_is_truncated(taken->unwind_status);
+}
+
+static void use_stack(struct pipeline *pipeline, struct thread *thread,
+		      const struct perf_record *record, enum opa_unwind_status unwind_status,
+		      const struct frame_list *frames)
+{
+	const struct perf_sample *sample = &record->sample;
+	const struct thread_sample taken = {
+		.time_ns = record->time_ns,
+		.weight = sample->weight,
 		.event = record->event,
 		.cpu = record->cpu,
+		.frames = frames,
+		.unwind_status = unwind_status,
+		.in_kernel = sample->in_kernel,
+		.is_kernel_only = sample->in_kernel && !sample->register_count,
 	};
-	opa_writer_add_sample(sink->writer, &sample, unwind_status, stack->items, stack->count);
-	if (needs_names)
-		runtime_set_name_later(process->runtimes, stack, record->time_ns);
-	pipeline->totals.samples++;
-	pipeline->totals.kernel_samples += record->sample.in_kernel;
-	pipeline->totals.truncated_stacks += opa_stack_is_truncated(unwind_status);
 	pipeline->totals.overlong_fast_stacks +=
-		record->sample.is_fast && unwind_status == OPA_UNWIND_COPY_ENDED;
+		sample->is_fast && unwind_status == OPA_UNWIND_COPY_ENDED;
+	if (pipeline->wall)
+		wall_clock_note_sample(pipeline->wall, thread, &taken);
+	else if (!is_idle(pipeline, record, frames))
+		write_stack(pipeline, thread, &taken);
+}
+
+static void write_elapsed(void *pipeline, struct thread *thread, const struct thread_sample *sample)
+{
+	if (((struct pipeline *)pipeline)->sink.writer)
+		write_stack(pipeline, thread, sample);
+}
+
+static enum opa_unwind_status walk_wait(void *context, struct thread *thread,
+					const struct perf_record *record, struct frame_list *ret)
+{
+	struct pipeline *pipeline = context;
+	uint64_t chain[1 + KERNEL_TRACE_DEPTH] = {PERF_CONTEXT_KERNEL};
+	struct perf_record whole = *record;
+	size_t depth = kernel_trace_parse(pipeline->kernel, record->sample.kernel_trace, chain + 1);
+	if (depth) {
+		whole.sample.in_kernel = true;
+		whole.sample.ip = chain[1] - 1;
+		whole.sample.chain = chain;
+		whole.sample.chain_length = 1 + depth;
+	}
+	const struct stack_sources sources = sources_for(pipeline, thread->process);
+	return sample_stack(&sources, &whole, ret);
+}
+
+static uint64_t count_forgettings(void *context, const struct process *process)
+{
+	const struct pipeline *pipeline = context;
+	return pipeline->images.closed_count + pipeline->kernel->forgettings +
+	       (process->runtimes ? process->runtimes->process.forgettings : 0);
+}
+
+void pipeline_record_elapsed_time(struct pipeline *pipeline, uint64_t period_ns, bool sees_kernel)
+{
+	const struct wall_clock_owner owner = {
+		pipeline,      &pipeline->tasks, pipeline->settings.tops, &pipeline->sink.warnings,
+		write_elapsed, walk_wait,        count_forgettings};
+	pipeline->wall = wall_clock_create(&owner, (struct timeline_rules){period_ns, sees_kernel});
 }
 
 void pipeline_write_unsampled(struct pipeline *pipeline, struct opa_task *task, uint32_t event,
@@ -161,7 +221,7 @@ static void write_sample(struct pipeline *pipeline, struct thread *thread,
 {
 	const struct stack_sources sources = sources_for(pipeline, thread->process);
 	enum opa_unwind_status unwind_status = sample_stack(&sources, record, &pipeline->stack);
-	write_stack(pipeline, thread, record, unwind_status, &pipeline->stack);
+	use_stack(pipeline, thread, record, unwind_status, &pipeline->stack);
 }
 
 static void write_early_samples(struct pipeline *pipeline, struct process *process)
@@ -233,7 +293,7 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		accounts_note_sample(accounts, process, record);
 	if (walked && walked->process && walked->process_serial == process->serial &&
 	    !process->is_stale && !process->has_ended) {
-		write_stack(pipeline, thread, record, walked->unwind_status, &walked->frames);
+		use_stack(pipeline, thread, record, walked->unwind_status, &walked->frames);
 		return;
 	}
 	if (process->is_stale) {
@@ -250,6 +310,32 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 		array_push(&process->early_samples, perf_record_copy(record));
 	else
 		write_sample(pipeline, thread, record);
+}
+
+static void apply_wait(struct pipeline *pipeline, const struct perf_record *record)
+{
+	struct tasks *tasks = &pipeline->tasks;
+	refresh(pipeline, tasks_thread(tasks, record->pid, record->tid)->process, record->time_ns);
+	struct thread *thread = tasks_thread(tasks, record->pid, record->tid);
+	struct process *process = thread->process;
+	if (process->is_in_exec && process->application && record->sample.register_count &&
+	    address_space_find(&process->space, record->sample.ip))
+		process->is_in_exec = false;
+	wall_clock_note_wait(pipeline->wall, thread, record);
+}
+
+static void apply_switch(struct pipeline *pipeline, const struct perf_record *record)
+{
+	struct tasks *tasks = &pipeline->tasks;
+	struct thread *thread = map_get(&tasks->thread_by_tid, record->tid).pointer;
+	if (!thread && record->context_switch.kind >= FOUND_AWAKE)
+		return;
+	/* It has come into a cgroup, and needs its name even if it never gives a stack. */
+	if (!thread)
+		refresh(pipeline, tasks_thread(tasks, record->pid, record->tid)->process,
+			record->time_ns);
+	wall_clock_note_switch(pipeline->wall, tasks_thread(tasks, record->pid, record->tid),
+			       record);
 }
 
 /* Programs copy their code to anonymous memory, in place, to have it on huge pages. */
@@ -307,6 +393,8 @@ static void apply_loss(struct pipeline *pipeline, const struct perf_record *reco
 				    time_in_archive(sink, record->time_ns), record->loss.count);
 	if (record->loss.kind == OPA_LOST_RECORDS)
 		pipeline_note_missed_records(pipeline);
+	if (record->loss.kind == OPA_LOST_SWITCHES && pipeline->wall)
+		wall_clock_note_loss(pipeline->wall, record);
 }
 
 static void apply_fork(struct pipeline *pipeline, const struct perf_record *record)
@@ -316,13 +404,18 @@ static void apply_fork(struct pipeline *pipeline, const struct perf_record *reco
 	refresh(pipeline, tasks_thread(tasks, record->parent.pid, record->parent.tid)->process,
 		record->time_ns);
 	tasks_fork(tasks, record);
+	if (pipeline->wall)
+		wall_clock_begin(pipeline->wall, tasks_thread(tasks, record->pid, record->tid),
+				 OPA_STATE_RUNNABLE, record->time_ns);
 	if (pipeline->settings.accounts)
 		accounts_note_fork(pipeline->settings.accounts, record);
 }
 
 static void apply_exit(struct pipeline *pipeline, const struct perf_record *record)
 {
-	const struct thread *thread = map_get(&pipeline->tasks.thread_by_tid, record->tid).pointer;
+	struct thread *thread = map_get(&pipeline->tasks.thread_by_tid, record->tid).pointer;
+	if (thread && pipeline->wall)
+		wall_clock_note_exit(pipeline->wall, thread, record->time_ns);
 	if (thread && !thread->exit_ns) {
 		pipeline->totals.exits++;
 		if (pipeline->settings.accounts)
@@ -333,6 +426,19 @@ static void apply_exit(struct pipeline *pipeline, const struct perf_record *reco
 		   pipeline->settings.is_by_cpu || pipeline->settings.may_sample_exits);
 }
 
+static void apply_name(struct pipeline *pipeline, const struct perf_record *record)
+{
+	struct tasks *tasks = &pipeline->tasks;
+	if (!record->name.by_exec) {
+		thread_rename(tasks_thread(tasks, record->pid, record->tid), record->name.text);
+		return;
+	}
+	tasks_exec(tasks, record);
+	if (pipeline->wall)
+		wall_clock_begin(pipeline->wall, tasks_thread(tasks, record->pid, record->tid),
+				 OPA_STATE_RUNNING, record->time_ns);
+}
+
 static void apply(struct pipeline *pipeline, const struct perf_record *record,
 		  const struct walked_stack *walked)
 {
@@ -340,6 +446,8 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 	if (!pipeline->sink.start_ns)
 		pipeline->sink.start_ns = record->time_ns;
 	pipeline->kernel->record_ns = record->time_ns;
+	if (pipeline->wall && !wall_clock_admits(pipeline->wall, record))
+		return;
 	tasks_expire(tasks, record->time_ns);
 	/* All processes outside our pid namespace share the idle task's number. */
 	if (record->pid == IDLE_PID && record->kind == RECORDED_SAMPLE &&
@@ -363,11 +471,7 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 		apply_mapping(pipeline, record);
 		break;
 	case RECORDED_NAME:
-		if (record->name.by_exec)
-			tasks_exec(tasks, record);
-		else
-			thread_rename(tasks_thread(tasks, record->pid, record->tid),
-				      record->name.text);
+		apply_name(pipeline, record);
 		break;
 	case RECORDED_FORK:
 		apply_fork(pipeline, record);
@@ -380,6 +484,13 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record,
 		break;
 	case RECORDED_KERNEL_CODE:
 		kernel_note_code(pipeline->kernel, record);
+		break;
+	case RECORDED_SWITCH:
+		if (pipeline->wall)
+			apply_switch(pipeline, record);
+		break;
+	case RECORDED_WAIT:
+		apply_wait(pipeline, record);
 		break;
 	}
 }

@@ -11,6 +11,7 @@
 #include "record/pipeline/machine.h"
 #include "record/pipeline/parallel_unwind.h"
 #include "record/pipeline/tasks.h"
+#include "record/pipeline/wall_clock.h"
 #include "record/runtime/archive_sink.h"
 #include "record/runtime/runtime_set.h"
 #include "record/stream/perf_record.h"
@@ -56,6 +57,7 @@ struct pipeline {
 	struct image unmapped, unsampled;
 	struct frame_list stack;
 	struct parallel_unwind parallel;
+	struct wall_clock *wall; /* NULL unless elapsed time is recorded */
 	struct pipeline_totals totals;
 };
 
@@ -66,6 +68,9 @@ void pipeline_init(struct pipeline *pipeline, const struct machine *machine,
 void pipeline_deinit(struct pipeline *pipeline);
 
 void pipeline_use_threads(struct pipeline *pipeline, unsigned count);
+
+/* From now on it writes elapsed time. `period_ns` is the CPU time between a thread's samples. */
+void pipeline_record_elapsed_time(struct pipeline *pipeline, uint64_t period_ns, bool sees_kernel);
 
 /* For a process that was running before the recording. */
 void pipeline_add_running(struct pipeline *pipeline, uint32_t pid);

@@ -123,6 +123,16 @@ static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_ret
 				     is_return_address);
 }
 
+static uint32_t find_depth(void *context, struct unwind_entry *entry)
+{
+	bool *has_missed = ((const struct entry_finder *)context)->attempt->sources.has_missed;
+	if (!entry->has_depth && has_missed)
+		*has_missed = true;
+	else if (!entry->has_depth)
+		image_find_depth(entry);
+	return entry->depth;
+}
+
 static void add_lone_user_frame(struct attempt *attempt, uint64_t addr, struct frame_list *frames)
 {
 	const struct mapping *mapping = find_mapping(attempt, addr);
@@ -264,15 +274,35 @@ static bool is_thread_root(const struct opa_frame *frame)
 	return image->kind == OPA_IMAGE_FILE && frame == ((const struct image *)image)->thread_root;
 }
 
+static const struct cpu *load_registers(const struct sampled_cpu *sampled,
+					const struct perf_record *record, struct registers *ret)
+{
+	const struct perf_sample *sample = &record->sample;
+	if (record->kind != RECORDED_WAIT)
+		return sampled->load_registers(sample, ret);
+	ret->pc = sample->registers[WAIT_PC];
+	bool is_wide = (sample->registers[WAIT_SP] | ret->pc) > UINT32_MAX;
+	const struct cpu *cpu = is_wide || !sampled->narrow ? sampled->wide : sampled->narrow;
+	ret->values[cpu->stack_pointer] = sample->registers[WAIT_SP];
+	ret->known = 1U << cpu->stack_pointer;
+	if (!cpu->has_link_register) {
+		ret->values[cpu->return_address] = ret->pc;
+		ret->known |= 1U << cpu->return_address;
+	}
+	return cpu;
+}
+
 static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 					      const struct perf_record *record,
 					      struct frame_list *frames)
 {
 	const struct perf_sample *sample = &record->sample;
 	uint64_t top = 0;
-	struct walk walk = {
-		.find_entry = find_entry, .walk_runtime = walk_runtime, .top_ret = &top};
-	walk.cpu = attempt->sources.sampled_cpu->load_registers(sample, &walk.registers);
+	struct walk walk = {.find_entry = find_entry,
+			    .walk_runtime = walk_runtime,
+			    .find_depth = find_depth,
+			    .top_ret = &top};
+	walk.cpu = load_registers(attempt->sources.sampled_cpu, record, &walk.registers);
 	struct entry_finder finder = {.attempt = attempt, .walk = &walk};
 	runtime_set_begin_sample(attempt->sources.process->runtimes, record->time_ns);
 	walk.context = &finder;

@@ -21,6 +21,8 @@ struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid)
 
 static void remove_thread(struct tasks *tasks, struct thread *thread)
 {
+	if (tasks->before_removal)
+		tasks->before_removal(tasks->context, thread);
 	map_remove(&tasks->thread_by_tid, thread->stored.tid);
 	LIST_REMOVE(thread, link);
 	thread->process->thread_count--;
@@ -65,7 +67,7 @@ static void redefine_threads(struct process *process)
 {
 	struct thread *thread;
 	LIST_FOREACH(thread, &process->threads, link)
-		thread->stored.slot = (struct opa_slot){0};
+		memset(thread->slots, 0, sizeof(thread->slots));
 }
 
 static void process_rename(struct process *process, const char *name)
@@ -243,7 +245,7 @@ bool thread_has_other_source(struct thread *thread, const struct perf_record *re
 void thread_rename(struct thread *thread, const char *name)
 {
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	thread->stored.slot = (struct opa_slot){0};
+	memset(thread->slots, 0, sizeof(thread->slots));
 	if (thread->stored.tid == thread->process->pid)
 		process_rename(thread->process, name);
 }

@@ -41,6 +41,8 @@ struct thread {
 	struct process *process;
 	char name[TASK_NAME_SIZE];
 	struct opa_task stored;
+	struct opa_slot slots[OPA_STATE_COUNT]; /* it is stored once for each state */
+	struct timed_thread *timed; /* in a wall-clock recording, while it is followed */
 	LIST_ENTRY(thread) link;
 	struct map source_by_event_and_cpu;
 	uint64_t birth_ns; /* 0 if it is unknown */
@@ -56,6 +58,9 @@ struct tasks {
 	TAILQ_HEAD(, thread) leaving; /* set up when first needed */
 	uint64_t processes_made;
 	bool is_live;
+	/* Optional. The thread and its process are still whole. */
+	void (*before_removal)(void *context, struct thread *thread);
+	void *context;
 };
 
 void tasks_deinit(struct tasks *tasks);

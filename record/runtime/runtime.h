@@ -30,6 +30,7 @@ struct runtime_process {
 	bool is_read_by_walks;
 	/* A runtime sets this if it makes all the code, never remaps it, and forks only to exec. */
 	bool has_sole_runtime;
+	uint64_t forgettings; /* a runtime counts each time that it frees frames */
 };
 
 /* The first member of a runtime's own state. */
@@ -72,7 +73,7 @@ struct runtime_type {
 			     const struct image *image, bool is_new);
 	/* Looks at the live process. Returns when it next wants to, or RUNTIME_NEVER. */
 	uint64_t (*poll)(struct runtime *runtime, uint64_t now_ns);
-	/* Writes what is due. It may end the life of the frames that walks have given. */
+	/* Writes what is due. It may free the frames that walks have given: see `forgettings`. */
 	void (*flush)(struct runtime *runtime);
 	/* Writes all that is left. `has_exited` says that the process has gone too. */
 	void (*end_archive)(struct runtime *runtime, bool has_exited);

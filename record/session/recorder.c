@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include "format/archive/writer.h"
@@ -14,14 +13,13 @@
 #include "record/os/kernel_lists.h"
 #include "record/os/priority.h"
 #include "record/pipeline/tasks.h"
+#include "record/pipeline/wall_clock.h"
+#include "record/session/archives.h"
 #include "record/session/live_machine.h"
 #include "record/session/warm_up.h"
 #include "record/unwind/registers.h"
 
 enum {
-	/* With the tenth of a second that a sample can wait in its ring, it is on disk within one.
-	 */
-	FLUSH_INTERVAL_NS = 880 * 1000 * 1000,
 	FLUSHES_BETWEEN_SWEEPS = 10,
 	CPUS_FOR_A_THREAD = 16,
 	TICK_NS = 1000,
@@ -64,73 +62,13 @@ static void describe(struct recorder *recorder)
 	recording->vmlinux = request->vmlinux;
 	recording->events = recorder->sampler.stored;
 	recording->event_count = recorder->sampler.events.count;
-}
-
-/* The last moments are not worth an archive of their own. */
-static void spare_short_archive(struct recorder *recorder, uint64_t end_ns)
-{
-	uint64_t least_ns = MIN(FLUSH_INTERVAL_NS, recorder->request->rotation_ns) / 2;
-	if (end_ns - least_ns < recorder->next_archive_ns)
-		recorder->next_archive_ns = UINT64_MAX;
-}
-
-/* On success it takes the place of the current one, if there is any. */
-static struct error *open_archive(struct recorder *recorder, uint64_t start_ns)
-{
-	const struct recorder_request *request = recorder->request;
-	struct opa_recording *recording = &recorder->recording;
-	if (getentropy(&recording->id, sizeof(recording->id)) != 0)
-		return error_from_errno("cannot record: cannot get random bytes");
-	if (request->rotation_ns && !recording->series) {
-		recording->series = recording->id;
-		recorder->series_start_ns = start_ns;
-	}
-	recording->series_offset_ns = recording->series ? start_ns - recorder->series_start_ns : 0;
-	recording->start_unix_ns = host_time_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
-	AUTO_FREE char *path =
-		request->rotation_ns ? rotation_path(&recorder->rotation, recording->start_unix_ns)
-				     : NULL;
-	AUTO(output_deinit) struct output output;
-	TRY(output_init(&output, path ? &(struct output_request){.path = path} : &request->output));
-	struct opa_writer *writer;
-	TRY(opa_writer_create(output.fd, output.path, recording, &writer));
-	opa_writer_destroy(recorder->writer);
-	recorder->writer = writer;
-	struct output earlier = recorder->output;
-	recorder->output = output;
-	output = earlier;
-	recorder->start_ns = start_ns;
-	return NULL;
-}
-
-static void plan_next_archive(struct recorder *recorder, uint64_t start_ns)
-{
-	uint64_t rotation_ns = recorder->request->rotation_ns;
-	recorder->next_archive_ns = rotation_ns ? start_ns + rotation_ns : UINT64_MAX;
-	spare_short_archive(recorder, recorder->end_ns);
-}
-
-static void name_archive(struct recorder *recorder)
-{
-	struct error *error = output_commit(&recorder->output);
-	if (recorder->output.notice)
-		notes_add(recorder->notes, "%s", recorder->output.notice);
-	recorder->has_misnamed |= error != NULL;
-	if (error) {
-		AUTO_FREE char *outcome = mem_printf("recording to %s", recorder->output.path);
-		notes_add_warning(recorder->notes, error, outcome);
-	}
-}
-
-static struct error *close_archive(struct recorder *recorder, uint64_t end_ns, enum opa_stop stop)
-{
-	opa_writer_set_stop(recorder->writer, stop, recorder->has_command_failed);
-	TRY(opa_writer_finish(recorder->writer, end_ns - recorder->start_ns, false));
-	/* Network file systems report a full disk only when a descriptor is closed. */
-	int duplicate = dup(recorder->output.fd);
-	if (duplicate >= 0 && close(duplicate) != 0)
-		return error_from_errno("cannot write %s", recorder->output.path);
-	return NULL;
+	if (!request->is_wall)
+		return;
+	recorder->elapsed_event = recorder->sampler.stored[0];
+	recorder->elapsed_event.name = "wall";
+	recorder->elapsed_event.description = "Elapsed time of each thread";
+	recorder->elapsed_event.is_elapsed = true;
+	recording->events = &recorder->elapsed_event;
 }
 
 /* Before Linux 5.3 there is no such descriptor, and the recording goes on until it is stopped. */
@@ -181,7 +119,8 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 					       request->frequency_hz,
 					       request->walks_stacks,
 					       cpu,
-					       true};
+					       true,
+					       request->is_wall};
 	TRY(sampler_init(&recorder->sampler, &wanted, notes));
 	describe(recorder);
 	if (request->rotation_ns)
@@ -201,6 +140,11 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.is_by_cpu = target_is_by_cpu(&request->target),
 		.may_sample_exits = recorder->sampler.bpf != NULL,
 	};
+	if (request->is_wall)
+		pipeline_record_elapsed_time(&recorder->pipeline, recorder->sampler.period_ns,
+					     !recorder->sampler.samples.exclude_kernel);
+	if (request->is_wall && recorder->sampler.waits.settings.reads_kernel)
+		kernel_load(&recorder->kernel);
 	accounting_init(&recorder->accounting, &recorder->pipeline, &recorder->sampler);
 	if (request->target.kind == TARGET_COMMAND)
 		accounting_start_command(&recorder->accounting, request->target.pids.items[0]);
@@ -216,7 +160,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		warm_up_for(&recorder->pipeline, request->program,
 			    !recorder->sampler.samples.exclude_kernel);
 	}
-	TRY(open_archive(recorder, now_ns()));
+	TRY(archives_open(recorder, now_ns()));
 	/* A command's times count from its exec. */
 	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
 			       request->program ? 0 : recorder->start_ns);
@@ -266,7 +210,10 @@ static void start_with_what_is_running(struct recorder *recorder)
 	 */
 	bool is_by_cpu = target_is_by_cpu(target);
 	struct notes *warnings = &recorder->pipeline.sink.warnings;
-	(is_by_cpu ? sampler_start_sideband : sampler_start)(&recorder->sampler, warnings);
+	if (is_by_cpu)
+		sampler_start_sideband(&recorder->sampler, warnings);
+	else
+		sampler_start(&recorder->sampler, warnings);
 	uint64_t started_ns = now_ns();
 	if (recorder->kernel.hears_of_new_code)
 		kernel_load(&recorder->kernel);
@@ -276,6 +223,8 @@ static void start_with_what_is_running(struct recorder *recorder)
 		start_accounting(recorder, &running, started_ns);
 	array_for_each(pid, &running)
 		pipeline_add_running(&recorder->pipeline, *pid);
+	if (recorder->pipeline.wall)
+		wall_clock_begin_all(recorder->pipeline.wall, started_ns);
 	/* A thread that was being born may have copied its events before they were started. */
 	sampler_start(&recorder->sampler, warnings);
 	if (is_by_cpu)
@@ -285,92 +234,14 @@ static void start_with_what_is_running(struct recorder *recorder)
 void recorder_start(struct recorder *recorder)
 {
 	const struct recorder_request *request = recorder->request;
-	name_archive(recorder);
+	archives_name(recorder);
 	if (request->target.kind != TARGET_COMMAND)
 		start_with_what_is_running(recorder);
 	uint64_t start_ns = now_ns();
 	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
-	plan_next_archive(recorder, recorder->start_ns);
+	archives_plan_next(recorder, recorder->start_ns);
 	/* Early, so that even a recorder that is killed at once leaves something. */
 	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
-}
-
-static void note_losses(struct recorder *recorder)
-{
-	const uint64_t *losses = recorder->pipeline.totals.losses;
-	uint64_t lost = losses[OPA_LOST_SAMPLES] + losses[OPA_LOST_RECORDS];
-	if (lost > recorder->lost_before)
-		notes_add(recorder->notes,
-			  "warning: the recorder fell behind, and %s lacks %ju samples and other "
-			  "records",
-			  recorder->output.path, (uintmax_t)(lost - recorder->lost_before));
-	recorder->lost_before = lost;
-}
-
-static void end_pipelines_archive(struct recorder *recorder, uint64_t end_ns)
-{
-	accounting_reconcile(&recorder->accounting, end_ns, RECONCILE_ARCHIVE);
-	sampler_note_lowered_limit(&recorder->sampler, recorder->notes);
-	pipeline_end_archive(&recorder->pipeline);
-}
-
-/* A series outlives a full disk. Takes over the error, which may be NULL. */
-static struct error *survive(struct recorder *recorder, struct error *error)
-{
-	if (!error || !recorder->request->rotation_ns)
-		return error;
-	if (!recorder->write_failure)
-		notes_add(
-			recorder->notes,
-			"warning: %s; samples are counted as lost until an archive can be written",
-			error->message);
-	error_destroy(recorder->write_failure);
-	recorder->write_failure = error;
-	return NULL;
-}
-
-static void note_recovery(struct recorder *recorder, const struct opa_unwritten *unwritten)
-{
-	uint64_t sum = 0;
-	for (uint32_t event = 0; event < recorder->recording.event_count; event++) {
-		uint64_t count = unwritten[event].samples + unwritten[event].lost;
-		if (count)
-			opa_writer_add_loss(recorder->writer, OPA_LOST_SAMPLES, event, 0, count);
-		sum += count;
-		recorder->unwritten += unwritten[event].samples;
-	}
-	notes_add(&recorder->pipeline.sink.warnings,
-		  "the %ju samples before this archive could not be written, and are counted as "
-		  "lost in it",
-		  (uintmax_t)sum);
-	error_destroy(recorder->write_failure);
-	recorder->write_failure = NULL;
-}
-
-static void begin_next_archive(struct recorder *recorder)
-{
-	uint64_t boundary_ns = recorder->next_archive_ns;
-	if (!recorder->is_stopped && accounting_reading_ns(&recorder->accounting) < boundary_ns)
-		accounting_read(&recorder->accounting);
-	end_pipelines_archive(recorder, boundary_ns);
-	if (!recorder->write_failure) {
-		note_losses(recorder);
-		survive(recorder, close_archive(recorder, boundary_ns, OPA_STOP_ROTATION));
-	}
-	rotation_add(&recorder->rotation, recorder->output.path);
-	struct opa_unwritten unwritten[EVENTS_MAX] = {0};
-	for (uint32_t event = 0; event < recorder->recording.event_count; event++)
-		unwritten[event] = opa_writer_unwritten(recorder->writer, event);
-	struct error *error = open_archive(recorder, boundary_ns);
-	if (!error) {
-		name_archive(recorder);
-		pipeline_begin_archive(&recorder->pipeline, recorder->writer, boundary_ns);
-		if (recorder->write_failure)
-			note_recovery(recorder, unwritten);
-	}
-	survive(recorder, error);
-	plan_next_archive(recorder, boundary_ns);
-	long_losses_apply(&recorder->long_losses, &recorder->pipeline, recorder->next_archive_ns);
 }
 
 /* The next time at which something is due once all earlier records are applied. */
@@ -385,7 +256,7 @@ static void pass_cuts_up_to(struct recorder *recorder, uint64_t time_ns)
 {
 	for (uint64_t cut_ns; (cut_ns = next_cut_ns(recorder)) <= time_ns;) {
 		if (cut_ns == recorder->next_archive_ns)
-			begin_next_archive(recorder);
+			archives_begin_next(recorder);
 		else
 			accounting_reconcile(&recorder->accounting, cut_ns, RECONCILE_WHAT_IS_DUE);
 	}
@@ -451,18 +322,6 @@ static void catch_up(struct recorder *recorder)
 	pass_cuts_up_to(recorder, time_ns);
 }
 
-static void keep_within_size(struct recorder *recorder)
-{
-	uint64_t limit = recorder->request->kept_size;
-	off_t size = lseek(recorder->output.fd, 0, SEEK_CUR);
-	if (!limit || size < 0)
-		return;
-	rotation_prune(&recorder->rotation, limit - MIN(limit, (uint64_t)size), recorder->notes);
-	/* Otherwise a single archive could outgrow the limit, or leave room for no other. */
-	if ((uint64_t)size > limit / 2)
-		recorder->next_archive_ns = MIN(recorder->next_archive_ns, now_ns());
-}
-
 static struct error *flush(struct recorder *recorder)
 {
 	pipeline_flush(&recorder->pipeline);
@@ -471,8 +330,8 @@ static struct error *flush(struct recorder *recorder)
 		tasks_sweep(&recorder->pipeline.tasks);
 		image_store_sweep(&recorder->pipeline.images);
 	}
-	TRY(survive(recorder, opa_writer_flush(recorder->writer)));
-	keep_within_size(recorder);
+	TRY(archives_survive(recorder, opa_writer_flush(recorder->writer)));
+	archives_keep_within_size(recorder);
 	if (recorder->write_failure)
 		recorder->next_archive_ns =
 			MIN(recorder->next_archive_ns, now_ns() + FLUSH_INTERVAL_NS / 2);
@@ -524,7 +383,7 @@ static struct error *do_what_is_due(struct recorder *recorder)
 	}
 	if (time_ns >= recorder->next_archive_ns) {
 		catch_up(recorder);
-		keep_within_size(recorder);
+		archives_keep_within_size(recorder);
 	}
 	return NULL;
 }
@@ -579,20 +438,20 @@ struct error *recorder_finish(struct recorder *recorder)
 	stop_sampling(recorder);
 	hotplug_note_uncovered(&recorder->sampler, &recorder->pipeline.sink.warnings);
 	exact_java_report(&recorder->exact_java, recorder->notes);
-	spare_short_archive(recorder, end_ns);
+	archives_spare_short_one(recorder, end_ns);
 	apply_ready_records(recorder);
 	if (recorder->write_failure)
 		recorder->next_archive_ns = MIN(recorder->next_archive_ns, end_ns);
 	pass_cuts_up_to(recorder, end_ns);
 	long_losses_apply(&recorder->long_losses, &recorder->pipeline, UINT64_MAX);
-	end_pipelines_archive(recorder, end_ns);
+	archives_end_contents(recorder, end_ns);
 	recorder->pipeline.totals.samples -= recorder->unwritten;
 	recorder->pipeline.totals.losses[OPA_LOST_SAMPLES] += recorder->unwritten;
 	if (recorder->write_failure)
 		return error_create("%s", recorder->write_failure->message);
 	bool has_ended = recorder->request->target.kind == TARGET_COMMAND && !recorder->is_done;
-	TRY(close_archive(recorder, MAX(end_ns, recorder->start_ns),
-			  has_ended ? OPA_STOP_COMMAND_ENDED : OPA_STOP_CLOCK));
-	keep_within_size(recorder);
+	TRY(archives_close(recorder, MAX(end_ns, recorder->start_ns),
+			   has_ended ? OPA_STOP_COMMAND_ENDED : OPA_STOP_CLOCK));
+	archives_keep_within_size(recorder);
 	return NULL;
 }

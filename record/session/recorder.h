@@ -29,6 +29,7 @@ struct recorder_request {
 	struct event_list events; /* empty for the default */
 	uint64_t frequency_hz;    /* 0 for the default */
 	bool walks_stacks;
+	bool is_wall;
 	bool leaves_java_alone; /* even a JVM that the command starts is not written to */
 	uint64_t default_split;
 	char vmlinux[PATH_MAX];    /* empty if not given */
@@ -47,6 +48,7 @@ struct recorder {
 	const struct recorder_request *request;
 	struct notes *notes;
 	struct opa_recording recording;
+	struct opa_event elapsed_event; /* the one event of a wall-clock recording */
 	struct sampler sampler;
 	struct rotation rotation;
 	struct output output;

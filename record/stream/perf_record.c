@@ -155,6 +155,13 @@ static void decode_trailer(uint64_t fields, struct cursor body, struct perf_reco
 	take_task_and_time(&body, fields, ret);
 }
 
+static enum switch_kind switch_kind_of(uint16_t misc)
+{
+	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return SWITCHED_IN;
+	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? SWITCHED_BY_FORCE : SWITCHED_TO_WAIT;
+}
+
 static void set_loss(struct perf_record *ret, enum opa_loss kind, uint64_t count)
 {
 	ret->kind = RECORDED_LOSS;
@@ -211,6 +218,11 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 		ret->kind = RECORDED_KERNEL_CODE;
 		decode_kernel_code(&c, ret);
 		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		ret->kind = RECORDED_SWITCH;
+		ret->context_switch.kind = switch_kind_of(header->misc);
+		break;
 	case PERF_RECORD_LOST:
 		perf_take_u64(&c); /* the event's id */
 		set_loss(ret, attr->sample_period ? OPA_LOST_SAMPLES : OPA_LOST_RECORDS,
@@ -233,9 +245,11 @@ size_t perf_record_size(const struct perf_record *record)
 	const struct perf_sample *sample = &record->sample;
 	switch (record->kind) {
 	case RECORDED_SAMPLE:
+	case RECORDED_WAIT:
 		return sizeof(*record) +
 		       (sample->chain_length + sample->register_count) * sizeof(uint64_t) +
-		       sample->stack_size;
+		       sample->stack_size +
+		       (sample->kernel_trace ? strlen(sample->kernel_trace) + 1 : 0);
 	case RECORDED_MAPPING:
 		return sizeof(*record) + strlen(record->mapping.path) + 1;
 	case RECORDED_NAME:
@@ -261,13 +275,15 @@ struct perf_record *perf_record_copy(const struct perf_record *record)
 	*copy = *record;
 	char *next = (char *)(copy + 1);
 	struct perf_sample *sample = &copy->sample;
-	if (record->kind == RECORDED_SAMPLE) {
+	if (record->kind == RECORDED_SAMPLE || record->kind == RECORDED_WAIT) {
 		sample->counts = sample->raw = (struct cursor){0};
 		sample->chain =
 			move_to(&next, sample->chain, sample->chain_length * sizeof(uint64_t));
 		sample->registers = move_to(&next, sample->registers,
 					    sample->register_count * sizeof(uint64_t));
 		sample->stack = move_to(&next, sample->stack, sample->stack_size);
+		sample->kernel_trace =
+			move_to(&next, sample->kernel_trace, size - (size_t)(next - (char *)copy));
 	} else if (record->kind == RECORDED_MAPPING) {
 		copy->mapping.path = move_to(&next, record->mapping.path, size - sizeof(*copy));
 	} else if (record->kind == RECORDED_NAME) {

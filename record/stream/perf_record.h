@@ -22,6 +22,25 @@ enum perf_record_kind {
 	RECORDED_EXIT,
 	RECORDED_LOSS,
 	RECORDED_KERNEL_CODE,
+	RECORDED_SWITCH,
+	RECORDED_WAIT, /* a blocked thread's stack, in the form of a sample */
+};
+
+/* All the registers that a wait has, in their order. */
+enum {
+	WAIT_SP,
+	WAIT_PC,
+	WAIT_REGISTERS
+};
+
+enum switch_kind {
+	SWITCHED_IN,
+	SWITCHED_TO_WAIT,
+	SWITCHED_BY_FORCE,
+	/* The rest is what an attempt to read a wait has found. */
+	FOUND_AWAKE,
+	FOUND_UNREADABLE,
+	FOUND_GONE,
 };
 
 struct perf_sample {
@@ -43,6 +62,9 @@ struct perf_sample {
 	size_t register_count;
 	const uint8_t *stack; /* from the user stack pointer up */
 	size_t stack_size;
+	/* Of a wait. Its time is the end of the reading. */
+	uint64_t read_from_ns;
+	const char *kernel_trace; /* as /proc has it; NULL if there is none */
 };
 
 /* The kernel adds it to the path of a file that has lost its name. */
@@ -88,6 +110,12 @@ struct perf_record {
 			uint64_t addr, size;
 			bool is_gone;
 		} kernel_code;
+		struct {
+			enum switch_kind kind;
+			uint64_t poll_interval_ns; /* at which waits were read then */
+			/* Time in run queues since the thread's last record that has any. */
+			uint64_t delay_ns;
+		} context_switch;
 	};
 };
 

@@ -20,4 +20,5 @@ const struct sampled_cpu sampled_aarch64 = {
 	.machine = "aarch64",
 	.register_mask = (2ULL << PC) - 1,
 	.load_registers = load_registers,
+	.wide = &cpu_aarch64,
 };

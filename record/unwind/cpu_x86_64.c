@@ -42,4 +42,6 @@ const struct sampled_cpu sampled_x86_64 = {
 	.machine = "x86_64",
 	.register_mask = 0xff01ff,
 	.load_registers = load_registers,
+	.wide = &cpu_x86_64,
+	.narrow = &cpu_i386,
 };

@@ -44,6 +44,7 @@ struct sampled_cpu {
 	/* Returns the CPU as the process sees it, which may be a 32-bit one. */
 	const struct cpu *(*load_registers)(const struct perf_sample *sample,
 					    struct registers *ret);
+	const struct cpu *wide, *narrow; /* the second is NULL if we cannot walk 32-bit code */
 };
 
 extern const struct sampled_cpu sampled_x86_64, sampled_aarch64;

@@ -90,6 +90,23 @@ static struct unwind_entry *find_caller(const struct walk *walk, uint64_t pc, bo
 		       : entry;
 }
 
+/* A blocked thread shows only its stack pointer, from which the code may lead to the other. */
+static void recover_cfa_register(const struct walk *walk, struct unwind_entry *entry,
+				 struct registers *registers)
+{
+	const struct unwind_rule *rule = &entry->rule;
+	unsigned stack_pointer = walk->cpu->stack_pointer;
+	if (rule->kind != RULE_SIMPLE || registers->known >> rule->cfa_register & 1 ||
+	    !(registers->known >> stack_pointer & 1) || !walk->find_depth)
+		return;
+	uint32_t depth = walk->find_depth(walk->context, entry);
+	if (!depth)
+		return;
+	registers->values[rule->cfa_register] =
+		registers->values[stack_pointer] + depth - (uint64_t)rule->cfa_offset;
+	registers->known |= 1U << rule->cfa_register;
+}
+
 static enum opa_unwind_status walk_from(const struct walk *walk, struct unwind_entry *entry,
 					struct frame_list *frames, bool *assumed_ret)
 {
@@ -116,6 +133,7 @@ static enum opa_unwind_status walk_from(const struct walk *walk, struct unwind_e
 		if (frames->count >= OPA_MAX_DEPTH)
 			return OPA_UNWIND_TOO_DEEP;
 		uint64_t inner_stack_pointer = *stack_pointer;
+		recover_cfa_register(walk, entry, &registers);
 		enum step_result result = unwind_step(walk->cpu, rule, &walk->stack, &registers);
 		/* With a link register, no rule tells whether a prologue has set the frame pointer
 		 * yet. */

@@ -11,6 +11,8 @@
 struct unwind_entry {
 	struct unwind_rule rule;
 	bool has_rule;
+	bool has_depth;
+	uint32_t depth; /* see binary_frame_depth() */
 	struct opa_frame frame;
 };
 
@@ -34,6 +36,8 @@ struct walk {
 	const struct unwind_entry *runtime_entry;
 	bool (*walk_runtime)(void *context, bool was_interrupted, struct registers *registers,
 			     struct frame_list *frames, enum opa_unwind_status *status_ret);
+	/* For a frame whose rule needs an unknown register: see binary_frame_depth(). Optional. */
+	uint32_t (*find_depth)(void *context, struct unwind_entry *entry);
 	void *context;
 	/* Unless NULL, it gets the outermost frame's stack pointer, if the copy reaches that far.
 	 */

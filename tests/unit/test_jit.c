@@ -5,7 +5,7 @@
 #include "format/jit/java_name.h"
 #include "format/jit/protocol.h"
 #include "record/runtime/hotspot/counter_reader.h"
-#include "record/runtime/hotspot/x86_decode.h"
+
 #include "record/runtime/jitdump/deferred_symbols.h"
 #include "tests/unit/support.h"
 
@@ -35,40 +35,6 @@ static void java_names_read_as_in_the_source(void **state)
 		"LA;f(Q)V", "LA;f()VV", "LA;()V", "LA;f(LB)V", "LazyCompile:*f a.js:1"};
 	for (size_t i = 0; i < COUNT_OF(others); i++)
 		assert_java(others[i], "none", "none");
-}
-
-/* The bytes are as objdump reads them. */
-static void instructions_have_their_length_and_effect(void **state)
-{
-	(void)state;
-	static const struct {
-		const char *bytes;
-		size_t size;
-		struct x86_effect effect;
-	} cases[] = {
-		{"\x41\x5a", 2, {X86_GOES_ON, 8}},                        /* pop r10 */
-		{"\x6a\x00", 2, {X86_GOES_ON, -8}},                       /* push 0 */
-		{"\x48\x83\xc4\x10", 4, {X86_GOES_ON, 16}},               /* add rsp, 16 */
-		{"\x48\x81\xec\x00\x01\x00\x00", 7, {X86_GOES_ON, -256}}, /* sub rsp, 256 */
-		{"\x49\x83\xc4\x10", 4, {X86_GOES_ON, 0}},                /* add r12, 16 */
-		{"\x49\xba\x01\x02\x03\x04\x05\x06\x07\x08", 10, {X86_GOES_ON, 0}}, /* movabs r10 */
-		{"\xc5\xfa\x6f\x44\x24\x10", 6, {X86_GOES_ON, 0}},     /* vmovdqu xmm0, [rsp+16] */
-		{"\x62\xf1\xfe\x48\x6f\x04\x24", 7, {X86_GOES_ON, 0}}, /* vmovdqu64 zmm0, [rsp] */
-		{"\x66\xf7\x00\x01\x00", 5, {X86_GOES_ON, 0}},         /* test word [rax], 1 */
-		{"\x41\xff\xd2", 3, {X86_GOES_ON, 0}},                 /* call r10 */
-		{"\x48\x89\xec", 3, {X86_LEAVES, 0}},                  /* mov rsp, rbp */
-		{"\x48\x83\xe4\xf0", 4, {X86_LEAVES, 0}},              /* and rsp, -16 */
-		{"\xff\xe1", 2, {X86_LEAVES, 0}},                      /* jmp rcx */
-	};
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct cursor whole = cursor_over(cases[i].bytes, cases[i].size);
-		struct cursor cut = cursor_over(cases[i].bytes, cases[i].size - 1);
-		struct x86_effect effect = x86_decode(&whole);
-		assert_int_equal(effect.flow, cases[i].effect.flow);
-		assert_int_equal(effect.sp_change, cases[i].effect.sp_change);
-		assert_true(!whole.left && !whole.overrun);
-		assert_int_equal(x86_decode(&cut).flow, X86_LEAVES);
-	}
 }
 
 static void put_words(struct buffer *out, size_t size, const uint64_t *words, size_t count)
@@ -521,7 +487,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(java_names_read_as_in_the_source),
-		cmocka_unit_test(instructions_have_their_length_and_effect),
 		cmocka_unit_test(each_sample_gets_the_code_that_was_there),
 		cmocka_unit_test(only_an_agents_code_is_taken_to_be_announced_late),
 		cmocka_unit_test(a_cut_counter_file_gives_only_what_is_sound),

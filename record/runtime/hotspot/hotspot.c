@@ -105,11 +105,13 @@ void hotspot_begin_sample(struct hotspot *hotspot, uint64_t time_ns)
 	jvm->looked_ns = MAX(host_time_ns(CLOCK_MONOTONIC), time_ns);
 }
 
-void hotspot_trim(struct hotspot *hotspot)
+bool hotspot_trim(struct hotspot *hotspot)
 {
 	struct jvm *jvm = &hotspot->jvm;
-	if (jvm->cache.arena.size > MAX_CACHE_SIZE && !jvm->memory.is_gone)
-		drop_cache(&jvm->cache);
+	if (jvm->cache.arena.size <= MAX_CACHE_SIZE || jvm->memory.is_gone)
+		return false;
+	drop_cache(&jvm->cache);
+	return true;
 }
 
 bool hotspot_is_starting(const struct hotspot *hotspot)

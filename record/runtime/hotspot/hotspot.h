@@ -32,7 +32,7 @@ void hotspot_destroy(struct hotspot *hotspot);
 void hotspot_prepare(struct hotspot *hotspot);
 
 /* Keeps memory bounded. It ends the life of the frames that walks have given. */
-void hotspot_trim(struct hotspot *hotspot);
+bool hotspot_trim(struct hotspot *hotspot);
 
 /* Until this is false, asking what it owns may add remarks. */
 bool hotspot_is_starting(const struct hotspot *hotspot);

@@ -119,7 +119,7 @@ static void note_mapping(struct runtime *runtime, const struct perf_record *reco
 static void flush(struct runtime *runtime)
 {
 	if (state_of(runtime)->hotspot)
-		hotspot_trim(state_of(runtime)->hotspot);
+		runtime->process->forgettings += hotspot_trim(state_of(runtime)->hotspot);
 }
 
 static void end_archive(struct runtime *runtime, bool has_exited)

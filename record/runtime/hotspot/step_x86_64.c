@@ -3,11 +3,12 @@
 
 #include "format/archive/types.h"
 #include "format/base/cursor.h"
+#include "format/elf/x86_decode.h"
 #include "record/runtime/hotspot/blobs.h"
 #include "record/runtime/hotspot/java_pcs.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/runtime/hotspot/methods.h"
-#include "record/runtime/hotspot/x86_decode.h"
+
 #include "record/unwind/registers.h"
 
 enum {
@@ -160,10 +161,11 @@ static uint64_t extra_size(const struct stepper *s)
 	struct cursor code = blob_code_at(s->java_pc->blob, s->at.pc);
 	int64_t change = 0;
 	for (size_t i = 0; i < MAX_LOOK_AHEAD; i++) {
-		struct x86_effect effect = x86_decode(&code);
-		change += effect.sp_change;
-		if (effect.flow == X86_LEAVES)
+		struct x86_instruction next = x86_decode(&code);
+		int64_t moved;
+		if (next.flow > X86_CALLS || !x86_moves_sp_by(&next.change, &moved))
 			break;
+		change += moved;
 	}
 	/* The way led through the epilogue. */
 	if ((s->at.sp + (uint64_t)change) % 16)
