@@ -60,6 +60,7 @@ if host_machine.cpu_family() == 'x86_64'
     'workloads/threads.c',
     'workloads/timed.c',
     'workloads/toy_jit.c',
+    'workloads/waiting.c',
     'workloads/with_capabilities.c',
   )
 endif

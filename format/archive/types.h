@@ -69,6 +69,13 @@ enum opa_state {
 	OPA_STATE_COUNT,
 };
 
+/* Empty for none, and for one that a later version adds. */
+static inline const char *opa_state_name(uint64_t state)
+{
+	static const char *const names[] = {"", "running", "runnable", "blocked"};
+	return names[state < OPA_STATE_COUNT ? state : OPA_STATE_NONE];
+}
+
 enum opa_target {
 	OPA_TARGET_UNKNOWN,
 	OPA_TARGET_COMMAND,

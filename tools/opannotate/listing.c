@@ -97,7 +97,7 @@ const char *listing_costs_text(const struct annotator *annotator, const struct c
 	AUTO(buffer_deinit) struct buffer text = {0};
 	for (size_t i = 0; i < annotator->width; i++) {
 		AUTO_FREE char *cell = mem_printf(
-			"%*s%6" PRIu64 " %s", i ? CLASS_GAP : 0, "", costs[i].samples,
+			"%*s%6" PRIu64 " %s", i ? CLASS_GAP : 0, "", cost_count(costs[i]),
 			layout_percent(cost_percent(costs[i], annotator->totals[i])).text);
 		buffer_put_text(&text, cell);
 	}
@@ -158,9 +158,11 @@ void listing_print_unsampled(const struct annotator *annotator)
 		const struct symbol *symbol =
 			annotator->profile->symbols.items[symbols->keys.items[row]];
 		if (symbol->image->stored.kind == OPA_IMAGE_UNSAMPLED)
-			printf("%s :/* " OPA_UNSAMPLED_NAME
-			       ": no sample saw this, so it has no line */\n",
-			       listing_costs_text(annotator, tally_costs(symbols, row)));
+			printf("%s :/* %s: no sample saw this, so it has no line */\n",
+			       listing_costs_text(annotator, tally_costs(symbols, row)),
+			       strcmp(symbol->raw_name, OPA_UNKNOWN_STACK_NAME) == 0
+				       ? OPA_UNKNOWN_STACK_NAME
+				       : OPA_UNSAMPLED_NAME);
 	}
 }
 

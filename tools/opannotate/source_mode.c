@@ -31,6 +31,7 @@ struct source_mode {
 	struct places places;
 	struct mark_list costs, function_starts;
 	struct tally files; /* their own samples, by source number */
+	struct tally ranks; /* in the same rows: what files are ordered and hidden by */
 	struct id_list order;
 };
 
@@ -40,6 +41,7 @@ static void source_mode_deinit(struct source_mode *mode)
 	array_deinit(&mode->costs);
 	array_deinit(&mode->function_starts);
 	tally_deinit(&mode->files);
+	tally_deinit(&mode->ranks);
 	array_deinit(&mode->order);
 }
 
@@ -65,6 +67,24 @@ static int compare_marks(const void *left, const void *right)
 					  : COMPARE(a->row, b->row);
 }
 
+/* A thread waits in a library, so a file matters by what its dearest line has beneath it. */
+static void rank_files(struct source_mode *mode)
+{
+	mode->ranks.width = mode->files.width;
+	for (uint32_t row = 0; row < mode->files.keys.count; row++)
+		tally_add(&mode->ranks, mode->files.keys.items[row],
+			  tally_costs(&mode->files, row));
+	for (uint32_t row = 0; row < mode->places.self.keys.count; row++) {
+		const struct cost *beneath = tally_costs(&mode->places.beneath, row);
+		struct cost *rank = tally_costs(
+			&mode->ranks,
+			tally_row(&mode->ranks, (mode->places.self.keys.items[row] >> 32) - 1));
+		for (size_t i = 0; i < mode->ranks.width; i++)
+			if (beneath[i].is_elapsed && beneath[i].weight > rank[i].weight)
+				rank[i] = beneath[i];
+	}
+}
+
 static void add_up(struct source_mode *mode)
 {
 	struct annotator *annotator = mode->annotator;
@@ -82,6 +102,7 @@ static void add_up(struct source_mode *mode)
 			     symbol_position(annotator->symbolizer, symbol), &key))
 			array_push(&mode->function_starts, (struct mark){key, row});
 	}
+	rank_files(mode);
 	array_sort(&mode->costs, compare_marks);
 	array_sort(&mode->function_starts, compare_marks);
 }
@@ -108,7 +129,8 @@ static bool is_listed(const struct source_mode *mode, uint32_t file_row)
 	const struct cost *costs = tally_costs(&mode->files, file_row);
 	/* A file that only makes calls is worth showing, but not worth a warning. */
 	return (source->state != SOURCE_MISSING || costs_have_samples(costs, annotator->width)) &&
-	       costs_reach(costs, annotator->totals, annotator->width, options->threshold) &&
+	       costs_reach(tally_costs(&mode->ranks, file_row), annotator->totals, annotator->width,
+			   options->threshold) &&
 	       (!options->included_files.count ||
 		any_part_matches(&options->included_files, source->path)) &&
 	       !any_part_matches(&options->excluded_files, source->path);
@@ -118,7 +140,7 @@ static int hottest_first(const void *left, const void *right, void *context)
 {
 	const struct source_mode *mode = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	int order = costs_compare(tally_costs(&mode->files, a), tally_costs(&mode->files, b),
+	int order = costs_compare(tally_costs(&mode->ranks, a), tally_costs(&mode->ranks, b),
 				  mode->files.width);
 	return order ? order : strcmp(source_of(mode, a)->path, source_of(mode, b)->path);
 }
@@ -238,13 +260,15 @@ static struct error *print_to_tree(const struct source_mode *mode, uint32_t file
 static void note_samples_without_lines(const struct annotator *annotator)
 {
 	const struct profile *profile = annotator->profile;
-	uint64_t all = 0, without = 0;
+	struct cost whole = {0}, lineless = {0};
 	array_for_each(cell, &annotator->view->cells) {
 		if (cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED)
 			continue;
-		all += cell->cost.samples;
-		without += cell_leaf(profile, cell)->frames[0].at.file ? 0 : cell->cost.samples;
+		cost_add(&whole, cell->cost);
+		if (!cell_leaf(profile, cell)->frames[0].at.file)
+			cost_add(&lineless, cell->cost);
 	}
+	uint64_t all = cost_count(whole), without = cost_count(lineless);
 	if (without && without == all)
 		notes_add(annotator->symbolizer->notes,
 			  "warning: no debug information was found for any sample; compile "

@@ -133,6 +133,8 @@ struct error *inspect_describe(const char *path, FILE *out, struct notes *notes)
 	put_number(out, "lost", inspection.losses[OPA_LOST_SAMPLES]);
 	put_number(out, "lost-records", inspection.losses[OPA_LOST_RECORDS]);
 	put_number(out, "throttled", inspection.losses[OPA_THROTTLES]);
+	if (inspection.losses[OPA_LOST_SWITCHES])
+		put_number(out, "lost-switches", inspection.losses[OPA_LOST_SWITCHES]);
 	fprintf(out, "seconds: %.3f\n", (double)inspection.duration_ns / 1e9);
 	put_number(out, "segments", summary->segments);
 	put_number(out, "recordings", summary->recordings.count);

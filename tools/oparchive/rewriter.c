@@ -178,6 +178,7 @@ static struct opa_task *task_of(struct rewriter *rewriter, const struct replayed
 			.pid = task->pid,
 			.tid = task->tid,
 			.runtime = task->runtime,
+			.state = task->state,
 			.process_name = redact_words(redactor, task->process_name),
 			.thread_name = redact_words(redactor, task->thread_name),
 			.application = stored_image(&rewriter->stored, replayed->application)};

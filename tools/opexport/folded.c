@@ -9,6 +9,10 @@
 #include "tools/query/model/profile.h"
 #include "tools/query/model/tally.h"
 
+enum {
+	NS_PER_US = 1000
+};
+
 static void put_label(struct buffer *line, const char *label)
 {
 	if (!*label)
@@ -62,6 +66,8 @@ static uint64_t unit_of_counts(const struct view *view)
 	uint64_t unit = 0;
 	array_for_each(cell, &view->cells) {
 		struct cost cost = cell->cost;
+		if (cost.is_elapsed)
+			return NS_PER_US;
 		unit = common_divisor(unit, cost.weight % cost.samples
 						    ? cost.weight
 						    : cost.weight / cost.samples);

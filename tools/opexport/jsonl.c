@@ -62,6 +62,8 @@ static void put_task(struct row_writer *writer, const struct replayed_sample *sa
 		json_number(json, "pid", task->pid);
 		json_text(json, "thread", task->thread_name);
 		json_number(json, "tid", task->tid);
+		if (task->state)
+			json_text(json, "state", opa_state_name(task->state));
 		*fields = keep_fragment(json, sample->memo.arena);
 	}
 	json_insert(&writer->rows, fields->text, fields->size);

@@ -109,6 +109,7 @@ static uint32_t intern_labels(struct collector *collector, const struct replayed
 	put_number_label(tables, &fields, "pid", task->pid);
 	put_text_label(tables, &fields, "thread", task->thread_name);
 	put_number_label(tables, &fields, "tid", task->tid);
+	put_text_label(tables, &fields, "state", opa_state_name(task->state));
 	if (tables->job->profile->classes.count > 1)
 		put_text_label(tables, &fields, "event", sample->event->full_name);
 	return intern(&collector->labels, fields.items, fields.count);
@@ -135,11 +136,15 @@ static uint32_t label_set_of(struct collector *collector, const struct replayed_
 static void count_sample(void *context, const struct replayed_sample *sample)
 {
 	struct collector *collector = context;
-	const struct cost cost = cost_of_sample(sample->stored->weight);
+	const struct cost cost =
+		cost_of_sample(sample->stored->weight, sample->event->stored.is_elapsed);
 	tally_add(&collector->samples, map_pair(label_set_of(collector, sample), sample->node),
 		  &cost);
 	tally_add(&collector->programs, sample->application->number, &cost);
 	spans_cover(collector->sampled, sample->recording, sample->stored->time_ns);
+	if (cost.is_elapsed)
+		spans_cover(collector->sampled, sample->recording,
+			    sample->stored->time_ns + cost.weight);
 }
 
 static void on_recording(void *context, const struct opa_recording_summary *recording)
@@ -204,7 +209,7 @@ static void put_samples(struct collector *collector)
 
 		const struct cost *cost = tally_costs(&collector->samples, row);
 		const struct label_set *label_set = &collector->label_sets.items[(key >> 32) - 1];
-		buffer_put_varint(&list, cost->samples);
+		buffer_put_varint(&list, cost_count(*cost));
 		array_for_each(column, &profile->classes)
 			buffer_put_varint(&list,
 					  column->event == label_set->event ? cost->weight : 0);

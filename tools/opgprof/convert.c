@@ -90,6 +90,10 @@ static uint64_t bin_of(const struct target *target, const struct location *locat
 }
 
 /* Sets the unit of counts so that there are about as many as there are samples. */
+enum {
+	MOST_COUNTS_IN_SAMPLE = 2000 /* a recorder cuts elapsed time at least every second or two */
+};
+
 static void choose_unit(struct converter *converter, struct gmon *gmon)
 {
 	const struct event *event = converter->profile->classes.items->event;
@@ -98,7 +102,9 @@ static void choose_unit(struct converter *converter, struct gmon *gmon)
 		gmon->counts_per_second = (uint32_t)fmin(fmax(round(second / mean), 1), INT32_MAX);
 	converter->weight_per_count = second > 0 ? second / gmon->counts_per_second : mean;
 	/* A gmon.out is about as large as its counts, so a wild weight must not pass. */
-	converter->most_counts = (double)event->total.samples * 2;
+	converter->most_counts = (double)MIN(cost_count(event->total),
+					     event->total.samples * MOST_COUNTS_IN_SAMPLE) *
+				 2;
 }
 
 static uint64_t to_counts(const struct converter *converter, uint64_t weight)

@@ -8,6 +8,7 @@
 #include "tools/query/model/profile.h"
 #include "tools/query/output/report_file.h"
 #include "tools/query/spec/options.h"
+#include "tools/query/spec/selection.h"
 
 static const struct command command = {
 	.name = "opgprof",
@@ -118,19 +119,25 @@ static struct error *run(struct query *query, const struct gprof_options *option
 {
 	TRY(query_refuse_differential(query));
 	query->merged = BY_CPU | BY_TID | BY_TGID;
+	struct selection *selection = &query->specification.current;
+	if (!selection->numbers[TAG_STATE].count)
+		array_push(&selection->numbers[TAG_STATE],
+			   (struct number_range){OPA_STATE_RUNNING, OPA_STATE_RUNNING});
 	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
 	const struct profile *profile = &loaded.profile;
-	TRY(profile_load(&loaded, query, &query->specification.current,
-			 NEED_SYMBOLS | NEED_STACKS | NEED_ARCS));
+	TRY(profile_load(&loaded, query, selection, NEED_SYMBOLS | NEED_STACKS | NEED_ARCS));
 	TRY(classes_check_one_event(profile));
 	struct image *image = NULL;
 	TRY(choose_image(profile, &image));
+	const struct event *event = profile->classes.items->event;
+	const char *gap = event->stored.is_elapsed ? OPA_UNKNOWN_STACK_NAME : OPA_UNSAMPLED_NAME;
 	if (!image)
-		return error_create("all of the selection is " OPA_UNSAMPLED_NAME
-				    ", which has no binary for gprof");
-	if (profile->classes.items->event->unsampled_weight)
-		notes_add(&query->notes, "warning: gprof cannot show " OPA_UNSAMPLED_NAME
-					 ", so its times are too low by up to that");
+		return error_create("all of the selection is %s, which has no binary for gprof",
+				    gap);
+	if (event->unsampled_weight > (event->stored.is_elapsed ? event->total.weight / 50 : 0))
+		notes_add(&query->notes,
+			  "warning: gprof cannot show %s, so its times are too low by up to that",
+			  gap);
 	AUTO(gmon_deinit) struct gmon gmon = {0};
 	convert_to_gmon(&loaded.symbolizer, image, options->threshold, &gmon);
 	struct output_file file = {0};

@@ -118,7 +118,7 @@ static void print_time(const struct report *report, struct cost cost, uint64_t c
 {
 	double time_ns = ns_per_call(report->profile, cost, calls);
 	AUTO_FREE char *text = isnan(time_ns) ? mem_strdup("-") : mem_printf("%.1f", time_ns);
-	fprintf(report->out, "%-8" PRIu64 " %-13s ", cost.samples, text);
+	fprintf(report->out, "%-8" PRIu64 " %-13s ", cost_count(cost), text);
 }
 
 static void print_row(const struct report *report, struct sheet *sheet,
@@ -139,8 +139,8 @@ static void print_row(const struct report *report, struct sheet *sheet,
 	sheet_count(sheet, counts->calls);
 	sheet_count(sheet, counts->returns);
 	sheet_truth(sheet, counts->may_be_low);
-	sheet_count(sheet, row->self.samples);
-	sheet_count(sheet, row->total.samples);
+	sheet_count(sheet, cost_count(row->self));
+	sheet_count(sheet, cost_count(row->total));
 	sheet_real(sheet, ns_per_call(report->profile, row->self, counts->calls));
 	sheet_real(sheet, ns_per_call(report->profile, row->total, counts->calls));
 }

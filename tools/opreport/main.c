@@ -100,9 +100,10 @@ static struct error *check_fit_to_gate(const struct query *query, const struct p
 			"make its bundle again from the recording",
 			side);
 	if (profile->losses[OPA_LOST_SAMPLES] > profile->recorded_samples / 100 ||
-	    profile->losses[OPA_THROTTLES])
+	    profile->losses[OPA_THROTTLES] || profile->losses[OPA_LOST_SWITCHES])
 		return error_create("--fail-above gives no verdict: the %s side was throttled or "
-				    "lost over 1%% of its samples; record again with a lower -F",
+				    "lost over 1%% of its samples, or any context switch; record "
+				    "again with a lower -F",
 				    side);
 	return NULL;
 }

@@ -58,7 +58,7 @@ static const struct option_spec specs[] = {
 	{"threshold", 't', "PCT", "hide rows under PCT percent (0; for a tree, 0.5)"},
 	{"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
 	{"reverse-sort", 'r', NULL, "reverse the order"},
-	{"separate", OPTION_SEPARATE, "LIST", "give each cpu, tid or tgid its own columns"},
+	{"separate", OPTION_SEPARATE, "LIST", "give each cpu, tid, tgid or state its own columns"},
 	{"long-filenames", 'f', NULL, "show whole paths"},
 	{"no-header", 'n', NULL, "leave out the preamble and the headings"},
 	{"global-percent", '%', NULL, "make nested rows shares of the whole"},
@@ -164,8 +164,9 @@ static struct error *apply(void *settings, int key, const char *value)
 	case OPTION_SEPARATE:
 		TRY(option_parse_dimensions(options->query, "--separate", value,
 					    &options->query->separated));
-		if (options->query->separated & ~(unsigned)(BY_CPU | BY_TID | BY_TGID))
-			return error_create("--separate=%s: choose from cpu, tid, tgid", value);
+		if (options->query->separated & ~(unsigned)(BY_CPU | BY_TID | BY_TGID | BY_STATE))
+			return error_create("--separate=%s: choose from cpu, tid, tgid, state",
+					    value);
 		options->query->separated |= options->query->separated & BY_TID ? BY_TGID : 0;
 		return NULL;
 	case OPTION_FORMAT:
@@ -201,6 +202,8 @@ static struct error *check_combination(const struct report_options *o)
 		{o->xml && (o->accumulated || o->global_percent || o->tree ||
 			    o->format != FORMAT_TEXT),
 		 "-X does not go with -a, -%, --tree or --format"},
+		{o->xml && query->separated & BY_STATE,
+		 "OProfile's XML has no place for states: choose one with state:, or use --format"},
 		{o->compare && !is_differential,
 		 "--compare and --fail-above need two profiles: { OLD } { NEW }"},
 		{query->basis && !is_differential, "--per needs two profiles: { OLD } { NEW }"},

@@ -46,8 +46,8 @@ static struct error *check_classes(const struct profile *old, const struct profi
 		const struct sample_class *a = &old->classes.items[i], *b = &new->classes.items[i];
 		are_alike = strcmp(a->event->stored.name, b->event->stored.name) == 0 &&
 			    a->event->stored.unit_mask == b->event->stored.unit_mask &&
-			    (old->classes.count == 1 ||
-			     (a->tgid == b->tgid && a->tid == b->tid && a->cpu == b->cpu));
+			    (old->classes.count == 1 || (a->tgid == b->tgid && a->tid == b->tid &&
+							 a->cpu == b->cpu && a->state == b->state));
 	}
 	if (are_alike)
 		return NULL;

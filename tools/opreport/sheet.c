@@ -9,6 +9,7 @@
 #include "tools/opreport/options.h"
 #include "tools/query/analysis/cost_basis.h"
 #include "tools/query/model/tally.h"
+#include "tools/query/spec/options.h"
 #include "tools/query/symbolize/names.h"
 #include "tools/query/symbolize/symbolizer.h"
 
@@ -38,7 +39,7 @@ static void put_json_facts(struct json *json, const struct report *report, bool 
 	const struct profile *profile = report->profile;
 	uint64_t samples = 0;
 	for (size_t i = 0; i < report->width; i++)
-		samples += report->totals[i].samples;
+		samples += cost_count(report->totals[i]);
 	json_number(json, is_old ? "old_samples" : "samples", samples);
 	json_number(json, is_old ? "old_lost" : "lost", profile->losses[OPA_LOST_SAMPLES]);
 	json_number(json, is_old ? "old_lost_records" : "lost_records",
@@ -47,9 +48,18 @@ static void put_json_facts(struct json *json, const struct report *report, bool 
 	json_truth(json, is_old ? "old_complete" : "complete", profile->is_complete);
 }
 
-struct sheet sheet_begin(const struct report *report, const struct report *old, const char *kind,
-			 const char *fields)
+static bool has_states(const struct report *report)
 {
+	return report->options->query->separated & BY_STATE;
+}
+
+struct sheet sheet_begin(const struct report *report, const struct report *old, const char *kind,
+			 const char *usual_fields)
+{
+	char *fields =
+		has_states(report) && text_starts_with(usual_fields, FIELDS_CLASS)
+			? mem_printf(FIELDS_CLASS ",state%s", usual_fields + strlen(FIELDS_CLASS))
+			: mem_strdup(usual_fields);
 	struct sheet sheet = {report, fields, fields, .json.is_spaced = true};
 	if (is_json(&sheet)) {
 		json_open(&sheet.json, NULL, '{');
@@ -69,6 +79,7 @@ struct sheet sheet_begin(const struct report *report, const struct report *old, 
 
 void sheet_end(struct sheet *sheet)
 {
+	free(sheet->fields);
 	if (!is_json(sheet))
 		return;
 	json_break(&sheet->json);
@@ -175,11 +186,13 @@ void sheet_put_class(struct sheet *sheet, const struct sample_class *sample_clas
 	sheet_text(sheet, sample_class->event->label);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		put_optional(sheet, numbers[i] != NOT_SEPARATED, (uint64_t)numbers[i]);
+	if (has_states(sheet->report))
+		sheet_text(sheet, opa_state_name((uint64_t)sample_class->state));
 }
 
 void sheet_put_cost(struct sheet *sheet, struct cost cost, struct cost whole)
 {
-	sheet_count(sheet, cost.samples);
+	sheet_count(sheet, cost_count(cost));
 	sheet_count(sheet, cost.weight);
 	sheet_real(sheet, cost_percent(cost, whole));
 }

@@ -10,14 +10,14 @@
 /* Each of the sheet_put_* calls below fills the fields of the macro above it. */
 struct sheet {
 	const struct report *report;
-	const char *fields; /* separated by commas */
+	char *fields; /* separated by commas */
 	const char *next_field;
 	struct json json;
 };
 
 /* `old` is the other side of a comparison, or NULL. */
 struct sheet sheet_begin(const struct report *report, const struct report *old, const char *kind,
-			 const char *fields);
+			 const char *usual_fields);
 void sheet_end(struct sheet *sheet);
 
 /* A row ends by itself with its last field. NULL and a value that is not finite give no value. */
@@ -27,6 +27,7 @@ void sheet_truth(struct sheet *sheet, bool value);
 void sheet_count(struct sheet *sheet, uint64_t count);
 void sheet_real(struct sheet *sheet, double value);
 
+/* If states are separated, a field for them follows these. */
 #define FIELDS_CLASS "event,tgid,tid,cpu"
 void sheet_put_class(struct sheet *sheet, const struct sample_class *sample_class);
 

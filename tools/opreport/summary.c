@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
 #include "format/base/map.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
@@ -73,6 +74,8 @@ static char *class_title(const struct sample_class *sample_class, enum axis axis
 	case AXIS_CPU:
 		return sample_class->cpu == NO_CPU ? mem_strdup("cpu:any")
 						   : mem_printf("cpu:%" PRId64, sample_class->cpu);
+	case AXIS_STATE:
+		return mem_printf("state:%s", opa_state_name((uint64_t)sample_class->state));
 	case AXIS_TID:
 		return mem_printf("tid:%" PRId64, sample_class->tid);
 	case AXIS_TGID:
@@ -111,7 +114,7 @@ static void print_row(const struct report *report, const char *indent, const str
 {
 	fputs(indent, report->out);
 	for (size_t i = 0; i < report->width; i++)
-		fprintf(report->out, "%9" PRIu64 " %s ", row->costs[i].samples,
+		fprintf(report->out, "%9" PRIu64 " %s ", cost_count(row->costs[i]),
 			layout_percent(cost_percent(row->costs[i], wholes[i])).text);
 	fprintf(report->out, "%s\n", report_image_name(report, row->symbol->image));
 }

@@ -124,9 +124,9 @@ void table_cost(struct table *table, struct cost cost, struct cost whole, struct
 		cost_add(running, cost);
 		sum = *running;
 	}
-	table_number(table, WIDTH_COUNT, "%" PRIu64, cost.samples);
+	table_number(table, WIDTH_COUNT, "%" PRIu64, cost_count(cost));
 	if (accumulated)
-		table_number(table, WIDTH_RUNNING_COUNT, "%" PRIu64, sum.samples);
+		table_number(table, WIDTH_RUNNING_COUNT, "%" PRIu64, cost_count(sum));
 	table_cell(table, WIDTH_PERCENT, layout_percent(cost_percent(cost, whole)).text);
 	if (accumulated)
 		table_cell(table, WIDTH_RUNNING_PERCENT,
@@ -136,7 +136,7 @@ void table_cost(struct table *table, struct cost cost, struct cost whole, struct
 void table_absent_cost(struct table *table, struct cost former)
 {
 	bool accumulated = table->report->options->accumulated;
-	table_number(table, WIDTH_COUNT, "%" PRIu64, former.samples);
+	table_number(table, WIDTH_COUNT, "%" PRIu64, cost_count(former));
 	if (accumulated)
 		table_cell(table, WIDTH_RUNNING_COUNT, "---");
 	table_cell(table, WIDTH_PERCENT, "---");

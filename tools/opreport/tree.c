@@ -130,7 +130,7 @@ static void print_line(struct table *table, const struct line *line)
 	for (size_t i = 0; i < report->width; i++) {
 		const struct cost parts[] = {line->row.costs[i], line->self[i]};
 		for (size_t j = 0; j < COUNT_OF(parts); j++) {
-			table_number(table, WIDTH_COUNT, "%" PRIu64, parts[j].samples);
+			table_number(table, WIDTH_COUNT, "%" PRIu64, cost_count(parts[j]));
 			table_cell(table, WIDTH_PERCENT,
 				   layout_percent(cost_percent(parts[j], report->totals[i])).text);
 		}

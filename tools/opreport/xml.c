@@ -87,7 +87,8 @@ static uint64_t samples_in(const struct document *document, struct task task,
 		return 0;
 	/* The schema has no weights, and its readers take shares from the counts. */
 	const struct cost cost = costs[column];
-	uint64_t mean = owner->event->has_varying_weights ? event_period(owner->event) : 0;
+	bool is_weighted = owner->event->has_varying_weights || cost.is_elapsed;
+	uint64_t mean = is_weighted ? event_period(owner->event) : 0;
 	return mean && cost.samples ? MAX((cost.weight + mean / 2) / mean, 1) : cost.samples;
 }
 

@@ -193,7 +193,8 @@ static void put_entries(const struct stacks *stacks, const struct model *model,
 			struct cost cost = {0};
 			do {
 				cost_add(&cost,
-					 cost_of_sample(model->samples.items[next - 1].weight));
+					 cost_of_sample(model->samples.items[next - 1].weight,
+							false));
 				next = following[next - 1];
 			} while (next && slots[next - 1] == slot);
 			if (entries)

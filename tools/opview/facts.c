@@ -16,6 +16,7 @@ static void put_events(struct json *json, const struct model *model)
 		json_open(json, NULL, '{');
 		json_text(json, "name", stored->name);
 		json_text(json, "unit", stored->weight_unit);
+		json_truth(json, "isElapsed", stored->is_elapsed);
 		json_number(json, "mask", stored->unit_mask);
 		json_number(json, "twin", event->of_side[NEW]->twin);
 		json_real(json, "divisor", event_divisor(event->of_side[NEW], model->query->basis));
@@ -61,6 +62,10 @@ static void put_tracks(struct json *json, const struct model *model)
 		json_text(json, "thread", track->thread_name);
 		json_number(json, "pid", track->pid);
 		json_number(json, "tid", track->tid);
+		if (track->state) {
+			json_text(json, "state", opa_state_name(track->state));
+			json_truth(json, "isIdle", track->is_idle);
+		}
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -140,6 +145,7 @@ void facts_write(struct json *json, const struct model *model, const struct list
 	json_truth(json, "isDifferential", model_is_differential(model));
 	json_truth(json, "hasTimeSelection",
 		   model->query->specification.current.numbers[TAG_TIME].count);
+	json_number(json, "leastTick", model->least_tick_ns);
 	json_open(json, "notes", '[');
 	array_for_each(line, &model->query->notes.lines.keys)
 		json_text(json, NULL, sharing_note(model->query, line->bytes));

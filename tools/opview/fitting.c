@@ -1,5 +1,7 @@
 #include "tools/opview/fitting.h"
 
+#include <sys/param.h>
+
 #include "format/base/progress.h"
 #include "tools/opview/columns.h"
 #include "tools/query/analysis/matching.h"
@@ -50,7 +52,8 @@ static bool tree_fits(struct fitter *fitter)
 static bool samples_fit(struct fitter *fitter, uint64_t ticks)
 {
 	struct fitting *fitting = fitter->fitting;
-	fitting->detail.tick_ns = ticks ? tick_for(fitter->model, ticks) : 0;
+	fitting->detail.tick_ns =
+		MAX(ticks ? tick_for(fitter->model, ticks) : 0, fitter->model->least_tick_ns);
 	columns_pack_samples(&fitter->stacks, fitter->model, &fitter->order, fitting->detail,
 			     &fitting->samples);
 	return fitting->tree.count + fitting->samples.count <= fitter->budget;

@@ -72,13 +72,15 @@ struct recording {
 	size_t first_sample;
 };
 
-/* One event of one thread. */
+/* One event of one thread, in one state. */
 struct track {
 	int side;
 	uint32_t event;
 	uint32_t process; /* the function that its stacks start with */
 	uint64_t pid, tid;
 	const char *host, *process_name, *thread_name;
+	uint64_t state;
+	bool is_idle;
 };
 
 struct sample {
@@ -107,12 +109,19 @@ struct model {
 	ARRAY(struct sample) samples; /* by track, then by time */
 	ARRAY(struct loss) losses;
 	uint64_t first_ns, last_ns; /* of the samples */
+	uint64_t least_tick_ns;     /* at which elapsed time has been cut; 0 if there is none */
 	struct arena arena;
 };
 
 static inline bool model_is_differential(const struct model *model)
 {
 	return model->first_side == OLD;
+}
+
+static inline bool model_is_elapsed(const struct model *model, const struct sample *sample)
+{
+	uint32_t event = model->tracks.items[sample->track].event;
+	return model->events.items[event].of_side[NEW]->stored.is_elapsed;
 }
 
 /* A copy that is fit to print, and lives as long as the model. */

@@ -64,14 +64,15 @@ static void put_part(FILE *out, const char *name, const struct buffer *deflated)
 	fputs("</script>\n", out);
 }
 
-static void note_detail(struct notes *notes, struct detail detail, bool fits)
+static void note_detail(const struct model *model, struct detail detail, bool fits)
 {
+	struct notes *notes = &model->query->notes;
 	if (!fits)
 		notes_add(notes,
 			  "warning: the page is larger than --max-size, with the least detail "
 			  "that is of use; select fewer samples");
-	else if (detail.tick_ns || detail.folded_depth || detail.lacks_call_places ||
-		 detail.least_samples)
+	else if (detail.tick_ns > model->least_tick_ns || detail.folded_depth ||
+		 detail.lacks_call_places || detail.least_samples)
 		notes_add(notes, "note: some detail was given up to keep the page small and quick, "
 				 "and the page says which; see --max-size");
 }
@@ -98,8 +99,7 @@ void page_write(struct model *model, const struct page_options *options, struct 
 	size_t budget = MAX(options->max_size / 4 * 3, taken) - taken;
 	AUTO(fitting_deinit) struct fitting fitting = {0};
 	fitting_fill(&fitting, model, &listings, budget);
-	note_detail(&model->query->notes, fitting.detail,
-		    fitting.tree.count + fitting.samples.count <= budget);
+	note_detail(model, fitting.detail, fitting.tree.count + fitting.samples.count <= budget);
 
 	array_for_each(original, &listings.originals)
 		output_file_copy_of(file, *original);

@@ -7,6 +7,7 @@
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/map.h"
+#include "tools/opview/waits.h"
 #include "tools/query/analysis/matching.h"
 #include "tools/query/load/replay.h"
 #include "tools/query/model/profile.h"
@@ -104,11 +105,12 @@ static void on_loss(void *context, const struct opa_loss_report *loss)
 							 (uint32_t)model->recordings.count - 1});
 }
 
-static uint32_t find_track(struct gatherer *gatherer, const struct opa_task *task, uint32_t event)
+static uint32_t find_track(struct gatherer *gatherer, const struct opa_task *task, uint32_t event,
+			   bool is_idle)
 {
 	struct model *model = gatherer->model;
 	const char *host = array_last(&model->recordings)->stored.host;
-	const uint64_t numbers[] = {event, task->pid, task->tid};
+	const uint64_t numbers[] = {event, task->pid, task->tid, task->state, is_idle};
 	gatherer->key.count = 0;
 	buffer_put_bytes(&gatherer->key, numbers, sizeof(numbers));
 	buffer_put_string(&gatherer->key, host);
@@ -120,19 +122,22 @@ static uint32_t find_track(struct gatherer *gatherer, const struct opa_task *tas
 		array_push(&model->tracks,
 			   (struct track){gatherer->side, event, 0, task->pid, task->tid, host,
 					  model_text(model, task->process_name),
-					  model_text(model, task->thread_name)});
+					  model_text(model, task->thread_name), task->state,
+					  is_idle});
 	return (uint32_t)before + number;
 }
 
 static uint32_t track_of(struct gatherer *gatherer, const struct replayed_sample *sample,
 			 uint32_t event)
 {
-	/* By event: one more than the number of its track. */
-	uint32_t *known =
-		task_memo_get(sample->memo, gatherer->model->events.count * sizeof(*known));
-	if (!known[event])
-		known[event] = find_track(gatherer, sample->stored->task, event) + 1;
-	return known[event] - 1;
+	const struct model *model = gatherer->model;
+	/* By event and idleness: one more than the number of its track. */
+	uint32_t *known = task_memo_get(sample->memo, 2 * model->events.count * sizeof(*known));
+	bool is_idle = model->sides[gatherer->side].view.profile->nodes.items[sample->node].is_idle;
+	known += 2 * event + is_idle;
+	if (!*known)
+		*known = find_track(gatherer, sample->stored->task, event, is_idle) + 1;
+	return *known - 1;
 }
 
 static void on_sample(void *context, const struct replayed_sample *sample)
@@ -147,7 +152,7 @@ static void on_sample(void *context, const struct replayed_sample *sample)
 		return;
 	const struct opa_sample *stored = sample->stored;
 	cost_add(&model->events.items[event].totals[gatherer->side],
-		 cost_of_sample(stored->weight));
+		 cost_of_sample(stored->weight, sample->event->stored.is_elapsed));
 	struct sample kept = {stored->time_ns, stored->weight, track_of(gatherer, sample, event),
 			      sample->node};
 	array_push(&model->samples, kept);
@@ -207,6 +212,7 @@ static void place_samples(struct model *model)
 			model->last_ns = MAX(model->last_ns, sample->time_ns);
 		}
 	}
+	waits_cut(model);
 	array_sort(&model->samples, by_track_and_time);
 }
 

@@ -80,7 +80,7 @@ static void add_up(struct graph *graph)
 		const struct track *track = &model->tracks.items[sample->track];
 		if (!track->event)
 			cost_add(&costs[stacks.node_of_sample[i] * SIDES + (size_t)track->side],
-				 cost_of_sample(sample->weight));
+				 cost_of_sample(sample->weight, model_is_elapsed(model, sample)));
 	}
 	for (size_t node = stacks.nodes.count; node-- > 1;)
 		costs_add(&costs[stacks.nodes.items[node].parent * SIDES], &costs[node * SIDES],
@@ -206,10 +206,10 @@ static void put_box(const struct graph *graph, uint32_t number)
 	unsigned y = GRAPH_TOP + box->depth * ROW_HEIGHT;
 	fputs("<g><title>", out);
 	put_cut_text(out, function->name, 500);
-	fprintf(out, " (%" PRIu64 " sample%s, %.2f%%", costs[NEW].samples,
-		costs[NEW].samples == 1 ? "" : "s", percent_of(graph, number, NEW));
+	fprintf(out, " (%" PRIu64 " sample%s, %.2f%%", cost_count(costs[NEW]),
+		cost_count(costs[NEW]) == 1 ? "" : "s", percent_of(graph, number, NEW));
 	if (model_is_differential(graph->model))
-		fprintf(out, "; was %" PRIu64 ", %.2f%%", costs[OLD].samples,
+		fprintf(out, "; was %" PRIu64 ", %.2f%%", cost_count(costs[OLD]),
 			percent_of(graph, number, OLD));
 	fprintf(out, ")</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\"", box->x, y,
 		width > 2 ? width - 0.7 : width, ROW_HEIGHT - 1);
@@ -260,7 +260,7 @@ static void put_heading(const struct graph *graph)
 	fprintf(out, "<text x=\"%d\" y=\"24\" font-size=\"15\" font-weight=\"bold\">", MARGIN);
 	put_cut_text(out, model->title, 125);
 	fprintf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
-		model->events.items->totals[NEW].samples);
+		cost_count(model->events.items->totals[NEW]));
 	put_cut_text(out, model->events.items->of_side[NEW]->label, 60);
 	uint64_t lost = model->sides[NEW].loaded.profile.losses[OPA_LOST_SAMPLES];
 	uint64_t old_lost = model->sides[OLD].loaded.profile.losses[OPA_LOST_SAMPLES];

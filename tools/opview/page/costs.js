@@ -16,6 +16,11 @@ function hasSamples(cost) {
 	return cost[SAMPLES] + cost[OLD + SAMPLES] > 0;
 }
 
+/** @param {Cost} cost @returns {number} Its samples, which for elapsed time are milliseconds. */
+function countOf(cost, side = 0) {
+	return isElapsed() ? Math.round(cost[side + WEIGHT] / 1e6) : cost[side + SAMPLES];
+}
+
 /** Running sums over the nodes. A run of them, such as a subtree, costs the difference of two. */
 class Sums {
 	/** @param {Uint8Array} isKept For each slot. */
@@ -54,12 +59,12 @@ class Sums {
 	}
 }
 
-const keptSums = remembered(() => [state.event, state.range, state.lanes], () => {
+const keptSums = remembered(() => [state.event, state.range, state.lanes, shownTracks()], () => {
 	const {count, timeOf, firstOfTrack} = profile.samples.slots;
 	const {from, to} = parseStretch(state.range) || {from: 0, to: Infinity};
 	const isKept = new Uint8Array(count);
-	const tracks = chosenTracks().filter(
-		track => shownSides().includes(profile.facts.tracks[track].isOld ? OLD : NEW));
+	const tracks = chosenTracks().filter(track => shownTracks()[track] &&
+		shownSides().includes(profile.facts.tracks[track].isOld ? OLD : NEW));
 	for (const track of tracks)
 		for (let slot = firstOfTrack[track]; slot < firstOfTrack[track + 1]; slot++)
 			isKept[slot] = Number(timeOf[slot] >= from && timeOf[slot] < to);

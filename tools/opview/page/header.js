@@ -52,7 +52,7 @@ function fillAbout() {
 function droppedText() {
 	const {isExact, tick, foldedDepth, lacksCallPlaces, leastSamples} = profile.samples;
 	const dropped = [
-		!isExact && `times are rounded down to ${durationText(tick)}`,
+		!isExact && tick > profile.facts.leastTick && `times are rounded down to ${durationText(tick)}`,
 		foldedDepth && `repeated recursion is folded beyond ${foldedDepth} calls`,
 		lacksCallPlaces && "listings have only self costs",
 		leastSamples && `callers with under ${leastSamples} samples are [pruned], so totals may ` +
@@ -72,7 +72,8 @@ function summaryText() {
 	const {recordings, isDifferential} = profile.facts, {cost} = threadLanes();
 	const {unit} = chosenEvent(), {from, to} = wholeStretch();
 	/** @param {number} side */
-	const size = side => `${counted(cost[side + SAMPLES], "sample")}, ` +
+	const size = side => isElapsed() ? `${weightText(cost[side + WEIGHT])} of threads' time`
+		: `${counted(cost[side + SAMPLES], "sample")}, ` +
 		`${weightText(cost[side + WEIGHT])} ${unit === TIME_UNIT ? "of CPU time" : unit}`;
 	return [
 		comparisonText(),

@@ -35,7 +35,8 @@ const LEVELS = [
 	{keyOf: track => track.isOld, name: track => [track.process, ""], byTime: true,
 		spansRuns: true},
 	{keyOf: track => track.pid, name: track => [track.process, `pid ${track.pid}`], byTime: true},
-	{keyOf: track => track, name: track => [track.thread, `tid ${track.tid}`]},
+	{keyOf: track => `${track.tid} ${track.thread}`,
+		name: track => [track.thread, `tid ${track.tid}`]},
 ];
 
 const costOfTrack = remembered(() => [], () => {
@@ -76,7 +77,7 @@ function hasBothSides({cost}) {
 /** @param {Lane} lane @param {number} depth The first of the levels that may divide it. */
 function divideLane(lane, depth) {
 	const {tracks} = profile.facts, level = LEVELS[depth];
-	if (lane.tracks.length < 2)
+	if (lane.tracks.length < 2 || !level)
 		return;
 	const groups = groupsOf(lane.tracks, track => level.keyOf(tracks[track]));
 	if (groups.length < 2) {
@@ -86,7 +87,8 @@ function divideLane(lane, depth) {
 	const children = groups.map(group =>
 		makeLane(`${depth}t${group[0]}`, level.name(tracks[group[0]]), group));
 	/** @param {Lane} child */
-	const size = child => child.cost[WEIGHT] + child.cost[OLD + WEIGHT];
+	const size = child => child.tracks.reduce((sum, track) => tracks[track].isIdle ? sum
+		: sum + costOfTrack()[track][WEIGHT] + costOfTrack()[track][OLD + WEIGHT], 0);
 	// Tracks are numbered as they first appear, and the old side's come first.
 	if (!level.byTime)
 		children.sort((a, b) => size(b) - size(a));

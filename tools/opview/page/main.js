@@ -21,6 +21,7 @@ function render() {
 	renderHeader();
 	renderTimeline();
 	renderToolbar();
+	renderStates();
 	const emptiness = whyEmpty();
 	const hasTable = !["graph", "timeline"].includes(state.panes) && hasSamples(keptSums().whole);
 	const hasGraph = state.panes !== "table" && !emptiness;
@@ -44,6 +45,7 @@ async function start() {
 	setUpHeader();
 	setUpTimeline();
 	setUpToolbar();
+	setUpStates();
 	setUpFlame();
 	setUpTable();
 	setUpDetails();

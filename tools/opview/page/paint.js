@@ -80,7 +80,7 @@ function makeSwatch(colour) {
 function makeCostCell(cost) {
 	const cell = make("span", "cost"), share = shareOfKept(cost);
 	if (cost[SAMPLES])
-		cell.append(make("small", "", countText(cost[SAMPLES])), " ",
+		cell.append(make("small", "", countText(countOf(cost))), " ",
 			make("span", "", percentText(share)));
 	cell.style.setProperty("--share", `${100 * share}%`);
 	return cell;

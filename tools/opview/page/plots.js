@@ -60,7 +60,8 @@ class Bins {
 		const {from, to} = shownStretch(), {tick, isExact} = profile.samples;
 		const {cost} = threadLanes();
 		// A bar that holds only a sample or two would flicker between the two.
-		const period = chosenEvent().unit === TIME_UNIT ? cost[WEIGHT] / cost[SAMPLES] : 0;
+		const period = isElapsed() ? 1e6
+			: chosenEvent().unit === TIME_UNIT ? cost[WEIGHT] / cost[SAMPLES] : 0;
 		const least = lane.counter && !isLossLane(lane) ? COUNTER_INTERVAL : 4 * period;
 		const size = roundStep(clamp(least, 2 * (to - from) / width, (to - from) / 20));
 		this.size = !hasTimes() ? to - from : isExact ? size : Math.ceil(size / tick) * tick;
@@ -104,6 +105,7 @@ function layersOf(lane, bins) {
 	}
 	const [weights, colours] = matches()
 		? [weightsOfMatches(), [themeColour("match"), tint(220, 12, 0.7)]]
+		: isElapsed() ? [weightsOfStates(), STATE_LOOKS.map((_, look) => stateColour(look))]
 		: [weightsOfKinds(), PLOTTED_KINDS.map(kindColour)];
 	return weights.map((ofSlot, i) => ({colour: colours[i], values: bins.add(lane, ofSlot)}));
 }
@@ -134,7 +136,8 @@ function describeBin(lane, width, time) {
 	const bins = new Bins(lane, width), bin = clamp(bins.at(time), 0, bins.count - 1);
 	const stretch = bins.stretch(bin), {counter} = lane, {unit} = chosenEvent();
 	const weight = layersOf(lane, bins).reduce((sum, layer) => sum + layer.values[bin], 0);
-	const load = unit === TIME_UNIT ? `${Math.round(100 * weight / bins.size)}% of a CPU`
+	const load = isElapsed() ? statesText(lane, bins, bin)
+		: unit === TIME_UNIT ? `${Math.round(100 * weight / bins.size)}% of a CPU`
 		: `${weightText(weight)} ${unit}`;
 	return [make("b", "", `${lane.label} ${lane.detail}`),
 		make("p", "", counter ? `${counter.name} ${counterText(counter, stretch)}` : load),

@@ -9,6 +9,9 @@ const DEFAULT_STATE = {
 	span: "",
 	/** The ids of the chosen processes and threads. */
 	lanes: "",
+	/** As the tags of these names. */
+	state: "all",
+	idle: "yes",
 	search: "",
 	inverted: "no",
 	inlines: "yes",
@@ -31,7 +34,8 @@ const DEFAULT_STATE = {
 /** @typedef {{from: number, to: number}} Stretch In nanoseconds; `to` is left out. */
 
 const STATE_KEYS = /** @type {(keyof State)[]} */ (Object.keys(DEFAULT_STATE));
-const NO_FILTERS = {range: "", span: "", lanes: "", search: "", focus: "", zoom: ""};
+const NO_FILTERS = {range: "", span: "", lanes: "", search: "", focus: "", zoom: "",
+	state: "all", idle: "yes"};
 const state = {...DEFAULT_STATE};
 
 function readAddress() {

@@ -8,10 +8,13 @@ const timeline = {
 	rows: [],
 };
 
+const innermostLanes = remembered(() => [threadLanes()],
+	() => flattenLane(threadLanes()).filter(lane => !lane.children.length).length);
+
 /** @param {Lane} lane */
 function isLaneOpen(lane) {
 	const all = threadLanes();
-	const isOpenAtFirst = lane === all || (lane.tracks.length > 0 && all.tracks.length <= 6);
+	const isOpenAtFirst = lane === all || (lane.tracks.length > 0 && innermostLanes() <= 6);
 	return isOpenAtFirst !== timeline.toggled.has(lane.id);
 }
 
@@ -97,7 +100,7 @@ function laneFigure(lane) {
 }
 
 /** For each track. */
-const weightsInRange = remembered(() => [state.range], () => {
+const weightsInRange = remembered(() => [state.range, shownTracks()], () => {
 	const {slots, entries} = profile.samples, weights = profile.facts.tracks.map(() => 0);
 	const {from, to} = parseStretch(state.range) || {from: 0, to: Infinity};
 	for (let entry = 0; entry < entries.count; entry++) {
@@ -105,7 +108,7 @@ const weightsInRange = remembered(() => [state.range], () => {
 		if (slots.timeOf[slot] >= from && slots.timeOf[slot] < to)
 			weights[slots.trackOf[slot]] += entries.weightOf[entry];
 	}
-	return weights;
+	return weights.map((weight, track) => shownTracks()[track] ? weight : 0);
 });
 
 const wholeWeightInRange = remembered(() => [weightsInRange(), threadLanes()],

@@ -18,7 +18,7 @@ const matchedText = remembered(() => [matches(), keptSums(), state.search], () =
 		return "no match";
 	return isComparing()
 		? `${percentText(shareOfKept(cost, OLD))} → ${percentText(shareOfKept(cost))} matched`
-		: `${percentText(shareOfKept(cost))} matched (${countText(cost[SAMPLES])})`;
+		: `${percentText(shareOfKept(cost))} matched (${countText(countOf(cost))})`;
 });
 
 /** @param {string} text @param {Partial<State>} undoing */

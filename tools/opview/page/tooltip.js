@@ -25,7 +25,8 @@ function makeTooltipRows(title, cost) {
 	const row = (...cells) => make("tr", "", ...cells.map(cell => make("td", "", cell)));
 	/** @param {number} side */
 	const figures = side => [percentText(shareOfKept(cost, side)),
-		counted(cost[side + SAMPLES], "sample"), weightText(cost[side + WEIGHT])];
+		...isElapsed() ? [] : [counted(cost[side + SAMPLES], "sample")],
+		weightText(cost[side + WEIGHT])];
 	if (!isComparing())
 		return [row(title, ...figures(0))];
 	return [row(`${title}, old`, ...figures(OLD)),

@@ -9,7 +9,9 @@ interface Facts {
 	/** What the divisors count, by which the sides of a difference become comparable. */
 	per: "run" | "second";
 	events: {name: string, unit: string, mask: number, twin: number, divisor: number,
-		oldDivisor: number}[];
+		oldDivisor: number, isElapsed: boolean}[];
+	/** At which samples of elapsed time have been cut; 0 if there are none. */
+	leastTick: number;
 	recordings: Recording[];
 	tracks: Track[];
 	functions: [kind: number, image: number, name: string, label?: string][];
@@ -36,7 +38,7 @@ interface Recording {
 	duration: number;
 }
 
-/** One event of one thread. */
+/** One event of one thread, in one state. */
 interface Track {
 	isOld: boolean;
 	event: number;
@@ -45,6 +47,9 @@ interface Track {
 	thread: string;
 	pid: number;
 	tid: number;
+	/** Both only for elapsed time. */
+	state?: string;
+	isIdle?: boolean;
 }
 
 interface Runtime {

@@ -60,11 +60,31 @@ static double drift_upwards(struct measurement from, struct measurement to)
 	return fmin(fmax(rest_to / to.divisor / (rest_from / from.divisor), 1), MAX_DRIFT);
 }
 
+static double size_of(struct measurement from, struct measurement to)
+{
+	return ((double)from.cost.weight + (double)to.cost.weight) /
+	       ((double)from.whole.weight + (double)to.whole.weight);
+}
+
 static struct measurement total_of(struct measurement row)
 {
 	row.cost = row.whole;
 	row.is_total = true;
 	return row;
+}
+
+/* Waits are measured, not sampled, and each row brings its own variance. */
+static bool has_lengthened(struct measurement from, struct measurement to)
+{
+	/* What had no stack before may have found its row now. */
+	double now_known =
+		fmax((double)from.unsampled / from.divisor - (double)to.unsampled / to.divisor, 0);
+	double excess = measurement_cost(to) - MAX_DRIFT * measurement_cost(from) -
+			(from.is_total ? 0 : now_known);
+	double variance = to.cost.squares / (to.divisor * to.divisor) +
+			  from.cost.squares / (from.divisor * from.divisor);
+	return excess > 0 &&
+	       erfc(excess / sqrt(2 * variance)) < FALSE_ALARM_RATE * size_of(from, to);
 }
 
 static bool has_grown(struct measurement from, struct measurement to)
@@ -77,6 +97,8 @@ static bool has_grown(struct measurement from, struct measurement to)
 		from = total_of(from), to = total_of(to);
 		drift = MAX_DRIFT;
 	}
+	if (from.whole.is_elapsed)
+		return has_lengthened(from, to);
 	double now_sampled =
 		from.is_total ? 0
 			      : fmax((double)from.unsampled -
@@ -88,11 +110,9 @@ static bool has_grown(struct measurement from, struct measurement to)
 	/* How many samples the same work would give on each side. */
 	double from_yield = from.divisor / from_weight;
 	double to_yield = drift * to.divisor / to_weight;
-	double size = ((double)from.cost.weight + (double)to.cost.weight) /
-		      ((double)from.whole.weight + (double)to.whole.weight);
 	return to_samples / to_yield > from_samples / from_yield &&
 	       chance_of_split(from_samples, to_samples, to_yield / (from_yield + to_yield)) <
-		       FALSE_ALARM_RATE * size;
+		       FALSE_ALARM_RATE * size_of(from, to);
 }
 
 enum verdict noise_verdict(struct measurement old, struct measurement new)

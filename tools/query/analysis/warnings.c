@@ -37,12 +37,12 @@ static const char *why_truncated(enum opa_unwind_status unwind_status)
 
 static void note_stacks(const struct profile *profile, struct notes *notes)
 {
-	uint64_t by_status[OPA_UNWIND_COUNT] = {0};
-	uint64_t all = 0, cut = 0;
-	array_for_each(cell, &profile->cells) {
-		by_status[profile->nodes.items[cell->node].unwind_status] += cell->cost.samples;
-		all += cell->cost.samples;
-	}
+	struct cost costs[OPA_UNWIND_COUNT] = {0};
+	array_for_each(cell, &profile->cells)
+		cost_add(&costs[profile->nodes.items[cell->node].unwind_status], cell->cost);
+	uint64_t by_status[OPA_UNWIND_COUNT], all = 0, cut = 0;
+	for (size_t i = 0; i < OPA_UNWIND_COUNT; i++)
+		all += by_status[i] = cost_count(costs[i]);
 	AUTO(buffer_deinit) struct buffer reasons = {0};
 	for (enum opa_unwind_status unwind_status = OPA_UNWIND_FIRST_TRUNCATED;
 	     unwind_status < OPA_UNWIND_COUNT; unwind_status++) {
@@ -99,19 +99,18 @@ static void note_images(struct symbolizer *symbolizer, unsigned needs, struct no
 
 static void note_generated_code(const struct profile *profile, unsigned needs, struct notes *notes)
 {
-	uint64_t all = 0, unnamed = 0;
+	struct cost all = {0}, unnamed = {0};
 	array_for_each(cell, &profile->cells) {
-		const struct location *leaf = cell_leaf(profile, cell);
-		all += cell->cost.samples;
-		if (leaf->image->stored.kind == OPA_IMAGE_ANONYMOUS)
-			unnamed += cell->cost.samples;
+		cost_add(&all, cell->cost);
+		if (cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_ANONYMOUS)
+			cost_add(&unnamed, cell->cost);
 	}
-	if (unnamed && unnamed * NOTED_FROM_ONE_IN >= all)
+	if (cost_count(unnamed) && cost_count(unnamed) * NOTED_FROM_ONE_IN >= cost_count(all))
 		notes_add(
 			notes,
 			"note: %" PRIu64
 			" samples are in generated code that no JVM, jitdump or perf map has named",
-			unnamed);
+			cost_count(unnamed));
 	if (needs & NEED_SOURCES)
 		java_positions_note(profile, notes);
 }
@@ -145,12 +144,13 @@ static void note_unsampled(const struct profile *profile, struct notes *notes)
 		const struct event *event = *item;
 		uint64_t sampled = weights[event->number][false],
 			 shown = weights[event->number][true];
-		unsampled_note(notes, sampled + shown, shown);
-		if (sampled && event->unsampled_weight > shown)
+		bool is_elapsed = event->stored.is_elapsed;
+		(is_elapsed ? unknown_stack_note : unsampled_note)(notes, sampled + shown, shown);
+		if (sampled && event->unsampled_weight > shown + (is_elapsed ? sampled / 50 : 0))
 			notes_add(notes,
-				  "note: the selection leaves out " OPA_UNSAMPLED_NAME
-				  " of %.2f%% of "
+				  "note: the selection leaves out %s of %.2f%% of "
 				  "its own size; some of that may belong in it",
+				  is_elapsed ? OPA_UNKNOWN_STACK_NAME : OPA_UNSAMPLED_NAME,
 				  100.0 * (double)(event->unsampled_weight - shown) /
 					  (double)(sampled + shown));
 	}
@@ -161,7 +161,11 @@ void warnings_add(struct symbolizer *symbolizer, unsigned needs)
 	const struct profile *profile = symbolizer->profile;
 	struct notes *notes = symbolizer->notes;
 	array_for_each(event, &profile->events)
-		if ((*event)->has_varying_weights)
+		if ((*event)->stored.is_elapsed)
+			notes_add(notes,
+				  "note: a sample of %s is a millisecond of one thread's time",
+				  (*event)->stored.name);
+		else if ((*event)->has_varying_weights)
 			notes_add(notes,
 				  "note: samples of %s differ in weight; percentages are shares of "
 				  "the %s "

@@ -200,7 +200,7 @@ uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t locatio
 	if (!number) {
 		number = (uint32_t)profile->nodes.count;
 		struct stack_node node = {profile->locations.items[location], parent,
-					  profile->nodes.items[parent].unwind_status};
+					  profile->nodes.items[parent].unwind_status, false};
 		array_push(&profile->nodes, node);
 		children_add(&builder->node_by_location, parent, location, number);
 	}
@@ -212,7 +212,7 @@ uint32_t builder_context(struct builder *builder, struct sample_class sample_cla
 {
 	struct profile *profile = builder->profile;
 	const int64_t class_key[] = {sample_class.event->number, sample_class.tgid,
-				     sample_class.tid, sample_class.cpu};
+				     sample_class.tid, sample_class.cpu, sample_class.state};
 	uint32_t class_number = intern(&builder->class_keys, class_key, sizeof(class_key));
 	if (class_number == profile->classes.count)
 		array_push(&profile->classes, sample_class);
@@ -230,7 +230,7 @@ uint32_t builder_context(struct builder *builder, struct sample_class sample_cla
 	return number;
 }
 
-void builder_count(struct builder *builder, uint32_t context, uint32_t node, uint64_t weight)
+uint32_t builder_count(struct builder *builder, uint32_t context, uint32_t node, struct cost cost)
 {
 	struct profile *profile = builder->profile;
 	uint32_t number = children_find(&builder->cell_by_context, node, context);
@@ -239,5 +239,6 @@ void builder_count(struct builder *builder, uint32_t context, uint32_t node, uin
 		number = (uint32_t)profile->cells.count;
 		children_add(&builder->cell_by_context, node, context, number);
 	}
-	cost_add(&profile->cells.items[number - 1].cost, cost_of_sample(weight));
+	cost_add(&profile->cells.items[number - 1].cost, cost);
+	return number - 1;
 }

@@ -53,6 +53,7 @@ uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t locatio
 /* The application and the name may be NULL. */
 uint32_t builder_context(struct builder *builder, struct sample_class sample_class,
 			 struct image *application, const char *process_name);
-void builder_count(struct builder *builder, uint32_t context, uint32_t node, uint64_t weight);
+/* Returns the cell's number. */
+uint32_t builder_count(struct builder *builder, uint32_t context, uint32_t node, struct cost cost);
 
 #endif

@@ -12,6 +12,7 @@
 #include "format/base/notes.h"
 #include "format/base/progress.h"
 #include "tools/query/load/builder.h"
+#include "tools/query/load/durations.h"
 #include "tools/query/load/no_match_hint.h"
 #include "tools/query/load/repeats.h"
 #include "tools/query/load/run_index.h"
@@ -33,6 +34,9 @@ struct loader {
 	struct input_list inputs;
 	struct run_index index;
 	struct repeats repeats;
+	struct durations durations;
+	struct span_list selected_time; /* of the recording, joined; empty without `time:` */
+	struct span_list selected_parts, new_parts; /* of the sample in hand */
 	const struct input *input;
 	struct copy copy; /* the recording that is being read */
 	bool may_repeat;
@@ -55,6 +59,10 @@ void loader_destroy(struct loader *loader)
 	array_deinit(&loader->inputs);
 	run_index_deinit(&loader->index);
 	repeats_deinit(&loader->repeats);
+	durations_deinit(&loader->durations);
+	array_deinit(&loader->selected_time);
+	array_deinit(&loader->selected_parts);
+	array_deinit(&loader->new_parts);
 	interner_deinit(&loader->runtime_keys);
 	array_deinit(&loader->kept_nodes);
 	free(loader);
@@ -93,13 +101,37 @@ static struct replayed_sample replayed(struct loader *loader, struct task_view *
 					node};
 }
 
-static void load_sample(struct loader *loader, const struct opa_read_sample *read)
+static void count_sample(struct loader *loader, struct task_view *task,
+			 const struct opa_sample *sample, uint32_t node)
+{
+	struct sample_filter *filter = &loader->filter;
+	if (!is_replaying(loader)) {
+		bool is_elapsed = filter->recording->events[sample->event].is_elapsed;
+		uint32_t cell =
+			builder_count(&filter->builder, sample_filter_context(filter, task, sample),
+				      node, cost_of_sample(sample->weight, is_elapsed));
+		sample_filter_count_for_event(filter, sample);
+		if (is_elapsed)
+			durations_add(&loader->durations, loader->profile, cell, sample,
+				      filter->recording->series_offset_ns);
+	} else if (*array_slot(&loader->kept_nodes, node)) {
+		loader->replayed++;
+		const struct replayed_sample shown = replayed(loader, task, sample, node);
+		loader->replay.on_sample(loader->replay.listener.context, &shown);
+	}
+}
+
+static struct opa_sample part_of(struct opa_sample sample, struct opa_span part)
+{
+	sample.time_ns = part.start_ns;
+	sample.weight = part.end_ns - part.start_ns;
+	return sample;
+}
+
+static void load_part(struct loader *loader, const struct opa_read_sample *read)
 {
 	struct sample_filter *filter = &loader->filter;
 	const struct opa_sample *sample = &read->sample;
-	if (loader->is_before_gaps)
-		note_sampled_time(&loader->index.recordings.items[loader->copy.recording],
-				  sample->time_ns);
 	uint32_t node;
 	struct task_view *task = sample_filter_sample(filter, read, &node);
 	struct event *unsampled = sample_filter_unsampled_event(filter, read);
@@ -108,14 +140,39 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 		return;
 	if (unsampled && !is_replaying(loader))
 		unsampled->unsampled_weight += sample->weight;
-	if (task && !is_replaying(loader)) {
-		builder_count(&filter->builder, sample_filter_context(filter, task, sample), node,
-			      sample->weight);
-		sample_filter_count_for_event(filter, sample);
-	} else if (task && *array_slot(&loader->kept_nodes, node)) {
-		loader->replayed++;
-		const struct replayed_sample shown = replayed(loader, task, sample, node);
-		loader->replay.on_sample(loader->replay.listener.context, &shown);
+	if (!task)
+		return;
+	if (!loader->may_repeat || !filter->recording->events[sample->event].is_elapsed) {
+		count_sample(loader, task, sample, node);
+		return;
+	}
+	loader->new_parts.count = 0;
+	repeats_add_new_time(&loader->repeats, sample, node, &loader->new_parts);
+	array_for_each(span, &loader->new_parts) {
+		const struct opa_sample part = part_of(*sample, *span);
+		count_sample(loader, task, &part, node);
+	}
+}
+
+static void load_sample(struct loader *loader, const struct opa_read_sample *read)
+{
+	const struct opa_sample *sample = &read->sample;
+	if (loader->is_before_gaps)
+		note_sampled_time(&loader->index.recordings.items[loader->copy.recording],
+				  sample->time_ns);
+	if (!loader->selected_time.count ||
+	    !read->segment->recording->events[sample->event].is_elapsed) {
+		load_part(loader, read);
+		return;
+	}
+	loader->selected_parts.count = 0;
+	spans_add_inside(&loader->selected_parts,
+			 (struct opa_span){sample->time_ns, sample->time_ns + sample->weight},
+			 &loader->selected_time);
+	array_for_each(span, &loader->selected_parts) {
+		struct opa_read_sample part = *read;
+		part.sample = part_of(*sample, *span);
+		load_part(loader, &part);
 	}
 }
 
@@ -167,6 +224,10 @@ static void on_recording(void *context, const struct opa_recording_summary *summ
 		selection_allows_text(loader->filter.selection, TAG_HOST, recording->host);
 	loader->may_repeat = loader->index.recordings.items[copy->recording].distinct_copies > 1;
 	repeats_enter_copy(&loader->repeats, copy->id, !copy->is_repeat);
+	loader->selected_time.count = 0;
+	spans_add_selected(&loader->selected_time, loader->filter.selection,
+			   recording->series_offset_ns);
+	spans_join(&loader->selected_time);
 	loader->unannounced = loader->is_host_allowed ? summary : NULL;
 	if (!copy->is_repeat)
 		announce(loader);
@@ -358,6 +419,7 @@ struct error *loader_read(struct loader *loader)
 	run_index_build(&loader->index, &loader->inputs);
 	TRY(read_archives(loader));
 	count_runs(loader);
+	durations_finish(&loader->durations, profile);
 	loader->filter.builder.is_finished = true;
 	losses_note(loader->symbolizer->notes, profile->recorded_samples, profile->losses);
 	return profile->cells.count || loader->filter.needs & NEED_RUNTIMES

@@ -75,6 +75,7 @@ static void add_sample(struct archive_contents *contents, struct opa_reader *rea
 	add_number(contents, TAG_TID, task->tid);
 	add_text(contents, TAG_COMM, task->process_name);
 	add_text(contents, TAG_THREAD, task->thread_name);
+	add_text(contents, TAG_STATE, opa_state_name(task->state));
 	add_text(contents, TAG_HOST, read->segment->recording->host);
 }
 
@@ -181,6 +182,9 @@ struct error *no_match_hint(const struct selection *selection, const struct stri
 		    (is_always_listed || selection->texts[tag].count))
 			note_values(&contents, tag, notes);
 	}
+	if (selection->texts[TAG_STATE].count && !contents.values[TAG_STATE].keys.count)
+		notes_add(notes,
+			  "the recording holds state:running; operf --wall records the others");
 	/* A range leaves out its end. */
 	double end_ns = MAX((double)contents.end_ns, (double)contents.first_ns + 1);
 	if (selection->texts[TAG_TIME].count)

@@ -1,6 +1,7 @@
 #include "tools/query/load/profile_load.h"
 
 #include "tools/query/analysis/frame_filter.h"
+#include "tools/query/analysis/idle.h"
 #include "tools/query/analysis/warnings.h"
 #include "tools/query/load/loader.h"
 #include "tools/query/model/classes.h"
@@ -36,6 +37,9 @@ struct error *profile_load(struct loaded_profile *loaded, struct query *query,
 	if (filters_by_frame)
 		read = (needs & ~(unsigned)NEED_FEWER_SOURCES) | NEED_SYMBOLS | NEED_STACKS |
 		       NEED_SOURCES;
+	if (selection->texts[TAG_IDLE].count)
+		read |= NEED_SYMBOLS |
+			(read & NEED_SOURCES ? 0 : NEED_SOURCES | NEED_JIT_SOURCES_ONLY);
 	loaded->loader = loader_create(profile, symbolizer, selection, read);
 	TRY(loader_read(loaded->loader));
 	if (!(needs & NEED_REPLAY)) {
@@ -46,8 +50,10 @@ struct error *profile_load(struct loaded_profile *loaded, struct query *query,
 	symbolize(profile, symbolizer, read);
 	TRY(report_budget_check(profile));
 
+	TRY(idle_select(profile, symbolizer, selection));
 	if (filters_by_frame)
 		TRY(filter_by_frames(profile, symbolizer, selection));
+	idle_suggest(profile, selection, &query->notes);
 	imported_arcs_select(profile, filters_by_frame, &query->notes);
 	classes_finalize(profile, query->merged & BY_UNIT_MASK);
 	if (needs & NEED_STACKS)

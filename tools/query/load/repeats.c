@@ -15,12 +15,19 @@ void repeats_deinit(struct repeats *repeats)
 	map_deinit(&repeats->most_in_a_copy);
 	map_deinit(&repeats->in_this_copy);
 	array_deinit(&repeats->calls);
+	interner_deinit(&repeats->wait_keys);
+	array_for_each(seen, &repeats->seen_times) {
+		array_deinit(&seen->earlier);
+		array_deinit(&seen->latest);
+	}
+	array_deinit(&repeats->seen_times);
 }
 
 void repeats_enter_copy(struct repeats *repeats, uint64_t recording_id, bool is_first)
 {
 	repeats->recording_id = recording_id;
 	repeats->is_first_copy = is_first;
+	repeats->copies++;
 	map_deinit(&repeats->in_this_copy);
 }
 
@@ -60,10 +67,30 @@ bool repeats_admit_sample(struct repeats *repeats, const struct opa_read_sample 
 		sample->weight,
 		map_pair((uint32_t)sample->task->pid, (uint32_t)sample->task->tid),
 		map_pair(sample->event, (uint32_t)sample->cpu),
+		sample->task->state,
 		sample->time_ns || sample->task->runtime
 			? 0
 			: hash_bytes(identity->bytes, identity->size)};
 	return admit(repeats, words, COUNT_OF(words));
+}
+
+void repeats_add_new_time(struct repeats *repeats, const struct opa_sample *sample, uint32_t node,
+			  struct span_list *ret)
+{
+	const uint64_t key[] = {repeats->recording_id, sample->task->tid, sample->task->state,
+				node};
+	uint32_t number = intern(&repeats->wait_keys, key, sizeof(key));
+	struct seen_time *seen = array_slot(&repeats->seen_times, number);
+	if (seen->copy != repeats->copies) {
+		array_for_each(span, &seen->latest)
+			array_push(&seen->earlier, *span);
+		spans_join(&seen->earlier);
+		seen->latest.count = 0;
+		seen->copy = repeats->copies;
+	}
+	const struct opa_span span = {sample->time_ns, sample->time_ns + sample->weight};
+	array_push(&seen->latest, span);
+	spans_add_outside(ret, span, &seen->earlier);
 }
 
 bool repeats_admit_other(struct repeats *repeats, const struct opa_sample *sample,

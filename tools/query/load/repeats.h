@@ -8,6 +8,12 @@
 #include "format/archive/segment.h"
 #include "format/archive/types.h"
 #include "format/base/map.h"
+#include "tools/query/spec/spans.h"
+
+struct seen_time {
+	struct span_list earlier, latest;
+	uint64_t copy; /* that the latest are from */
+};
 
 /* It starts zeroed. */
 struct repeats {
@@ -15,6 +21,10 @@ struct repeats {
 	bool is_first_copy;
 	struct map most_in_a_copy, in_this_copy; /* counts, by an item's hash */
 	ARRAY(struct opa_call_count) calls;
+	/* Elapsed time, by thread, state and stack. */
+	struct interner wait_keys;
+	ARRAY(struct seen_time) seen_times;
+	uint64_t copies;
 };
 
 void repeats_deinit(struct repeats *repeats);
@@ -22,6 +32,9 @@ void repeats_enter_copy(struct repeats *repeats, uint64_t recording_id, bool is_
 
 /* Each says whether no earlier copy had the item. */
 bool repeats_admit_sample(struct repeats *repeats, const struct opa_read_sample *read);
+/* For a sample of elapsed time that was admitted, which `time:` may have cut in another copy. */
+void repeats_add_new_time(struct repeats *repeats, const struct opa_sample *sample, uint32_t node,
+			  struct span_list *ret);
 bool repeats_admit_other(struct repeats *repeats, const struct opa_sample *sample,
 			 const uint64_t key[3]);
 bool repeats_admit_loss(struct repeats *repeats, const struct opa_loss_report *loss);

@@ -1,5 +1,7 @@
 #include "tools/query/load/sample_filter.h"
 
+#include <sys/param.h>
+
 #include "format/archive/columns.h"
 #include "format/archive/reader.h"
 #include "format/base/text.h"
@@ -124,6 +126,8 @@ static void enter_events(struct sample_filter *filter, const struct opa_recordin
 		if (numbers[i] == UNSELECTED)
 			continue;
 		view->event = builder_event(&filter->builder, numbers[i], stored);
+		/* Only its stack tells whether a wait is idle. */
+		filter->needs |= stored->is_elapsed ? NEED_STACKS : 0;
 		if (!view->event->twin)
 			view->event->twin = twin_of(recording, i);
 	}
@@ -197,6 +201,12 @@ static struct image_view view_renamed_image(struct sample_filter *filter,
 	return *view;
 }
 
+/* Where there are no states, a thread is sampled only while it runs. */
+static uint64_t state_of(const struct opa_task *task)
+{
+	return task->state ? task->state : OPA_STATE_RUNNING;
+}
+
 static struct task_view *view_task(struct sample_filter *filter, const struct opa_task *task)
 {
 	struct task_view *view = array_slot(&filter->tasks, task->slot.number);
@@ -207,6 +217,7 @@ static struct task_view *view_task(struct sample_filter *filter, const struct op
 	view->application = view_image(filter, task->application);
 	view->is_process_allowed = view->application.suits_as_application &&
 				   selection_allows_number(selection, TAG_TGID, task->pid) &&
+				   selection_allows_number(selection, TAG_STATE, state_of(task)) &&
 				   selection_allows_text(selection, TAG_COMM, task->process_name);
 	view->is_allowed = view->is_process_allowed &&
 			   selection_allows_number(selection, TAG_TID, task->tid) &&
@@ -281,8 +292,10 @@ static uint32_t translate_callers(struct sample_filter *filter, const struct opa
 uint32_t sample_filter_context(struct sample_filter *filter, struct task_view *view,
 			       const struct opa_sample *sample)
 {
+	bool has_no_cpu =
+		filter->is_unsampled || (sample->task->state && sample->cpu == OPA_UNKNOWN_CPU);
 	int32_t cpu = !(filter->separated & BY_CPU) ? NOT_SEPARATED
-		      : filter->is_unsampled        ? NO_CPU
+		      : has_no_cpu                  ? NO_CPU
 						    : sample->cpu;
 	if (view->has_context && view->event == sample->event && view->cpu == cpu)
 		return view->context;
@@ -292,6 +305,9 @@ uint32_t sample_filter_context(struct sample_filter *filter, struct task_view *v
 							       : NOT_SEPARATED,
 		.tid = filter->separated & BY_TID ? (int64_t)sample->task->tid : NOT_SEPARATED,
 		.cpu = cpu,
+		.state = filter->separated & BY_STATE
+				 ? (int64_t)MIN(state_of(sample->task), OPA_STATE_COUNT)
+				 : NOT_SEPARATED,
 	};
 	sample_filter_count_expansion(filter, EXPANSION_WORK, strlen(sample->task->process_name));
 	view->has_context = true;
@@ -313,7 +329,7 @@ void sample_filter_count_for_event(struct sample_filter *filter, const struct op
 	struct event_view *view = &filter->events[sample->event];
 	struct event *event = view->event;
 	event->has_varying_weights |= event->total.samples * sample->weight != event->total.weight;
-	struct cost cost = cost_of_sample(sample->weight);
+	struct cost cost = cost_of_sample(sample->weight, event->stored.is_elapsed);
 	cost_add(&event->total, cost);
 	if (view->samples_a_second > 0 && !filter->is_unsampled) {
 		event->timed_weight += (double)cost.weight;
@@ -325,7 +341,7 @@ void sample_filter_count_for_event(struct sample_filter *filter, const struct op
 	const struct opa_recording *recording = filter->recording;
 	if (recording->series)
 		map_put_number(&profile->sampled_series, recording->series, true);
-	if (!recording->events[sample->event].counts_kernel)
+	if (!recording->events[sample->event].counts_kernel && !event->stored.is_elapsed)
 		notes_add(&filter->query->notes,
 			  "note: user space only was recorded; time in the kernel is in no count");
 	if (profile->cpu_model)

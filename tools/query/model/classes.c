@@ -17,7 +17,9 @@ static int compare_classes(const void *left, const void *right)
 		return COMPARE(a->event->number, b->event->number);
 	if (a->tgid != b->tgid)
 		return COMPARE(a->tgid, b->tgid);
-	return a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->cpu, b->cpu);
+	if (a->tid != b->tid)
+		return COMPARE(a->tid, b->tid);
+	return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->state, b->state);
 }
 
 /* Recordings that were not asked to keep something apart decide for those that were. */
@@ -93,7 +95,7 @@ void classes_finalize(struct profile *profile, bool merges_masks)
 }
 
 struct variation {
-	bool event, task, cpu;
+	bool event, task, cpu, state;
 	bool has_threads; /* that are not their process's first */
 };
 
@@ -105,6 +107,7 @@ static struct variation variation_of(const struct profile *profile)
 		varies.event |= other->event != first->event;
 		varies.task |= other->tgid != first->tgid || other->tid != first->tid;
 		varies.cpu |= other->cpu != first->cpu;
+		varies.state |= other->state != first->state;
 		varies.has_threads |= other->tid != NOT_SEPARATED && other->tid != other->tgid;
 	}
 	return varies;
@@ -115,14 +118,24 @@ enum axis classes_axis(const struct profile *profile)
 	struct variation varies = variation_of(profile);
 	if (varies.task)
 		return varies.has_threads ? AXIS_TID : AXIS_TGID;
-	return varies.cpu ? AXIS_CPU : AXIS_EVENT;
+	if (varies.cpu)
+		return AXIS_CPU;
+	bool has_states = profile->classes.count && profile->classes.items->state != NOT_SEPARATED;
+	return varies.state || (has_states && !varies.event) ? AXIS_STATE : AXIS_EVENT;
 }
 
 struct error *classes_check_one_axis(const struct profile *profile)
 {
 	struct variation varies = variation_of(profile);
-	if (varies.event + varies.task + varies.cpu < 2)
+	if (varies.event + varies.task + varies.cpu + varies.state < 2)
 		return NULL;
+	if (varies.state)
+		return error_create(
+			"the report has columns for parameter state, which conflicts "
+			"with parameter %s. Suggestion: specify state:, or use --format=csv",
+			varies.task  ? "tid"
+			: varies.cpu ? "cpu"
+				     : "event");
 	const char *task = classes_axis(profile) == AXIS_TID ? "tid" : "tgid";
 	const char *cure = varies.task ? task : "cpu";
 	return error_create(
@@ -156,7 +169,8 @@ struct error *classes_check_one_event(const struct profile *profile)
 
 uint64_t event_period(const struct event *event)
 {
-	return event->total.weight / event->total.samples;
+	return event->stored.is_elapsed ? ELAPSED_NS_PER_COUNT
+					: event->total.weight / event->total.samples;
 }
 
 double event_weight_per_second(const struct event *event)

@@ -1,4 +1,4 @@
-/* The groups of columns that a profile is shown in: events, processes, threads or CPUs. */
+/* The groups of columns that a profile is shown in: events, processes, threads, CPUs or states. */
 #ifndef OPKIT_MODEL_CLASSES_H
 #define OPKIT_MODEL_CLASSES_H
 
@@ -8,7 +8,8 @@ enum axis {
 	AXIS_EVENT,
 	AXIS_TGID,
 	AXIS_TID,
-	AXIS_CPU
+	AXIS_CPU,
+	AXIS_STATE,
 };
 
 /* Drops the classes that have no samples, sorts the rest, and names the events. */

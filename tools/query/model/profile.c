@@ -90,6 +90,7 @@ void profile_deinit(struct profile *profile)
 	array_deinit(&profile->symbols);
 	array_deinit(&profile->locations);
 	array_deinit(&profile->nodes);
+	array_deinit(&profile->waits);
 	array_deinit(&profile->classes);
 	array_deinit(&profile->contexts);
 	array_deinit(&profile->cells);

@@ -19,12 +19,19 @@
 struct cost {
 	uint64_t samples;
 	uint64_t weight;
-	double squares; /* the sum of the squared weights, which is the variance of their sum */
+	/* The variance of the weight: the sum of the squared weights, but see durations.h. */
+	double squares;
+	bool is_elapsed;
 };
 
-static inline struct cost cost_of_sample(uint64_t weight)
+enum {
+	ELAPSED_NS_PER_COUNT = 1000000
+};
+
+static inline struct cost cost_of_sample(uint64_t weight, bool is_elapsed)
 {
-	return (struct cost){1, weight, (double)weight * (double)weight};
+	return (struct cost){1, weight, is_elapsed ? 0 : (double)weight * (double)weight,
+			     is_elapsed};
 }
 
 static inline void cost_add(struct cost *sum, struct cost cost)
@@ -32,6 +39,14 @@ static inline void cost_add(struct cost *sum, struct cost cost)
 	sum->samples += cost.samples;
 	sum->weight += cost.weight;
 	sum->squares += cost.squares;
+	sum->is_elapsed |= cost.is_elapsed;
+}
+
+/* What reports show as samples. One wait can be of any length, so there they are milliseconds. */
+static inline uint64_t cost_count(struct cost cost)
+{
+	uint64_t count = (cost.weight + ELAPSED_NS_PER_COUNT / 2) / ELAPSED_NS_PER_COUNT;
+	return cost.is_elapsed ? count : cost.samples;
 }
 
 struct image {
@@ -90,17 +105,23 @@ struct stack_node {
 	struct location *location;
 	uint32_t parent;
 	uint8_t unwind_status;
+	bool is_idle; /* see idle.h */
+};
+
+/* The blocked time of which a node is the leaf. */
+struct node_waits {
+	uint64_t total_ns, longest_ns;
 };
 
 enum {
 	NOT_SEPARATED = -1,
-	NO_CPU = INT32_MAX, /* the class of what is unsampled, where CPUs are separated */
+	NO_CPU = INT32_MAX, /* the class of waits and of what is unsampled, if CPUs are separated */
 };
 
 /* One group of columns in a report. */
 struct sample_class {
 	struct event *event;
-	int64_t tgid, tid, cpu;
+	int64_t tgid, tid, cpu, state;
 };
 
 struct context {
@@ -162,6 +183,7 @@ struct profile {
 	ARRAY(struct symbol *) symbols;
 	ARRAY(struct location *) locations;
 	ARRAY(struct stack_node) nodes;
+	ARRAY(struct node_waits) waits; /* by node; it may be shorter, and is empty for CPU time */
 	ARRAY(struct sample_class) classes;
 	ARRAY(struct context) contexts;
 	struct cell_list cells;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "format/archive/types.h"
 #include "tools/query/model/classes.h"
 
 struct percent_text layout_percent(double percent)
@@ -37,7 +38,12 @@ void layout_preamble(FILE *out, const struct profile *profile, const char *prefi
 	enum axis axis = classes_axis(profile);
 	array_for_each(sample_class, &profile->classes) {
 		if (axis == AXIS_CPU && sample_class->cpu == NO_CPU)
-			fprintf(out, "%sUnsampled, on any CPU\n", prefix);
+			fprintf(out, "%s%s, on any CPU\n", prefix,
+				sample_class->event->stored.is_elapsed ? "Waiting or unknown"
+								       : "Unsampled");
+		else if (axis == AXIS_STATE)
+			fprintf(out, "%sThreads that are %s\n", prefix,
+				opa_state_name((uint64_t)sample_class->state));
 		else if (axis == AXIS_CPU)
 			fprintf(out, "%sSamples on CPU %" PRId64 "\n", prefix, sample_class->cpu);
 		else if (axis == AXIS_TID)

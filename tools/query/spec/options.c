@@ -78,10 +78,10 @@ struct error *option_parse_choice(const char *option, const char *value, const c
 struct error *option_parse_dimensions(struct query *query, const char *option, const char *value,
 				      unsigned *ret)
 {
-	static const char *const names[] = {"cpu",     "tid",      "tgid", "lib",
-					    "library", "unitmask", "all",  NULL};
+	static const char *const names[] = {"cpu",      "tid", "tgid",  "lib", "library",
+					    "unitmask", "all", "state", NULL};
 	static const unsigned bits[] = {BY_CPU,         BY_TID,       BY_TGID, BY_APPLICATION,
-					BY_APPLICATION, BY_UNIT_MASK, BY_ALL};
+					BY_APPLICATION, BY_UNIT_MASK, BY_ALL,  BY_STATE};
 	AUTO(string_list_deinit) struct string_list items = {0};
 	list_split(value, &query->arena, &items);
 	array_for_each(item, &items) {
@@ -255,7 +255,7 @@ bool query_splits_processes(const struct query *query)
 	static const enum tag tags[] = {
 		TAG_IMAGE,  TAG_LIB_IMAGE, TAG_IMAGE_EXCLUDE, TAG_LIB_IMAGE_EXCLUDE,
 		TAG_CPU,    TAG_TID,       TAG_THREAD,        TAG_FOCUS,
-		TAG_IGNORE, TAG_NONE};
+		TAG_IGNORE, TAG_STATE,     TAG_IDLE,          TAG_NONE};
 	const struct selection *selection = &query->specification.current;
 	bool splits = query->exclude_dependent;
 	for (size_t i = 0; i < COUNT_OF(tags); i++)

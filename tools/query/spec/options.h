@@ -21,6 +21,7 @@ enum dimension {
 	BY_APPLICATION = 8,
 	BY_UNIT_MASK = 16,
 	BY_ALL = 31,
+	BY_STATE = 32, /* only ever on request, so there is no need to merge it */
 };
 
 enum cost_basis {

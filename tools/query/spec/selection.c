@@ -17,13 +17,15 @@ enum value_kind {
 	VALUE_TEXTS,
 	VALUE_IMAGES,
 	VALUE_FUNCTIONS,
-	VALUE_NUMBERS,
-	VALUE_TIMES
+	VALUE_NUMBERS, /* from here on, items have ranges too */
+	VALUE_TIMES,
+	VALUE_CHOICES,
 };
 
 static const struct {
 	const char *name;
 	enum value_kind kind;
+	const char *choices[4]; /* their places are their numbers */
 } tags[TAG_NONE] = {
 	[TAG_ARCHIVE] = {"archive", VALUE_WHOLE},
 	[TAG_SESSION] = {"session", VALUE_TEXTS},
@@ -44,6 +46,8 @@ static const struct {
 	[TAG_TIME] = {"time", VALUE_TIMES},
 	[TAG_FOCUS] = {"focus", VALUE_FUNCTIONS},
 	[TAG_IGNORE] = {"ignore", VALUE_FUNCTIONS},
+	[TAG_STATE] = {"state", VALUE_CHOICES, {NULL, "running", "runnable", "blocked"}},
+	[TAG_IDLE] = {"idle", VALUE_CHOICES, {"no", "yes"}},
 };
 
 const char specification_help[] =
@@ -61,7 +65,10 @@ const char specification_help[] =
 	"  cpu:LIST, tgid:LIST, tid:LIST  by CPU, process or thread number\n"
 	"  comm:LIST, thread:LIST, host:LIST  by process, thread or host name; globs\n"
 	"  time:FROM-TO                  seconds from the start; either may be left out\n"
-	"  focus:LIST, ignore:LIST       stacks with, or without, such a function; globs\n";
+	"  focus:LIST, ignore:LIST       stacks with, or without, such a function; globs\n"
+	"  state:LIST                    running, runnable or blocked, in a --wall recording\n"
+	"  idle:no, idle:yes             without, or only, the waits of threads that have no "
+	"work\n";
 
 const char *tag_name(enum tag tag)
 {
@@ -127,8 +134,22 @@ static bool parse_seconds(const char **text, uint64_t if_absent, uint64_t *ns_re
 	return true;
 }
 
+static struct error *parse_choice(enum tag tag, const char *item, struct number_range *ret)
+{
+	*ret = (struct number_range){0, UINT64_MAX};
+	for (size_t i = 0; i < COUNT_OF(tags[tag].choices); i++)
+		if (tags[tag].choices[i] && strcasecmp(item, tags[tag].choices[i]) == 0)
+			ret->first = ret->last = i;
+	if (ret->first == ret->last || strcasecmp(item, "all") == 0)
+		return NULL;
+	return error_create("%s:%s: choose from %s", tags[tag].name, item,
+			    tag == TAG_STATE ? "running, runnable, blocked" : "no, yes");
+}
+
 static struct error *parse_range(enum tag tag, const char *item, struct number_range *ret)
 {
+	if (tags[tag].kind == VALUE_CHOICES)
+		return parse_choice(tag, item, ret);
 	if (tags[tag].kind == VALUE_TIMES) {
 		const char *c = item;
 		if (!parse_seconds(&c, 0, &ret->first) || *c++ != '-' ||
@@ -169,7 +190,7 @@ static struct error *add_tagged(struct selection *selection, enum tag tag, const
 			add_image(texts, *item, arena);
 		else
 			array_push(texts, *item);
-		if (tags[tag].kind != VALUE_NUMBERS && tags[tag].kind != VALUE_TIMES)
+		if (tags[tag].kind < VALUE_NUMBERS)
 			continue;
 		struct number_range range;
 		TRY(parse_range(tag, *item, &range));

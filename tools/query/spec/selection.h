@@ -27,6 +27,8 @@ enum tag {
 	TAG_TIME,
 	TAG_FOCUS,
 	TAG_IGNORE,
+	TAG_STATE,
+	TAG_IDLE,
 	TAG_NONE, /* a bare word: an application or an image */
 	TAG_KINDS,
 };

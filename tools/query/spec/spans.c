@@ -24,14 +24,47 @@ uint64_t spans_join(struct span_list *spans)
 static void add_rest(struct span_list *spans, struct span_list *others, uint64_t end_ns)
 {
 	spans_join(others);
-	array_push(others, (struct opa_span){end_ns, end_ns});
-	uint64_t start_ns = 0;
-	array_for_each(other, others) {
-		if (start_ns < MIN(other->start_ns, end_ns))
-			array_push(spans,
-				   (struct opa_span){start_ns, MIN(other->start_ns, end_ns)});
-		start_ns = MAX(start_ns, other->end_ns);
+	spans_add_outside(spans, (struct opa_span){0, end_ns}, others);
+}
+
+/* The first that may reach into the span. */
+static size_t first_near(const struct span_list *joined, struct opa_span span)
+{
+	return MAX(array_count_up_to(joined, span.start_ns), 1) - 1;
+}
+
+static void add_unless_empty(struct span_list *spans, uint64_t start_ns, uint64_t end_ns)
+{
+	if (start_ns < end_ns)
+		array_push(spans, (struct opa_span){start_ns, end_ns});
+}
+
+void spans_add_inside(struct span_list *spans, struct opa_span span, const struct span_list *joined)
+{
+	for (size_t i = first_near(joined, span);
+	     i < joined->count && joined->items[i].start_ns < span.end_ns; i++)
+		add_unless_empty(spans, MAX(span.start_ns, joined->items[i].start_ns),
+				 MIN(span.end_ns, joined->items[i].end_ns));
+}
+
+void spans_add_outside(struct span_list *spans, struct opa_span span,
+		       const struct span_list *joined)
+{
+	for (size_t i = first_near(joined, span);
+	     i < joined->count && joined->items[i].start_ns < span.end_ns; i++) {
+		add_unless_empty(spans, span.start_ns, joined->items[i].start_ns);
+		span.start_ns = MAX(span.start_ns, joined->items[i].end_ns);
 	}
+	add_unless_empty(spans, span.start_ns, span.end_ns);
+}
+
+void spans_add_selected(struct span_list *spans, const struct selection *selection,
+			uint64_t offset_ns)
+{
+	array_for_each(range, &selection->numbers[TAG_TIME])
+		if (range->last >= offset_ns)
+			add_unless_empty(spans, MAX(range->first, offset_ns) - offset_ns,
+					 MIN(range->last - offset_ns, UINT64_MAX - 1) + 1);
 }
 
 void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary *summary,
@@ -39,14 +72,8 @@ void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary 
 {
 	array_for_each(gap, &summary->gaps)
 		array_push(spans, *gap);
-	uint64_t offset_ns = summary->recording.series_offset_ns;
 	AUTO(span_list_deinit) struct span_list selected = {0};
-	array_for_each(range, &selection->numbers[TAG_TIME])
-		if (range->last >= offset_ns)
-			array_push(&selected,
-				   (struct opa_span){MAX(range->first, offset_ns) - offset_ns,
-						     MIN(range->last - offset_ns, UINT64_MAX - 1) +
-							     1});
+	spans_add_selected(&selected, selection, summary->recording.series_offset_ns);
 	if (selection->numbers[TAG_TIME].count)
 		add_rest(spans, &selected, summary->duration_ns);
 }
