@@ -23,12 +23,12 @@ Image = collections.namedtuple("Image", "path build_id layout kind", defaults=(b
 Frame = collections.namedtuple("Frame", "image name start size offset scopes", defaults=((),))
 # A stack runs from the outermost frame to the leaf.
 Sample = collections.namedtuple(
-    "Sample", "stack application pid tid process thread cpu event time weight root",
-    defaults=(None, 100, 100, "demo", "demo", 0, 0, 0, 1000000, WHOLE))
+    "Sample", "stack application pid tid process thread cpu event time weight root state",
+    defaults=(None, 100, 100, "demo", "demo", 0, 0, 0, 1000000, WHOLE, 0))
 # Its sample has the caller and the callee for a stack, and the weight of one of the count.
 Arc = collections.namedtuple("Arc", "sample count")
-Event = collections.namedtuple("Event", "name period unit mask frequency",
-                               defaults=("nanoseconds", 0, 0))
+Event = collections.namedtuple("Event", "name period unit mask frequency is_elapsed",
+                               defaults=("nanoseconds", 0, 0, 0))
 CPU_CLOCK = Event("cpu-clock", 1000000)
 
 zstd = ctypes.CDLL(ctypes.util.find_library("zstd"))
@@ -111,7 +111,7 @@ class SegmentReader:
         self.tick = Fields(recording).number(11)
         self.rates = [Fields(body).number(6) for tag, body in tagged_items(recording) if tag == 14]
         self.images, self.tasks, self.functions, self.sources = [], [], [], []
-        self.code_by_name, self.arcs = {}, []
+        self.code_by_name, self.arcs, self.states = {}, [], []
         self.cpu_of, self.tick_of, self.weight_of = (collections.Counter() for _ in range(3))
         roots_callees = []
         self.nodes = [(root, (), roots_callees) for root in range(32)]
@@ -122,6 +122,7 @@ class SegmentReader:
         elif kind == 3:
             self.tasks.append((self.images[fields.number(5)], fields.number(1), fields.number(2),
                                fields.text(3), fields.text(4)))
+            self.states.append(fields.number(7))
         elif kind == 9:
             ends = tuple(Frame(self.images[end.number(1)], end.text(5), end.number(3),
                                end.number(4), end.number(2))
@@ -183,7 +184,7 @@ class SegmentReader:
         self.weight_of[event] += columns[5].difference()
         root, stack = self.stack(columns)
         return Sample(stack, *self.tasks[task], cpu - 1, event, self.tick_of[cpu] * self.tick,
-                      self.weight_of[event], root)
+                      self.weight_of[event], root, self.states[task])
 
 
 def columns_of(payload, streams):
@@ -329,7 +330,7 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
     def add_task(sample):
         application = image_number(sample.application or sample.stack[0].image)
         columns[0] += tagged(3, {1: sample.pid, 2: sample.tid, 3: sample.process, 4: sample.thread,
-                                 5: application})
+                                 5: application, **({7: sample.state} if sample.state else {})})
 
     for task, sample in enumerate(samples):
         add_task(sample)
@@ -363,7 +364,7 @@ def write(path, samples, events=(CPU_CLOCK,), split=0, losses=(), host="testhost
              12: split, **({7: command} if command else {}), **dict(more_facts)}
     recording = b"".join(tagged(*field) for field in facts.items()) + b"".join(
         tagged(14, {1: e.name, 2: "test event", 3: e.unit, 4: e.mask, 5: e.period, 6: e.frequency,
-                    7: 1, 8: 1})
+                    7: 1, 8: 1, **({10: 1} if e.is_elapsed else {})})
         for e in events)
     path.write_bytes(file_header() + chunk(SEGMENT, 0, {0: tagged(1, recording)})
                      + chunk(SAMPLES, 1, columns)
