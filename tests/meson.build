@@ -20,7 +20,9 @@ foreach name : [
   'short_tasks',
   'stack_pieces',
   'stack_tops',
+  'timeline',
   'unwind',
+  'x86',
 ]
   program = executable(
     'test_' + name,

@@ -95,6 +95,7 @@ def main(names):
     import recording
     import reporting
     import view
+    import wall
     benchmarks = {"record": recording.cost, "machine": recording.machine,
                   "slowdown": recording.slowdown,
                   "start": recording.start, "losses": recording.losses, "floor": recording.floor,
@@ -103,7 +104,7 @@ def main(names):
                   "annotate": reporting.annotate, "bundle": reporting.bundle,
                   "fleet": reporting.fleet, "gate": gate.main, "view": view.main,
                   "java": java.main, "calls": calls.main, "overhead": production.overhead,
-                  "soak": production.soak, "replay": production.replay}
+                  "soak": production.soak, "replay": production.replay, "wall": wall.main}
     if not set(names) <= set(benchmarks):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:

@@ -5,7 +5,7 @@ import pathlib
 import random
 
 import opa
-from harness import Case, built, folded, functions_of, image_of, line_of, need, rows, run
+from harness import Case, built, folded, functions_of, image_of, need, rows, run
 from pages import PageCase
 
 RUNNING, RUNNABLE, BLOCKED = 1, 2, 3
@@ -100,9 +100,7 @@ class Reports(Case):
                                     sample("one_long_wait", BLOCKED, 750)])
         run("opgprof", archive)
         self.assertRegex(run("gprof", "-bp", program).stdout, r"100\.00 +0\.25 +0\.25 +compute")
-        line = line_of("waiting.c", "long") - 1
-        self.assertRegex(run("opannotate", "-s", archive).stdout.splitlines()[6 + line],
-                         r"^ +750 75\.0000 ")
+        self.assertRegex(run("opannotate", "-s", archive).stdout, r"one_long_wait total: +750 75\.")
 
 
 class Comparisons(Case):

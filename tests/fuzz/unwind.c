@@ -51,6 +51,7 @@ static void probe(struct subject *subject, struct walk *walk, struct source_map 
 		return;
 	struct unwind_entry *entry =
 		image_entry_with_rule(&subject->image, subject->cpu, offset, i % 2);
+	image_find_depth(entry);
 	struct registers registers = walk->registers;
 	if (unwind_step(subject->cpu, &entry->rule, &walk->stack, &registers) == STEP_DONE)
 		fuzz_count_result();

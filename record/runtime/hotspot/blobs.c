@@ -181,7 +181,9 @@ static void read_codelets(struct jvm *jvm)
 			kind = CODELET_ENTRY;
 		else if (text_ends_with(name, "return") || text_starts_with(name, "_return"))
 			kind = CODELET_EXIT;
-		array_push(&jvm->cache.codelets, (struct codelet){start, kind, start + size});
+		array_push(&jvm->cache.codelets,
+			   (struct codelet){start, kind, start + size,
+					    strcmp(name, "monitorenter") == 0});
 	}
 }
 

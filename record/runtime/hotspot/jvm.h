@@ -30,6 +30,7 @@ struct codelet {
 	uint64_t start;
 	enum codelet_kind kind;
 	uint64_t end;
+	bool is_a_bytecode_ahead; /* when it calls into the JVM */
 };
 
 /* It can be dropped between any two walks, and is then read again as needed. */

@@ -250,6 +250,8 @@ static bool step_interpreter_frame(const struct stepper *s)
 	uint64_t bci = bytecode ? bytecode - code->run_addr : 0;
 	if (bci >= code->size)
 		return false;
+	const struct codelet *codelet = blob_codelet(s->jvm, s->at.pc);
+	bci -= bci && s->at.arrival != INTERRUPTED && codelet && codelet->is_a_bytecode_ahead;
 	name_by_method(s, method, bci);
 	offer_interpreter_link(s, caller_sp);
 	return true;

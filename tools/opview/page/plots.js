@@ -119,9 +119,13 @@ function drawLane(canvas, lane) {
 	// A lane of CPU time is full with one busy CPU, unless it ever had more.
 	const isTime = !lane.counter && chosenEvent().unit === TIME_UNIT;
 	const all = threadLanes().cost[WEIGHT] + threadLanes().cost[OLD + WEIGHT];
-	const full = Math.max(...totals, !hasTimes() ? all : isTime ? bins.size : 0);
+	// Short waits are placed only roughly, and may heap up beyond what the threads had.
+	const most = isTime && isElapsed()
+		? bins.size * new Set(lane.tracks.map(track => profile.facts.tracks[track].tid)).size
+		: Infinity;
+	const full = Math.min(most, Math.max(...totals, !hasTimes() ? all : isTime ? bins.size : 0));
 	totals.forEach((total, bin) => {
-		const scale = shareOf(Math.max(1, total / full * (height - 2)), total);
+		const scale = shareOf(Math.max(1, Math.min(1, total / full) * (height - 2)), total);
 		let y = height;
 		for (const {colour, values} of layers.filter(layer => layer.values[bin])) {
 			context.fillStyle = colour;

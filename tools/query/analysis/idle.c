@@ -36,7 +36,7 @@ static const struct {
 	{"pthread_rwlock_", TAKES_LOCK},
 	{"Mutex::lock", TAKES_LOCK},
 	{"ObjectMonitor::enter", TAKES_LOCK},
-	{"ObjectSynchronizer::enter", TAKES_LOCK},
+	{"Synchronizer::enter", TAKES_LOCK},
 	{"Lock.lock", TAKES_LOCK},
 	{"take_gil", TAKES_LOCK},
 	{"ThreadPoolExecutor.getTask", SEEKS_WORK},
@@ -60,7 +60,6 @@ static const struct {
 	{"sem_wait", AWAITS_SIGNAL},
 	{"epoll_wait", AWAITS_SIGNAL},
 	{"epoll_pwait", AWAITS_SIGNAL},
-	{"accept", AWAITS_SIGNAL},
 };
 
 struct marker {
@@ -69,22 +68,29 @@ struct marker {
 	struct id_list path;
 };
 
+static uint8_t look_up_marks(struct symbolizer *symbolizer, struct symbol *symbol)
+{
+	uint8_t marks = IS_MATCHED;
+	/* Only root's recordings have the kernel's frames, and the verdict must not depend on that.
+	 */
+	if (symbol->image->stored.kind == OPA_IMAGE_KERNEL ||
+	    symbol->image->stored.kind == OPA_IMAGE_MODULE)
+		return marks;
+	const char *name = symbol_name(symbolizer, symbol);
+	for (size_t i = 0; i < COUNT_OF(known_functions); i++)
+		if (strstr(name, known_functions[i].text))
+			marks |= (uint8_t)known_functions[i].mark;
+	if (strstr(name, "accept") && (text_starts_with(symbol->image->name, "libc.") ||
+				       text_starts_with(symbol->image->name, "libpthread")))
+		marks |= AWAITS_SIGNAL;
+	return marks;
+}
+
 static uint8_t symbol_marks(struct marker *marker, struct symbol *symbol)
 {
 	uint8_t *marks = &marker->of_symbol[symbol->number];
-	uint64_t kind = symbol->image->stored.kind;
-	/* Only root's recordings have the kernel's frames, and the verdict must not depend on that.
-	 */
-	if (*marks || kind == OPA_IMAGE_KERNEL || kind == OPA_IMAGE_MODULE)
-		return *marks;
-	const char *name = symbol_name(marker->symbolizer, symbol);
-	bool is_libc = text_starts_with(symbol->image->name, "libc.") ||
-		       text_starts_with(symbol->image->name, "libpthread");
-	*marks = IS_MATCHED;
-	for (size_t i = 0; i < COUNT_OF(known_functions); i++)
-		if (strstr(name, known_functions[i].text) &&
-		    (is_libc || strcmp(known_functions[i].text, "accept") != 0))
-			*marks |= (uint8_t)known_functions[i].mark;
+	if (!*marks)
+		*marks = look_up_marks(marker->symbolizer, symbol);
 	return *marks;
 }
 
@@ -138,19 +144,22 @@ static void mark_idle_nodes(struct profile *profile, struct symbolizer *symboliz
 	array_deinit(&marker.path);
 }
 
-/* The innermost function of the program itself, or of its JIT code; failing that, the leaf. */
-static struct symbol *waiter_of(const struct profile *profile, uint32_t leaf)
+/* The function that is known to seek work, or else the innermost one that is in no library. */
+static struct symbol *waiter_of(struct symbolizer *symbolizer, uint32_t leaf)
 {
-	const struct stack_node *nodes = profile->nodes.items;
+	const struct stack_node *nodes = symbolizer->profile->nodes.items;
+	struct symbol *own = NULL;
 	for (uint32_t node = leaf; node >= OPA_UNWIND_COUNT; node = nodes[node].parent) {
-		const struct image *image = nodes[node].location->image;
-		if (image->stored.kind == OPA_IMAGE_JIT ||
-		    (image->stored.kind == OPA_IMAGE_FILE &&
-		     !text_starts_with(image->name, "libc.") &&
-		     !text_starts_with(image->name, "libpthread")))
-			return nodes[node].location->symbol;
+		struct symbol *symbol = nodes[node].location->symbol;
+		const struct image *image = symbol->image;
+		if (look_up_marks(symbolizer, symbol) & SEEKS_WORK)
+			return symbol;
+		if (!own && (image->stored.kind == OPA_IMAGE_JIT ||
+			     (image->stored.kind == OPA_IMAGE_FILE &&
+			      !text_starts_with(image->name, "lib"))))
+			own = symbol;
 	}
-	return nodes[leaf].location->symbol;
+	return own ? own : nodes[leaf].location->symbol;
 }
 
 /* It is a judgement, so it is laid open. */
@@ -163,7 +172,7 @@ static void note_left_out(const struct profile *profile, struct symbolizer *symb
 		if (!profile->nodes.items[cell->node].is_idle)
 			continue;
 		cost_add(&idle, cell->cost);
-		tally_add(&waiters, waiter_of(profile, cell->node)->number, &cell->cost);
+		tally_add(&waiters, waiter_of(symbolizer, cell->node)->number, &cell->cost);
 	}
 	AUTO(buffer_deinit) struct buffer names = {0};
 	for (size_t named = 0; named < MIN(waiters.keys.count, MAX_NAMED); named++) {
