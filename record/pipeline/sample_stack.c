@@ -2,6 +2,7 @@
 
 #include "format/base/map.h"
 #include "format/base/text.h"
+#include "format/elf/cpu.h"
 #include "record/images/address_space.h"
 #include "record/pipeline/mapping_check.h"
 #include "record/runtime/runtime.h"
