@@ -36,6 +36,8 @@ enum opa_unwind_status {
 	OPA_UNWIND_BAD_FRAME,
 	OPA_UNWIND_TOO_DEEP,
 	OPA_UNWIND_FRAMES_ON_HEAP, /* a virtual thread's outer frames were not on the stack */
+	OPA_UNWIND_NATIVE_CUT,     /* but an interpreter's own frames are all there */
+	OPA_UNWIND_MANAGED_CUT,    /* only those are not */
 	OPA_UNWIND_COUNT = 32,
 };
 
@@ -59,6 +61,11 @@ enum opa_image_kind {
 #define OPA_UNSAMPLED_NAME "[unsampled]"
 /* Those of the one that stands for elapsed time whose stack is not known. */
 #define OPA_UNKNOWN_STACK_NAME "[unknown stack]"
+
+/* Functions of JIT images. The frames inside the first are a stack of their own. */
+#define OPA_DIVIDER_NAME "[read a moment later]"
+#define OPA_UNKNOWN_PYTHON_NAME "[unknown Python function]"
+#define OPA_UNKNOWN_JS_NAME "[unknown JavaScript function]"
 
 /* What a thread was doing. Only a wall-clock recording has any but the first. */
 enum opa_state {

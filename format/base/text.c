@@ -86,6 +86,15 @@ bool text_parse_number(const char *text, uint64_t *ret)
 	return isdigit((unsigned char)text[0]) && !*end && !errno;
 }
 
+void text_put_character(struct buffer *out, uint32_t code_point)
+{
+	static const uint8_t first_bits[] = {0, 0xc0, 0xe0, 0xf0};
+	int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+	buffer_put_u8(out, (uint8_t)(first_bits[more] | code_point >> 6 * more));
+	while (more--)
+		buffer_put_u8(out, 0x80 | (code_point >> 6 * more & 0x3f));
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -14,6 +14,8 @@ char *text_printable(const char *text);
 char *arena_printable(struct arena *arena, const char *text);
 
 struct buffer;
+/* As UTF-8. */
+void text_put_character(struct buffer *out, uint32_t code_point);
 /* For a shell. A word that holds a quote must be quoted. */
 void text_put_word(struct buffer *out, const char *word, bool is_quoted);
 /* The words joined by spaces, quoted for a shell, with secrets masked. The caller frees it. */

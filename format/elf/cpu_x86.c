@@ -3,6 +3,7 @@
 #include "format/elf/cpu.h"
 #include "format/elf/rule.h"
 #include "format/elf/x86_depth.h"
+#include "format/elf/x86_return.h"
 
 enum {
 	RBX = 3,
@@ -146,6 +147,13 @@ static struct unwind_rule bare_code_rule(const struct cpu *cpu, const struct bar
 	struct unwind_rule rule = cpu->frame_pointer_rule;
 	if (!code->is_return_address && is_about_to_return(code))
 		return rule_after_pushes(cpu, 0);
+	if (cpu == &cpu_x86_64) {
+		struct unwind_rule proven =
+			x86_returning_rule(code->around, code->around_size,
+					   code->at + code->is_return_address, code->is_return_address);
+		if (proven.kind != RULE_NONE)
+			return proven;
+	}
 	if (code->in_function) {
 		bool has_endbr = memcmp(code->start, "\xf3\x0f\x1e", 3) == 0 &&
 				 (code->start[3] & 0xfe) == 0xfa;

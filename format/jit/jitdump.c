@@ -7,7 +7,7 @@
 #include "format/base/text.h"
 #include "format/jit/code_file.h"
 #include "format/jit/code_index.h"
-#include "format/jit/js_name.h"
+#include "format/jit/script_name.h"
 #include "format/jit/line_bias.h"
 #include "format/jit/protocol.h"
 
@@ -286,8 +286,8 @@ static void read_lines(const struct code_file *file, struct cursor c, const stru
 	if (parse_lines(file, c, load, NULL, arena, ret))
 		return;
 	/* V8 often writes freed memory in place of the file's name, though of the right length. */
-	struct js_name js;
-	if (!file->is_from_v8 || !js_name_parse(name, &js) ||
+	struct script_name js;
+	if (!file->is_from_v8 || !script_name_parse(name, &js) ||
 	    !parse_lines(file, c, load, arena_copy(arena, js.script, (size_t)js.script_size), arena,
 			 ret))
 		ret->count = 0;

@@ -4,7 +4,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/map.h"
-#include "format/jit/js_name.h"
+#include "format/jit/script_name.h"
 
 enum {
 	MAX_LISTED = 4,
@@ -97,12 +97,12 @@ static void add_name(const struct code_piece *piece, struct interner *functions,
 	const char *name = piece->file->format->describe(piece->file, piece, &arena, &description)
 				   ? description.name
 				   : "?";
-	struct js_name js;
-	bool is_js = js_name_parse(name, &js);
+	struct script_name js;
+	bool is_js = script_name_parse(name, &js);
 	size_t count_before = functions->keys.count;
-	intern_string(functions, is_js ? arena_take(&arena, js_name_canonical(&js)) : name);
+	intern_string(functions, is_js ? arena_take(&arena, script_name_canonical(&js)) : name);
 	if (functions->keys.count > count_before)
-		array_push(names, is_js ? arena_take(&functions->arena, js_name_short(&js))
+		array_push(names, is_js ? arena_take(&functions->arena, script_name_printed(&js, DETAIL_FILE))
 					: arena_strdup(&functions->arena, name));
 }
 

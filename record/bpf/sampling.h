@@ -2,6 +2,7 @@
 #ifndef OPKIT_BPF_SAMPLING_H
 #define OPKIT_BPF_SAMPLING_H
 
+#include "record/bpf/kernel/python.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/unwind/stack_tops.h"
 
@@ -34,6 +35,10 @@ static inline uint32_t bpf_sampling_output(const struct bpf_sampling *sampling, 
 
 /* `fd` is a running BPF output event on that CPU. False, with errno set, on failure. */
 bool bpf_sampling_set_output(const struct bpf_sampling *sampling, uint32_t output, int fd);
+
+/* The process's samples then have its Python frames, or with NULL, no longer. */
+void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
+			     const struct python_process *process);
 
 static inline bool members_hold(const struct program_state *state, uint32_t pid)
 {

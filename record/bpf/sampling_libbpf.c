@@ -108,6 +108,17 @@ void bpf_sampling_destroy(struct bpf_sampling *sampling)
 	free(sampling);
 }
 
+void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
+			     const struct python_process *process)
+{
+	int fd = bpf_map__fd(map_of(sampling, "pythons"));
+	if (process)
+		bpf_map_update_elem(fd, &pid, process, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, &pid);
+	__atomic_store_n(&sampling->state->has_pythons, true, __ATOMIC_RELAXED);
+}
+
 bool bpf_sampling_set_output(const struct bpf_sampling *sampling, uint32_t output, int fd)
 {
 	return bpf_map_update_elem(bpf_map__fd(map_of(sampling, "outputs")), &output, &fd,

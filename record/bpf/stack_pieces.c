@@ -10,6 +10,7 @@ enum {
 void stack_pieces_deinit(struct stack_pieces *pieces)
 {
 	buffer_deinit(&pieces->stack);
+	buffer_deinit(&pieces->runtime_data);
 }
 
 static void append(struct buffer *stack, const struct piece_header *header, const uint8_t *bytes)
@@ -28,10 +29,11 @@ bool stack_pieces_join(struct stack_pieces *pieces, struct perf_sample *sample)
 	if (!start)
 		return false;
 	memcpy(header, start, sizeof(*header));
+	const uint8_t *runtime_data = cursor_bytes(&sample->raw, header->runtime_size);
 	const uint8_t *bytes = cursor_bytes(&sample->raw, header->size);
 	/* Where the ring was full, the earlier sample has no last piece. */
 	if (header->flags & PIECE_IS_FIRST) {
-		pieces->stack.count = 0;
+		pieces->stack.count = pieces->runtime_data.count = 0;
 		pieces->is_open = true;
 	}
 	pieces->is_open &= !sample->raw.overrun && header->offset <= DEEPEST_STACK &&
@@ -45,6 +47,9 @@ bool stack_pieces_join(struct stack_pieces *pieces, struct perf_sample *sample)
 	pieces->is_open = !is_last;
 	sample->stack = is_alone ? bytes : pieces->stack.items;
 	sample->stack_size = is_alone ? header->size : pieces->stack.count;
+	buffer_put_bytes(&pieces->runtime_data, runtime_data, header->runtime_size);
+	sample->runtime_data = pieces->runtime_data.items;
+	sample->runtime_size = pieces->runtime_data.count;
 	sample->weight = header->weight;
 	sample->source = header->source;
 	sample->is_by_cpu = header->flags & PIECE_IS_BY_CPU;

@@ -9,7 +9,7 @@
 /* For one ring. It starts zeroed. */
 struct stack_pieces {
 	struct piece_header header; /* of the latest */
-	struct buffer stack;
+	struct buffer stack, runtime_data;
 	bool is_open;
 };
 

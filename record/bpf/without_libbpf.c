@@ -23,6 +23,12 @@ bool bpf_sampling_set_output(const struct bpf_sampling *sampling, uint32_t outpu
 	return false;
 }
 
+void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
+			     const struct python_process *process)
+{
+	(void)sampling, (void)pid, (void)process;
+}
+
 struct bpf_names *bpf_names_create(void)
 {
 	return NULL;

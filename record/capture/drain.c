@@ -164,7 +164,8 @@ static bool hand_over(struct drain *drain, uint64_t horizon_ns)
 		if (drain->observer.observe)
 			drain->observer.observe(drain->observer.context, record);
 		array_for_each(source, &drain->supplements)
-			record = source->ops->complete(source->state, record);
+			if (source->ops->complete)
+				record = source->ops->complete(source->state, record);
 		if (drain->backlog_bytes > PACKING_BACKLOG_BYTES)
 			record = stack_pack(&drain->packer, record);
 		array_push(&drain->passing, record);

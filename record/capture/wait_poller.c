@@ -82,6 +82,7 @@ void wait_poller_deinit(struct wait_poller *poller)
 	}
 	map_deinit(&poller->thread_by_tid);
 	free(poller->stack);
+	buffer_deinit(&poller->runtime_data);
 }
 
 static struct polled_thread *find(const struct wait_poller *poller, uint32_t tid)
@@ -193,6 +194,12 @@ static void add_wait(struct wait_poller *poller, struct polled_thread *thread,
 		wait.register_count = WAIT_REGISTERS;
 		wait.stack = poller->stack;
 		wait.stack_size = copy_stack(poller, thread, registers[WAIT_SP]);
+		poller->runtime_data.count = 0;
+		if (poller->settings.read_runtime)
+			poller->settings.read_runtime(poller->settings.context, thread->files.pid,
+						      thread->files.tid, &poller->runtime_data);
+		wait.runtime_data = poller->runtime_data.items;
+		wait.runtime_size = poller->runtime_data.count;
 	}
 	char trace[KERNEL_TRACE_SIZE];
 	if (poller->settings.reads_kernel &&

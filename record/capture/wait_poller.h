@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "format/base/buffer.h"
 #include "format/base/map.h"
 #include "record/capture/target.h"
 #include "record/stream/source.h"
@@ -18,6 +19,9 @@ struct wait_poller_settings {
 	const struct stack_tops *tops; /* NULL if stacks are not copied */
 	uint64_t interval_ns;
 	bool reads_kernel;
+	/* Optional: appends what an interpreter keeps of the thread's frames. */
+	void (*read_runtime)(void *context, uint32_t pid, uint32_t tid, struct buffer *ret);
+	void *context;
 };
 
 struct wait_poller {
@@ -35,6 +39,7 @@ struct wait_poller {
 	int64_t credit_ns; /* for reading */
 	unsigned seed;
 	uint8_t *stack;
+	struct buffer runtime_data;
 };
 
 /* It must not move. A zeroed one may be deinitialised too. */

@@ -285,6 +285,7 @@ static void apply_sample(struct pipeline *pipeline, const struct perf_record *re
 	struct process *process = thread->process;
 	struct accounts *accounts = pipeline->settings.accounts;
 	if (thread_has_other_source(thread, record)) {
+		runtime_set_note_data(process->runtimes, record);
 		if (accounts)
 			accounts->sums[record->event].duplicated += (double)record->sample.weight;
 		return;
@@ -321,6 +322,7 @@ static void apply_wait(struct pipeline *pipeline, const struct perf_record *reco
 	if (process->is_in_exec && process->application && record->sample.register_count &&
 	    address_space_find(&process->space, record->sample.ip))
 		process->is_in_exec = false;
+	runtime_set_note_data(process->runtimes, record);
 	wall_clock_note_wait(pipeline->wall, thread, record);
 }
 

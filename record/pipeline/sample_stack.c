@@ -23,6 +23,7 @@ struct attempt {
 	uint64_t outdated_addr;                                     /* or 0 */
 	const struct mapping *first_unconfirmed, *last_unconfirmed; /* see find_doubtful() */
 	const struct mapping *doubtful;                             /* counts as unmapped */
+	struct addr_list sps; /* only where an interpreter's frames are to be merged in */
 };
 
 struct chain_part {
@@ -120,8 +121,14 @@ static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_ret
 		*attempt->sources.has_missed = true;
 		return NULL;
 	}
-	return image_entry_with_rule(mapping->image, finder->walk->cpu, offset_in(mapping, addr),
-				     is_return_address);
+	known = image_entry_with_rule(mapping->image, finder->walk->cpu, offset_in(mapping, addr),
+				      is_return_address);
+	struct unwind_rule rule;
+	if (mapping->image->is_generated &&
+	    runtime_set_find_rule(attempt->sources.process->runtimes, finder->walk->cpu, addr,
+				  is_return_address, &rule))
+		known->rule = rule;
+	return known;
 }
 
 static uint32_t find_depth(void *context, struct unwind_entry *entry)
@@ -307,6 +314,7 @@ static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 	struct entry_finder finder = {.attempt = attempt, .walk = &walk};
 	runtime_set_begin_sample(attempt->sources.process->runtimes, record->time_ns);
 	walk.context = &finder;
+	walk.sps_ret = sample->runtime_size ? &attempt->sps : NULL;
 	walk.runtime_entry = &finder.runtime_code;
 	walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
 					 sample->stack, sample->stack_size, walk.cpu->word_size};
@@ -336,7 +344,7 @@ static enum opa_unwind_status walk_once(struct attempt *attempt, const struct pe
 					struct frame_list *ret)
 {
 	const struct perf_sample *sample = &record->sample;
-	ret->count = 0;
+	ret->count = attempt->sps.count = 0;
 	if (sample->in_kernel) {
 		struct chain_part chain = chain_after(sample, PERF_CONTEXT_KERNEL);
 		add_kernel_frame(attempt, sample->ip, false, ret);
@@ -396,26 +404,38 @@ static const struct mapping *find_doubtful(const struct attempt *attempt,
 	return NULL;
 }
 
+static enum opa_unwind_status walk_until_sound(struct attempt *attempt,
+					       const struct perf_record *record,
+					       struct frame_list *ret)
+{
+	const struct stack_sources *sources = &attempt->sources;
+	enum opa_unwind_status unwind_status = walk_once(attempt, record, ret);
+	if (sources->has_missed) {
+		*sources->has_missed |= attempt->outdated_addr || attempt->first_unconfirmed;
+		return unwind_status;
+	}
+	for (int repairs = 1; attempt->outdated_addr; repairs++) {
+		mapping_check_repair(sources->process, sources->images, attempt->outdated_addr,
+				     record->time_ns);
+		attempt->may_repair = repairs < MAX_REPAIRS;
+		attempt->outdated_addr = 0;
+		attempt->first_unconfirmed = NULL;
+		unwind_status = walk_once(attempt, record, ret);
+	}
+	attempt->may_repair = false;
+	attempt->doubtful =
+		attempt->first_unconfirmed ? find_doubtful(attempt, ret, unwind_status) : NULL;
+	return attempt->doubtful ? walk_once(attempt, record, ret) : unwind_status;
+}
+
 enum opa_unwind_status sample_stack(const struct stack_sources *sources,
 				    const struct perf_record *record, struct frame_list *ret)
 {
 	struct attempt attempt = {
 		.sources = *sources, .time_ns = record->time_ns, .may_repair = sources->images};
-	enum opa_unwind_status unwind_status = walk_once(&attempt, record, ret);
-	if (sources->has_missed) {
-		*sources->has_missed |= attempt.outdated_addr || attempt.first_unconfirmed;
-		return unwind_status;
-	}
-	for (int repairs = 1; attempt.outdated_addr; repairs++) {
-		mapping_check_repair(sources->process, sources->images, attempt.outdated_addr,
-				     record->time_ns);
-		attempt.may_repair = repairs < MAX_REPAIRS;
-		attempt.outdated_addr = 0;
-		attempt.first_unconfirmed = NULL;
-		unwind_status = walk_once(&attempt, record, ret);
-	}
-	attempt.may_repair = false;
-	attempt.doubtful =
-		attempt.first_unconfirmed ? find_doubtful(&attempt, ret, unwind_status) : NULL;
-	return attempt.doubtful ? walk_once(&attempt, record, ret) : unwind_status;
+	enum opa_unwind_status unwind_status = walk_until_sound(&attempt, record, ret);
+	unwind_status = runtime_set_merge(sources->process->runtimes, record, &attempt.sps, ret,
+					  unwind_status);
+	array_deinit(&attempt.sps);
+	return unwind_status;
 }

@@ -6,6 +6,9 @@
 #define OPKIT_RUNTIME_RUNTIME_H
 
 #include "format/archive/types.h"
+#include "format/elf/cpu.h"
+#include "format/elf/elf_file.h"
+#include "format/elf/rule.h"
 #include "record/images/image.h"
 #include "record/images/jit_image.h"
 #include "record/runtime/archive_sink.h"
@@ -30,6 +33,7 @@ struct runtime_process {
 	bool is_read_by_walks;
 	/* A runtime sets this if it makes all the code, never remaps it, and forks only to exec. */
 	bool has_sole_runtime;
+	bool has_code_list; /* a perf map or a jitdump has been found */
 	uint64_t forgettings; /* a runtime counts each time that it frees frames */
 };
 
@@ -38,6 +42,7 @@ struct runtime {
 	const struct runtime_type *type;
 	struct runtime_process *process;
 	uint64_t next_poll_ns;
+	void *context; /* what its type shares in one recording; see runtime_set.h */
 };
 
 /* For a runtime whose frames the native unwinder cannot step over. */
@@ -84,6 +89,18 @@ struct runtime_type {
 	 */
 	void (*name_later)(struct runtime *runtime, const struct frame_list *frames,
 			   uint64_t time_ns);
+	/*
+	 * For an interpreter that keeps its frames off the machine stack. The first gets each sample
+	 * that has runtime data, walked or not. The second gets each walked stack, with its frames'
+	 * stack pointers, and returns its new status.
+	 */
+	void (*note_data)(struct runtime *runtime, const struct perf_record *record);
+	enum opa_unwind_status (*merge)(struct runtime *runtime, const struct perf_record *record,
+					const struct addr_list *sps, struct frame_list *frames,
+					enum opa_unwind_status unwind_status);
+	/* For generated code that the native unwinder steps over. It is asked once for an address. */
+	bool (*find_rule)(struct runtime *runtime, const struct cpu *cpu, uint64_t addr,
+			  bool is_return_address, struct unwind_rule *ret);
 	/* A forked child runs the code that its parent had made by then. */
 	bool (*is_inherited)(struct runtime *parent);
 	void (*inherit)(struct runtime *child, const struct runtime *parent, uint64_t fork_ns);
@@ -94,6 +111,18 @@ static inline bool mapping_is_generated_code(const struct perf_mapping *mapping,
 					     const struct image *image)
 {
 	return image->is_generated && mapping->path[0] != '[';
+}
+
+/* What to add to the file's link-time addresses, given one of its executable mappings. */
+static inline uint64_t runtime_load_bias(const struct elf_file *file,
+					 const struct perf_mapping *mapping)
+{
+	size_t i = 0;
+	while (i + 1 < file->layout.count &&
+	       file->layout.ranges[i].file_offset + file->layout.ranges[i].size <= mapping->file_offset)
+		i++;
+	const struct code_range *text = &file->ranges[i];
+	return mapping->start - mapping->file_offset + text->file_offset - text->elf_addr;
 }
 
 /* Polls that fall on multiples of their interval share a wake-up. */

@@ -54,6 +54,7 @@ static struct runtime *find_or_start(struct runtime_set *set, const struct runti
 			return *runtime;
 	struct runtime *runtime = mem_zeroed(1, type->size);
 	*runtime = (struct runtime){.type = type, .process = &set->process};
+	runtime->context = type == set->registry->context_type ? set->registry->context : NULL;
 	if (type->init)
 		type->init(runtime);
 	array_push(&set->runtimes, runtime);
@@ -120,6 +121,38 @@ struct runtime *runtime_set_find_owner(struct runtime_set *set, const struct ima
 			return *runtime;
 	}
 	return NULL;
+}
+
+void runtime_set_note_data(struct runtime_set *set, const struct perf_record *record)
+{
+	for (size_t i = 0; set && i < set->runtimes.count; i++)
+		if (set->runtimes.items[i]->type->note_data)
+			set->runtimes.items[i]->type->note_data(set->runtimes.items[i], record);
+}
+
+enum opa_unwind_status runtime_set_merge(struct runtime_set *set, const struct perf_record *record,
+					 const struct addr_list *sps, struct frame_list *frames,
+					 enum opa_unwind_status unwind_status)
+{
+	for (size_t i = 0; set && i < set->runtimes.count; i++) {
+		struct runtime *runtime = set->runtimes.items[i];
+		if (runtime->type->merge)
+			unwind_status =
+				runtime->type->merge(runtime, record, sps, frames, unwind_status);
+	}
+	return unwind_status;
+}
+
+bool runtime_set_find_rule(struct runtime_set *set, const struct cpu *cpu, uint64_t addr,
+			   bool is_return_address, struct unwind_rule *ret)
+{
+	for (size_t i = 0; set && i < set->runtimes.count; i++) {
+		struct runtime *runtime = set->runtimes.items[i];
+		if (runtime->type->find_rule &&
+		    runtime->type->find_rule(runtime, cpu, addr, is_return_address, ret))
+			return true;
+	}
+	return false;
 }
 
 void runtime_set_poll(struct runtime_set *set, uint64_t now_ns, bool polls_all)

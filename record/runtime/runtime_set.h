@@ -2,6 +2,9 @@
 #ifndef OPKIT_RUNTIME_RUNTIME_SET_H
 #define OPKIT_RUNTIME_RUNTIME_SET_H
 
+#include "format/archive/types.h"
+#include "format/elf/cpu.h"
+#include "format/elf/rule.h"
 #include "record/images/image.h"
 #include "record/runtime/archive_sink.h"
 #include "record/runtime/runtime.h"
@@ -14,6 +17,9 @@ struct runtime_registry {
 	const struct runtime_type *const *types; /* ends with NULL */
 	const struct side_file_access *access;
 	struct archive_sink *sink;
+	/* Optional: the one type that has a context, and that context. */
+	const struct runtime_type *context_type;
+	void *context;
 	uint64_t sets_made;
 	uint64_t next_poll_ns; /* the earliest that any runtime has asked for */
 };
@@ -48,6 +54,14 @@ void runtime_set_begin_sample(struct runtime_set *set, uint64_t time_ns);
 /* NULL for native code. */
 struct runtime *runtime_set_find_owner(struct runtime_set *set, const struct image *image,
 				       uint64_t addr, bool *has_missed);
+
+/* These three take NULL too. */
+void runtime_set_note_data(struct runtime_set *set, const struct perf_record *record);
+enum opa_unwind_status runtime_set_merge(struct runtime_set *set, const struct perf_record *record,
+					 const struct addr_list *sps, struct frame_list *frames,
+					 enum opa_unwind_status unwind_status);
+bool runtime_set_find_rule(struct runtime_set *set, const struct cpu *cpu, uint64_t addr,
+			   bool is_return_address, struct unwind_rule *ret);
 
 /* Polls those that are due, or all, and notes in the registry when they next are. */
 void runtime_set_poll(struct runtime_set *set, uint64_t now_ns, bool polls_all);

@@ -14,6 +14,7 @@
 #include "record/os/priority.h"
 #include "record/pipeline/tasks.h"
 #include "record/pipeline/wall_clock.h"
+#include "record/runtime/python/python_runtime.h"
 #include "record/session/archives.h"
 #include "record/session/live_machine.h"
 #include "record/session/warm_up.h"
@@ -98,6 +99,21 @@ static void note_if_privileged(struct recorder *recorder)
 			  path);
 }
 
+static void probe_python(struct recorder *recorder)
+{
+	struct sampler *sampler = &recorder->sampler;
+	recorder->python = python_probe_create(
+		(struct python_probe_settings){sampler->bpf, sample_alarm_set, &recorder->alarm});
+	array_push(&sampler->sources, python_probe_source(recorder->python));
+	if (!sampler->bpf) {
+		sample_alarm_init(&recorder->alarm, &sampler->sets);
+		array_push(&sampler->sources, sample_alarm_source(&recorder->alarm));
+	}
+	sampler->waits.settings.read_runtime = python_probe_read_blocked;
+	sampler->waits.settings.context = recorder->pipeline.runtimes.context = recorder->python;
+	recorder->pipeline.runtimes.context_type = &python_runtime_type;
+}
+
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
 			    struct notes *notes)
 {
@@ -140,6 +156,8 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.is_by_cpu = target_is_by_cpu(&request->target),
 		.may_sample_exits = recorder->sampler.bpf != NULL,
 	};
+	if (cpu)
+		probe_python(recorder);
 	if (request->is_wall)
 		pipeline_record_elapsed_time(&recorder->pipeline, recorder->sampler.period_ns,
 					     !recorder->sampler.samples.exclude_kernel);
@@ -178,6 +196,8 @@ void recorder_deinit(struct recorder *recorder)
 	drain_destroy(recorder->drain);
 	exact_java_deinit(&recorder->exact_java);
 	pipeline_deinit(&recorder->pipeline);
+	python_probe_destroy(recorder->python);
+	sample_alarm_deinit(&recorder->alarm);
 	accounting_deinit(&recorder->accounting);
 	array_deinit(&recorder->long_losses);
 	error_destroy(recorder->write_failure);

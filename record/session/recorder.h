@@ -12,6 +12,7 @@
 #include "record/accounting/long_losses.h"
 #include "record/capture/drain.h"
 #include "record/capture/fast_sampling.h"
+#include "record/capture/sample_alarm.h"
 #include "record/capture/sampler.h"
 #include "record/capture/sampler_state.h"
 #include "record/capture/target.h"
@@ -19,6 +20,7 @@
 #include "record/images/kernel.h"
 #include "record/pipeline/pipeline.h"
 #include "record/runtime/hotspot/exact_java.h"
+#include "record/runtime/python/probe.h"
 #include "record/session/rotation.h"
 #include "record/stream/perf_record.h"
 
@@ -59,6 +61,8 @@ struct recorder {
 	struct fast_sampling fast;
 	struct long_losses long_losses;
 	struct exact_java exact_java;
+	struct python_probe *python; /* NULL unless stacks are copied */
+	struct sample_alarm alarm;
 	struct drain *drain;
 	struct record_list batch;
 	ARRAY(struct pollfd) polled; /* the caller's, the drain's, then one for each process */

@@ -248,7 +248,7 @@ size_t perf_record_size(const struct perf_record *record)
 	case RECORDED_WAIT:
 		return sizeof(*record) +
 		       (sample->chain_length + sample->register_count) * sizeof(uint64_t) +
-		       sample->stack_size +
+		       sample->stack_size + sample->runtime_size +
 		       (sample->kernel_trace ? strlen(sample->kernel_trace) + 1 : 0);
 	case RECORDED_MAPPING:
 		return sizeof(*record) + strlen(record->mapping.path) + 1;
@@ -281,6 +281,7 @@ struct perf_record *perf_record_copy(const struct perf_record *record)
 			move_to(&next, sample->chain, sample->chain_length * sizeof(uint64_t));
 		sample->registers = move_to(&next, sample->registers,
 					    sample->register_count * sizeof(uint64_t));
+		sample->runtime_data = move_to(&next, sample->runtime_data, sample->runtime_size);
 		sample->stack = move_to(&next, sample->stack, sample->stack_size);
 		sample->kernel_trace =
 			move_to(&next, sample->kernel_trace, size - (size_t)(next - (char *)copy));

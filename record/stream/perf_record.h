@@ -50,6 +50,7 @@ struct perf_sample {
 	bool is_fast;    /* it stands for several samples of a ring's fast event */
 	bool is_by_cpu;  /* it is from an event that samples whole CPUs for short tasks */
 	bool is_packed;  /* its stack is compressed, as it may be only inside the drain */
+	bool is_runtime_late; /* the runtime's data is of a moment after the sample */
 	bool in_kernel;
 	bool omits_user_stack; /* the chain was not meant to hold it, and nothing else does */
 	uint16_t chain_limit;  /* 0 for the kernel's default */
@@ -62,6 +63,9 @@ struct perf_sample {
 	size_t register_count;
 	const uint8_t *stack; /* from the user stack pointer up */
 	size_t stack_size;
+	/* What was copied of an interpreter's own frames, which only its runtime understands. */
+	const uint8_t *runtime_data;
+	size_t runtime_size;
 	/* Of a wait. Its time is the end of the reading. */
 	uint64_t read_from_ns;
 	const char *kernel_trace; /* as /proc has it; NULL if there is none */

@@ -19,7 +19,7 @@ struct source_ops {
 	void (*read)(void *state, struct sorter *sorter);
 	/* The last read, which also adds any loss that has not been reported. Optional. */
 	void (*finish)(void *state, struct sorter *sorter);
-	/* For a supplement. Gets each record in time order, and may free it to return another. */
+	/* A supplement's, optional. Gets each record in time order, and may free it for another. */
 	struct perf_record *(*complete)(void *state, struct perf_record *record);
 	/*
 	 * For a supplement that acts on what it has seen; optional. It follows each round of

@@ -123,6 +123,8 @@ static enum opa_unwind_status walk_from(const struct walk *walk, struct unwind_e
 			if (!entry || entry == walk->runtime_entry)
 				return OPA_UNWIND_BAD_FRAME;
 		}
+		if (walk->sps_ret && registers.known >> walk->cpu->stack_pointer & 1)
+			*array_slot(walk->sps_ret, frames->count) = *stack_pointer;
 		array_push(frames, &entry->frame);
 		const struct unwind_rule *rule = &entry->rule;
 		if (rule->kind == RULE_OUTERMOST) {

@@ -20,6 +20,10 @@ struct frame_list {
 	ARRAY_FIELDS(struct opa_frame *);
 };
 
+struct addr_list {
+	ARRAY_FIELDS(uint64_t);
+};
+
 struct walk {
 	const struct cpu *cpu;
 	struct registers registers;
@@ -42,6 +46,8 @@ struct walk {
 	/* Unless NULL, it gets the outermost frame's stack pointer, if the copy reaches that far.
 	 */
 	uint64_t *top_ret;
+	/* Unless NULL, it gets the stack pointer of each frame that has one, at the frame's index. */
+	struct addr_list *sps_ret;
 };
 
 /* Appends frames from the leaf outwards; none if the leaf itself is not in any code. */

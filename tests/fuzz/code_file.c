@@ -1,7 +1,7 @@
 #include "tests/fuzz/code_file.h"
 
 #include "format/jit/java_name.h"
-#include "format/jit/js_name.h"
+#include "format/jit/script_name.h"
 #include "format/jit/untimed.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,10 +23,10 @@ static void describe(struct code_piece *piece)
 	java_name_tidy(name);
 	free(java_name(name, JAVA_DECLARATION));
 	free(java_name(name, JAVA_PLAIN));
-	struct js_name js;
-	if (js_name_parse(name, &js)) {
-		free(js_name_canonical(&js));
-		free(js_name_short(&js));
+	struct script_name js;
+	if (script_name_parse(name, &js)) {
+		free(script_name_canonical(&js));
+		free(script_name_printed(&js, DETAIL_FILE));
 	}
 	const struct opa_scopes *scopes = code_description_scopes(&description, piece->size / 2);
 	for (size_t i = 0; scopes && i < scopes->count; i++) {

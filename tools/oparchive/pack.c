@@ -148,6 +148,7 @@ struct error *pack(const struct archive_options *options)
 	struct query *query = options->query;
 	/* Nothing is added up here, so classes would only take memory. */
 	query->merged = BY_CPU | BY_TID | BY_APPLICATION;
+	query->keeps_stored_frames = true;
 	const struct selection *selection = &query->specification.current;
 	const struct string_list *sessions = &selection->texts[TAG_SESSION];
 	if (!options->is_tree || !sessions->count)

@@ -119,6 +119,9 @@ static struct error *run(struct query *query, const struct gprof_options *option
 {
 	TRY(query_refuse_differential(query));
 	query->merged = BY_CPU | BY_TID | BY_TGID;
+
+	if (query->frames == FRAMES_ALL)
+		query->frames = FRAMES_WITHOUT_PYTHON;
 	struct selection *selection = &query->specification.current;
 	if (!selection->numbers[TAG_STATE].count)
 		array_push(&selection->numbers[TAG_STATE],

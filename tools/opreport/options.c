@@ -164,9 +164,6 @@ static struct error *apply(void *settings, int key, const char *value)
 	case OPTION_SEPARATE:
 		TRY(option_parse_dimensions(options->query, "--separate", value,
 					    &options->query->separated));
-		if (options->query->separated & ~(unsigned)(BY_CPU | BY_TID | BY_TGID | BY_STATE))
-			return error_create("--separate=%s: choose from cpu, tid, tgid, state",
-					    value);
 		options->query->separated |= options->query->separated & BY_TID ? BY_TGID : 0;
 		return NULL;
 	case OPTION_FORMAT:

@@ -5,6 +5,8 @@
 #include <bpf/bpf_helpers.h>
 
 #include "record/bpf/kernel/kernel_types.h"
+#include "record/bpf/kernel/piece.h"
+#include "record/bpf/kernel/python_walk.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/unwind/stack_tops.h"
 
@@ -26,43 +28,12 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct program_settings settings = {0};
 
-struct piece {
-	uint64_t next, end; /* addresses that are still to be copied */
-	uint32_t output;
-	struct piece_header header;
-	uint8_t bytes[PIECE_PAGES * PIECE_PAGE];
-};
-
-#define MAP(name, kind, value_type, flags)              \
-	struct {                                        \
-		__uint(type, kind);                     \
-		__uint(max_entries, 1);                 \
-		__uint(map_flags, flags);               \
-		__uint(key_size, sizeof(uint32_t));     \
-		__uint(value_size, sizeof(value_type)); \
-	} name SEC(".maps")
-
 MAP(state, BPF_MAP_TYPE_ARRAY, struct program_state, BPF_F_MMAPABLE);
 MAP(tops, BPF_MAP_TYPE_ARRAY, struct stack_tops, BPF_F_MMAPABLE);
-MAP(pieces, BPF_MAP_TYPE_PERCPU_ARRAY, struct piece, 0);
-/* The recorder gives these two an entry for each CPU and event. */
-MAP(outputs, BPF_MAP_TYPE_PERF_EVENT_ARRAY, int, 0);
-MAP(losses, BPF_MAP_TYPE_ARRAY, uint64_t, BPF_F_MMAPABLE);
-
-static void *entry_of(void *map, uint32_t key)
-{
-	return bpf_map_lookup_elem(map, &key);
-}
 
 static struct task_struct *current_task(void)
 {
 	return (void *)bpf_get_current_task(); /* NOLINT(performance-no-int-to-ptr): its type */
-}
-
-static bool read_user(void *to, uint32_t size, uint64_t addr)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is not of our address space */
-	return bpf_probe_read_user(to, size, (const void *)addr) == 0;
 }
 
 /* As the recorder knows the task. 0 if it cannot see it, or the task has given its number up. */
@@ -201,7 +172,9 @@ __noinline int add_page(void)
 	struct piece *piece = entry_of(&pieces, 0);
 	if (!piece || piece->next >= piece->end)
 		return true;
-	uint64_t filled = piece->header.size, size = PIECE_PAGE - piece->next % PIECE_PAGE;
+	bool is_first = !piece->header.size;
+	uint64_t filled = (uint64_t)piece->header.runtime_size + piece->header.size;
+	uint64_t size = PIECE_PAGE - piece->next % PIECE_PAGE;
 	if (size > piece->end - piece->next)
 		size = piece->end - piece->next;
 	/* The verifier must see these very values checked. */
@@ -209,44 +182,20 @@ __noinline int add_page(void)
 	barrier_var(size);
 	if (filled > (PIECE_PAGES - 1) * PIECE_PAGE || size > PIECE_PAGE)
 		return true;
-	if (!filled)
+	if (is_first)
 		piece->header.offset = (uint32_t)(piece->next - piece->header.stack_pointer);
 	bool is_read = read_user(piece->bytes + filled, (uint32_t)size, piece->next);
 	piece->next += size;
 	if (is_read)
 		piece->header.size += (uint16_t)size;
-	return piece->next >= piece->end || (!is_read && filled);
+	return piece->next >= piece->end || (!is_read && !is_first);
 }
-
-/* Returns whether another is to follow. */
-static __always_inline bool write_piece(void *context, struct piece *piece)
-{
-	bool is_last = piece->next >= piece->end;
-	piece->header.flags |= is_last ? PIECE_IS_LAST : 0;
-	uint64_t size = piece->header.size;
-	barrier_var(size);
-	if (size > sizeof(piece->bytes) ||
-	    bpf_perf_event_output(context, &outputs, piece->output, &piece->header,
-				  sizeof(piece->header) + size) != 0) {
-		uint64_t *lost = entry_of(&losses, piece->output);
-		if (lost)
-			++*lost;
-		return false;
-	}
-	piece->header.flags &= (uint16_t)~PIECE_IS_FIRST;
-	piece->header.size = 0;
-	return !is_last;
-}
-
-struct bpf_perf_event_data {
-	uint64_t opaque;
-};
 
 int copy_some(struct bpf_perf_event_data *context);
 __noinline int copy_some(struct bpf_perf_event_data *context)
 {
 	struct piece *piece = entry_of(&pieces, 0);
-	return piece && (!add_page() || write_piece(context, piece));
+	return piece && !piece->has_failed && (!add_page() || write_piece(context, piece));
 }
 
 static void find_stack(struct piece *piece, struct pt_regs *registers, uint32_t tid)
@@ -297,6 +246,12 @@ int take_sample(struct bpf_perf_event_data *context)
 		piece->header.source = BPF_CORE_READ(event, id);
 	}
 	find_stack(piece, sample.regs, tid);
+	piece->has_failed = false;
+	const struct program_state *shared = entry_of(&state, 0);
+	/* What a lost sample described was lost with it. */
+	if (shared && shared->has_pythons && piece->next < piece->end)
+		python_put_chain(context, own_number(true), tid, thread_pointer(current_task()),
+				 shared->python_salt + piece->failures);
 	/* A step for each page, and one more for each full piece. */
 	for (int step = 0; step < DEEPEST_STACK / PIECE_PAGE * 5 / 4 && copy_some(context); step++)
 		continue;

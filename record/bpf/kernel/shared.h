@@ -34,6 +34,7 @@ enum event_tag {
 /* Mapped by both sides. */
 struct program_state {
 	uint64_t has_short_tasks;
+	uint64_t has_pythons, python_salt; /* see python_walk.h */
 	/* A bit for each process in the target. It stays set until the pid is used again. */
 	uint64_t members[PID_LIMIT / 64];
 };
@@ -45,12 +46,13 @@ enum piece_flag {
 	PIECE_IS_BY_CPU = 1 << 3,
 };
 
-/* The start of a sample's raw data. Bytes of the stack follow, and pages may be left out. */
+/* The start of a sample's raw data. A runtime's bytes follow, then the stack's, less some pages. */
 struct piece_header {
 	uint64_t weight, source;
 	uint64_t stack_pointer;
 	uint32_t offset; /* from that */
 	uint16_t size, flags;
+	uint16_t runtime_size;
 };
 
 /* The question and the answer of the program that names a kernel address. */

@@ -13,6 +13,7 @@
 #include "record/runtime/hotspot/debug_flag.h"
 #include "record/runtime/hotspot/hotspot.h"
 #include "record/runtime/hotspot/layout.h"
+#include "record/runtime/runtime.h"
 
 enum {
 	/* Only lost records, or programs that load libjvm.so and never start it, come near this. */
@@ -71,7 +72,7 @@ static void add_jvm(struct exact_java *exact, const struct perf_record *record)
 	error_destroy(mapped_file_open(record, record->mapping.path, &file));
 	struct starting_jvm jvm = {.pid = record->pid, .code_start = record->mapping.start};
 	if (hotspot_can_walk(file) && hotspot_exports_find(file, &jvm.exports)) {
-		jvm.load_bias = hotspot_load_bias(file, &record->mapping);
+		jvm.load_bias = runtime_load_bias(file, &record->mapping);
 		find_data(&jvm, file);
 		if (exact->jvms.count == MAX_STARTING)
 			forget(exact, exact->jvms.items);

@@ -14,6 +14,7 @@
 #include "record/runtime/hotspot/java_pcs.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/runtime/hotspot/layout.h"
+#include "record/runtime/runtime.h"
 #include "record/runtime/hotspot/methods.h"
 #include "record/runtime/hotspot/shenandoah.h"
 #include "record/runtime/hotspot/step.h"
@@ -70,7 +71,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 	} else if (!hotspot_exports_find(file, &hotspot->exports)) {
 		give_up(hotspot, "it lacks HotSpot's tables");
 	} else {
-		hotspot->load_bias = hotspot_load_bias(file, &record->mapping);
+		hotspot->load_bias = runtime_load_bias(file, &record->mapping);
 	}
 	return hotspot;
 }

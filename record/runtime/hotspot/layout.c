@@ -57,12 +57,6 @@ bool hotspot_can_walk(const struct elf_file *libjvm)
 	return libjvm && libjvm->layout.count && cpu_of_elf(&libjvm->header) == &cpu_x86_64;
 }
 
-uint64_t hotspot_load_bias(const struct elf_file *libjvm, const struct perf_mapping *mapping)
-{
-	const struct code_range *text = &libjvm->layout.ranges[0];
-	return mapping->start - mapping->file_offset + text->file_offset - text->elf_addr;
-}
-
 bool hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret)
 {
 	_Static_assert(COUNT_OF(ret->elf_addrs) == EXPORT_COUNT, "one address for each name");

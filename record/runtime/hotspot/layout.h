@@ -120,8 +120,6 @@ struct hotspot_exports {
 
 /* Whether it is for a CPU whose frames we know. The file may be NULL. */
 bool hotspot_can_walk(const struct elf_file *libjvm);
-/* From the mapping of its code. */
-uint64_t hotspot_load_bias(const struct elf_file *libjvm, const struct perf_mapping *mapping);
 bool hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret);
 
 /* The error says what is not recognised. The layout then still has what was found. */

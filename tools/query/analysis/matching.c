@@ -3,7 +3,7 @@
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
 #include "format/base/map.h"
-#include "tools/query/analysis/js_pairs.h"
+#include "tools/query/analysis/script_pairs.h"
 #include "tools/query/symbolize/names.h"
 
 struct matcher {
@@ -11,7 +11,7 @@ struct matcher {
 	struct interner paths, identities; /* of the images with samples */
 	struct id_list sides_with_path, sides_with_identity;
 	struct interner names, pairs;
-	struct map js_pairs;
+	struct map script_pairs;
 	struct buffer key;
 	bool has_one_application; /* on each side, whatever they are called */
 };
@@ -24,7 +24,7 @@ static void matcher_deinit(struct matcher *matcher)
 	interner_deinit(&matcher->pairs);
 	array_deinit(&matcher->sides_with_path);
 	array_deinit(&matcher->sides_with_identity);
-	map_deinit(&matcher->js_pairs);
+	map_deinit(&matcher->script_pairs);
 	array_deinit(&matcher->key);
 }
 
@@ -86,9 +86,9 @@ static uint32_t name_number(struct matcher *matcher, const struct match *match)
 	matcher->key.count = 0;
 	put_image(matcher, match, match->application);
 	put_image(matcher, match, symbol->image);
-	uint64_t js_pair = map_get(&matcher->js_pairs, (uintptr_t)symbol).number;
-	buffer_put_varint(&matcher->key, js_pair);
-	buffer_put_string(&matcher->key, js_pair ? "" : symbol->raw_name);
+	uint64_t script_pair = map_get(&matcher->script_pairs, (uintptr_t)symbol).number;
+	buffer_put_varint(&matcher->key, script_pair);
+	buffer_put_string(&matcher->key, script_pair ? "" : symbol->raw_name);
 	/* Unnamed functions are known by address, which means nothing in another build. */
 	if (!*symbol->raw_name && symbol->size &&
 	    *sides_with_build(matcher, symbol->image) == BOTH_SIDES)
@@ -130,7 +130,7 @@ void symbols_match(struct match_list sides[SIDES])
 	AUTO(matcher_deinit) struct matcher matcher = {.sides = sides};
 	AUTO(map_deinit) struct map shared_names = {0};
 	survey_images(&matcher);
-	js_pairs_find(sides, &matcher.js_pairs);
+	script_pairs_find(sides, &matcher.script_pairs);
 	find_shared_names(&matcher, &shared_names);
 	for (int side = NEW; side >= OLD; side--)
 		array_for_each(match, &sides[side])

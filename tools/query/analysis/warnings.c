@@ -30,6 +30,10 @@ static const char *why_truncated(enum opa_unwind_status unwind_status)
 		return "had too many frames";
 	case OPA_UNWIND_FRAMES_ON_HEAP:
 		return "were of virtual threads whose outer frames were parked on the heap";
+	case OPA_UNWIND_NATIVE_CUT:
+		return "lack native frames, but no Python ones";
+	case OPA_UNWIND_MANAGED_CUT:
+		return "lack Python frames, but no native ones";
 	default:
 		return "ended for a reason that this opkit does not know";
 	}
@@ -171,6 +175,10 @@ void warnings_add(struct symbolizer *symbolizer, unsigned needs)
 				  "the %s "
 				  "counted, not of the samples",
 				  (*event)->stored.name, (*event)->stored.weight_unit);
+	if (profile->has_divided_stacks && symbolizer->query->frames == FRAMES_ALL &&
+	    !symbolizer->query->keeps_stored_frames)
+		notes_add(notes, "note: without BPF, Python's frames are read just after each sample, "
+				 "and stand alone; --frames=native shows the native ones");
 	note_unsampled(profile, notes);
 	note_rebuilds(profile, notes);
 	if (needs & NEED_SYMBOLS) {

@@ -3,9 +3,9 @@
 #include "format/base/text.h"
 #include "format/elf/source_map.h"
 #include "format/jit/java_name.h"
-#include "format/jit/js_name.h"
+#include "format/jit/script_name.h"
 #include "tools/query/symbolize/java_positions.h"
-#include "tools/query/symbolize/js_symbols.h"
+#include "tools/query/symbolize/script_symbols.h"
 
 void jit_builder_deinit(struct jit_builder *builder)
 {
@@ -20,7 +20,7 @@ static const char *file_named(struct jit_builder *builder, const char *path, siz
 {
 	if (!size)
 		return NULL;
-	AUTO_FREE char *tidy = js_script_path(path, (int)size);
+	AUTO_FREE char *tidy = script_path(path, (int)size);
 	java_name_tidy(tidy);
 	uint32_t number = intern(&builder->file_keys, tidy, strlen(tidy));
 	if (number == builder->files.count)
@@ -28,12 +28,32 @@ static const char *file_named(struct jit_builder *builder, const char *path, siz
 	return builder->files.items[number];
 }
 
+static enum language language_of(const char *name)
+{
+	struct script_name script;
+	AUTO_FREE char *java = java_name(name, JAVA_PLAIN);
+	if (java)
+		return LANGUAGE_JAVA;
+	if (script_name_parse(name, &script))
+		return script.is_python ? LANGUAGE_PYTHON : LANGUAGE_JAVASCRIPT;
+	if (strcmp(name, OPA_UNKNOWN_PYTHON_NAME) == 0)
+		return LANGUAGE_PYTHON;
+	if (strcmp(name, OPA_DIVIDER_NAME) == 0)
+		return LANGUAGE_DIVIDER;
+	/* The JVM's own map has declarations, such as "int a.B.f(int)". */
+	bool is_declaration = strchr(name, ' ') && strchr(name, '.') && text_ends_with(name, ")") &&
+			      strchr(name, ' ') < strchr(name, '.') && strchr(name, '.') < strchr(name, '(');
+	return text_starts_with(name, "py::") || strcmp(name, OPA_UNKNOWN_JS_NAME) == 0 || is_declaration
+		       ? LANGUAGE_LISTED
+		       : LANGUAGE_NATIVE;
+}
+
 static struct symbol *symbol_named(struct jit_builder *builder, struct image *image,
 				   const char *stored_name)
 {
-	struct js_name js;
-	bool is_js = js_name_parse(stored_name, &js);
-	AUTO_FREE char *name = is_js ? js_name_canonical(&js) : mem_strdup(stored_name);
+	struct script_name js;
+	bool is_js = script_name_parse(stored_name, &js);
+	AUTO_FREE char *name = is_js ? script_name_canonical(&js) : mem_strdup(stored_name);
 	java_name_tidy(name);
 	builder->key.count = 0;
 	buffer_put_varint(&builder->key, image->number);
@@ -44,7 +64,11 @@ static struct symbol *symbol_named(struct jit_builder *builder, struct image *im
 		return *symbol;
 	*symbol = profile_add_symbol(builder->profile, image, name);
 	(*symbol)->is_inlined = (*symbol)->has_position = true;
-	if (is_js && js.script_size)
+	(*symbol)->language = language_of(name);
+	builder->has_python |= (*symbol)->language == LANGUAGE_PYTHON;
+	if ((*symbol)->language == LANGUAGE_DIVIDER)
+		builder->profile->has_divided_stacks = true;
+	if (is_js && js.script_size && !(js.is_python && js.script[0] == '<'))
 		(*symbol)->declared = (struct source_position){
 			file_named(builder, js.script, (size_t)js.script_size), js.line};
 	return *symbol;
@@ -53,8 +77,8 @@ static struct symbol *symbol_named(struct jit_builder *builder, struct image *im
 static void note_declaration(struct symbol *symbol, const char *file, uint32_t first_line)
 {
 	struct source_position *declared = &symbol->declared;
-	struct js_name js;
-	if (declared->file && js_symbol_parse(symbol, &js)) {
+	struct script_name js;
+	if (declared->file && script_symbol_parse(symbol, &js)) {
 		/* Its name has the line, but a redacted name has lost the directory. */
 		if (strcmp(declared->file, path_base_name(file)) == 0)
 			declared->file = file;

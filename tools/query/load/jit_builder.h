@@ -16,6 +16,7 @@ struct jit_builder {
 	ARRAY(struct symbol *) symbols;
 	struct string_list files;
 	struct buffer key;
+	bool has_python;
 };
 
 void jit_builder_deinit(struct jit_builder *builder);

@@ -11,7 +11,7 @@
 #include "tools/query/spec/archives.h"
 #include "tools/query/symbolize/frames.h"
 #include "tools/query/symbolize/java_positions.h"
-#include "tools/query/symbolize/js_symbols.h"
+#include "tools/query/symbolize/script_symbols.h"
 
 static void symbolize(struct profile *profile, struct symbolizer *symbolizer, unsigned needs)
 {
@@ -19,7 +19,7 @@ static void symbolize(struct profile *profile, struct symbolizer *symbolizer, un
 	if (needs & NEED_SYMBOLS)
 		symbolize_unnamed(profile, symbolizer);
 	if (symbolizer->query->demangling != DEMANGLE_NONE)
-		js_symbols_name(profile);
+		script_symbols_name(profile);
 	symbolize_frames(profile, symbolizer, needs);
 }
 

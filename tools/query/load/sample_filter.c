@@ -20,11 +20,15 @@ void sample_filter_init(struct sample_filter *filter, struct profile *profile,
 					 .selection = selection,
 					 .needs = needs};
 	builder_init(&filter->builder, profile, filter->query->merged, needs);
+	filter->reshaper = (struct reshaper){&filter->builder, filter->query->frames, {0}, {0}};
+	filter->needs |= filter->query->frames == FRAMES_ALL ? 0 : NEED_STACKS;
 }
 
 void sample_filter_deinit(struct sample_filter *filter)
 {
 	builder_deinit(&filter->builder);
+	reshaper_deinit(&filter->reshaper);
+	array_deinit(&filter->views_by_image);
 	array_deinit(&filter->images);
 	array_deinit(&filter->tasks);
 	array_deinit(&filter->frames);
@@ -179,6 +183,7 @@ static void match_image(struct sample_filter *filter, const struct opa_image *st
 			      (!texts[TAG_LIB_IMAGE].count ||
 			       patterns_match_path(&texts[TAG_LIB_IMAGE], stored->path));
 	view->placed.image->is_selected |= view->suits_as_leaf;
+	*array_slot(&filter->views_by_image, view->placed.image->number) = *view;
 }
 
 static struct image_view view_image(struct sample_filter *filter, const struct opa_image *stored)
@@ -397,14 +402,20 @@ struct task_view *sample_filter_sample(struct sample_filter *filter,
 		renamed ? view_renamed_image(filter, renamed->function->image)
 			: view_image(filter,
 				     segment->images.items[filter->frames.items[read->leaf].image]);
-	if (!selects_leaf(filter, task, leaf))
+	bool keeps_leaf = filter->query->frames == FRAMES_ALL;
+	if (keeps_leaf && !selects_leaf(filter, task, leaf))
 		return NULL;
 	uint32_t callers = filter->needs & NEED_STACKS
 				   ? translate_callers(filter, read)
 				   : segment->nodes.items[read->callers].unwind_status;
 	*node_ret =
 		builder_node(&filter->builder, callers, translate_frame(filter, read, read->leaf));
-	return task;
+	if (keeps_leaf && (!filter->builder.jit.has_python || filter->query->keeps_stored_frames ||
+			   !(filter->needs & NEED_STACKS)))
+		return task;
+	*node_ret = reshaper_apply(&filter->reshaper, *node_ret);
+	const struct image *image = filter->profile->nodes.items[*node_ret].location->image;
+	return selects_leaf(filter, task, filter->views_by_image.items[image->number]) ? task : NULL;
 }
 
 struct event *sample_filter_unsampled_event(struct sample_filter *filter,

@@ -10,6 +10,7 @@
 #include "format/base/expansion.h"
 #include "format/base/map.h"
 #include "tools/query/load/builder.h"
+#include "tools/query/load/reshaper.h"
 #include "tools/query/model/profile.h"
 #include "tools/query/spec/options.h"
 #include "tools/query/spec/selection.h"
@@ -51,6 +52,8 @@ struct sample_filter {
 	const struct selection *selection;
 	unsigned needs;
 	struct builder builder;
+	struct reshaper reshaper;
+	ARRAY(struct image_view) views_by_image; /* of the profile */
 
 	struct opa_reader *reader;
 	uint64_t size_of_earlier; /* archives */

@@ -69,8 +69,18 @@ struct compilation {
 	struct compilation *older;
 };
 
+enum language {
+	LANGUAGE_NATIVE, /* or generated code of no known kind */
+	LANGUAGE_JAVA,
+	LANGUAGE_JAVASCRIPT,
+	LANGUAGE_PYTHON,
+	LANGUAGE_LISTED,  /* a function of one of those that is known only from a perf map */
+	LANGUAGE_DIVIDER, /* see OPA_DIVIDER_NAME */
+};
+
 struct symbol {
 	uint32_t number;
+	enum language language;
 	struct image *image;
 	const char *raw_name; /* empty if it has none */
 	const char *folded;   /* as stored, or NULL; see symbol_folded_names() */
@@ -168,6 +178,7 @@ struct profile {
 	uint64_t recorded_samples; /* on the selected hosts, as the losses are */
 	uint64_t losses[OPA_LOSS_COUNT];
 	bool is_complete;
+	bool has_divided_stacks;
 	bool has_clocked_run;    /* which the clock ended, or of which parts are missing */
 	bool has_timeless_run;   /* with no duration */
 	bool may_have_old_slice; /* a bundle from before format 1.3 does not say what time it holds

@@ -15,6 +15,8 @@ static const struct option_spec place_specs[] = {
 	{"root", 'R', "DIR", "look binaries up under DIR, not under /"},
 	{"vmlinux", OPTION_VMLINUX, "FILE", "the recorded kernel's image, for its lines and code"},
 	{"debuginfod", OPTION_DEBUGINFOD, NULL, "download what is missing from $DEBUGINFOD_URLS"},
+	{"frames", OPTION_FRAMES, "KIND",
+	 "all (the default); managed, for only Java, Python and JavaScript; or native"},
 	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
 	{.help = specification_help},
 };
@@ -78,16 +80,16 @@ struct error *option_parse_choice(const char *option, const char *value, const c
 struct error *option_parse_dimensions(struct query *query, const char *option, const char *value,
 				      unsigned *ret)
 {
-	static const char *const names[] = {"cpu",      "tid", "tgid",  "lib", "library",
-					    "unitmask", "all", "state", NULL};
-	static const unsigned bits[] = {BY_CPU,         BY_TID,       BY_TGID, BY_APPLICATION,
-					BY_APPLICATION, BY_UNIT_MASK, BY_ALL,  BY_STATE};
+	static const char *const merged[] = {"cpu", "tid", "tgid", "lib", "library", "unitmask", "all", NULL};
+	static const char *const separated[] = {"cpu", "tid", "tgid", "state", NULL};
+	static const unsigned bits[] = {BY_CPU, BY_TID, BY_TGID, BY_APPLICATION, BY_APPLICATION, BY_UNIT_MASK, BY_ALL};
+	const char *const *names = ret == &query->separated ? separated : merged;
 	AUTO(string_list_deinit) struct string_list items = {0};
 	list_split(value, &query->arena, &items);
 	array_for_each(item, &items) {
 		unsigned choice = 0;
 		TRY(option_parse_choice(option, *item, names, &choice));
-		*ret |= bits[choice];
+		*ret |= strcmp(names[choice], "state") == 0 ? BY_STATE : bits[choice];
 	}
 	return NULL;
 }
@@ -110,6 +112,7 @@ static struct error *allow_source(struct query *query, const char *path)
 static struct error *apply(void *settings, int key, const char *value)
 {
 	static const char *const demanglings[] = {"normal", "none", "smart", NULL};
+	static const char *const frame_choices[] = {"all", "managed", "native", NULL};
 	struct query *query = settings;
 	unsigned choice = 0;
 	switch (key) {
@@ -149,6 +152,10 @@ static struct error *apply(void *settings, int key, const char *value)
 		break;
 	case OPTION_FULL_COMMAND:
 		query->keeps_full_command = true;
+		break;
+	case OPTION_FRAMES:
+		TRY(option_parse_choice("--frames", value, frame_choices, &choice));
+		query->frames = choice;
 		break;
 	case 'x':
 		query->exclude_dependent = true;

@@ -24,6 +24,13 @@ enum dimension {
 	BY_STATE = 32, /* only ever on request, so there is no need to merge it */
 };
 
+enum frame_choice {
+	FRAMES_ALL,
+	FRAMES_MANAGED,
+	FRAMES_NATIVE,
+	FRAMES_WITHOUT_PYTHON, /* whose time is spent in the interpreter's own code, unlike a JIT's */
+};
+
 enum cost_basis {
 	PER_UNDECIDED,
 	PER_RUN,
@@ -38,6 +45,7 @@ enum {
 	OPTION_ALLOW_SOURCE,
 	OPTION_REDACT,
 	OPTION_FULL_COMMAND,
+	OPTION_FRAMES,
 	OPTION_TOOL
 };
 
@@ -51,6 +59,8 @@ struct query {
 	struct elf_search search;
 	bool uses_debuginfod;
 	enum demangling demangling;
+	enum frame_choice frames;
+	bool keeps_stored_frames; /* with FRAMES_ALL, so that a copy can still show any */
 	unsigned merged;    /* dimensions */
 	unsigned separated; /* dimensions, besides those that the recording asks for */
 	bool exclude_dependent;

@@ -14,7 +14,7 @@
 #include "format/jit/java_name.h"
 #include "tools/query/spec/options.h"
 #include "tools/query/spec/selection.h"
-#include "tools/query/symbolize/js_symbols.h"
+#include "tools/query/symbolize/script_symbols.h"
 
 enum {
 	MAX_SIMPLIFIED = 16 << 10,
@@ -294,7 +294,7 @@ bool symbol_matches(struct symbolizer *symbolizer, const struct symbol *symbol,
 	return (*symbol->raw_name && patterns_match(patterns, symbol->raw_name)) ||
 	       patterns_match(patterns, name) || matches_without_parameters(patterns, name) ||
 	       patterns_match(patterns, symbol_plain_name(symbolizer, symbol)) ||
-	       js_symbol_matches(symbol, patterns) ||
+	       script_symbol_matches(symbol, patterns) ||
 	       folded_name_matches(symbolizer, symbol, patterns) ||
 	       alias_matches(symbolizer, symbol, patterns);
 }

@@ -1,4 +1,4 @@
-#include "format/jit/js_name.h"
+#include "format/jit/script_name.h"
 
 #include <ctype.h>
 
@@ -6,13 +6,14 @@
 #include "format/base/text.h"
 
 #define FILE_SCHEME "file:"
+#define PYTHON_TAG "Py:"
 
 enum {
 	MAX_DIGITS = 9
 };
 
 /* The tiers are ~ ^ + and *, with "o" before for a loop's own code and ' after for a closure's. */
-const char *js_name_skip_tier(const char *text)
+const char *script_name_skip_tier(const char *text)
 {
 	static const char *const tags[] = {
 		"JS:", "LazyCompile:", "Function:", "Eval:", "Script:", "InterpretedFunction:"};
@@ -48,16 +49,28 @@ static const char *space_before_script(const char *start, const char *end)
 	return memrchr(start, ' ', (size_t)(end - start));
 }
 
-bool js_name_parse(const char *text, struct js_name *ret)
+/* The only spaces in a Python name are inside brackets, as in "<generic parameters of f>". */
+static const char *space_after_python_name(const char *c, const char *end)
 {
-	const char *start = js_name_skip_tier(text);
+	for (int depth = 0; c < end; c++) {
+		depth += (*c == '<') - (*c == '>');
+		if (*c == ' ' && depth <= 0)
+			return c;
+	}
+	return NULL;
+}
+
+bool script_name_parse(const char *text, struct script_name *ret)
+{
+	bool is_python = text_starts_with(text, PYTHON_TAG);
+	const char *start = is_python ? text + strlen(PYTHON_TAG) : script_name_skip_tier(text);
 	const char *end = start ? start + strlen(start) : NULL;
 	uint32_t last;
-	*ret = (struct js_name){.function = start};
+	*ret = (struct script_name){.function = start, .is_python = is_python};
 	if (!start || !take_last_number(start, &end, &last))
 		return false;
-	*(take_last_number(start, &end, &ret->line) ? &ret->column : &ret->line) = last;
-	const char *space = space_before_script(start, end);
+	*(!is_python && take_last_number(start, &end, &ret->line) ? &ret->column : &ret->line) = last;
+	const char *space = (is_python ? space_after_python_name : space_before_script)(start, end);
 	if (!space)
 		return false;
 	ret->function_size = (int)(space - start);
@@ -66,23 +79,47 @@ bool js_name_parse(const char *text, struct js_name *ret)
 	return true;
 }
 
-char *js_name_canonical(const struct js_name *name)
+char *script_name_canonical(const struct script_name *name)
 {
 	AUTO_FREE char *column = name->column ? mem_printf(":%u", name->column) : mem_strdup("");
-	return mem_printf("JS:%.*s %.*s:%u%s", name->function_size, name->function,
+	return mem_printf("%s%.*s %.*s:%u%s", name->is_python ? PYTHON_TAG : "JS:", name->function_size, name->function,
 			  name->script_size, name->script, name->line, column);
 }
 
-char *js_name_short(const struct js_name *name)
+char *script_name_for_python(const char *function, const char *file, uint32_t line)
 {
-	AUTO_FREE char *path = js_script_path(name->script, name->script_size);
-	const char *file = text_starts_with(path, "node:") ? path : path_base_name(path);
-	const char *stand_in = name->line == 1 && name->column == 1 ? "(top level)" : "(anonymous)";
-	return mem_printf("JS:%.*s%s %s", name->function_size, name->function,
-			  name->function_size ? "" : stand_in, *file ? file : "[eval]");
+	return mem_printf(PYTHON_TAG "%s %s:%u", function, file, line);
 }
 
-char *js_script_path(const char *script, int size)
+static char *print_python(const struct script_name *name, const char *path,
+			  enum script_detail detail)
+{
+	const char *file = detail == DETAIL_DIRECTORY ? path : path_base_name(path);
+	/* These stand for their package. */
+	if (file > path && text_starts_with(file, "__") && text_ends_with(file, "__.py"))
+		for (file--; file > path && file[-1] != '/';)
+			file--;
+	AUTO_FREE char *line = detail == DETAIL_FILE ? mem_strdup("") : mem_printf(":%u", name->line);
+	return mem_printf("%.*s (%s%s)", name->function_size, name->function, file, line);
+}
+
+char *script_name_printed(const struct script_name *name, enum script_detail detail)
+{
+	AUTO_FREE char *path = script_path(name->script, name->script_size);
+	if (name->is_python)
+		return print_python(name, path, detail);
+	if (detail == DETAIL_DIRECTORY)
+		return script_name_canonical(name);
+	const char *file = text_starts_with(path, "node:") ? path : path_base_name(path);
+	const char *stand_in = name->line == 1 && name->column == 1 ? "(top level)" : "(anonymous)";
+	AUTO_FREE char *position = detail == DETAIL_COLUMN ? mem_printf(":%u:%u", name->line, name->column)
+				   : detail == DETAIL_LINE ? mem_printf(":%u", name->line)
+							   : mem_strdup("");
+	return mem_printf("JS:%.*s%s %s%s", name->function_size, name->function,
+			  name->function_size ? "" : stand_in, *file ? file : "[eval]", position);
+}
+
+char *script_path(const char *script, int size)
 {
 	char *path = mem_printf("%.*s", size, script);
 	if (!text_starts_with(path, FILE_SCHEME))

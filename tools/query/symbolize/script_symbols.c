@@ -1,37 +1,13 @@
-#include "tools/query/symbolize/js_symbols.h"
+#include "tools/query/symbolize/script_symbols.h"
 
 #include "format/archive/types.h"
 #include "format/base/map.h"
 #include "format/base/text.h"
 #include "tools/query/spec/selection.h"
 
-/* How much of a position a printed name has. */
-enum detail {
-	DETAIL_FILE,
-	DETAIL_LINE,
-	DETAIL_COLUMN,
-	DETAIL_DIRECTORY,
-	DETAIL_COUNT,
-};
-
-bool js_symbol_parse(const struct symbol *symbol, struct js_name *ret)
+bool script_symbol_parse(const struct symbol *symbol, struct script_name *ret)
 {
-	return symbol->image->stored.kind == OPA_IMAGE_JIT && js_name_parse(symbol->raw_name, ret);
-}
-
-static char *format_name(const struct js_name *name, enum detail detail)
-{
-	AUTO_FREE char *brief = js_name_short(name);
-	switch (detail) {
-	case DETAIL_FILE:
-		return mem_strdup(brief);
-	case DETAIL_LINE:
-		return mem_printf("%s:%u", brief, name->line);
-	case DETAIL_COLUMN:
-		return mem_printf("%s:%u:%u", brief, name->line, name->column);
-	default:
-		return js_name_canonical(name);
-	}
+	return symbol->image->stored.kind == OPA_IMAGE_JIT && script_name_parse(symbol->raw_name, ret);
 }
 
 /* The symbols that would be printed alike. */
@@ -41,16 +17,16 @@ struct namesakes {
 };
 
 /* Names the symbols that this much detail tells apart, and leaves the rest. */
-static void name_with(struct profile *profile, enum detail detail, struct id_list *unnamed)
+static void name_with(struct profile *profile, enum script_detail detail, struct id_list *unnamed)
 {
 	AUTO(interner_deinit) struct interner names = {0};
 	AUTO(id_list_deinit) struct id_list numbers = {0};
 	AUTO_FREE struct namesakes *groups = mem_zeroed(unnamed->count, sizeof(*groups));
 	array_for_each(symbol_number, unnamed) {
 		const struct symbol *symbol = profile->symbols.items[*symbol_number];
-		struct js_name js;
-		js_name_parse(symbol->raw_name, &js);
-		AUTO_FREE char *name = format_name(&js, detail);
+		struct script_name js;
+		script_name_parse(symbol->raw_name, &js);
+		AUTO_FREE char *name = script_name_printed(&js, detail);
 		uint32_t number = intern(&names, name, strlen(name));
 		array_push(&numbers, number);
 		struct namesakes *group = &groups[number];
@@ -68,14 +44,14 @@ static void name_with(struct profile *profile, enum detail detail, struct id_lis
 	}
 }
 
-void js_symbols_name(struct profile *profile)
+void script_symbols_name(struct profile *profile)
 {
 	AUTO(id_list_deinit) struct id_list unnamed = {0};
-	struct js_name js;
+	struct script_name js;
 	array_for_each(symbol, &profile->symbols)
-		if (js_symbol_parse(*symbol, &js))
+		if (script_symbol_parse(*symbol, &js))
 			array_push(&unnamed, (*symbol)->number);
-	for (enum detail detail = 0; detail < DETAIL_COUNT && unnamed.count; detail++)
+	for (enum script_detail detail = 0; detail < DETAIL_COUNT && unnamed.count; detail++)
 		name_with(profile, detail, &unnamed);
 }
 
@@ -83,7 +59,7 @@ void js_symbols_name(struct profile *profile)
 static bool matches_any_tier(const char *raw_name, const struct string_list *patterns)
 {
 	array_for_each(pattern, patterns) {
-		const char *rest = js_name_skip_tier(*pattern);
+		const char *rest = script_name_skip_tier(*pattern);
 		const struct string_list one = {.items = &rest, .count = 1};
 		if (rest && patterns_match(&one, raw_name + strlen("JS:")))
 			return true;
@@ -91,17 +67,19 @@ static bool matches_any_tier(const char *raw_name, const struct string_list *pat
 	return false;
 }
 
-bool js_symbol_matches(const struct symbol *symbol, const struct string_list *patterns)
+bool script_symbol_matches(const struct symbol *symbol, const struct string_list *patterns)
 {
-	struct js_name js;
-	if (!js_symbol_parse(symbol, &js))
+	struct script_name js;
+	if (!script_symbol_parse(symbol, &js))
 		return false;
-	for (enum detail detail = 0; detail < DETAIL_COUNT; detail++) {
-		AUTO_FREE char *name = format_name(&js, detail);
+	for (enum script_detail detail = 0; detail < DETAIL_COUNT; detail++) {
+		AUTO_FREE char *name = script_name_printed(&js, detail);
 		if (patterns_match(patterns, name))
 			return true;
 	}
 	AUTO_FREE char *function = mem_printf("%.*s", js.function_size, js.function);
+	/* A method is found with its class or without. */
+	const char *method = js.is_python ? strrchr(function, '.') : NULL;
 	return (*function && patterns_match(patterns, function)) ||
-	       matches_any_tier(symbol->raw_name, patterns);
+	       (method && patterns_match(patterns, method + 1)) || matches_any_tier(symbol->raw_name, patterns);
 }

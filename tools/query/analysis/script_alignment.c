@@ -1,4 +1,4 @@
-#include "tools/query/analysis/js_alignment.h"
+#include "tools/query/analysis/script_alignment.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -11,14 +11,14 @@ enum {
 	MAX_LINKS = 1 << 20,
 };
 
-int js_place_compare(const struct js_place *a, const struct js_place *b)
+int script_place_compare(const struct script_place *a, const struct script_place *b)
 {
 	if (a->line != b->line)
 		return COMPARE(a->line, b->line);
 	return a->column != b->column ? COMPARE(a->column, b->column) : COMPARE(a->name, b->name);
 }
 
-static void make_partners(struct js_place *old, struct js_place *new)
+static void make_partners(struct script_place *old, struct script_place *new)
 {
 	old->has_partner = new->has_partner = true;
 	new->pair = old->pair;
@@ -68,16 +68,16 @@ static uint32_t better(const struct aligner *aligner, uint32_t a, uint32_t b)
 
 /* As diff does: the most functions that kept their name, column and order, with the fewest edits.
  */
-static void pair_unchanged(struct js_places *old, struct js_places *new)
+static void pair_unchanged(struct script_places *old, struct script_places *new)
 {
 	struct aligner aligner = {0};
 	array_push(&aligner.links, (struct link){0});
 	/* Of the old places so far, and the new ones before each index. */
 	AUTO_FREE uint32_t *best = mem_zeroed(new->count + 1, sizeof(*best));
 	for (uint32_t i = 0; i < old->count && aligner.links.count < MAX_LINKS; i++) {
-		const struct js_place *a = &old->items[i];
+		const struct script_place *a = &old->items[i];
 		for (uint32_t j = 0, diagonal = 0; j < new->count; j++) {
-			const struct js_place *b = &new->items[j];
+			const struct script_place *b = &new->items[j];
 			uint32_t here = better(&aligner, best[j + 1], best[j]);
 			if (a->name == b->name && a->column == b->column) {
 				struct link link = {i, j, .shift = (int64_t)b->line - a->line};
@@ -97,17 +97,17 @@ static void pair_unchanged(struct js_places *old, struct js_places *new)
 }
 
 struct leftovers {
-	ARRAY_FIELDS(struct js_place *);
+	ARRAY_FIELDS(struct script_place *);
 };
 
 static int by_name_and_position(const void *left, const void *right)
 {
-	const struct js_place *a = *(struct js_place *const *)left;
-	const struct js_place *b = *(struct js_place *const *)right;
-	return a->name != b->name ? COMPARE(a->name, b->name) : js_place_compare(a, b);
+	const struct script_place *a = *(struct script_place *const *)left;
+	const struct script_place *b = *(struct script_place *const *)right;
+	return a->name != b->name ? COMPARE(a->name, b->name) : script_place_compare(a, b);
 }
 
-static void list_leftovers(struct js_places *places, struct leftovers *ret)
+static void list_leftovers(struct script_places *places, struct leftovers *ret)
 {
 	array_for_each(place, places)
 		if (!place->has_partner)
@@ -123,14 +123,14 @@ static size_t count_named(const struct leftovers *list, size_t start, uint32_t n
 	return end - start;
 }
 
-static uint64_t distance(const struct js_place *a, const struct js_place *b)
+static uint64_t distance(const struct script_place *a, const struct script_place *b)
 {
 	return map_pair(MAX(a->line, b->line) - MIN(a->line, b->line),
 			MAX(a->column, b->column) - MIN(a->column, b->column));
 }
 
 /* In order. The side that has more passes over one if its next is nearer. */
-static void pair_namesakes(struct js_place **old, size_t old_count, struct js_place **new,
+static void pair_namesakes(struct script_place **old, size_t old_count, struct script_place **new,
 			   size_t new_count)
 {
 	while (old_count && new_count) {
@@ -147,7 +147,7 @@ static void pair_namesakes(struct js_place **old, size_t old_count, struct js_pl
 }
 
 /* These have been moved past others, or their lines edited. */
-static void pair_leftovers(struct js_places *old_places, struct js_places *new_places)
+static void pair_leftovers(struct script_places *old_places, struct script_places *new_places)
 {
 	struct leftovers old = {0}, new = {0};
 	list_leftovers(old_places, &old);
@@ -164,7 +164,7 @@ static void pair_leftovers(struct js_places *old_places, struct js_places *new_p
 	array_deinit(&new);
 }
 
-void js_align(struct js_places *old, struct js_places *new)
+void script_align(struct script_places *old, struct script_places *new)
 {
 	if ((uint64_t)old->count * new->count <= MAX_COMPARISONS)
 		pair_unchanged(old, new);

@@ -1,9 +1,9 @@
-#include "tools/query/analysis/js_pairs.h"
+#include "tools/query/analysis/script_pairs.h"
 
-#include "format/jit/js_name.h"
-#include "tools/query/analysis/js_alignment.h"
+#include "format/jit/script_name.h"
+#include "tools/query/analysis/script_alignment.h"
 #include "tools/query/model/profile.h"
-#include "tools/query/symbolize/js_symbols.h"
+#include "tools/query/symbolize/script_symbols.h"
 
 enum {
 	/* How many parts at the ends of two paths are compared, at most. */
@@ -16,7 +16,7 @@ struct member {
 	const struct symbol *symbol;
 	const char *path;
 	uint32_t side, script;
-	struct js_place place;
+	struct script_place place;
 };
 
 struct pairer {
@@ -41,12 +41,12 @@ static void pairer_deinit(struct pairer *pairer)
 static void add_members(struct pairer *pairer, const struct profile *profile, uint32_t side)
 {
 	array_for_each(symbol, &profile->symbols) {
-		struct js_name js;
-		if (!js_symbol_parse(*symbol, &js))
+		struct script_name js;
+		if (!script_symbol_parse(*symbol, &js))
 			continue;
-		AUTO_FREE char *path = js_script_path(js.script, js.script_size);
-		AUTO_FREE char *name = js_name_short(&js);
-		const struct js_place place = {.name = intern(&pairer->names, name, strlen(name)),
+		AUTO_FREE char *path = script_path(js.script, js.script_size);
+		AUTO_FREE char *name = script_name_printed(&js, DETAIL_FILE);
+		const struct script_place place = {.name = intern(&pairer->names, name, strlen(name)),
 					       .line = js.line,
 					       .column = js.column};
 		array_push(&pairer->members,
@@ -144,7 +144,7 @@ static int by_script_and_position(const void *left, const void *right)
 	const struct member *a = left, *b = right;
 	if (a->script != b->script)
 		return COMPARE(a->script, b->script);
-	return js_place_compare(&a->place, &b->place);
+	return script_place_compare(&a->place, &b->place);
 }
 
 /*
@@ -157,7 +157,7 @@ static void join_versions(struct member *members, size_t count)
 	AUTO(map_deinit) struct map is_shared = {0};
 	AUTO(map_deinit) struct map pair_by_name = {0};
 	for (size_t i = 0; i < count; i++) {
-		const struct js_place *place = &members[i].place;
+		const struct script_place *place = &members[i].place;
 		uint64_t key = map_pair(members[i].symbol->image->number * SIDES + members[i].side,
 					place->name);
 		if (map_get(&seen, key).number)
@@ -167,7 +167,7 @@ static void join_versions(struct member *members, size_t count)
 			map_put_number(&pair_by_name, place->name, place->pair);
 	}
 	for (size_t i = 0; i < count; i++) {
-		struct js_place *place = &members[i].place;
+		struct script_place *place = &members[i].place;
 		uint64_t pair = map_get(&pair_by_name, place->name).number;
 		if (!place->has_partner && pair && !map_get(&is_shared, place->name).number)
 			place->pair = (uint32_t)pair;
@@ -176,16 +176,16 @@ static void join_versions(struct member *members, size_t count)
 
 static void pair_within_script(struct pairer *pairer, struct member *members, size_t count)
 {
-	struct js_places places[SIDES] = {0};
+	struct script_places places[SIDES] = {0};
 	AUTO_FREE size_t *place_of_member = mem_zeroed(count, sizeof(*place_of_member));
 	for (size_t i = 0; i < count; i++) {
-		struct js_places *own = &places[members[i].side];
+		struct script_places *own = &places[members[i].side];
 		members[i].place.pair = ++pairer->pairs;
-		if (!own->count || js_place_compare(array_last(own), &members[i].place))
+		if (!own->count || script_place_compare(array_last(own), &members[i].place))
 			array_push(own, members[i].place);
 		place_of_member[i] = own->count - 1;
 	}
-	js_align(&places[OLD], &places[NEW]);
+	script_align(&places[OLD], &places[NEW]);
 	for (size_t i = 0; i < count; i++)
 		members[i].place = places[members[i].side].items[place_of_member[i]];
 	join_versions(members, count);
@@ -193,7 +193,7 @@ static void pair_within_script(struct pairer *pairer, struct member *members, si
 		array_deinit(&places[side]);
 }
 
-void js_pairs_find(const struct match_list sides[SIDES], struct map *ret)
+void script_pairs_find(const struct match_list sides[SIDES], struct map *ret)
 {
 	AUTO(pairer_deinit) struct pairer pairer = {0};
 	for (uint32_t side = 0; side < SIDES; side++)
