@@ -51,6 +51,7 @@ struct drain {
 	struct thread_pool *pool;
 	struct sorter *gathered;     /* by each of its members, never sorted */
 	ARRAY(struct pollfd) polled; /* `wake_fd`, then one for each source */
+	struct source_list watched;  /* those sources; the list itself may be growing */
 	pthread_mutex_t working;     /* for the sources */
 	bool has_sideband_source;
 	int wake_fd, ready_fd;
@@ -213,7 +214,12 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 		wait_ns = MIN(wait_ns,
 			      drain->due_ns - MIN(drain->due_ns, host_time_ns(CLOCK_MONOTONIC)));
 	drain->due_ns = 0;
-	ppoll(wake, is_busy ? 1 : drain->polled.count, &(struct timespec){0, (long)wait_ns}, NULL);
+	bool is_full = drain->backlog_bytes > MAX_BACKLOG_BYTES;
+	for (size_t i = 1; i < drain->polled.count; i++) {
+		bool is_supplement = drain->watched.items[i - 1].kind == SOURCE_SUPPLEMENT;
+		wake[i].fd = !is_busy || (is_supplement && !is_full) ? drain->watched.items[i - 1].fd : -1;
+	}
+	ppoll(wake, drain->polled.count, &(struct timespec){0, (long)wait_ns}, NULL);
 	eventfd_t ignored;
 	if (wake->revents)
 		eventfd_read(drain->wake_fd, &ignored);
@@ -225,6 +231,7 @@ static void watch_new_sources(struct drain *drain)
 	for (size_t i = drain->polled.count - 1; i < drain->sources->count; i++) {
 		const struct source *source = &drain->sources->items[i];
 		array_push(&drain->polled, (struct pollfd){source->fd, POLLIN, 0});
+		array_push(&drain->watched, *source);
 		drain->has_sideband_source |= source->kind == SOURCE_SIDEBAND;
 		if (source->kind == SOURCE_SUPPLEMENT)
 			array_push(&drain->supplements, *source);
@@ -237,7 +244,7 @@ static bool take_sideband_wakeups(struct drain *drain)
 	bool has_any = false;
 	for (size_t i = 1; i < drain->polled.count; i++) {
 		has_any |= drain->polled.items[i].revents &&
-			   drain->sources->items[i - 1].kind == SOURCE_SIDEBAND;
+			   drain->watched.items[i - 1].kind == SOURCE_SIDEBAND;
 		drain->polled.items[i].revents = 0;
 	}
 	return has_any;
@@ -272,6 +279,9 @@ static void *run(void *context)
 	struct drain *drain = context;
 	/* With slack, our timer would fire together with those that end the target's sleeps. */
 	prctl(PR_SET_TIMERSLACK, 1);
+	/* Supplements read a thread while it is still where its record shows it. */
+	if (drain->supplements.count)
+		priority_prefer_latency();
 	for (bool is_busy = false; wait_for_work(drain, is_busy);) {
 		is_busy = drain->backlog_bytes > MAX_BACKLOG_BYTES;
 		if (is_busy) {
@@ -424,5 +434,6 @@ void drain_destroy(struct drain *drain)
 	fd_close_at(&drain->wake_fd);
 	fd_close_at(&drain->ready_fd);
 	array_deinit(&drain->polled);
+	array_deinit(&drain->watched);
 	free(drain);
 }

@@ -1,10 +1,15 @@
 #include "record/os/priority.h"
 
+#include <linux/sched.h>
+#include <linux/sched/types.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* It weighs as much as 87 usual threads. A real-time priority could starve them. */
 enum {
-	RAISED_NICE = -20
+	RAISED_NICE = -20,
+	SHORTEST_SLICE_NS = 100 * 1000,
 };
 
 bool priority_is_usual(void)
@@ -20,4 +25,14 @@ bool priority_raise(pid_t tid)
 void priority_restore(pid_t tid)
 {
 	setpriority(PRIO_PROCESS, (id_t)tid, 0);
+}
+
+void priority_prefer_latency(void)
+{
+	struct sched_attr attr = {0};
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0 ||
+	    attr.sched_policy != SCHED_NORMAL)
+		return;
+	attr.sched_runtime = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
 }

@@ -12,4 +12,10 @@ bool priority_is_usual(void);
 bool priority_raise(pid_t tid);
 void priority_restore(pid_t tid);
 
+/*
+ * From Linux 6.12 the calling thread then runs as soon as it wakes, though it gets no more time
+ * in all. Anyone may ask for this.
+ */
+void priority_prefer_latency(void);
+
 #endif

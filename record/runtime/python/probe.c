@@ -1,6 +1,7 @@
 #include "record/runtime/python/probe.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "format/base/map.h"
@@ -14,7 +15,8 @@
 
 enum {
 	/* Listing a process's threads takes at most one part in so many of the time. */
-	LISTING_DUTY = 50,
+	LISTING_DUTY = 20,
+	NEW_THREAD_CREDIT_NS = 50 * 1000 * 1000,
 	/* A thread may block just after its sample. Its last reading then stands in. */
 	MOST_REUSES = 16,
 	/* Samples that wait in one batch share a reading. */
@@ -181,12 +183,13 @@ static enum python_reading read_chain(struct python_probe *probe, struct target 
 		return outcome;
 	/* A wait may be the thread's last, and is read only once. */
 	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
-	if (start_ns < target->next_listing_ns && (is_running || thread->was_sought))
+	uint64_t credit_ns = thread->was_sought ? 0 : NEW_THREAD_CREDIT_NS;
+	if (start_ns + credit_ns < target->next_listing_ns && (is_running || thread->was_sought))
 		return outcome;
 	thread->was_sought = true;
 	map_deinit(&target->state_by_id);
 	python_list_threads(&reader, &target->state_by_id);
-	target->next_listing_ns = start_ns + LISTING_DUTY * (host_time_ns(CLOCK_MONOTONIC) - start_ns);
+	target->next_listing_ns = MAX(start_ns, target->next_listing_ns) + LISTING_DUTY * (host_time_ns(CLOCK_MONOTONIC) - start_ns);
 	state = map_get(&target->state_by_id, thread->id).number;
 	return state ? python_read_chain(&reader, state, thread->id, is_running, ret) : outcome;
 }
@@ -217,16 +220,15 @@ static void read_running(struct python_probe *probe, struct target *target,
 	struct buffer *chain = &probe->chain;
 	if (sample_ns >= thread->read_ns || host_time_ns(CLOCK_MONOTONIC) > thread->read_ns + FRESH_NS) {
 		enum python_reading outcome = read_chain(probe, target, thread, true, chain);
-		if (outcome == PYTHON_NOT_IN_CODE) {
-			thread->chain.count = 0;
-		} else if (outcome == PYTHON_READ && is_awake(target, thread)) {
+		bool is_fair = outcome != PYTHON_TORN && is_awake(target, thread);
+		if (is_fair) {
 			thread->chain.count = thread->reuses = 0;
 			thread->read_ns = host_time_ns(CLOCK_MONOTONIC);
 			buffer_put_bytes(&thread->chain, chain->items, chain->count);
 			return;
-		} else if (++thread->reuses > MOST_REUSES) {
-			thread->chain.count = 0;
 		}
+		if (++thread->reuses > MOST_REUSES)
+			thread->chain.count = 0;
 	}
 	/* What has been described must still arrive. */
 	if (chain->count)

@@ -16,7 +16,7 @@ static const struct option_spec place_specs[] = {
 	{"vmlinux", OPTION_VMLINUX, "FILE", "the recorded kernel's image, for its lines and code"},
 	{"debuginfod", OPTION_DEBUGINFOD, NULL, "download what is missing from $DEBUGINFOD_URLS"},
 	{"frames", OPTION_FRAMES, "KIND",
-	 "all (the default); managed, for only Java, Python and JavaScript; or native"},
+	 "all (the default), managed (Java, Python, JavaScript) or native"},
 	{"verbose", 'V', "LIST", "accepted for OProfile's sake; it has no effect"},
 	{.help = specification_help},
 };

@@ -66,9 +66,8 @@ const char specification_help[] =
 	"  comm:LIST, thread:LIST, host:LIST  by process, thread or host name; globs\n"
 	"  time:FROM-TO                  seconds from the start; either may be left out\n"
 	"  focus:LIST, ignore:LIST       stacks with, or without, such a function; globs\n"
-	"  state:LIST                    running, runnable or blocked, in a --wall recording\n"
-	"  idle:no, idle:yes             without, or only, the waits of threads that have no "
-	"work\n";
+	"  state:LIST                    running, runnable or blocked: a thread's elapsed time\n"
+	"  idle:CHOICE                   no, or yes: the waits of threads that have no work\n";
 
 const char *tag_name(enum tag tag)
 {
