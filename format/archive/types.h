@@ -66,6 +66,7 @@ enum opa_image_kind {
 #define OPA_DIVIDER_NAME "[read a moment later]"
 #define OPA_UNKNOWN_PYTHON_NAME "[unknown Python function]"
 #define OPA_UNKNOWN_JS_NAME "[unknown JavaScript function]"
+#define OPA_REGEXP_NAME "[regular expression]"
 
 /* What a thread was doing. Only a wall-clock recording has any but the first. */
 enum opa_state {

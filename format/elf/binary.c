@@ -168,6 +168,21 @@ static uint64_t distance_to_next_fde(struct binary *binary, uint64_t elf_addr)
 	return next < ranges->count ? ranges->items[next].elf_addr - elf_addr : UINT64_MAX;
 }
 
+struct code_range binary_largest_bare_range(struct binary *binary)
+{
+	const struct function_list *ranges = fde_ranges(binary);
+	struct code_range largest = {0};
+	for (size_t i = 1; i < ranges->count; i++) {
+		struct code_range gap = {.elf_addr = ranges->items[i - 1].elf_addr +
+						     ranges->items[i - 1].size};
+		gap.size = ranges->items[i].elf_addr - MIN(gap.elf_addr, ranges->items[i].elf_addr);
+		if (gap.size > largest.size &&
+		    code_layout_to_offset(binary->file->layout, gap.elf_addr, &gap.file_offset))
+			largest = gap;
+	}
+	return largest;
+}
+
 /* A symbol without a size must not swallow the unnamed functions that follow it. */
 static uint64_t proven_size(struct binary *binary, const struct elf_symbol *symbol)
 {

@@ -54,6 +54,9 @@ struct symtab *binary_symbols(struct binary *binary);
 /* False for code in no known function. The name lives as long as the binary. */
 bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret);
 
+/* The longest stretch of code between two functions that have unwind rules. */
+struct code_range binary_largest_bare_range(struct binary *binary);
+
 /* For a caller, pass the address one byte before the return address. */
 struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 				    bool is_return_address);

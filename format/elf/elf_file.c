@@ -16,19 +16,39 @@ enum {
 	MAX_SIZE_WITH_MANY_SECTIONS = 32 << 20
 };
 
-bool elf_file_exported_address(const struct elf_file *file, const char *name, uint64_t *ret)
+bool elf_file_find_symbol(const struct elf_file *file, const char *table, elf_symbol_test *is_wanted,
+			  void *context)
 {
 	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(file, ".dynsym", &header);
+	Elf_Scn *section = elf_file_section(file, table, &header);
 	Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
 	GElf_Sym symbol;
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-		const char *found = elf_strptr(file->elf, header.sh_link, symbol.st_name);
-		*ret = symbol.st_value;
-		if (found && symbol.st_shndx != SHN_UNDEF && strcmp(found, name) == 0)
+		const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+		if (name && symbol.st_shndx != SHN_UNDEF && is_wanted(context, name, &symbol))
 			return true;
 	}
 	return false;
+}
+
+struct export {
+	const char *name;
+	uint64_t elf_addr;
+};
+
+static bool is_export(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct export *export = context;
+	export->elf_addr = symbol->st_value;
+	return strcmp(name, export->name) == 0;
+}
+
+bool elf_file_exported_address(const struct elf_file *file, const char *name, uint64_t *ret)
+{
+	struct export export = {name, 0};
+	bool is_found = elf_file_find_symbol(file, ".dynsym", is_export, &export);
+	*ret = export.elf_addr;
+	return is_found;
 }
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
@@ -318,6 +338,16 @@ bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *by
 	uint64_t offset;
 	return code_layout_to_offset(file->layout, elf_addr, &offset) &&
 	       elf_file_read(file, offset, bytes, size);
+}
+
+bool elf_file_read_data(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size)
+{
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && elf_addr - segment.p_vaddr < segment.p_filesz)
+			return elf_file_read(file, segment.p_offset + elf_addr - segment.p_vaddr,
+					     bytes, size);
+	return false;
 }
 
 static bool has_entry(const struct elf_file *file, const GElf_Phdr *dynamic, int64_t tag)

@@ -56,6 +56,13 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, si
 /* Empty unless it ends before that offset. The caller frees it. */
 char *elf_file_read_string(const struct elf_file *file, uint64_t offset, uint64_t end);
 bool elf_file_read_code(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
+/* From any segment, as it is before relocation. */
+bool elf_file_read_data(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size);
+
+typedef bool elf_symbol_test(void *context, const char *name, const GElf_Sym *symbol);
+/* Tries the defined symbols of a section such as .dynsym, until one is wanted. */
+bool elf_file_find_symbol(const struct elf_file *file, const char *table, elf_symbol_test *is_wanted,
+			  void *context);
 
 /* The kernel can start a process at the entry point of all but the first. */
 enum elf_role {

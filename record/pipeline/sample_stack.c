@@ -218,13 +218,27 @@ static enum opa_unwind_status add_user_chain(struct attempt *attempt,
 	return frames->count >= chain_limit(sample) ? OPA_UNWIND_TOO_DEEP : OPA_UNWIND_NO_RULE;
 }
 
+static bool is_owned(void *context, uint64_t addr)
+{
+	const struct entry_finder *finder = context;
+	const struct attempt *attempt = finder->attempt;
+	return find_owner(attempt, address_space_find(&attempt->sources.process->space, addr),
+			  addr) == finder->owner;
+}
+
+static void add_plain_frame(void *context, uint64_t addr, struct frame_list *frames)
+{
+	add_lone_user_frame(((struct entry_finder *)context)->attempt, addr, frames);
+}
+
 static bool walk_runtime(void *context, bool was_interrupted, struct registers *registers,
 			 struct frame_list *frames, enum opa_unwind_status *status_ret)
 {
 	const struct entry_finder *finder = context;
 	size_t depth = frames->count;
-	if (finder->owner->type->unwinder->walk(finder->owner, &finder->walk->stack,
-						was_interrupted, registers, frames, status_ret))
+	const struct runtime_walk own = {&finder->walk->stack, was_interrupted, is_owned,
+					 add_plain_frame, context};
+	if (finder->owner->type->unwinder->walk(finder->owner, &own, registers, frames, status_ret))
 		return true;
 	if (frames->count == depth)
 		add_lone_user_frame(finder->attempt, registers->pc - !was_interrupted, frames);

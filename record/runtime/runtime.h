@@ -45,6 +45,17 @@ struct runtime {
 	void *context; /* what its type shares in one recording; see runtime_set.h */
 };
 
+/* What the native walk lends to a runtime's. */
+struct runtime_walk {
+	const struct stack_copy *stack;
+	bool was_interrupted; /* so the first address is no return address */
+	/* Whether that runtime owns the address. */
+	bool (*owns)(void *context, uint64_t addr);
+	/* Appends the frame that the address has in its mapping. */
+	void (*add_plain_frame)(void *context, uint64_t addr, struct frame_list *frames);
+	void *context;
+};
+
 /* For a runtime whose frames the native unwinder cannot step over. */
 struct runtime_unwinder {
 	/* Before each walk. */
@@ -59,7 +70,7 @@ struct runtime_unwinder {
 	 * Appends the frames from an address that it owns. True if they lead to native code, whose
 	 * registers are then set; otherwise the stack is truncated, perhaps before the first frame.
 	 */
-	bool (*walk)(struct runtime *runtime, const struct stack_copy *stack, bool was_interrupted,
+	bool (*walk)(struct runtime *runtime, const struct runtime_walk *walk,
 		     struct registers *registers, struct frame_list *frames,
 		     enum opa_unwind_status *status_ret);
 	/* For a sample without a stack. NULL if nothing is known to be there. */

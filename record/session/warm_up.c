@@ -52,7 +52,7 @@ static void read_own_libc(struct image_store *images)
 static char *find_runtime(const char *program)
 {
 	const char *name = path_base_name(program);
-	if (text_starts_with(name, "python"))
+	if (text_starts_with(name, "python") || strcmp(name, "node") == 0)
 		return mem_strdup(program);
 	AUTO_FREE char *beside =
 		mem_printf("%.*s../lib/server/libjvm.so", (int)(name - program), program);

@@ -1,6 +1,6 @@
 /*
- * A JVM can be read only while it lives, and a short one ends before the kernel's symbols and its
- * own have been read. So for a JDK's command, those are read before it starts.
+ * A runtime can be read only while it lives, and a short one ends before the kernel's symbols and
+ * its own have been read. So for Java, Python and Node, those are read before the command starts.
  */
 #ifndef OPKIT_SESSION_WARM_UP_H
 #define OPKIT_SESSION_WARM_UP_H

@@ -149,11 +149,11 @@ static bool owns(struct runtime *runtime, const struct image *image, uint64_t ad
 	return false;
 }
 
-static bool walk(struct runtime *runtime, const struct stack_copy *stack, bool was_interrupted,
+static bool walk(struct runtime *runtime, const struct runtime_walk *own,
 		 struct registers *registers, struct frame_list *frames,
 		 enum opa_unwind_status *status_ret)
 {
-	return hotspot_walk(state_of(runtime)->hotspot, stack, was_interrupted, registers, frames,
+	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->was_interrupted, registers, frames,
 			    status_ret);
 }
 

@@ -112,23 +112,13 @@ bool python_layout_parse(struct cursor table, uint8_t minor, struct python_layou
 	return !r.is_unfit && ret->bytecode && ret->thread_frame && ret->native_id;
 }
 
-static bool read_data(const struct elf_file *file, uint64_t elf_addr, void *bytes, size_t size)
-{
-	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && elf_addr - segment.p_vaddr < segment.p_filesz)
-			return elf_file_read(file, segment.p_offset + elf_addr - segment.p_vaddr,
-					     bytes, size);
-	return false;
-}
-
 /* As PY_VERSION_HEX. Only 3.11 and later say it, but one function came with 3.10. */
 static uint32_t version_of(const struct elf_file *file)
 {
 	uint64_t addr;
 	uint32_t version = 0;
 	if (elf_file_exported_address(file, "Py_Version", &addr))
-		read_data(file, addr, &version, sizeof(version));
+		elf_file_read_data(file, addr, &version, sizeof(version));
 	else if (elf_file_exported_address(file, "PyIter_Send", &addr))
 		version = 3 << 24 | OLDEST << 16 | FINAL_RELEASE << 4;
 	return version;
@@ -154,7 +144,7 @@ struct error *python_describe(const struct elf_file *file, struct python_process
 		ret->layout = *fixed;
 	/* A build that traces references has two more words in each object. */
 	if (fixed ? elf_file_exported_address(file, "_Py_ForgetReference", &addr)
-		  : !read_data(file, ret->runtime, table, sizeof(table)) ||
+		  : !elf_file_read_data(file, ret->runtime, table, sizeof(table)) ||
 			    !python_layout_parse(cursor_over(table, sizeof(table)), minor, &ret->layout))
 		return error_create("its layout is not that of 3.%u", minor);
 	return NULL;

@@ -1,0 +1,66 @@
+/* Where one build of V8 keeps what we read. Its v8dbg_ symbols give a part, its version the rest. */
+#ifndef OPKIT_V8_LAYOUT_H
+#define OPKIT_V8_LAYOUT_H
+
+#include "format/base/error.h"
+#include "format/elf/elf_file.h"
+
+enum v8_type {
+	V8_NO_OBJECT,
+	V8_OTHER,
+	V8_STRING,
+	V8_MAP,
+	V8_SHARED_INFO, /* a SharedFunctionInfo: one function of the source */
+	V8_SHARED_INFO_WRAPPER,
+	V8_SCOPE_INFO,
+	V8_SCRIPT,
+	V8_DEBUG_INFO,
+	V8_BYTECODE,
+	V8_INTERPRETER_DATA,
+	V8_CODE,
+	V8_INSTRUCTION_STREAM,
+	V8_BYTE_ARRAY,
+	V8_TRUSTED_BYTE_ARRAY,
+	V8_FIXED_ARRAY,
+	V8_PROTECTED_FIXED_ARRAY,
+	V8_TYPE_COUNT,
+};
+
+/* How machine code and what describes it are split between objects. */
+enum v8_code_style {
+	V8_ALL_IN_CODE,
+	V8_ALL_IN_STREAM,
+	V8_TABLES_IN_CODE,
+};
+
+enum {
+	V8_OPERAND_SCALES = 3,
+	V8_MAX_BYTECODES = 256,
+};
+
+/* Offsets are in bytes from an object's start, and indices in words. */
+struct v8_version {
+	uint8_t major, minor;
+	enum v8_code_style code_style;
+	uint8_t code_flags, code_size, code_start; /* the last is from the object before the code */
+	uint8_t bytecode_positions;
+	uint8_t literals_index, shared_index, inlinings_index; /* in the deoptimization data */
+	bool has_leading_positions;                            /* in a ScopeInfo */
+};
+
+struct v8_layout {
+	struct v8_version version;
+	int32_t types[V8_TYPE_COUNT]; /* instance types; 0 where the build has none */
+	int32_t function_shared, shared_name, shared_script, bytecode_start;
+	/* For each scale and each bytecode. Without them, baseline code has no lines. */
+	uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_MAX_BYTECODES];
+	size_t bytecode_count;
+};
+
+/* A quick guess, from the name and the sections. */
+bool v8_may_be_in(const char *path, const struct elf_file *file);
+
+/* Leaves the version zero if the file has no V8. Fails for one that we cannot read. */
+struct error *v8_describe(const struct elf_file *file, struct v8_layout *ret);
+
+#endif

@@ -1,0 +1,44 @@
+/*
+ * Walks V8's frames in a copy of the stack. The heap is read later, so a function is named only if
+ * the frame's closure and its code agree on it, or that code was in place before and after.
+ */
+#ifndef OPKIT_V8_WALK_H
+#define OPKIT_V8_WALK_H
+
+#include "format/archive/types.h"
+#include "format/base/map.h"
+#include "record/runtime/runtime.h"
+#include "record/runtime/v8/codes.h"
+#include "record/unwind/registers.h"
+#include "record/unwind/unwind.h"
+
+struct v8_range {
+	uint64_t start, size;
+};
+
+/* A frame that stands for code with no function of its own. */
+struct v8_label {
+	struct opa_function function;
+	struct opa_frame frame;
+};
+
+/* Set `codes` and the ranges, and zero the rest. */
+struct v8_walker {
+	struct v8_codes *codes;
+	/* V8 may map its builtins a second time, near the code that it makes. */
+	struct v8_range builtins[2];
+	bool keeps_machine_code; /* a code list will name it */
+	uint64_t time_ns;
+	struct map interpreter_returns; /* as a set */
+	struct v8_label unknown, regexp;
+};
+
+void v8_walker_deinit(struct v8_walker *walker);
+bool v8_walker_is_builtin(const struct v8_walker *walker, uint64_t addr);
+
+/* As in runtime.h. */
+bool v8_walk(struct v8_walker *walker, const struct runtime_walk *walk, struct registers *registers,
+	     struct frame_list *frames, enum opa_unwind_status *status_ret);
+struct opa_frame *v8_leaf(struct v8_walker *walker, uint64_t addr);
+
+#endif
