@@ -8,11 +8,11 @@ enum {
 	SHARED_DATA = 8,
 	INTERPRETER_DATA_BYTECODE = 8,
 	WRAPPER_SHARED = 8,
-	COMPANION = 8, /* a Code's stream, or a stream's Code */
+	STREAM_CODE = 8,
 	CODE_STREAM = 32,
 	KIND_MASK = 15,
 	KIND_REGEXP = 3,
-	CODE_ALIGNMENT = 32,
+	CODE_ALIGNMENT = 16,
 	LARGEST_CODE = 1 << 20,
 	PROLOGUE_SIZE = 192,
 	INLINING_SIZE = 16,
@@ -69,7 +69,7 @@ static uint64_t as_bytecode(const struct v8_object *object)
 
 static enum v8_type holder_type(const struct v8_heap *heap)
 {
-	return heap->layout->version.code_style == V8_ALL_IN_CODE ? V8_CODE : V8_INSTRUCTION_STREAM;
+	return heap->layout->types[V8_INSTRUCTION_STREAM] ? V8_INSTRUCTION_STREAM : V8_CODE;
 }
 
 /* From the object that holds the instructions. Its pointer is 0 if that is no such object. */
@@ -79,10 +79,9 @@ static struct v8_code_header read_machine_code(struct v8_heap *heap, uint64_t po
 	struct v8_object tables = v8_read_object(heap, pointer);
 	if (tables.type != holder_type(heap))
 		return (struct v8_code_header){0};
-	int32_t first_table = 2 * V8_WORD;
-	if (version->code_style == V8_TABLES_IN_CODE) {
-		tables = v8_read_object(heap, v8_field(&tables, COMPANION));
-		first_table = V8_WORD;
+	int32_t first_table = version->code_tables;
+	if (tables.type == V8_INSTRUCTION_STREAM) {
+		tables = v8_read_object(heap, v8_field(&tables, STREAM_CODE));
 		if (tables.type != V8_CODE || v8_field(&tables, CODE_STREAM) != pointer)
 			return (struct v8_code_header){0};
 	}
@@ -94,7 +93,7 @@ static struct v8_code_header read_machine_code(struct v8_heap *heap, uint64_t po
 					.table = v8_field(&tables, first_table + V8_WORD)};
 	if (header.data) {
 		header.tier = V8_BASELINE;
-	} else if (data.type == V8_FIXED_ARRAY || data.type == V8_PROTECTED_FIXED_ARRAY) {
+	} else if (data.type == V8_FIXED_ARRAY || data.type == V8_TRUSTED_FIXED_ARRAY || data.type == V8_PROTECTED_FIXED_ARRAY) {
 		header.data = data.pointer;
 		header.shared = as_shared(heap, element(heap, data.pointer, version->shared_index));
 		header.tier = header.shared ? V8_OPTIMIZED : V8_NO_FUNCTION;
@@ -113,11 +112,8 @@ static struct v8_code_header read_bytecode(struct v8_heap *heap, uint64_t pointe
 	struct v8_object data = v8_read_object(heap, v8_field(&info, SHARED_DATA));
 	uint64_t bytecode = as_bytecode(&data);
 	if (data.type == V8_CODE) {
-		enum v8_code_style style = layout->version.code_style;
-		bytecode = read_machine_code(heap, style == V8_ALL_IN_CODE     ? data.pointer
-						   : style == V8_ALL_IN_STREAM ? v8_field(&data, COMPANION)
-									       : v8_field(&data, CODE_STREAM))
-				   .data;
+		uint64_t holder = holder_type(heap) == V8_CODE ? data.pointer : v8_field(&data, CODE_STREAM);
+		bytecode = read_machine_code(heap, holder).data;
 	}
 	if (bytecode == pointer && data.pointer != pointer)
 		data = v8_read_object(heap, pointer);
@@ -211,14 +207,27 @@ static struct v8_code *add_code(struct v8_codes *codes, const struct v8_code_hea
 	return code;
 }
 
-/* What was last seen in a process that has gone is all that there is to go by. */
+/* An isolate unmaps its heap as it ends, one space after another. */
+static bool is_partly_unmapped(struct v8_heap *heap, const struct v8_code_header *header)
+{
+	uint64_t companion = header->tier == V8_INTERPRETED
+				     ? v8_read_field(heap, header->shared, SHARED_DATA)
+				     : v8_read_field(heap, header->pointer, STREAM_CODE);
+	return !v8_read_field(heap, header->pointer, 0) || !v8_read_field(heap, companion, 0) ||
+	       (header->data && !v8_read_field(heap, header->data, 0)) ||
+	       (header->shared && !v8_read_field(heap, header->shared, 0)) ||
+	       (v8_is_pointer(header->table) && !v8_read_field(heap, header->table, 0));
+}
+
 static struct v8_code *checked(struct v8_codes *codes, struct v8_code *code, uint64_t time_ns)
 {
 	if (!code || code->checked_ns >= time_ns)
 		return code;
 	const struct v8_code_header now = read_again(codes->heap, &code->header);
-	if (codes->heap->memory->is_gone)
-		return code->is_replaced ? NULL : code;
+	/* What was last seen is then all that there is to go by. */
+	if (!is_same(&now, &code->header) && !code->is_replaced &&
+	    is_partly_unmapped(codes->heap, &code->header))
+		return code;
 	code->is_replaced |= !now.pointer;
 	return add_code(codes, &now);
 }

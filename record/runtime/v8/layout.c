@@ -16,11 +16,10 @@ enum {
 
 /* Those of Node 18, 20, 22 and 24. */
 static const struct v8_version versions[] = {
-	{10, 2, V8_ALL_IN_CODE, 48, 40, 128, 32, 2, 6, 7, false},
-	{11, 3, V8_ALL_IN_STREAM, 48, 40, 128, 32, 2, 6, 7, false},
-	{12, 4, V8_TABLES_IN_CODE, 48, 52, 32, 24, 2, 6, 7, false},
-	{13, 6, V8_TABLES_IN_CODE, 52, 56, 32, 24, 3, 7, 8, true},
-	{14, 1, V8_TABLES_IN_CODE, 52, 56, 32, 24, 3, 7, 8, true},
+	{10, 2, 16, 48, 40, 128, 32, 2, 6, 7, false},
+	{11, 3, 16, 48, 56, 16, 32, 2, 6, 7, false},
+	{12, 4, 8, 48, 52, 32, 24, 2, 6, 7, false},
+	{13, 6, 8, 52, 56, 32, 24, 3, 7, 8, true},
 };
 
 struct description {
@@ -50,6 +49,7 @@ static const struct {
 	{"type_ByteArray__", AT(layout.types[V8_BYTE_ARRAY]), false},
 	{"type_TrustedByteArray__", AT(layout.types[V8_TRUSTED_BYTE_ARRAY]), true},
 	{"type_FixedArray__", AT(layout.types[V8_FIXED_ARRAY]), false},
+	{"type_TrustedFixedArray__", AT(layout.types[V8_TRUSTED_FIXED_ARRAY]), true},
 	{"type_ProtectedFixedArray__", AT(layout.types[V8_PROTECTED_FIXED_ARRAY]), true},
 	{"class_JSFunction__shared__", AT(layout.function_shared), false},
 	{"class_SharedFunctionInfo__name_or_scope_info__", AT(layout.shared_name), false},

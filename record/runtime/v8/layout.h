@@ -22,15 +22,9 @@ enum v8_type {
 	V8_BYTE_ARRAY,
 	V8_TRUSTED_BYTE_ARRAY,
 	V8_FIXED_ARRAY,
+	V8_TRUSTED_FIXED_ARRAY,
 	V8_PROTECTED_FIXED_ARRAY,
 	V8_TYPE_COUNT,
-};
-
-/* How machine code and what describes it are split between objects. */
-enum v8_code_style {
-	V8_ALL_IN_CODE,
-	V8_ALL_IN_STREAM,
-	V8_TABLES_IN_CODE,
 };
 
 enum {
@@ -41,8 +35,8 @@ enum {
 /* Offsets are in bytes from an object's start, and indices in words. */
 struct v8_version {
 	uint8_t major, minor;
-	enum v8_code_style code_style;
-	uint8_t code_flags, code_size, code_start; /* the last is from the object before the code */
+	uint8_t code_tables, code_flags, code_size;
+	uint8_t code_start; /* in the InstructionStream, or in the Code where there are none */
 	uint8_t bytecode_positions;
 	uint8_t literals_index, shared_index, inlinings_index; /* in the deoptimization data */
 	bool has_leading_positions;                            /* in a ScopeInfo */

@@ -194,8 +194,9 @@ static uint64_t frameless_return(const struct step *step, const struct v8_code *
 	static const uint8_t leaves[] = {0x48, 0x8b, 0xe5, 0x5d};
 	if (!code)
 		return 0;
-	/* Baseline code has called the builtin that makes its frame, and that has not done so yet. */
-	if (addr_of(step) - code->header.start < code->frame_from)
+	/* Baseline code calls a builtin to make its frame. */
+	if (addr_of(step) - code->header.start < code->frame_from &&
+	    (code->header.tier != V8_BASELINE || slot(step, BYTECODE_SLOT) != code->header.data))
 		return step->sp + (word_at(step, step->sp) == step->fp ? V8_WORD : 0);
 	if (!step->was_interrupted || code->header.tier != V8_OPTIMIZED ||
 	    !step->walk->owns(step->walk->context, word_at(step, step->sp)))
