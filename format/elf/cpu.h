@@ -69,7 +69,7 @@ struct cpu {
 	 * code does not prove that. May be NULL.
 	 */
 	uint32_t (*frame_depth)(const uint8_t *code, size_t size, size_t at);
-	};
+};
 
 extern const struct cpu cpu_x86_64, cpu_i386, cpu_aarch64;
 

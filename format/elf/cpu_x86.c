@@ -148,9 +148,9 @@ static struct unwind_rule bare_code_rule(const struct cpu *cpu, const struct bar
 	if (!code->is_return_address && is_about_to_return(code))
 		return rule_after_pushes(cpu, 0);
 	if (cpu == &cpu_x86_64) {
-		struct unwind_rule proven =
-			x86_returning_rule(code->around, code->around_size,
-					   code->at + code->is_return_address, code->is_return_address);
+		struct unwind_rule proven = x86_returning_rule(code->around, code->around_size,
+							       code->at + code->is_return_address,
+							       code->is_return_address);
 		if (proven.kind != RULE_NONE)
 			return proven;
 	}

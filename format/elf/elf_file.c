@@ -16,8 +16,8 @@ enum {
 	MAX_SIZE_WITH_MANY_SECTIONS = 32 << 20
 };
 
-bool elf_file_find_symbol(const struct elf_file *file, const char *table, elf_symbol_test *is_wanted,
-			  void *context)
+bool elf_file_find_symbol(const struct elf_file *file, const char *table,
+			  elf_symbol_test *is_wanted, void *context)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(file, table, &header);
@@ -31,7 +31,8 @@ bool elf_file_find_symbol(const struct elf_file *file, const char *table, elf_sy
 	return false;
 }
 
-struct export {
+struct export
+{
 	const char *name;
 	uint64_t elf_addr;
 };

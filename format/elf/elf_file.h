@@ -61,8 +61,8 @@ bool elf_file_read_data(const struct elf_file *file, uint64_t elf_addr, void *by
 
 typedef bool elf_symbol_test(void *context, const char *name, const GElf_Sym *symbol);
 /* Tries the defined symbols of a section such as .dynsym, until one is wanted. */
-bool elf_file_find_symbol(const struct elf_file *file, const char *table, elf_symbol_test *is_wanted,
-			  void *context);
+bool elf_file_find_symbol(const struct elf_file *file, const char *table,
+			  elf_symbol_test *is_wanted, void *context);
 
 /* The kernel can start a process at the entry point of all but the first. */
 enum elf_role {

@@ -82,7 +82,8 @@ static void store(struct way *way, struct value addr, struct value value)
 	size_t i = find_store(way, addr);
 	bool is_saved = is_address(value) && (!value.offset || value.base == X86_RSP);
 	if (!is_address(addr) || i == MAX_STORES ||
-	    (i == way->store_count && (!is_saved || (value.base != X86_RSP && addr.base != X86_RSP))))
+	    (i == way->store_count &&
+	     (!is_saved || (value.base != X86_RSP && addr.base != X86_RSP))))
 		return;
 	way->stores[i].addr = addr;
 	way->stores[i].value = value;
@@ -149,7 +150,8 @@ static struct unwind_rule rule_at_return(const struct way *way)
 	return rule;
 }
 
-struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t at, bool follows_call)
+struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t at,
+				      bool follows_call)
 {
 	struct unwind_rule rule = {.kind = RULE_NONE};
 	AUTO_FREE uint8_t *is_seen = mem_zeroed(size + 1, 1);
@@ -176,7 +178,8 @@ struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t a
 		/* A jump forwards leads towards the end, so it is taken first. */
 		if (next.flow == X86_BRANCHES && untried.count < MAX_UNTRIED) {
 			array_push(&untried, way);
-			(next.distance > 0 ? &way : array_last(&untried))->at += (size_t)next.distance;
+			(next.distance > 0 ? &way : array_last(&untried))->at +=
+				(size_t)next.distance;
 		}
 		if (next.flow <= X86_JUMPS)
 			continue;

@@ -7,6 +7,7 @@
 #include "format/elf/rule.h"
 
 /* For the instruction at `at`. RULE_NONE unless some way from there is seen to return. */
-struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t at, bool follows_call);
+struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t at,
+				      bool follows_call);
 
 #endif

@@ -191,8 +191,8 @@ static void place_untimed(struct code_file *file, struct code_piece *piece, cons
 	else if (piece->record_at >= file->fork.sure_size)
 		piece->window.until_ns = UINT64_MAX;
 	/* A file that is found whole may list code in any order, but V8's is a log. */
-	piece->is_unordered = file->read_up_to < file->unordered_size && !script_name_skip_tier(name) &&
-			      !text_starts_with(name, "RegExp:");
+	piece->is_unordered = file->read_up_to < file->unordered_size &&
+			      !script_name_skip_tier(name) && !text_starts_with(name, "RegExp:");
 	file->has_untimed = file->has_new_untimed = true;
 	file->changed_from_ns =
 		MIN(file->changed_from_ns,

@@ -7,9 +7,9 @@
 #include "format/base/text.h"
 #include "format/jit/code_file.h"
 #include "format/jit/code_index.h"
-#include "format/jit/script_name.h"
 #include "format/jit/line_bias.h"
 #include "format/jit/protocol.h"
+#include "format/jit/script_name.h"
 
 enum {
 	MAX_RECORD = 64 << 20,

@@ -69,7 +69,8 @@ bool script_name_parse(const char *text, struct script_name *ret)
 	*ret = (struct script_name){.function = start, .is_python = is_python};
 	if (!start || !take_last_number(start, &end, &last))
 		return false;
-	*(!is_python && take_last_number(start, &end, &ret->line) ? &ret->column : &ret->line) = last;
+	*(!is_python && take_last_number(start, &end, &ret->line) ? &ret->column : &ret->line) =
+		last;
 	const char *space = (is_python ? space_after_python_name : space_before_script)(start, end);
 	if (!space)
 		return false;
@@ -82,7 +83,8 @@ bool script_name_parse(const char *text, struct script_name *ret)
 char *script_name_canonical(const struct script_name *name)
 {
 	AUTO_FREE char *column = name->column ? mem_printf(":%u", name->column) : mem_strdup("");
-	return mem_printf("%s%.*s %.*s:%u%s", name->is_python ? PYTHON_TAG : "JS:", name->function_size, name->function,
+	return mem_printf("%s%.*s %.*s:%u%s",
+			  name->is_python ? PYTHON_TAG : "JS:", name->function_size, name->function,
 			  name->script_size, name->script, name->line, column);
 }
 
@@ -99,7 +101,8 @@ static char *print_python(const struct script_name *name, const char *path,
 	if (file > path && text_starts_with(file, "__") && text_ends_with(file, "__.py"))
 		for (file--; file > path && file[-1] != '/';)
 			file--;
-	AUTO_FREE char *line = detail == DETAIL_FILE ? mem_strdup("") : mem_printf(":%u", name->line);
+	AUTO_FREE char *line =
+		detail == DETAIL_FILE ? mem_strdup("") : mem_printf(":%u", name->line);
 	return mem_printf("%.*s (%s%s)", name->function_size, name->function, file, line);
 }
 
@@ -112,7 +115,8 @@ char *script_name_printed(const struct script_name *name, enum script_detail det
 		return script_name_canonical(name);
 	const char *file = text_starts_with(path, "node:") ? path : path_base_name(path);
 	const char *stand_in = name->line == 1 && name->column == 1 ? "(top level)" : "(anonymous)";
-	AUTO_FREE char *position = detail == DETAIL_COLUMN ? mem_printf(":%u:%u", name->line, name->column)
+	AUTO_FREE char *position = detail == DETAIL_COLUMN
+					   ? mem_printf(":%u:%u", name->line, name->column)
 				   : detail == DETAIL_LINE ? mem_printf(":%u", name->line)
 							   : mem_strdup("");
 	return mem_printf("JS:%.*s%s %s%s", name->function_size, name->function,

@@ -1,6 +1,6 @@
 /*
- * The raw names of functions in scripts. V8 names each compilation "TAG:TIER NAME SCRIPT:LINE:COLUMN",
- * and after that model we name a Python function "Py:NAME FILE:LINE".
+ * The raw names of functions in scripts. V8 names each compilation "TAG:TIER NAME
+ * SCRIPT:LINE:COLUMN", and after that model we name a Python function "Py:NAME FILE:LINE".
  */
 #ifndef OPKIT_JIT_SCRIPT_NAME_H
 #define OPKIT_JIT_SCRIPT_NAME_H

@@ -102,7 +102,8 @@ static void add_name(const struct code_piece *piece, struct interner *functions,
 	size_t count_before = functions->keys.count;
 	intern_string(functions, is_js ? arena_take(&arena, script_name_canonical(&js)) : name);
 	if (functions->keys.count > count_before)
-		array_push(names, is_js ? arena_take(&functions->arena, script_name_printed(&js, DETAIL_FILE))
+		array_push(names, is_js ? arena_take(&functions->arena,
+						     script_name_printed(&js, DETAIL_FILE))
 					: arena_strdup(&functions->arena, name));
 }
 

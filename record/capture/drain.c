@@ -217,7 +217,9 @@ static bool wait_for_work(struct drain *drain, bool is_busy)
 	bool is_full = drain->backlog_bytes > MAX_BACKLOG_BYTES;
 	for (size_t i = 1; i < drain->polled.count; i++) {
 		bool is_supplement = drain->watched.items[i - 1].kind == SOURCE_SUPPLEMENT;
-		wake[i].fd = !is_busy || (is_supplement && !is_full) ? drain->watched.items[i - 1].fd : -1;
+		wake[i].fd = !is_busy || (is_supplement && !is_full)
+				     ? drain->watched.items[i - 1].fd
+				     : -1;
 	}
 	ppoll(wake, drain->polled.count, &(struct timespec){0, (long)wait_ns}, NULL);
 	eventfd_t ignored;

@@ -19,7 +19,8 @@ static sigset_t alarm_signal(void)
 void sample_alarm_init(struct sample_alarm *alarm, const struct event_set_list *sets)
 {
 	const sigset_t set = alarm_signal();
-	*alarm = (struct sample_alarm){sets, signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), false, false};
+	*alarm = (struct sample_alarm){sets, signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), false,
+				       false};
 }
 
 void sample_alarm_deinit(struct sample_alarm *alarm)
@@ -61,5 +62,6 @@ static uint64_t take_signal(void *state, struct sorter *sorter)
 struct source sample_alarm_source(struct sample_alarm *alarm)
 {
 	static const struct source_ops ops = {.poll = take_signal};
-	return (struct source){.kind = SOURCE_SUPPLEMENT, .ops = &ops, .state = alarm, .fd = alarm->fd};
+	return (struct source){
+		.kind = SOURCE_SUPPLEMENT, .ops = &ops, .state = alarm, .fd = alarm->fd};
 }

@@ -418,9 +418,8 @@ static const struct mapping *find_doubtful(const struct attempt *attempt,
 	return NULL;
 }
 
-static enum opa_unwind_status walk_until_sound(struct attempt *attempt,
-					       const struct perf_record *record,
-					       struct frame_list *ret)
+static enum opa_unwind_status
+walk_until_sound(struct attempt *attempt, const struct perf_record *record, struct frame_list *ret)
 {
 	const struct stack_sources *sources = &attempt->sources;
 	enum opa_unwind_status unwind_status = walk_once(attempt, record, ret);

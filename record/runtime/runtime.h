@@ -34,6 +34,7 @@ struct runtime_process {
 	/* A runtime sets this if it makes all the code, never remaps it, and forks only to exec. */
 	bool has_sole_runtime;
 	bool has_code_list; /* a perf map or a jitdump has been found */
+	bool has_jitdump;
 	uint64_t forgettings; /* a runtime counts each time that it frees frames */
 };
 
@@ -101,15 +102,16 @@ struct runtime_type {
 	void (*name_later)(struct runtime *runtime, const struct frame_list *frames,
 			   uint64_t time_ns);
 	/*
-	 * For an interpreter that keeps its frames off the machine stack. The first gets each sample
-	 * that has runtime data, walked or not. The second gets each walked stack, with its frames'
-	 * stack pointers, and returns its new status.
+	 * For an interpreter that keeps its frames off the machine stack. The first gets each
+	 * sample that has runtime data, walked or not. The second gets each walked stack, with its
+	 * frames' stack pointers, and returns its new status.
 	 */
 	void (*note_data)(struct runtime *runtime, const struct perf_record *record);
 	enum opa_unwind_status (*merge)(struct runtime *runtime, const struct perf_record *record,
 					const struct addr_list *sps, struct frame_list *frames,
 					enum opa_unwind_status unwind_status);
-	/* For generated code that the native unwinder steps over. It is asked once for an address. */
+	/* For generated code that the native unwinder steps over. It is asked once for an address.
+	 */
 	bool (*find_rule)(struct runtime *runtime, const struct cpu *cpu, uint64_t addr,
 			  bool is_return_address, struct unwind_rule *ret);
 	/* A forked child runs the code that its parent had made by then. */
@@ -130,7 +132,8 @@ static inline uint64_t runtime_load_bias(const struct elf_file *file,
 {
 	size_t i = 0;
 	while (i + 1 < file->layout.count &&
-	       file->layout.ranges[i].file_offset + file->layout.ranges[i].size <= mapping->file_offset)
+	       file->layout.ranges[i].file_offset + file->layout.ranges[i].size <=
+		       mapping->file_offset)
 		i++;
 	const struct code_range *text = &file->ranges[i];
 	return mapping->start - mapping->file_offset + text->file_offset - text->elf_addr;

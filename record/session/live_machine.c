@@ -12,9 +12,9 @@
 #include "record/runtime/hotspot/hotspot_runtime.h"
 #include "record/runtime/jitdump/jitdump_runtime.h"
 #include "record/runtime/python/python_runtime.h"
-#include "record/runtime/v8/v8_runtime.h"
 #include "record/runtime/runtime.h"
 #include "record/runtime/side_files.h"
+#include "record/runtime/v8/v8_runtime.h"
 #include "record/session/proc_scan.h"
 #include "record/stream/perf_record.h"
 
@@ -60,8 +60,9 @@ static void init_side_files(void *context, struct side_files *files, uint32_t pi
 	side_files_init(files, pid, seen_ns);
 }
 
-static const struct runtime_type *const runtime_types[] = {&jitdump_runtime_type,
-							   &hotspot_runtime_type, &python_runtime_type, &v8_runtime_type, &foreign_runtime_type, NULL};
+static const struct runtime_type *const runtime_types[] = {
+	&jitdump_runtime_type, &hotspot_runtime_type, &python_runtime_type,
+	&v8_runtime_type,      &foreign_runtime_type, NULL};
 
 const struct machine live_machine = {
 	.is_live = true,

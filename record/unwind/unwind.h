@@ -46,7 +46,8 @@ struct walk {
 	/* Unless NULL, it gets the outermost frame's stack pointer, if the copy reaches that far.
 	 */
 	uint64_t *top_ret;
-	/* Unless NULL, it gets the stack pointer of each frame that has one, at the frame's index. */
+	/* Unless NULL, it gets the stack pointer of each frame that has one, at the frame's index.
+	 */
 	struct addr_list *sps_ret;
 };
 

@@ -4,15 +4,13 @@
  */
 #include "record/runtime/hotspot/hotspot.h"
 
-#include <sys/param.h>
-
 #include "format/base/cursor.h"
 #include "record/runtime/hotspot/debug_flag.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/invented_memory.h"
 
 enum {
-	BASE = 0x1000000,
 	STACK_SIZE = 1024,
 	NS_PER_STEP = 10 * 1000 * 1000,
 	/* A sample's flags. */
@@ -21,45 +19,8 @@ enum {
 	JVM_ENDS = 4,
 };
 
-static struct {
-	uint8_t *bytes;
-	size_t size;
-	bool is_gone;
-	uint64_t now_ns;
-} jvm;
-
-/* The linker sends these through us. */
-size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size);
-bool __wrap_remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
-			  void *pieces);
-uint64_t __wrap_host_time_ns(clockid_t clock);
+/* The linker sends this through us. */
 bool __wrap_hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret);
-
-size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size)
-{
-	remote->is_gone = jvm.is_gone;
-	if (jvm.is_gone || addr - BASE >= jvm.size)
-		return 0;
-	size = MIN(size, jvm.size - (size_t)(addr - BASE));
-	memcpy(bytes, jvm.bytes + (addr - BASE), size);
-	return size;
-}
-
-bool __wrap_remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
-			  void *pieces)
-{
-	for (size_t i = 0; i < count; i++)
-		if (__wrap_remote_read_some(remote, addrs[i], (char *)pieces + i * size, size) <
-		    size)
-			return false;
-	return true;
-}
-
-uint64_t __wrap_host_time_ns(clockid_t clock)
-{
-	(void)clock;
-	return jvm.now_ns;
-}
 
 bool __wrap_hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_exports *ret)
 {
@@ -67,19 +28,6 @@ bool __wrap_hotspot_exports_find(const struct elf_file *libjvm, struct hotspot_e
 	for (size_t i = 0; i < COUNT_OF(ret->elf_addrs); i++)
 		ret->elf_addrs[i] = BASE + i * sizeof(uint64_t);
 	return true;
-}
-
-/* The archive's reader would refuse a frame that fails this. */
-static void check_frame(const struct opa_frame *frame)
-{
-	const struct opa_function *function = frame->function;
-	FUZZ_CHECK(frame->offset - function->start < function->size);
-	FUZZ_CHECK(strlen(function->name) <= OPA_MAX_TEXT);
-	fuzz_touch(function->code, (size_t)function->size);
-	for (size_t i = 0; frame->scopes && i < frame->scopes->count; i++) {
-		fuzz_touch_text(frame->scopes->items[i].source->function);
-		fuzz_touch_text(frame->scopes->items[i].source->file);
-	}
 }
 
 static void walk(struct hotspot *hotspot, struct registers *registers, bool was_interrupted)
@@ -106,14 +54,14 @@ static void walk(struct hotspot *hotspot, struct registers *registers, bool was_
 static void take_sample(struct hotspot *hotspot, struct cursor *c)
 {
 	uint8_t flags = cursor_u8(c);
-	jvm.now_ns += (uint64_t)cursor_u8(c) * NS_PER_STEP;
-	size_t changed = cursor_u16(c) % jvm.size;
-	jvm.bytes[changed] ^= cursor_u8(c);
-	jvm.is_gone |= flags & JVM_ENDS;
+	invented.now_ns += (uint64_t)cursor_u8(c) * NS_PER_STEP;
+	size_t changed = cursor_u16(c) % invented.size;
+	invented.bytes[changed] ^= cursor_u8(c);
+	invented.is_gone |= flags & JVM_ENDS;
 	struct registers registers = {.pc = BASE + (uint64_t)cursor_u16(c), .known = UINT32_MAX};
 	for (size_t i = 0; i < 16; i++)
 		registers.values[i] = BASE + (uint64_t)cursor_u16(c);
-	hotspot_begin_sample(hotspot, jvm.now_ns - (flags & IS_EARLIER ? NS_PER_STEP : 0));
+	hotspot_begin_sample(hotspot, invented.now_ns - (flags & IS_EARLIER ? NS_PER_STEP : 0));
 	if (hotspot_owns(hotspot, registers.pc))
 		walk(hotspot, &registers, !(flags & IS_RETURN));
 	hotspot_complete_counters(hotspot, &(struct jvm_counters){.is_shenandoah = true});
@@ -129,7 +77,7 @@ static void find_flag(const struct elf_file *libjvm)
 	__wrap_hotspot_exports_find(libjvm, &exports);
 	error_destroy(hotspot_layout_read(&memory, &exports, 0, &layout));
 	if (debug_flag_find(&memory, &layout, &flag))
-		FUZZ_CHECK(jvm.bytes[flag.addr - BASE] == flag.is_on);
+		FUZZ_CHECK(invented.bytes[flag.addr - BASE] == flag.is_on);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -142,7 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (c.overrun)
 		return 0;
 	AUTO_FREE uint8_t *bytes = memcpy(mem_zeroed(size, 1), data, size);
-	jvm = (__typeof__(jvm)){bytes, size, false, UINT64_C(10) * JVM_RECENT_NS};
+	invented = (struct invented_memory){bytes, size, false, UINT64_C(10) * JVM_RECENT_NS};
 
 	struct elf_file libjvm = {.header.e_machine = EM_X86_64, .layout = {libjvm.ranges, 1}};
 	find_flag(&libjvm);
@@ -153,6 +101,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (; count && samples.left; count--)
 		take_sample(hotspot, &samples);
 	hotspot_destroy(hotspot);
-	jvm.bytes = NULL;
+	invented.bytes = NULL;
 	return 0;
 }

@@ -11,12 +11,11 @@ driver = declare_dependency(
   link_args: ['-Wl,--wrap=file_open_regular', has_libfuzzer ? '-fsanitize=fuzzer' : []],
   dependencies: cmocka,
 )
-invented_jvm = declare_dependency(
-  link_args: [
-    '-Wl,--wrap=remote_read_some,--wrap=remote_gather',
-    '-Wl,--wrap=host_time_ns,--wrap=hotspot_exports_find',
-  ],
+invented = declare_dependency(
+  sources: 'invented_memory.c',
+  link_args: '-Wl,--wrap=remote_read_some,--wrap=remote_gather,--wrap=host_time_ns',
 )
+invented_jvm = declare_dependency(dependencies: invented, link_args: '-Wl,--wrap=hotspot_exports_find')
 
 foreach name, needs : {
   'archive': [[], query],
@@ -29,8 +28,10 @@ foreach name, needs : {
   'oprofile': [[], importers],
   'perf_data': [[], importers],
   'perf_map': ['code_file.c', format],
+  'python': [[], [record, invented]],
   'specification': [[], query],
   'unwind': [[], record],
+  'v8': [[], [record, invented]],
 }
   executable('fuzz_' + name, name + '.c', needs[0], dependencies: [driver, needs[1]])
 endforeach

@@ -6,6 +6,7 @@ NAME_findings yields inputs that once broke the target.
 import lzma
 import struct
 
+import interpreters
 import jitdump as protocol
 import jvm
 import opa
@@ -58,6 +59,14 @@ def hotspot_findings():
     """A member, and a size, that claim to be static."""
     for field in ("BLOCK_IS_USED", "SIZEOF_BODY"):
         yield jvm.memory(17, next(hsperfdata()), false_static=field)
+
+
+def python():
+    yield interpreters.python_3_12()
+
+
+def v8():
+    yield interpreters.node_22()
 
 
 def command():

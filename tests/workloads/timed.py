@@ -83,7 +83,8 @@ def main():
         for function in (Shop().checkout, größe, in_extension, with_callbacks, with_generator,
                          with_coroutines):
             timed(function)
-        with_thread()
+        if "one-thread" not in sys.argv:
+            with_thread()
         time.sleep(0.002)
     print(json.dumps(spent))
 

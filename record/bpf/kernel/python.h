@@ -58,7 +58,8 @@ enum python_item_kind {
 	PYTHON_CODE,  /* `value` is its key, and `number` its first line. Three texts follow */
 	PYTHON_TEXT,  /* the name, the file or the line table, whose address is `value` */
 	PYTHON_FRAME, /* `value` is its code's key, and `number` its position */
-	PYTHON_LOOP,  /* the frames before it ran in the native frame that holds the address `value` */
+	PYTHON_LOOP,  /* the frames before it ran in the native frame that holds the address `value`
+		       */
 	PYTHON_END,   /* the chain is whole */
 	PYTHON_RESTART, /* the frames before it are void */
 };

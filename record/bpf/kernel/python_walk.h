@@ -80,7 +80,8 @@ __noinline int python_seek_thread(void)
 }
 
 /* `contents` is the address of a text's bytes. Returns whether the sample can go on. */
-int python_put(struct bpf_perf_event_data *context, uint64_t head, uint64_t value, uint64_t contents);
+int python_put(struct bpf_perf_event_data *context, uint64_t head, uint64_t value,
+	       uint64_t contents);
 __noinline int python_put(struct bpf_perf_event_data *context, uint64_t head, uint64_t value,
 			  uint64_t contents)
 {
@@ -100,7 +101,8 @@ __noinline int python_put(struct bpf_perf_event_data *context, uint64_t head, ui
 	}
 	item[0] = head;
 	item[1] = value;
-	piece->header.runtime_size = (uint16_t)(filled + sizeof(struct python_item) + (size + 7) / 8 * 8);
+	piece->header.runtime_size =
+		(uint16_t)(filled + sizeof(struct python_item) + (size + 7) / 8 * 8);
 	return true;
 }
 
@@ -170,9 +172,10 @@ static __always_inline uint64_t position_in(const struct python_walk *walk, uint
 	uint32_t copy = (uint32_t)python_field(&walk->object, layout->copy_index);
 	if (!layout->bytecode)
 		return position;
-	uint64_t start = layout->copy_index && copy
-				 ? read_word(python_field(&walk->code, layout->copies) + 8 + 8ULL * copy)
-				 : code + layout->bytecode;
+	uint64_t start =
+		layout->copy_index && copy
+			? read_word(python_field(&walk->code, layout->copies) + 8 + 8ULL * copy)
+			: code + layout->bytecode;
 	return (position - start) >> 1;
 }
 
@@ -221,7 +224,8 @@ __noinline int python_find_thread(uint32_t tid)
 	if (python_try_thread(*cached))
 		return true;
 	walk->thread = walk->frame = 0;
-	walk->interpreter = read_word(walk->process.runtime + walk->process.layout.first_interpreter);
+	walk->interpreter =
+		read_word(walk->process.runtime + walk->process.layout.first_interpreter);
 	for (int step = 0; step < PYTHON_MAX_THREADS && python_seek_thread(); step++)
 		continue;
 	if (walk->frame)

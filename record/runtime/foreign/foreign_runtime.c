@@ -22,7 +22,9 @@ static const struct language {
 	{{"php", "php-fpm", "php-cgi"},
 	 "PHP",
 	 "with its JIT on, opcache.jit_debug=16 writes a perf map for the compiled code"},
-	{{"luajit"}, "LuaJIT", "a build with -DLUAJIT_USE_PERFTOOLS writes a perf map for its traces"},
+	{{"luajit"},
+	 "LuaJIT",
+	 "a build with -DLUAJIT_USE_PERFTOOLS writes a perf map for its traces"},
 	{{"coreclr"}, ".NET", "DOTNET_PerfMapEnabled=1 makes it write a perf map and a jitdump"},
 	{{"beam"}, "Erlang", "erl +JPperf true makes it write a perf map and a jitdump"},
 	{{"pypy"}, "PyPy", "it has no option for a perf map"},
@@ -46,8 +48,8 @@ static const struct language *language_of(const struct image *image)
 						   ? name + strlen(known->files[i])
 						   : "x";
 			rest += *rest == '-' || *rest == '.';
-			if (!*rest || isdigit((unsigned char)*rest) || text_starts_with(rest, "so") ||
-			    strcmp(rest, "smp") == 0)
+			if (!*rest || isdigit((unsigned char)*rest) ||
+			    text_starts_with(rest, "so") || strcmp(rest, "smp") == 0)
 				return known;
 		}
 	return NULL;
@@ -72,7 +74,8 @@ static void note_mapping(struct runtime *runtime, const struct perf_record *reco
 	state->language = state->language ? state->language : language_of(image);
 }
 
-static enum opa_unwind_status count_sample(struct runtime *runtime, const struct perf_record *record,
+static enum opa_unwind_status count_sample(struct runtime *runtime,
+					   const struct perf_record *record,
 					   const struct addr_list *sps, struct frame_list *frames,
 					   enum opa_unwind_status unwind_status)
 {

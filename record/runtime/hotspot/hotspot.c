@@ -14,10 +14,10 @@
 #include "record/runtime/hotspot/java_pcs.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/runtime/hotspot/layout.h"
-#include "record/runtime/runtime.h"
 #include "record/runtime/hotspot/methods.h"
 #include "record/runtime/hotspot/shenandoah.h"
 #include "record/runtime/hotspot/step.h"
+#include "record/runtime/runtime.h"
 
 #define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
 

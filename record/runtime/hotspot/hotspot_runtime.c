@@ -153,8 +153,8 @@ static bool walk(struct runtime *runtime, const struct runtime_walk *own,
 		 struct registers *registers, struct frame_list *frames,
 		 enum opa_unwind_status *status_ret)
 {
-	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->was_interrupted, registers, frames,
-			    status_ret);
+	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->was_interrupted, registers,
+			    frames, status_ret);
 }
 
 static struct opa_frame *leaf(struct runtime *runtime, uint64_t addr)

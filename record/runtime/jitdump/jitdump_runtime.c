@@ -66,6 +66,7 @@ static void add_file(struct jitdump_runtime *state, const struct code_format *fo
 	struct runtime_process *process = state->base.process;
 	struct code_file *file = code_file_create(format, fd, name, &process->sink->warnings);
 	process->has_code_list = true;
+	process->has_jitdump |= format == &jitdump_format;
 	file->clock = process->files.clock;
 	file->looked_ns = format == &perf_map_format ? process->files.had_no_map_ns : 0;
 	deferred_symbols_add_file(&state->symbols, file);

@@ -116,7 +116,8 @@ static struct python_code *add_code(struct python_codes *codes, const struct buf
 	code->source = (struct opa_source){code->name, has_file ? code->file : "", first_line, {0}};
 	array_push(&codes->all, code);
 	grow(codes, code,
-	     sizeof(*code) + 2 * texts[1].count + code->lines.capacity * sizeof(*code->lines.items));
+	     sizeof(*code) + 2 * texts[1].count +
+		     code->lines.capacity * sizeof(*code->lines.items));
 	return code;
 }
 
@@ -134,7 +135,8 @@ static void take_code(struct python_codes *codes, struct cursor *chain,
 		      const struct python_item *item)
 {
 	struct buffer texts[TEXTS] = {0};
-	bool is_wanted = !map_get(&codes->by_key, item->value).pointer && codes->size < LARGEST_SIZE;
+	bool is_wanted =
+		!map_get(&codes->by_key, item->value).pointer && codes->size < LARGEST_SIZE;
 	for (size_t i = 0; is_wanted && i < TEXTS; i++)
 		is_wanted = take_text(codes, chain, i == TEXTS - 1, &texts[i]);
 	if (is_wanted) {
@@ -187,7 +189,8 @@ struct opa_frame *python_codes_frame(struct python_codes *codes, const struct py
 	if (code->is_hidden)
 		return NULL;
 	/* A frame that has not begun is before the first entry. */
-	size_t begun = item->number < 0 ? 0 : array_count_up_to(&code->lines, (uint64_t)item->number);
+	size_t begun =
+		item->number < 0 ? 0 : array_count_up_to(&code->lines, (uint64_t)item->number);
 	uint32_t line = begun ? code->lines.items[begun - 1].line : code->source.first_line;
 	struct line_frame *known = map_get(&code->frame_by_line, line).pointer;
 	if (known)

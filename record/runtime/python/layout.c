@@ -16,22 +16,84 @@ enum {
 };
 
 static const struct python_layout fixed_layouts[] = {
-	{.minor = 10, .first_interpreter = 32, .first_thread = 8, .next_thread = 8, .pthread = 176,
-	 .thread_frame = 24, .c_frame = 48, .c_caller = 8, .caller = 24, .code = 32, .position = 96,
-	 .frame_state = 108, .frame_size = 112, .type = 8, .size = 16, .first_line = 40, .name = 112,
-	 .file = 104, .line_table = 120, .code_size = 128, .bytes_start = 32, .text_state = 32,
-	 .text_kind_shift = 2, .ascii_start = 48},
-	{.minor = 11, .first_interpreter = 40, .first_thread = 16, .next_thread = 8, .pthread = 152,
-	 .native_id = 160, .c_frame = 56, .c_caller = 16, .c_current = 8, .caller = 48, .code = 32,
-	 .position = 56, .owner = 69, .is_entry = 68, .frame_size = 72, .type = 8, .size = 16,
-	 .first_line = 72, .name = 128, .file = 112, .line_table = 136, .bytecode = 184,
-	 .code_size = 144, .bytes_start = 32, .text_state = 32, .text_kind_shift = 2,
-	 .ascii_start = 48, .return_opcodes = {83, 83}},
-	{.minor = 12, .first_interpreter = 40, .first_thread = 72, .next_thread = 8, .pthread = 136,
-	 .native_id = 144, .c_frame = 56, .c_caller = 8, .caller = 8, .position = 56, .owner = 70,
-	 .frame_size = 72, .type = 8, .size = 16, .first_line = 68, .version = 92, .name = 128,
-	 .file = 112, .line_table = 136, .bytecode = 192, .code_size = 144, .bytes_start = 32,
-	 .text_state = 32, .text_kind_shift = 2, .ascii_start = 40, .return_opcodes = {83, 121}},
+	{.minor = 10,
+	 .first_interpreter = 32,
+	 .first_thread = 8,
+	 .next_thread = 8,
+	 .pthread = 176,
+	 .thread_frame = 24,
+	 .c_frame = 48,
+	 .c_caller = 8,
+	 .caller = 24,
+	 .code = 32,
+	 .position = 96,
+	 .frame_state = 108,
+	 .frame_size = 112,
+	 .type = 8,
+	 .size = 16,
+	 .first_line = 40,
+	 .name = 112,
+	 .file = 104,
+	 .line_table = 120,
+	 .code_size = 128,
+	 .bytes_start = 32,
+	 .text_state = 32,
+	 .text_kind_shift = 2,
+	 .ascii_start = 48},
+	{.minor = 11,
+	 .first_interpreter = 40,
+	 .first_thread = 16,
+	 .next_thread = 8,
+	 .pthread = 152,
+	 .native_id = 160,
+	 .c_frame = 56,
+	 .c_caller = 16,
+	 .c_current = 8,
+	 .caller = 48,
+	 .code = 32,
+	 .position = 56,
+	 .owner = 69,
+	 .is_entry = 68,
+	 .frame_size = 72,
+	 .type = 8,
+	 .size = 16,
+	 .first_line = 72,
+	 .name = 128,
+	 .file = 112,
+	 .line_table = 136,
+	 .bytecode = 184,
+	 .code_size = 144,
+	 .bytes_start = 32,
+	 .text_state = 32,
+	 .text_kind_shift = 2,
+	 .ascii_start = 48,
+	 .return_opcodes = {83, 83}},
+	{.minor = 12,
+	 .first_interpreter = 40,
+	 .first_thread = 72,
+	 .next_thread = 8,
+	 .pthread = 136,
+	 .native_id = 144,
+	 .c_frame = 56,
+	 .c_caller = 8,
+	 .caller = 8,
+	 .position = 56,
+	 .owner = 70,
+	 .frame_size = 72,
+	 .type = 8,
+	 .size = 16,
+	 .first_line = 68,
+	 .version = 92,
+	 .name = 128,
+	 .file = 112,
+	 .line_table = 136,
+	 .bytecode = 192,
+	 .code_size = 144,
+	 .bytes_start = 32,
+	 .text_state = 32,
+	 .text_kind_shift = 2,
+	 .ascii_start = 40,
+	 .return_opcodes = {83, 121}},
 };
 
 const struct python_layout *python_fixed_layout(uint8_t minor)
@@ -72,7 +134,8 @@ static uint64_t take(struct table_reader *reader, size_t place_in_13, size_t pla
 
 static uint8_t take_small(struct table_reader *reader, size_t place_in_13, size_t place_in_14)
 {
-	return (uint8_t)take(reader, place_in_13, place_in_14, UINT8_MAX - VERSION_AFTER_FIRST_LINE + 8);
+	return (uint8_t)take(reader, place_in_13, place_in_14,
+			     UINT8_MAX - VERSION_AFTER_FIRST_LINE + 8);
 }
 
 bool python_layout_parse(struct cursor table, uint8_t minor, struct python_layout *ret)
@@ -145,7 +208,8 @@ struct error *python_describe(const struct elf_file *file, struct python_process
 	/* A build that traces references has two more words in each object. */
 	if (fixed ? elf_file_exported_address(file, "_Py_ForgetReference", &addr)
 		  : !elf_file_read_data(file, ret->runtime, table, sizeof(table)) ||
-			    !python_layout_parse(cursor_over(table, sizeof(table)), minor, &ret->layout))
+			    !python_layout_parse(cursor_over(table, sizeof(table)), minor,
+						 &ret->layout))
 		return error_create("its layout is not that of 3.%u", minor);
 	return NULL;
 }

@@ -26,7 +26,8 @@ static bool take_chain(struct python_merger *merger, struct python_codes *codes,
 		if (frame)
 			array_push(&merger->python, frame);
 		else if (item.kind == PYTHON_LOOP)
-			array_push(&merger->runs, (struct python_run){merger->python.count, item.value});
+			array_push(&merger->runs,
+				   (struct python_run){merger->python.count, item.value});
 		else if (item.kind == PYTHON_RESTART)
 			merger->python.count = merger->runs.count = 0;
 		is_whole = item.kind == PYTHON_END;
@@ -34,7 +35,8 @@ static bool take_chain(struct python_merger *merger, struct python_codes *codes,
 	return is_whole;
 }
 
-static void add_frames(struct frame_list *to, const struct frame_list *from, size_t start, size_t end)
+static void add_frames(struct frame_list *to, const struct frame_list *from, size_t start,
+		       size_t end)
 {
 	for (size_t i = start; i < end; i++)
 		array_push(to, from->items[i]);
@@ -66,8 +68,10 @@ static size_t interleave(struct python_merger *merger, const struct addr_list *s
 	bool follows_loop = false;
 	for (size_t i = 0; i < native->count; i++) {
 		uint64_t start = sp_of(sps, i), end = sp_of(sps, i + 1);
-		/* With -X perf, each loop is called through a piece of code that names its function. */
-		if (follows_loop && native->items[i]->function->image->kind == OPA_IMAGE_ANONYMOUS) {
+		/* With -X perf, each loop is called through a piece of code that names its
+		 * function. */
+		if (follows_loop &&
+		    native->items[i]->function->image->kind == OPA_IMAGE_ANONYMOUS) {
 			follows_loop = false;
 			continue;
 		}
@@ -75,7 +79,8 @@ static size_t interleave(struct python_merger *merger, const struct addr_list *s
 		for (; run < merger->runs.count && start && start <= merger->runs.items[run].loop &&
 		       merger->runs.items[run].loop < end;
 		     run++) {
-			add_frames(&merger->merged, &merger->python, placed, merger->runs.items[run].end);
+			add_frames(&merger->merged, &merger->python, placed,
+				   merger->runs.items[run].end);
 			placed = merger->runs.items[run].end;
 			follows_loop = true;
 		}

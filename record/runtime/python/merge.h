@@ -26,6 +26,7 @@ void python_merger_deinit(struct python_merger *merger);
 /* As `merge` in runtime.h. */
 enum opa_unwind_status python_merge(struct python_merger *merger, struct python_codes *codes,
 				    const struct perf_record *record, const struct addr_list *sps,
-				    struct frame_list *frames, enum opa_unwind_status unwind_status);
+				    struct frame_list *frames,
+				    enum opa_unwind_status unwind_status);
 
 #endif

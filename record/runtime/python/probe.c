@@ -174,7 +174,8 @@ static enum python_reading read_chain(struct python_probe *probe, struct target 
 				      struct buffer *ret)
 {
 	const struct python_reader reader = {&target->process, &target->memory,
-					     probe->seen[is_running], probe->salt, target->has_musl};
+					     probe->seen[is_running], probe->salt,
+					     target->has_musl};
 	uint64_t state = map_get(&target->state_by_id, thread->id).number;
 	enum python_reading outcome =
 		state ? python_read_chain(&reader, state, thread->id, is_running, ret)
@@ -189,7 +190,8 @@ static enum python_reading read_chain(struct python_probe *probe, struct target 
 	thread->was_sought = true;
 	map_deinit(&target->state_by_id);
 	python_list_threads(&reader, &target->state_by_id);
-	target->next_listing_ns = MAX(start_ns, target->next_listing_ns) + LISTING_DUTY * (host_time_ns(CLOCK_MONOTONIC) - start_ns);
+	target->next_listing_ns = MAX(start_ns, target->next_listing_ns) +
+				  LISTING_DUTY * (host_time_ns(CLOCK_MONOTONIC) - start_ns);
 	state = map_get(&target->state_by_id, thread->id).number;
 	return state ? python_read_chain(&reader, state, thread->id, is_running, ret) : outcome;
 }
@@ -218,7 +220,8 @@ static void read_running(struct python_probe *probe, struct target *target,
 			 struct probed_thread *thread, uint64_t sample_ns)
 {
 	struct buffer *chain = &probe->chain;
-	if (sample_ns >= thread->read_ns || host_time_ns(CLOCK_MONOTONIC) > thread->read_ns + FRESH_NS) {
+	if (sample_ns >= thread->read_ns ||
+	    host_time_ns(CLOCK_MONOTONIC) > thread->read_ns + FRESH_NS) {
 		enum python_reading outcome = read_chain(probe, target, thread, true, chain);
 		bool is_fair = outcome != PYTHON_TORN && is_awake(target, thread);
 		if (is_fair) {

@@ -151,7 +151,8 @@ static uint64_t poll_codes(struct runtime *runtime, uint64_t now_ns)
 	if (state->codes.has_missed)
 		python_probe_forget_code(runtime->context);
 	state->codes.has_missed = false;
-	return state->has_samples ? runtime_next_poll(now_ns, FORGETTING_INTERVAL_NS) : RUNTIME_NEVER;
+	return state->has_samples ? runtime_next_poll(now_ns, FORGETTING_INTERVAL_NS)
+				  : RUNTIME_NEVER;
 }
 
 static void flush(struct runtime *runtime)

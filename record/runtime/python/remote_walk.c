@@ -54,9 +54,11 @@ static struct top top_of(const struct python_reader *reader, const struct python
 void python_list_threads(const struct python_reader *reader, struct map *ret)
 {
 	const struct python_layout *layout = &reader->process->layout;
-	uint64_t interpreter = word_at(reader, reader->process->runtime + layout->first_interpreter);
+	uint64_t interpreter =
+		word_at(reader, reader->process->runtime + layout->first_interpreter);
 	uint64_t addr = 0;
-	for (size_t steps = 0; (interpreter || addr) && steps < (size_t)8 * PYTHON_MAX_THREADS; steps++) {
+	for (size_t steps = 0; (interpreter || addr) && steps < (size_t)8 * PYTHON_MAX_THREADS;
+	     steps++) {
 		struct python_object state = {0};
 		if (!addr) {
 			addr = word_at(reader, interpreter + layout->first_thread);
@@ -84,19 +86,22 @@ static bool take_snapshot(const struct python_reader *reader, struct top at, boo
 	     remote_read(reader->memory, at.frame, &frame, layout->frame_size);
 	     at.frame = python_field(&frame, layout->caller)) {
 		uint8_t owner = layout->owner ? (uint8_t)python_field(&frame, layout->owner) : 0;
-		struct raw_frame raw = {
-			python_field(&frame, layout->code) & ~UINT64_C(7),
-			python_field(&frame, layout->position), 0,
-			layout->copy_index ? (uint32_t)python_field(&frame, layout->copy_index) : 0};
+		struct raw_frame raw = {python_field(&frame, layout->code) & ~UINT64_C(7),
+					python_field(&frame, layout->position), 0,
+					layout->copy_index
+						? (uint32_t)python_field(&frame, layout->copy_index)
+						: 0};
 		if (is_running && layout->frame_state &&
 		    (uint8_t)python_field(&frame, layout->frame_state) != FRAME_IS_EXECUTING)
 			break;
-		bool is_entry = !layout->is_entry || (uint8_t)python_field(&frame, layout->is_entry);
+		bool is_entry =
+			!layout->is_entry || (uint8_t)python_field(&frame, layout->is_entry);
 		if (has_shims && owner >= PYTHON_OWNED_BY_LOOP) {
 			raw = (struct raw_frame){.loop = at.frame};
 		} else if (!has_shims && is_entry) {
 			raw.loop = at.c_frame;
-			at.c_frame = is_running ? at.c_frame : word_at(reader, at.c_frame + layout->c_caller);
+			at.c_frame = is_running ? at.c_frame
+						: word_at(reader, at.c_frame + layout->c_caller);
 		}
 		/* A generator that has just yielded has no caller either. */
 		may_end = raw.loop && !(is_running && owner == PYTHON_OWNED_BY_GENERATOR);
@@ -113,7 +118,8 @@ static bool has_returned(const struct python_reader *reader, const struct raw_fr
 	uint8_t opcode = frame->code && layout->bytecode
 				 ? (uint8_t)remote_number(reader->memory, frame->position, 1)
 				 : 0;
-	return opcode && (opcode == layout->return_opcodes[0] || opcode == layout->return_opcodes[1]);
+	return opcode &&
+	       (opcode == layout->return_opcodes[0] || opcode == layout->return_opcodes[1]);
 }
 
 /* What cannot be read comes out as zeros. */
@@ -121,7 +127,8 @@ static void gather(struct remote *memory, const uint64_t *addrs, size_t count, s
 		   struct python_object *ret)
 {
 	uint8_t pieces[REMOTE_MAX_GATHERED * sizeof(*ret)];
-	bool has_all = !memory->refuses_gathering && remote_gather(memory, addrs, count, size, pieces);
+	bool has_all =
+		!memory->refuses_gathering && remote_gather(memory, addrs, count, size, pieces);
 	memset(ret, 0, count * sizeof(*ret));
 	for (size_t i = 0; i < count; i++)
 		if (has_all)
@@ -130,7 +137,8 @@ static void gather(struct remote *memory, const uint64_t *addrs, size_t count, s
 			remote_read(memory, addrs[i], &ret[i], size);
 }
 
-static void put_item(struct buffer *out, enum python_item_kind kind, uint64_t number, uint64_t value)
+static void put_item(struct buffer *out, enum python_item_kind kind, uint64_t number,
+		     uint64_t value)
 {
 	const struct python_item item = {(uint8_t)kind, .number = (int32_t)number, .value = value};
 	buffer_put_bytes(out, &item, sizeof(item));
@@ -141,7 +149,8 @@ void python_read_text(struct remote *memory, const struct python_layout *layout,
 {
 	struct python_object header = {0};
 	struct python_text text = {0};
-	if (remote_read(memory, addr, &header, is_table ? layout->bytes_start : layout->ascii_start))
+	if (remote_read(memory, addr, &header,
+			is_table ? layout->bytes_start : layout->ascii_start))
 		text = python_text_of(layout, addr, &header, is_table);
 	struct python_item item = {PYTHON_TEXT, text.width, (uint16_t)text.size, 0, addr};
 	size_t room = roundup(item.size, sizeof(uint64_t));
@@ -179,7 +188,8 @@ static void fill_batch(const struct python_reader *reader, const struct raw_fram
 			batch->addrs[batch->count++] = frames->code;
 	gather(reader->memory, batch->addrs, batch->count, layout->code_size, batch->codes);
 	for (size_t i = 0; i < batch->count; i++)
-		batch->keys[i] = python_code_key(reader->process, batch->addrs[i], &batch->codes[i]);
+		batch->keys[i] =
+			python_code_key(reader->process, batch->addrs[i], &batch->codes[i]);
 	if (!layout->version) {
 		mix_in_texts(reader, batch, layout->name);
 		mix_in_texts(reader, batch, layout->file);
@@ -191,7 +201,7 @@ static bool put_frame(const struct python_reader *reader, const struct raw_frame
 {
 	const struct python_layout *layout = &reader->process->layout;
 	uint64_t start = frame->copy ? word_at(reader, python_field(code, layout->copies) + 8 +
-								UINT64_C(8) * frame->copy)
+							       UINT64_C(8) * frame->copy)
 				     : frame->code + layout->bytecode;
 	int64_t position = layout->bytecode ? (int64_t)(frame->position - start) / 2
 					    : (int32_t)frame->position;
@@ -200,10 +210,12 @@ static bool put_frame(const struct python_reader *reader, const struct raw_frame
 		return false;
 	if (reader->seen[key % PYTHON_SEEN_SLOTS] != (uint32_t)(key >> 32) + reader->salt) {
 		put_item(out, PYTHON_CODE, python_field(code, layout->first_line), key);
-		python_read_text(reader->memory, layout, python_field(code, layout->name), false, out);
-		python_read_text(reader->memory, layout, python_field(code, layout->file), false, out);
-		python_read_text(reader->memory, layout, python_field(code, layout->line_table), true,
+		python_read_text(reader->memory, layout, python_field(code, layout->name), false,
 				 out);
+		python_read_text(reader->memory, layout, python_field(code, layout->file), false,
+				 out);
+		python_read_text(reader->memory, layout, python_field(code, layout->line_table),
+				 true, out);
 		/* Its texts go with it, and it may have gone meanwhile. */
 		struct python_object again = {0};
 		if (!remote_read(reader->memory, frame->code, &again, layout->code_size) ||
@@ -226,7 +238,8 @@ static bool put_frames(const struct python_reader *reader, const struct raw_fram
 			fill_batch(reader, frame, frames->items + frames->count, &batch);
 			next = 0;
 		}
-		if (frame->code && !put_frame(reader, frame, &batch.codes[next], batch.keys[next], out))
+		if (frame->code &&
+		    !put_frame(reader, frame, &batch.codes[next], batch.keys[next], out))
 			return false;
 		next += frame->code != 0;
 		if (frame->loop && !is_running)

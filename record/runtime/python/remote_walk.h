@@ -15,7 +15,8 @@ struct python_reader {
 	bool has_musl;
 };
 
-/* Maps the ids of the threads that are in Python code, as the process sees them, to their states. */
+/* Maps the ids of the threads that are in Python code, as the process sees them, to their states.
+ */
 void python_list_threads(const struct python_reader *reader, struct map *ret);
 
 enum python_reading {

@@ -93,7 +93,8 @@ static struct v8_code_header read_machine_code(struct v8_heap *heap, uint64_t po
 					.table = v8_field(&tables, first_table + V8_WORD)};
 	if (header.data) {
 		header.tier = V8_BASELINE;
-	} else if (data.type == V8_FIXED_ARRAY || data.type == V8_TRUSTED_FIXED_ARRAY || data.type == V8_PROTECTED_FIXED_ARRAY) {
+	} else if (data.type == V8_FIXED_ARRAY || data.type == V8_TRUSTED_FIXED_ARRAY ||
+		   data.type == V8_PROTECTED_FIXED_ARRAY) {
 		header.data = data.pointer;
 		header.shared = as_shared(heap, element(heap, data.pointer, version->shared_index));
 		header.tier = header.shared ? V8_OPTIMIZED : V8_NO_FUNCTION;
@@ -112,30 +113,34 @@ static struct v8_code_header read_bytecode(struct v8_heap *heap, uint64_t pointe
 	struct v8_object data = v8_read_object(heap, v8_field(&info, SHARED_DATA));
 	uint64_t bytecode = as_bytecode(&data);
 	if (data.type == V8_CODE) {
-		uint64_t holder = holder_type(heap) == V8_CODE ? data.pointer : v8_field(&data, CODE_STREAM);
+		uint64_t holder =
+			holder_type(heap) == V8_CODE ? data.pointer : v8_field(&data, CODE_STREAM);
 		bytecode = read_machine_code(heap, holder).data;
 	}
 	if (bytecode == pointer && data.pointer != pointer)
 		data = v8_read_object(heap, pointer);
 	if (bytecode != pointer || data.type != V8_BYTECODE)
 		return (struct v8_code_header){0};
-	return (struct v8_code_header){.pointer = pointer,
-				       .start = pointer - 1 + (uint64_t)layout->bytecode_start,
-				       .size = (uint32_t)v8_integer(v8_field(&data, V8_ARRAY_LENGTH)),
-				       .data = v8_field(&info, layout->shared_name),
-				       .table = v8_field(&data, layout->version.bytecode_positions),
-				       .shared = shared,
-				       .tier = V8_INTERPRETED};
+	return (struct v8_code_header){
+		.pointer = pointer,
+		.start = pointer - 1 + (uint64_t)layout->bytecode_start,
+		.size = (uint32_t)v8_integer(v8_field(&data, V8_ARRAY_LENGTH)),
+		.data = v8_field(&info, layout->shared_name),
+		.table = v8_field(&data, layout->version.bytecode_positions),
+		.shared = shared,
+		.tier = V8_INTERPRETED};
 }
 
 /* Optimized code pushes rbp and then sets it. Baseline code calls a builtin that does so. */
-static uint32_t find_frame_start(struct v8_heap *heap, const struct v8_code *code, uint64_t first_pc)
+static uint32_t find_frame_start(struct v8_heap *heap, const struct v8_code *code,
+				 uint64_t first_pc)
 {
 	static const uint8_t sets_rbp[] = {0x55, 0x48, 0x89, 0xe5};
 	if (code->header.tier == V8_BASELINE)
 		return (uint32_t)first_pc;
 	uint8_t prologue[PROLOGUE_SIZE];
-	size_t size = remote_read_some(heap->memory, code->header.start, prologue, sizeof(prologue));
+	size_t size =
+		remote_read_some(heap->memory, code->header.start, prologue, sizeof(prologue));
 	const uint8_t *found = memmem(prologue, size, sets_rbp, sizeof(sets_rbp));
 	return found ? (uint32_t)((size_t)(found - prologue) + sizeof(sets_rbp)) : 0;
 }
@@ -147,7 +152,8 @@ static void read_tables(struct v8_heap *heap, struct v8_code *code)
 	v8_read_bytes(heap, header->table, &table);
 	struct cursor entries = cursor_over(table.items, table.count);
 	if (header->tier == V8_BASELINE) {
-		size_t size = (uint32_t)v8_integer(v8_read_field(heap, header->data, V8_ARRAY_LENGTH));
+		size_t size =
+			(uint32_t)v8_integer(v8_read_field(heap, header->data, V8_ARRAY_LENGTH));
 		size = size > LARGEST_CODE ? 0 : size;
 		AUTO_FREE uint8_t *bytecode = mem_zeroed(size + 1, 1);
 		size = remote_read_some(heap->memory,
@@ -159,7 +165,8 @@ static void read_tables(struct v8_heap *heap, struct v8_code *code)
 		v8_decode_positions(entries, header->size, &code->positions);
 	}
 	if (header->tier == V8_OPTIMIZED)
-		v8_read_bytes(heap, element(heap, header->data, heap->layout->version.inlinings_index),
+		v8_read_bytes(heap,
+			      element(heap, header->data, heap->layout->version.inlinings_index),
 			      &code->inlinings);
 	if (header->tier != V8_INTERPRETED)
 		code->frame_from = find_frame_start(heap, code, cursor_varint(&entries));
@@ -247,7 +254,8 @@ static uint64_t find_holder(struct v8_codes *codes, uint64_t addr)
 		uint64_t start = (end - 1) - (end - 1) % REMOTE_PAGE_SIZE;
 		if (!remote_read(codes->heap->memory, start, words, (size_t)(end - start)))
 			break;
-		for (uint64_t at = (end - 1) - (end - 1) % CODE_ALIGNMENT; at >= start; at -= CODE_ALIGNMENT)
+		for (uint64_t at = (end - 1) - (end - 1) % CODE_ALIGNMENT; at >= start;
+		     at -= CODE_ALIGNMENT)
 			if (is_holder_map(codes, words[(at - start) / V8_WORD]))
 				return at + 1;
 		end = start;
@@ -299,14 +307,16 @@ static struct v8_function *leave_inlined(struct v8_codes *codes, const struct v8
 					 uint64_t *position)
 {
 	struct v8_heap *heap = codes->heap;
-	struct cursor entry = cursor_from(cursor_over(code->inlinings.items, code->inlinings.count),
-					  (uint64_t)v8_position_inlining(*position) * INLINING_SIZE);
+	struct cursor entry =
+		cursor_from(cursor_over(code->inlinings.items, code->inlinings.count),
+			    (uint64_t)v8_position_inlining(*position) * INLINING_SIZE);
 	*position = cursor_u64(&entry);
 	uint32_t literal = cursor_u32(&entry);
 	if (entry.overrun || literal == UINT32_MAX)
 		return entry.overrun ? NULL : code->function;
 	uint64_t literals = element(heap, code->header.data, heap->layout->version.literals_index);
-	return v8_functions_find(&codes->functions, as_shared(heap, element(heap, literals, literal)));
+	return v8_functions_find(&codes->functions,
+				 as_shared(heap, element(heap, literals, literal)));
 }
 
 /* 0 if an inlined function cannot be read now. */
@@ -320,7 +330,8 @@ static size_t find_scopes(struct v8_codes *codes, const struct v8_code *code, ui
 			is_inlined ? leave_inlined(codes, code, &position) : code->function;
 		if (!function)
 			break;
-		ret[count++] = (struct opa_scope){&function->source, v8_function_line(function, in_script)};
+		ret[count++] = (struct opa_scope){&function->source,
+						  v8_function_line(function, in_script)};
 		if (!is_inlined)
 			return count;
 	}
@@ -331,7 +342,8 @@ struct opa_frame *v8_codes_frame(struct v8_codes *codes, struct v8_code *code, i
 {
 	size_t count = code->positions.count;
 	if (!code->frames) {
-		code->frames = arena_zeroed(&codes->arena, (count + 1) * sizeof(struct opa_frame *));
+		code->frames =
+			arena_zeroed(&codes->arena, (count + 1) * sizeof(struct opa_frame *));
 		code->stored = jit_image_function(codes->image, code->function->source.function, 0,
 						  count + 1);
 		code->stored.code_kind = OPA_CODE_BYTECODE;
@@ -340,12 +352,14 @@ struct opa_frame *v8_codes_frame(struct v8_codes *codes, struct v8_code *code, i
 	if (code->frames[index])
 		return code->frames[index];
 	struct opa_scope found[DEEPEST_INLINING];
-	size_t depth = index ? find_scopes(codes, code, code->positions.items[index - 1].value, found) : 0;
+	size_t depth =
+		index ? find_scopes(codes, code, code->positions.items[index - 1].value, found) : 0;
 	if (!depth && code->frames[0])
 		return code->frames[0];
 	if (!depth) {
 		index = 0;
-		found[depth++] = (struct opa_scope){&code->function->source, code->function->sole_line};
+		found[depth++] =
+			(struct opa_scope){&code->function->source, code->function->sole_line};
 	}
 	struct opa_scopes *scopes = arena_zeroed(&codes->arena, opa_scopes_size(depth));
 	scopes->count = depth;

@@ -25,7 +25,8 @@ enum v8_tier {
 struct v8_code_header {
 	uint64_t pointer;
 	uint64_t start, size;
-	uint64_t data; /* of optimized code: what deoptimizing needs; of baseline code: the bytecode */
+	uint64_t data; /* of optimized code: what deoptimizing needs; of baseline code: the bytecode
+			*/
 	uint64_t table;
 	uint64_t shared; /* 0 unless it is optimized or interpreted */
 	enum v8_tier tier;
@@ -64,7 +65,8 @@ size_t v8_codes_size(const struct v8_codes *codes);
 /* The machine code that is at the address now, or was there at some time after `time_ns`. */
 struct v8_code *v8_codes_at(struct v8_codes *codes, uint64_t addr, uint64_t time_ns);
 /* Likewise, but only if it has been added before. */
-struct v8_code *v8_codes_known_bytecode(struct v8_codes *codes, uint64_t bytecode, uint64_t time_ns);
+struct v8_code *v8_codes_known_bytecode(struct v8_codes *codes, uint64_t bytecode,
+					uint64_t time_ns);
 /* NULL unless `shared` is a function with that bytecode. */
 struct v8_code *v8_codes_add_bytecode(struct v8_codes *codes, uint64_t bytecode, uint64_t shared);
 

@@ -70,8 +70,9 @@ static bool read_lines(struct v8_functions *functions, uint64_t source, struct v
 {
 	struct line_finder finder = {0};
 	array_push(&finder.starts, 0);
-	bool is_read = v8_scan_string(functions->heap, source, LONGEST_SOURCE, find_lines, &finder) &&
-		       finder.starts.count <= MOST_LINES;
+	bool is_read =
+		v8_scan_string(functions->heap, source, LONGEST_SOURCE, find_lines, &finder) &&
+		finder.starts.count <= MOST_LINES;
 	if (is_read) {
 		size_t size = finder.starts.count * sizeof(*finder.starts.items);
 		ret->line_starts = arena_copy(&functions->arena, finder.starts.items, size);
@@ -98,7 +99,8 @@ static const struct v8_script *find_script(struct v8_functions *functions, uint6
 		return known;
 	uint64_t name_pointer = v8_field(&object, SCRIPT_NAME);
 	enum v8_type name_type = v8_read_object(heap, name_pointer).type;
-	AUTO_FREE char *name = name_type == V8_OTHER ? mem_strdup("") : v8_read_name(heap, name_pointer);
+	AUTO_FREE char *name =
+		name_type == V8_OTHER ? mem_strdup("") : v8_read_name(heap, name_pointer);
 	struct v8_script script = {.line_offset = v8_integer(v8_field(&object, SCRIPT_LINE_OFFSET)),
 				   .column_offset =
 					   v8_integer(v8_field(&object, SCRIPT_COLUMN_OFFSET))};
@@ -158,8 +160,8 @@ static bool read_scope(struct v8_heap *heap, uint64_t pointer, struct scope *ret
 	    v8_is_pointer(words[1]))
 		return false;
 	bool has_inferred = v8_is_pointer(words[2]);
-	const uint64_t *positions =
-		has_leading_positions ? &info.words[SCOPE_REST / V8_WORD] : &words[2 + has_inferred];
+	const uint64_t *positions = has_leading_positions ? &info.words[SCOPE_REST / V8_WORD]
+							  : &words[2 + has_inferred];
 	*ret = (struct scope){words[0], has_inferred ? words[2] : 0, v8_integer(positions[0]),
 			      v8_integer(positions[1])};
 	return !v8_is_pointer(positions[0] | positions[1]) && ret->start <= ret->end;
@@ -184,7 +186,8 @@ static struct v8_function *add_function(struct v8_functions *functions,
 	function->script = script;
 	int64_t start = MAX(scope->start, 0);
 	size_t index = line_index(script, start);
-	int64_t column = start - script->line_starts[index] + 1 + (index ? 0 : script->column_offset);
+	int64_t column =
+		start - script->line_starts[index] + 1 + (index ? 0 : script->column_offset);
 	const struct script_name parts = {.function = name,
 					  .function_size = (int)strlen(name),
 					  .script = script->name,
@@ -195,8 +198,11 @@ static struct v8_function *add_function(struct v8_functions *functions,
 	bool has_file = script->path[0] == '/';
 	function->source =
 		(struct opa_source){arena_take(&functions->arena, script_name_canonical(&parts)),
-				    has_file ? script->path : "", parts.line, {0}};
-	function->sole_line = v8_function_line(function, scope->end - 1LL) == parts.line ? parts.line : 0;
+				    has_file ? script->path : "",
+				    parts.line,
+				    {0}};
+	function->sole_line =
+		v8_function_line(function, scope->end - 1LL) == parts.line ? parts.line : 0;
 	functions->size += 2 * sizeof(*function) + strlen(function->source.function);
 	return function;
 }
@@ -213,7 +219,8 @@ struct v8_function *v8_functions_find(struct v8_functions *functions, uint64_t s
 	if (!script || !read_scope(heap, v8_field(&info, heap->layout->shared_name), &scope) ||
 	    scope.start > (int64_t)script->length)
 		return NULL;
-	uint64_t key = map_hash((uintptr_t)script) + map_pair((uint32_t)scope.start, (uint32_t)scope.end);
+	uint64_t key =
+		map_hash((uintptr_t)script) + map_pair((uint32_t)scope.start, (uint32_t)scope.end);
 	struct v8_function *function = map_get(&functions->function_by_key, key).pointer;
 	if (function)
 		return function;

@@ -122,11 +122,13 @@ struct error *v8_describe(const struct elf_file *file, struct v8_layout *ret)
 	if (file->header.e_machine != EM_X86_64)
 		return error_create("opkit reads JavaScript frames only on x86-64");
 	for (size_t i = 0; i < COUNT_OF(versions); i++)
-		if (versions[i].major == description.major && versions[i].minor == description.minor)
+		if (versions[i].major == description.major &&
+		    versions[i].minor == description.minor)
 			description.layout.version = versions[i];
 	if (!description.layout.version.major)
-		return error_create("its V8 is %d.%d, and opkit reads those of Node 18, 20, 22 and 24",
-				    description.major, description.minor);
+		return error_create(
+			"its V8 is %d.%d, and opkit reads those of Node 18, 20, 22 and 24",
+			description.major, description.minor);
 	bool is_known = description.tagged_size == TAGGED_SIZE;
 	for (size_t i = 0; i < COUNT_OF(facts); i++)
 		is_known &= facts[i].is_optional || *fact_at(&description, i) > 0;

@@ -1,4 +1,5 @@
-/* Where one build of V8 keeps what we read. Its v8dbg_ symbols give a part, its version the rest. */
+/* Where one build of V8 keeps what we read. Its v8dbg_ symbols give a part, its version the rest.
+ */
 #ifndef OPKIT_V8_LAYOUT_H
 #define OPKIT_V8_LAYOUT_H
 

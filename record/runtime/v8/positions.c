@@ -44,11 +44,12 @@ static size_t bytecode_size(const struct v8_layout *layout, struct cursor byteco
 	opcode = scale ? cursor_u8(&bytecode) : opcode;
 	if (bytecode.overrun || opcode >= layout->bytecode_count)
 		return 0;
-	return (scale != 0) + (size_t)layout->bytecode_sizes[scale * layout->bytecode_count + opcode];
+	return (scale != 0) +
+	       (size_t)layout->bytecode_sizes[scale * layout->bytecode_count + opcode];
 }
 
-void v8_decode_baseline(const struct v8_layout *layout, struct cursor table,
-			struct cursor bytecode, struct v8_position_list *ret)
+void v8_decode_baseline(const struct v8_layout *layout, struct cursor table, struct cursor bytecode,
+			struct v8_position_list *ret)
 {
 	uint64_t pc = (uint32_t)cursor_varint(&table), at = 0;
 	for (size_t size = 1; table.left && size; at += size) {

@@ -16,7 +16,8 @@ struct v8_position_list {
 	ARRAY_FIELDS(struct v8_position);
 };
 
-/* Of a source position: its index in the script, and which inlined call it is in. Either may be -1. */
+/* Of a source position: its index in the script, and which inlined call it is in. Either may be -1.
+ */
 int64_t v8_position_in_script(uint64_t source_position);
 int32_t v8_position_inlining(uint64_t source_position);
 
@@ -24,7 +25,7 @@ int32_t v8_position_inlining(uint64_t source_position);
 void v8_decode_positions(struct cursor table, uint64_t size, struct v8_position_list *ret);
 
 /* For baseline code, the values are offsets in its bytecode. The prologue has no entry. */
-void v8_decode_baseline(const struct v8_layout *layout, struct cursor table,
-			struct cursor bytecode, struct v8_position_list *ret);
+void v8_decode_baseline(const struct v8_layout *layout, struct cursor table, struct cursor bytecode,
+			struct v8_position_list *ret);
 
 #endif

@@ -72,7 +72,8 @@ static struct error *start(struct v8_runtime *state, const struct image *image)
 	TRY(v8_describe(image->binary->file, &layout));
 	if (!layout.version.major)
 		return NULL;
-	/* They are made when V8 is built, as one block with no unwind rules and often no symbols. */
+	/* They are made when V8 is built, as one block with no unwind rules and often no symbols.
+	 */
 	state->builtins = binary_largest_bare_range(image->binary);
 	if (state->builtins.size < LEAST_BUILTINS_SIZE)
 		return error_create("V8's builtins were not found in it");
@@ -94,20 +95,23 @@ static void note_mapping(struct runtime *runtime, const struct perf_record *reco
 	(void)is_new;
 	struct v8_runtime *state = state_of(runtime);
 	const struct perf_mapping *mapping = &record->mapping;
-	struct error *error =
-		!state->image && !state->problem && detect(mapping, image) ? start(state, image) : NULL;
+	struct error *error = !state->image && !state->problem && detect(mapping, image)
+				      ? start(state, image)
+				      : NULL;
 	if (error)
-		state->problem = mem_printf("%s has only native frames: %s; node --perf-prof names its "
-					    "compiled code",
-					    image->stored.path, error->message);
+		state->problem =
+			mem_printf("%s has only native frames: %s; node --perf-prof names its "
+				   "compiled code",
+				   image->stored.path, error->message);
 	error_destroy(error);
 	const struct code_range *builtins = &state->builtins;
-	if (image != state->image || mapping->file_offset >= builtins->file_offset + builtins->size ||
+	if (image != state->image ||
+	    mapping->file_offset >= builtins->file_offset + builtins->size ||
 	    mapping->file_offset + mapping->size <= builtins->file_offset)
 		return;
 	struct v8_range *ranges = state->walker.builtins;
-	const struct v8_range range = {mapping->start + builtins->file_offset - mapping->file_offset,
-				       builtins->size};
+	const struct v8_range range = {
+		mapping->start + builtins->file_offset - mapping->file_offset, builtins->size};
 	ranges[ranges[0].size && ranges[0].start != range.start] = range;
 }
 
@@ -116,19 +120,22 @@ static void begin_sample(struct runtime *runtime, uint64_t time_ns)
 	struct v8_runtime *state = state_of(runtime);
 	state->has_samples = true;
 	state->walker.time_ns = time_ns;
-	state->walker.keeps_machine_code = runtime->process->has_code_list;
+	state->walker.keeps_machine_code = runtime->process->has_jitdump;
 }
 
-static bool owns(struct runtime *runtime, const struct image *image, uint64_t addr, bool *has_missed)
+static bool owns(struct runtime *runtime, const struct image *image, uint64_t addr,
+		 bool *has_missed)
 {
 	(void)has_missed;
 	const struct v8_runtime *state = state_of(runtime);
-	return state->image && (image->is_generated ||
-				(image == state->image && v8_walker_is_builtin(&state->walker, addr)));
+	return state->image &&
+	       (image->is_generated ||
+		(image == state->image && v8_walker_is_builtin(&state->walker, addr)));
 }
 
-static bool walk(struct runtime *runtime, const struct runtime_walk *own, struct registers *registers,
-		 struct frame_list *frames, enum opa_unwind_status *status_ret)
+static bool walk(struct runtime *runtime, const struct runtime_walk *own,
+		 struct registers *registers, struct frame_list *frames,
+		 enum opa_unwind_status *status_ret)
 {
 	return v8_walk(&state_of(runtime)->walker, own, registers, frames, status_ret);
 }

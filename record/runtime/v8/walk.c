@@ -49,12 +49,14 @@ bool v8_walker_is_builtin(const struct v8_walker *walker, uint64_t addr)
 	       addr - walker->builtins[1].start < walker->builtins[1].size;
 }
 
-static struct opa_frame *label(const struct v8_walker *walker, struct v8_label *own, const char *name)
+static struct opa_frame *label(const struct v8_walker *walker, struct v8_label *own,
+			       const char *name)
 {
 	if (!own->frame.function) {
 		own->function = jit_image_function(walker->codes->image, name, 0, 1);
 		own->function.code_kind = OPA_CODE_BYTECODE;
-		own->frame = (struct opa_frame){.function = &own->function, .offset = own->function.start};
+		own->frame = (struct opa_frame){.function = &own->function,
+						.offset = own->function.start};
 	}
 	return &own->frame;
 }
@@ -100,12 +102,14 @@ static uint64_t shared_of(const struct step *step, uint64_t closure)
 
 static bool was_in_place(const struct v8_walker *walker, const struct v8_code *code)
 {
-	return code->seen_ns <= walker->time_ns && code->checked_ns + TRUSTED_FOR_NS >= walker->time_ns;
+	return code->seen_ns <= walker->time_ns &&
+	       code->checked_ns + TRUSTED_FOR_NS >= walker->time_ns;
 }
 
 static bool is_run_by(const struct step *step, struct v8_code *code, uint64_t closure)
 {
-	if (!closure || (closure != code->last_closure && shared_of(step, closure) != code->header.shared))
+	if (!closure ||
+	    (closure != code->last_closure && shared_of(step, closure) != code->header.shared))
 		return false;
 	code->last_closure = closure;
 	return true;
@@ -123,7 +127,8 @@ static struct v8_code *find_bytecode(const struct step *step, uint64_t bytecode,
 		return code;
 	code = v8_codes_add_bytecode(walker->codes, bytecode, shared_of(step, closure));
 	/* Unlike a closure, feedback is seldom moved. */
-	for (enum slot feedback = OFFSET_SLOT; !code && is_certain && feedback <= FEEDBACK_SLOT; feedback++)
+	for (enum slot feedback = OFFSET_SLOT; !code && is_certain && feedback <= FEEDBACK_SLOT;
+	     feedback++)
 		code = v8_codes_add_bytecode(
 			walker->codes, bytecode,
 			v8_read_field(walker->codes->heap, slot(step, feedback), FEEDBACK_SHARED));
@@ -149,8 +154,8 @@ static struct opa_frame *interpreted_frame(const struct step *step)
 	if (!runs_function(step))
 		return NULL;
 	bool is_certain = map_get(&walker->interpreter_returns, step->pc).number;
-	struct v8_code *code =
-		find_bytecode(step, slot(step, BYTECODE_SLOT), slot(step, CLOSURE_SLOT), is_certain);
+	struct v8_code *code = find_bytecode(step, slot(step, BYTECODE_SLOT),
+					     slot(step, CLOSURE_SLOT), is_certain);
 	if (!code)
 		return is_certain ? unknown(walker) : NULL;
 	if (!step->was_interrupted && v8_walker_is_builtin(walker, step->pc) &&
@@ -163,7 +168,8 @@ static struct opa_frame *baseline_frame(const struct step *step, const struct v8
 					uint64_t closure)
 {
 	struct v8_walker *walker = step->walker;
-	bool is_proven = slot(step, BYTECODE_SLOT) == code->header.data || was_in_place(walker, code);
+	bool is_proven =
+		slot(step, BYTECODE_SLOT) == code->header.data || was_in_place(walker, code);
 	struct v8_code *bytecode = find_bytecode(step, code->header.data, closure, is_proven);
 	if (!bytecode)
 		return NULL;
@@ -173,7 +179,8 @@ static struct opa_frame *baseline_frame(const struct step *step, const struct v8
 }
 
 /* NULL unless it is proven. */
-static struct opa_frame *compiled_frame(const struct step *step, struct v8_code *code, uint64_t closure)
+static struct opa_frame *compiled_frame(const struct step *step, struct v8_code *code,
+					uint64_t closure)
 {
 	struct v8_walker *walker = step->walker;
 	if (!code)
@@ -235,7 +242,8 @@ static bool add_generated(struct step *step)
 	uint64_t closure = return_at ? 0 : slot(step, CLOSURE_SLOT);
 	struct opa_frame *frame = NULL;
 	if (!walker->keeps_machine_code) {
-		frame = compiled_frame(step, code, closure ? closure : live_register(step, CLOSURE_REGISTER));
+		frame = compiled_frame(step, code,
+				       closure ? closure : live_register(step, CLOSURE_REGISTER));
 		bool is_function = code ? code->header.tier >= V8_BASELINE : runs_function(step);
 		/* A copy of a builtin has no object, or one with no function. */
 		if (!frame && (!code || code->header.tier == V8_NO_FUNCTION))
@@ -252,10 +260,12 @@ static bool add_generated(struct step *step)
 static bool is_builtin_closure(const struct step *step)
 {
 	struct v8_heap *heap = step->walker->codes->heap;
-	const struct v8_object shared = v8_read_object(heap, shared_of(step, slot(step, CLOSURE_SLOT)));
+	const struct v8_object shared =
+		v8_read_object(heap, shared_of(step, slot(step, CLOSURE_SLOT)));
 	/* It has neither bytecode nor a ScopeInfo. */
 	return shared.type == V8_SHARED_INFO &&
-	       v8_read_object(heap, v8_field(&shared, heap->layout->shared_name)).type != V8_SCOPE_INFO;
+	       v8_read_object(heap, v8_field(&shared, heap->layout->shared_name)).type !=
+		       V8_SCOPE_INFO;
 }
 
 /* Further up the stack, an address may be a leftover of an earlier call. */
@@ -265,9 +275,10 @@ static bool is_callers_address(const struct step *step, uint64_t at)
 	if (at == step->sp)
 		return true;
 	struct v8_code *code = v8_codes_at(walker->codes, word_at(step, at) - 1, walker->time_ns);
-	return code && (code->header.tier == V8_BASELINE
-				? code->header.data == slot(step, BYTECODE_SLOT)
-				: code->function && is_run_by(step, code, slot(step, CLOSURE_SLOT)));
+	return code &&
+	       (code->header.tier == V8_BASELINE
+			? code->header.data == slot(step, BYTECODE_SLOT)
+			: code->function && is_run_by(step, code, slot(step, CLOSURE_SLOT)));
 }
 
 /* Most builtins make no frame, and the frame pointer is then that of the function that called. */
@@ -284,9 +295,10 @@ static bool add_interrupted_builtin(struct step *step)
 	struct step in_interpreter = *step;
 	in_interpreter.pc = is_from_interpreter && at == step->sp ? caller : step->pc;
 	bool is_from_generated = caller && !v8_walker_is_builtin(walker, caller);
-	struct opa_frame *frame = is_from_generated && at == step->sp && in_interpreter.pc == step->pc
-					  ? NULL
-					  : interpreted_frame(&in_interpreter);
+	struct opa_frame *frame =
+		is_from_generated && at == step->sp && in_interpreter.pc == step->pc
+			? NULL
+			: interpreted_frame(&in_interpreter);
 	add_frame(step, frame);
 	if (frame || !runs_function(step) || is_builtin_closure(step))
 		return true;
@@ -339,7 +351,8 @@ bool v8_walk(struct v8_walker *walker, const struct runtime_walk *walk, struct r
 	registers->values[cpu->stack_pointer] = step.sp;
 	registers->values[cpu->frame_pointer] = step.fp;
 	registers->values[cpu->return_address] = step.pc;
-	registers->known = 1U << cpu->stack_pointer | 1U << cpu->frame_pointer | 1U << cpu->return_address;
+	registers->known =
+		1U << cpu->stack_pointer | 1U << cpu->frame_pointer | 1U << cpu->return_address;
 	return true;
 }
 
@@ -349,6 +362,7 @@ struct opa_frame *v8_leaf(struct v8_walker *walker, uint64_t addr)
 		return NULL;
 	const struct stack_copy nothing = {.word_size = V8_WORD};
 	const struct runtime_walk walk = {.stack = &nothing};
-	const struct step step = {.walker = walker, .walk = &walk, .pc = addr, .was_interrupted = true};
+	const struct step step = {
+		.walker = walker, .walk = &walk, .pc = addr, .was_interrupted = true};
 	return compiled_frame(&step, v8_codes_at(walker->codes, addr, walker->time_ns), 0);
 }

@@ -27,7 +27,7 @@ struct v8_walker {
 	struct v8_codes *codes;
 	/* V8 may map its builtins a second time, near the code that it makes. */
 	struct v8_range builtins[2];
-	bool keeps_machine_code; /* a code list will name it */
+	bool keeps_machine_code; /* a jitdump will name it, and has its instructions */
 	uint64_t time_ns;
 	struct map interpreter_returns; /* as a set */
 	struct v8_label unknown, regexp;

@@ -46,9 +46,10 @@ static void add_members(struct pairer *pairer, const struct profile *profile, ui
 			continue;
 		AUTO_FREE char *path = script_path(js.script, js.script_size);
 		AUTO_FREE char *name = script_name_printed(&js, DETAIL_FILE);
-		const struct script_place place = {.name = intern(&pairer->names, name, strlen(name)),
-					       .line = js.line,
-					       .column = js.column};
+		const struct script_place place = {
+			.name = intern(&pairer->names, name, strlen(name)),
+			.line = js.line,
+			.column = js.column};
 		array_push(&pairer->members,
 			   (struct member){*symbol, intern_string(&pairer->paths, path), side, 0,
 					   place});

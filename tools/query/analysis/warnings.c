@@ -177,8 +177,9 @@ void warnings_add(struct symbolizer *symbolizer, unsigned needs)
 				  (*event)->stored.name, (*event)->stored.weight_unit);
 	if (profile->has_divided_stacks && symbolizer->query->frames == FRAMES_ALL &&
 	    !symbolizer->query->keeps_stored_frames)
-		notes_add(notes, "note: without BPF, Python's frames are read just after each sample, "
-				 "and stand alone; --frames=native shows the native ones");
+		notes_add(notes,
+			  "note: without BPF, Python's frames are read just after each sample, "
+			  "and stand alone; --frames=native shows the native ones");
 	note_unsampled(profile, notes);
 	note_rebuilds(profile, notes);
 	if (needs & NEED_SYMBOLS) {

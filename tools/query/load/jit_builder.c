@@ -42,8 +42,10 @@ static enum language language_of(const char *name)
 		return LANGUAGE_DIVIDER;
 	/* The JVM's own map has declarations, such as "int a.B.f(int)". */
 	bool is_declaration = strchr(name, ' ') && strchr(name, '.') && text_ends_with(name, ")") &&
-			      strchr(name, ' ') < strchr(name, '.') && strchr(name, '.') < strchr(name, '(');
-	return text_starts_with(name, "py::") || strcmp(name, OPA_UNKNOWN_JS_NAME) == 0 || is_declaration
+			      strchr(name, ' ') < strchr(name, '.') &&
+			      strchr(name, '.') < strchr(name, '(');
+	return text_starts_with(name, "py::") || strcmp(name, OPA_UNKNOWN_JS_NAME) == 0 ||
+			       is_declaration
 		       ? LANGUAGE_LISTED
 		       : LANGUAGE_NATIVE;
 }

@@ -18,7 +18,8 @@ static struct reshaped_node root_for(const struct reshaper *reshaper, uint32_t r
 
 static struct reshaped_node reshaped(struct reshaper *reshaper, uint32_t node)
 {
-	return node < OPA_UNWIND_COUNT ? root_for(reshaper, node) : *array_slot(&reshaper->nodes, node);
+	return node < OPA_UNWIND_COUNT ? root_for(reshaper, node)
+				       : *array_slot(&reshaper->nodes, node);
 }
 
 static struct reshaped_node reshape(struct reshaper *reshaper, uint32_t node)
@@ -38,7 +39,8 @@ static struct reshaped_node reshape(struct reshaper *reshaper, uint32_t node)
 	result.all = builder_node(builder, result.all, stored.location->number);
 	if (reshaper->choice == FRAMES_WITHOUT_PYTHON
 		    ? language != LANGUAGE_PYTHON
-		    : reshaper->choice == (language == LANGUAGE_NATIVE ? FRAMES_NATIVE : FRAMES_MANAGED))
+		    : reshaper->choice ==
+			      (language == LANGUAGE_NATIVE ? FRAMES_NATIVE : FRAMES_MANAGED))
 		result.chosen = builder_node(builder, result.chosen, stored.location->number);
 	return result;
 }

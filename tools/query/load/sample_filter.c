@@ -415,7 +415,8 @@ struct task_view *sample_filter_sample(struct sample_filter *filter,
 		return task;
 	*node_ret = reshaper_apply(&filter->reshaper, *node_ret);
 	const struct image *image = filter->profile->nodes.items[*node_ret].location->image;
-	return selects_leaf(filter, task, filter->views_by_image.items[image->number]) ? task : NULL;
+	return selects_leaf(filter, task, filter->views_by_image.items[image->number]) ? task
+										       : NULL;
 }
 
 struct event *sample_filter_unsampled_event(struct sample_filter *filter,

@@ -80,9 +80,11 @@ struct error *option_parse_choice(const char *option, const char *value, const c
 struct error *option_parse_dimensions(struct query *query, const char *option, const char *value,
 				      unsigned *ret)
 {
-	static const char *const merged[] = {"cpu", "tid", "tgid", "lib", "library", "unitmask", "all", NULL};
+	static const char *const merged[] = {"cpu",     "tid",      "tgid", "lib",
+					     "library", "unitmask", "all",  NULL};
 	static const char *const separated[] = {"cpu", "tid", "tgid", "state", NULL};
-	static const unsigned bits[] = {BY_CPU, BY_TID, BY_TGID, BY_APPLICATION, BY_APPLICATION, BY_UNIT_MASK, BY_ALL};
+	static const unsigned bits[] = {BY_CPU,         BY_TID,       BY_TGID, BY_APPLICATION,
+					BY_APPLICATION, BY_UNIT_MASK, BY_ALL};
 	const char *const *names = ret == &query->separated ? separated : merged;
 	AUTO(string_list_deinit) struct string_list items = {0};
 	list_split(value, &query->arena, &items);

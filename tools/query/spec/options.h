@@ -28,7 +28,8 @@ enum frame_choice {
 	FRAMES_ALL,
 	FRAMES_MANAGED,
 	FRAMES_NATIVE,
-	FRAMES_WITHOUT_PYTHON, /* whose time is spent in the interpreter's own code, unlike a JIT's */
+	FRAMES_WITHOUT_PYTHON, /* whose time is spent in the interpreter's own code, unlike a JIT's
+				*/
 };
 
 enum cost_basis {
@@ -61,8 +62,8 @@ struct query {
 	enum demangling demangling;
 	enum frame_choice frames;
 	bool keeps_stored_frames; /* with FRAMES_ALL, so that a copy can still show any */
-	unsigned merged;    /* dimensions */
-	unsigned separated; /* dimensions, besides those that the recording asks for */
+	unsigned merged;          /* dimensions */
+	unsigned separated;       /* dimensions, besides those that the recording asks for */
 	bool exclude_dependent;
 	enum cost_basis basis; /* see cost_basis.h */
 	struct string_list included_symbols, excluded_symbols;

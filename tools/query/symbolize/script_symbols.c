@@ -7,7 +7,8 @@
 
 bool script_symbol_parse(const struct symbol *symbol, struct script_name *ret)
 {
-	return symbol->image->stored.kind == OPA_IMAGE_JIT && script_name_parse(symbol->raw_name, ret);
+	return symbol->image->stored.kind == OPA_IMAGE_JIT &&
+	       script_name_parse(symbol->raw_name, ret);
 }
 
 /* The symbols that would be printed alike. */
@@ -81,5 +82,6 @@ bool script_symbol_matches(const struct symbol *symbol, const struct string_list
 	/* A method is found with its class or without. */
 	const char *method = js.is_python ? strrchr(function, '.') : NULL;
 	return (*function && patterns_match(patterns, function)) ||
-	       (method && patterns_match(patterns, method + 1)) || matches_any_tier(symbol->raw_name, patterns);
+	       (method && patterns_match(patterns, method + 1)) ||
+	       matches_any_tier(symbol->raw_name, patterns);
 }

@@ -1,4 +1,5 @@
-/* A JavaScript function is one symbol for all of its tiers. Its raw name is script_name_canonical(). */
+/* A JavaScript function is one symbol for all of its tiers. Its raw name is
+ * script_name_canonical(). */
 #ifndef OPKIT_SYMBOLIZE_SCRIPT_SYMBOLS_H
 #define OPKIT_SYMBOLIZE_SCRIPT_SYMBOLS_H
 

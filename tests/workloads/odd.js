@@ -1,0 +1,48 @@
+// JavaScript that is awkward to profile. The first argument names what to do.
+'use strict';
+
+const { Worker, isMainThread } = require('worker_threads');
+
+function burn(ms) {
+  let total = 0;
+  for (const end = Date.now() + ms; Date.now() < end;) {
+    for (let i = 0; i < 1e4; i++) total = (total + i) % 1003;
+  }
+  return total;
+}
+
+function inWorker() { return burn(300) + 1; }
+
+function inMain() { return burn(300) + 1; }
+
+const modes = {
+  workers() { new Worker(__filename).on('exit', inMain); },
+
+  // Function N calls only helper N, while the collector moves and frees them all.
+  endlessEval(seconds = 1) {
+    for (let n = 0, end = Date.now() + 1000 * seconds; Date.now() < end; n++) {
+      (0, eval)(`(() => {
+        function helper${n}() { let t = []; for (let i = 0; i < 2e4; i++) t = [i]; return t; }
+        function caller${n}() { return helper${n}().length; }
+        return caller${n}(); })()`);
+      if (n % 200 === 0) global.gc();
+    }
+  },
+
+  matching() {
+    const text = 'ab'.repeat(2000);
+    for (const end = Date.now() + 300; Date.now() < end;) /^(a|b)*c/.test(text);
+  },
+
+  serve() {
+    require('fs').writeSync(1, 'ready\n');
+    for (;;) inMain();
+  },
+
+  waits() {
+    (function nap() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400); })();
+  },
+};
+
+if (isMainThread) modes[process.argv[2]](...process.argv.slice(3));
+else inWorker();

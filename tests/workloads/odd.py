@@ -1,0 +1,77 @@
+"""Python that is awkward to profile. The first argument names what to do."""
+
+import multiprocessing
+import sys
+import threading
+import time
+
+
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(i for i in range(500))
+
+
+def in_child():
+    burn(0.2)
+
+
+def in_parent():
+    burn(0.2)
+
+
+def children():
+    for method in ("fork", "spawn"):
+        child = multiprocessing.get_context(method).Process(target=in_child)
+        child.start()
+        child.join()
+    in_parent()
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else burn(0.2)
+
+
+def deep():
+    descend(300)
+
+
+def endless_exec(seconds="0.6"):
+    """Function N calls only helper N, though all take turns at the same addresses."""
+    end, n = time.monotonic() + float(seconds), 0
+    while time.monotonic() < end:
+        n += 1
+        exec(f"def helper{n}():\n for i in range(3000): pass\n"
+             f"def caller{n}():\n helper{n}()\ncaller{n}()", {})
+
+
+def serve():
+    print("ready", flush=True)
+    while True:
+        burn(1)
+
+
+def nap():
+    time.sleep(0.3)  # line: nap
+
+
+def take(lock):
+    with lock:  # line: take
+        pass
+
+
+def waits():
+    lock = threading.Lock()
+    with lock:
+        taker = threading.Thread(target=take, args=(lock,))
+        taker.start()
+        nap()
+    taker.join()
+    rivals = [threading.Thread(target=burn, args=(0.15,)) for _ in range(2)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for rival in rivals:
+            step(rival)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
