@@ -8,12 +8,16 @@
 #include "format/elf/cfi.h"
 #include "format/elf/fde_ranges.h"
 #include "format/elf/fingerprint.h"
+#include "format/elf/go_rules.h"
 #include "format/elf/mini_debuginfo.h"
+#include "format/elf/x86_entries.h"
 
 /* The longest start-up code that we know of, glibc's in the dynamic loader, takes 61 bytes. */
 enum {
 	ENTRY_CODE_MAX_SIZE = 128,
 	LARGEST_FOLLOWED_FUNCTION = 1 << 20,
+	FAR_CODE_REACH = 256 << 10,
+	FUNCTION_ALIGNMENT = 16,
 };
 
 struct binary *binary_create(struct elf_file *file, const char *path,
@@ -38,6 +42,7 @@ void binary_destroy(struct binary *binary)
 	cfi_table_destroy(binary->cfi);
 	array_deinit(&binary->fde_ranges);
 	array_deinit(&binary->needed);
+	buffer_deinit(&binary->window);
 	plt_deinit(&binary->plt);
 	symtab_deinit(&binary->symtab);
 	elf_file_destroy(binary->mini_debuginfo);
@@ -151,6 +156,12 @@ struct symtab *binary_symbols(struct binary *binary)
 	return &binary->symtab;
 }
 
+const struct go_table *binary_go_table(struct binary *binary)
+{
+	binary_symbols(binary);
+	return &binary->go_table;
+}
+
 static const struct function_list *fde_ranges(struct binary *binary)
 {
 	if (!binary->has_fde_ranges) {
@@ -230,23 +241,46 @@ static bool is_entry_code(struct binary *binary, uint64_t elf_addr)
 	       symbol.function.elf_addr == entry || symbol.is_unsized;
 }
 
-static bool read_around(const struct elf_file *file, uint64_t elf_addr,
-			uint8_t room[2 * BARE_CODE_REACH], struct bare_code *code)
+static bool read_around(struct binary *binary, uint64_t elf_addr, uint64_t reach,
+			struct bare_code *code)
 {
-	for (size_t i = 0; i < file->layout.count; i++) {
-		const struct code_range *range = &file->layout.ranges[i];
-		uint64_t distance = elf_addr - range->elf_addr;
-		if (distance >= range->size)
-			continue;
-		/* It starts on an instruction, where those have a fixed size. */
-		uint64_t start =
-			distance < BARE_CODE_REACH ? 0 : (distance - BARE_CODE_REACH) & ~3ULL;
-		code->around = room;
-		code->around_size = (size_t)MIN(range->size - start, 2 * BARE_CODE_REACH);
-		code->at = (size_t)(distance - start);
-		return elf_file_read(file, range->file_offset + start, room, code->around_size);
+	const struct elf_file *file = binary->file;
+	const struct code_range *range = file->layout.ranges, *last = range + file->layout.count;
+	while (range < last && elf_addr - range->elf_addr >= range->size)
+		range++;
+	if (range == last)
+		return false;
+	/* In whole blocks, so that neighbours share a window, and it starts on an instruction. */
+	uint64_t block = (elf_addr - range->elf_addr) / reach * reach;
+	uint64_t start = block - MIN(block, reach), size = MIN(range->size, block + 2 * reach) - start;
+	struct buffer *window = &binary->window;
+	uint64_t skipped = range->elf_addr + start - binary->window_addr;
+	if (skipped > window->count || window->count - skipped < size) {
+		window->count = skipped = 0;
+		array_reserve(window, (size_t)size);
+		if (!elf_file_read(file, range->file_offset + start, window->items, (size_t)size))
+			return false;
+		window->count = (size_t)size;
+		binary->window_addr = range->elf_addr + start;
 	}
-	return false;
+	code->around = window->items + skipped;
+	code->around_size = (size_t)size;
+	code->at = (size_t)(elf_addr - range->elf_addr - start);
+	return true;
+}
+
+/* Its library, or a program that has it inside. glibc marks whatever it is linked into. */
+static bool is_musl(struct binary *binary)
+{
+	GElf_Shdr header;
+	uint64_t addr;
+	if (!binary->has_sought_musl)
+		binary->is_musl = elf_file_exported_address(binary->file, "_dlstart", &addr) ||
+				  (binary->role != ELF_LIBRARY &&
+				   !elf_file_section(binary->file, ".interp", &header) &&
+				   !elf_file_section(binary->file, ".note.ABI-tag", &header));
+	binary->has_sought_musl = true;
+	return binary->is_musl;
 }
 
 static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf_addr,
@@ -265,8 +299,13 @@ static struct unwind_rule rule_without_table(struct binary *binary, uint64_t elf
 		code.in_function = elf_file_read_code(binary->file, function.elf_addr, code.start,
 						      sizeof(code.start));
 	}
-	uint8_t room[2 * BARE_CODE_REACH];
-	if (read_around(binary->file, elf_addr, room, &code))
+	code.is_in_musl = is_musl(binary);
+	if (read_around(binary, elf_addr, BARE_CODE_REACH, &code))
+		rule = binary->cpu->bare_code_rule(binary->cpu, &code);
+	/* The way to a return may lead through a long kernel, or a tail call. */
+	code.is_far_reaching = true;
+	if ((rule.kind == RULE_NONE || rule.is_assumed) && binary->cpu == &cpu_x86_64 &&
+	    read_around(binary, elf_addr, FAR_CODE_REACH, &code))
 		rule = binary->cpu->bare_code_rule(binary->cpu, &code);
 	return rule;
 }
@@ -282,32 +321,34 @@ static bool may_be_silent_on_epilogue(const struct cpu *cpu, const struct unwind
 static struct unwind_rule rule_for_leaf(struct binary *binary, uint64_t elf_addr,
 					struct unwind_rule from_table)
 {
-	uint8_t room[2 * BARE_CODE_REACH];
 	struct bare_code code = {0};
-	if (!read_around(binary->file, elf_addr, room, &code))
+	if (!read_around(binary, elf_addr, BARE_CODE_REACH, &code))
 		return from_table;
 	struct unwind_rule from_code = binary->cpu->bare_code_rule(binary->cpu, &code);
 	return from_code.kind == RULE_SIMPLE && !from_code.saved_at[0] ? from_code : from_table;
 }
 
-/* Go's own table comes first: its .debug_frame does not mark where stacks begin or are switched. */
+/* glibc's table treats the end of a fiber as a function that has been called. */
+static bool may_be_entry(const struct cpu *cpu, const struct unwind_rule *rule, uint64_t elf_addr)
+{
+	return cpu == &cpu_x86_64 && rule->kind == RULE_SIMPLE && rule->cfa_offset == cpu->word_size &&
+	       rule->cfa_register == cpu->stack_pointer && elf_addr % FUNCTION_ALIGNMENT == 0;
+}
+
+static struct unwind_rule rule_for_entry(struct binary *binary, uint64_t elf_addr,
+					 bool is_return_address, struct unwind_rule from_table)
+{
+	struct bare_code code = {.is_return_address = is_return_address};
+	struct unwind_rule rule =
+		read_around(binary, elf_addr, ENTRY_CODE_MAX_SIZE, &code) ? x86_entry_rule(&code) : from_table;
+	return rule.kind == RULE_OUTERMOST ? rule : from_table;
+}
+
 static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind_rule *ret)
 {
 	struct elf_function function;
-	if (binary->go_table.is_go && binary_find_function(binary, elf_addr, &function) &&
-	    go_function_hides_caller(function.name)) {
-		*ret = (struct unwind_rule){.kind = RULE_NONE};
-		return true;
-	}
-	struct go_frame frame;
-	if (!go_table_find_frame(&binary->go_table, elf_addr, &frame))
-		return false;
-	if (frame.is_outermost || frame.switches_stacks)
-		*ret = (struct unwind_rule){.kind = frame.is_outermost ? RULE_OUTERMOST
-								       : RULE_NONE};
-	else
-		*ret = binary->cpu->frame_size_rule(binary->cpu, frame.size);
-	return true;
+	bool is_named = binary->go_table.is_go && binary_find_function(binary, elf_addr, &function);
+	return go_find_rule(&binary->go_table, binary->cpu, is_named ? function.name : "", elf_addr, ret);
 }
 
 struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
@@ -330,6 +371,8 @@ struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,
 		rule = rule_without_table(binary, elf_addr, is_return_address);
 	else if (!is_return_address && may_be_silent_on_epilogue(binary->cpu, &rule))
 		rule = rule_for_leaf(binary, elf_addr, rule);
+	else if (may_be_entry(binary->cpu, &rule, elf_addr + is_return_address))
+		rule = rule_for_entry(binary, elf_addr, is_return_address, rule);
 	else
 		return rule;
 	return is_still_sound(binary) ? rule : none;

@@ -2,6 +2,7 @@
 #ifndef OPKIT_ELF_BINARY_H
 #define OPKIT_ELF_BINARY_H
 
+#include "format/base/buffer.h"
 #include "format/elf/cpu.h"
 #include "format/elf/elf_file.h"
 #include "format/elf/function.h"
@@ -10,6 +11,7 @@
 #include "format/elf/rule.h"
 #include "format/elf/search.h"
 #include "format/elf/symtab.h"
+#include "format/base/identity.h"
 
 struct binary {
 	struct elf_file *file;
@@ -31,6 +33,10 @@ struct binary {
 	struct cfi_table *cfi;
 	const char *soname; /* NULL until it and `needed` have been read */
 	struct string_list needed;
+	/* The code that was last read for want of a rule. */
+	struct buffer window;
+	uint64_t window_addr;
+	bool has_sought_musl, is_musl;
 };
 
 /* Takes over `file`. `path` is where it was installed. `search` is borrowed. */
@@ -50,6 +56,8 @@ bool binary_links_to(struct binary *binary, struct binary *library);
 
 /* It lives as long as the binary. */
 struct symtab *binary_symbols(struct binary *binary);
+
+const struct go_table *binary_go_table(struct binary *binary);
 
 /* False for code in no known function. The name lives as long as the binary. */
 bool binary_find_function(struct binary *binary, uint64_t elf_addr, struct elf_function *ret);

@@ -6,6 +6,7 @@
 #include "format/base/cursor.h"
 #include "format/base/map.h"
 #include "format/base/text.h"
+#include "format/elf/dwarf_file.h"
 
 /* Addresses that are known to have one rule. */
 struct cfi_row {
@@ -41,8 +42,10 @@ static bool open_debug_frame(struct cfi_table *table, const struct elf_file *fil
 	     (section = elf_next_section(table->dwarf_elf, section, &header, &name));) {
 		if (header.sh_type == SHT_PROGBITS && !text_ends_with(name, "debug_frame")) {
 			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
+		} else if (!dwarf_inflate_if_zstd(table->dwarf_elf, section, &header, &table->arena)) {
+			continue;
 		}
+		gelf_update_shdr(section, &header);
 	}
 	table->dwarf = dwarf_begin_elf(table->dwarf_elf, DWARF_C_READ, NULL);
 	table->debug_frame = dwarf_getcfi(table->dwarf);
@@ -181,7 +184,9 @@ static struct unwind_rule boil_down(struct cfi_table *table, Dwarf_Frame *frame)
 	struct register_rule return_address;
 	Dwarf_Op *ops;
 	size_t count;
-	int column = dwarf_frame_info(frame, NULL, NULL, &rule.is_signal_frame);
+	bool is_signal_frame = false;
+	int column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+	rule.is_signal_frame = is_signal_frame;
 	if (column != table->cpu->return_address || !read_register(frame, column, &return_address))
 		return rule;
 	if (!return_address.count && return_address.ops) {

@@ -16,10 +16,11 @@ enum {
 /* Code that has no unwind table entry. */
 struct bare_code {
 	bool in_function; /* if not, `start` and `distance` are unknown */
-	bool is_return_address;
+	bool is_return_address, is_in_musl;
+	bool is_far_reaching; /* `around` is as much as will be given */
 	uint8_t start[CPU_CODE_WINDOW];
 	uint64_t distance; /* from the start */
-	/* Up to BARE_CODE_REACH bytes on each side of the address, which is at index `at`. */
+	/* The code on each side of the address, which is at index `at`. */
 	const uint8_t *around;
 	size_t around_size, at;
 };
@@ -72,6 +73,8 @@ struct cpu {
 };
 
 extern const struct cpu cpu_x86_64, cpu_i386, cpu_aarch64;
+/* For the code that a signal's handler returns to. */
+extern const struct unwind_rule x86_64_signal_rule;
 
 /* NULL if opkit cannot unwind code for this kind of file. */
 static inline const struct cpu *cpu_of_elf(const GElf_Ehdr *header)

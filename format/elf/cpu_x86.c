@@ -3,6 +3,7 @@
 #include "format/elf/cpu.h"
 #include "format/elf/rule.h"
 #include "format/elf/x86_depth.h"
+#include "format/elf/x86_entries.h"
 #include "format/elf/x86_return.h"
 
 enum {
@@ -142,17 +143,40 @@ static bool sets_up_frame_pointer(const struct cpu *cpu, const uint8_t *code)
 	       ((move[0] == 0x89 && move[1] == 0xe5) || (move[0] == 0x8b && move[1] == 0xec));
 }
 
+static uint32_t depth_from_start(const struct bare_code *code)
+{
+	enum {
+		LONGEST_FUNCTION = 16 << 10
+	};
+	size_t start = code->in_function && code->distance <= code->at
+			       ? code->at - (size_t)code->distance
+			       : x86_last_target(code->around, code->around_size, code->at);
+	size_t size = code->around_size - start;
+	return x86_frame_depth(code->around + start, size < LONGEST_FUNCTION ? size : LONGEST_FUNCTION,
+			       code->at - start);
+}
+
 static struct unwind_rule bare_code_rule(const struct cpu *cpu, const struct bare_code *code)
 {
 	struct unwind_rule rule = cpu->frame_pointer_rule;
+	struct unwind_rule at_entry = cpu == &cpu_x86_64 ? x86_entry_rule(code) : (struct unwind_rule){0};
+	if (at_entry.kind != RULE_NONE && (at_entry.is_signal_frame || !code->is_return_address))
+		return at_entry;
 	if (!code->is_return_address && is_about_to_return(code))
 		return rule_after_pushes(cpu, 0);
 	if (cpu == &cpu_x86_64) {
 		struct unwind_rule proven = x86_returning_rule(code->around, code->around_size,
 							       code->at + code->is_return_address,
 							       code->is_return_address);
-		if (proven.kind != RULE_NONE)
-			return proven;
+		if (proven.kind != RULE_NONE || at_entry.kind != RULE_NONE)
+			return proven.kind != RULE_NONE ? proven : at_entry;
+	}
+	/* musl is compiled C, of which some never returns, and has no frame pointers. */
+	uint32_t depth = cpu == &cpu_x86_64 && code->is_in_musl && code->is_far_reaching ? depth_from_start(code) : 0;
+	if (depth) {
+		rule = rule_with_frame(cpu, depth - cpu->word_size);
+		rule.is_assumed = !code->in_function;
+		return rule;
 	}
 	if (code->in_function) {
 		bool has_endbr = memcmp(code->start, "\xf3\x0f\x1e", 3) == 0 &&

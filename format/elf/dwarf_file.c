@@ -24,18 +24,18 @@ static bool is_hidden_from_libdw(const char *name)
 	return false;
 }
 
-static bool inflate_if_zstd(struct dwarf_file *dwarf, Elf_Scn *section, GElf_Shdr *header)
+bool dwarf_inflate_if_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header, struct arena *arena)
 {
 	GElf_Chdr compression;
 	if (!(header->sh_flags & SHF_COMPRESSED) || !gelf_getchdr(section, &compression) ||
 	    compression.ch_type != COMPRESSED_BY_ZSTD)
 		return true;
 	Elf_Data *data = elf_getdata(section, NULL);
-	size_t skipped = gelf_fsize(dwarf->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
 	if (!data || data->d_size < skipped || compression.ch_size / MAX_EXPANSION > data->d_size)
 		return false;
 	size_t size = (size_t)compression.ch_size;
-	void *inflated = arena_zeroed(&dwarf->inflated, size);
+	void *inflated = arena_zeroed(arena, size);
 	if (ZSTD_decompress(inflated, size, (char *)data->d_buf + skipped,
 			    data->d_size - skipped) != compression.ch_size)
 		return false;
@@ -56,7 +56,7 @@ static struct error *open_one(struct dwarf_file *dwarf, const struct elf_file *f
 	     (section = elf_next_section(dwarf->elf, section, &header, &name));) {
 		if (is_hidden_from_libdw(name))
 			header.sh_type = SHT_NOBITS;
-		else if (!inflate_if_zstd(dwarf, section, &header))
+		else if (!dwarf_inflate_if_zstd(dwarf->elf, section, &header, &dwarf->inflated))
 			return error_create("%s is damaged: section %s does not decompress",
 					    file->path, name);
 		gelf_update_shdr(section, &header);

@@ -23,6 +23,9 @@ struct error *dwarf_file_open(struct dwarf_file *dwarf, const struct elf_file *f
 			      const struct elf_search *search);
 void dwarf_file_deinit(struct dwarf_file *dwarf);
 
+/* False if it is damaged. The caller updates the section with the header. */
+bool dwarf_inflate_if_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header, struct arena *arena);
+
 /* Empty ones for a big-endian file. They live as long as it does. */
 struct line_sections dwarf_file_line_sections(const struct dwarf_file *dwarf);
 

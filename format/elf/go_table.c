@@ -132,18 +132,15 @@ bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct
 	return size < INT32_MAX / 2;
 }
 
-bool go_function_hides_caller(const char *name)
+bool go_table_find_named(const struct go_table *table, const char *name, uint64_t *elf_addr_ret)
 {
-	/* cgocallback forges a frame that skips the C code, and sigtramp claims to be outermost. */
-	static const char *const names[] = {"asmcgocall", "cgocallback", "gogo",
-					    "mcall",      "morestack",   "nanotime1",
-					    "sigtramp",   "systemstack", "walltime"};
-	if (!text_starts_with(name, "runtime."))
-		return false;
-	name += strlen("runtime.");
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (text_starts_with(name, names[i]) &&
-		    (!name[strlen(names[i])] || strcmp(name + strlen(names[i]), ".abi0") == 0))
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		struct cursor record =
+			cursor_from(table->functions, u32_at(table->functions, i * INDEX_ENTRY_SIZE + 4));
+		struct cursor text = cursor_from(table->names, u32_at(record, 4));
+		*elf_addr_ret = table->text_addr + u32_at(record, 0);
+		if (strcmp(cursor_string(&text), name) == 0)
 			return true;
+	}
 	return false;
 }

@@ -30,7 +30,7 @@ struct go_frame {
 
 bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct go_frame *ret);
 
-/* The runtime's functions that lead to another stack, which no table is sure to say. */
-bool go_function_hides_caller(const char *name);
+/* The first of that name. */
+bool go_table_find_named(const struct go_table *table, const char *name, uint64_t *elf_addr_ret);
 
 #endif

@@ -16,6 +16,12 @@ enum rule_kind {
 	RULE_OUTERMOST,
 	RULE_SIMPLE,
 	RULE_GENERAL,
+	/* Go's functions that change stacks. Their rules are otherwise simple ones. */
+	RULE_GO_SYSTEM,   /* from a goroutine's to the system stack, leaving a place to resume at */
+	RULE_GO_GROW,     /* the same, but the frame pointer does not lead back */
+	RULE_GO_BORROW,   /* only the frame pointer leads back */
+	RULE_GO_CALLBACK, /* from C to a goroutine */
+	RULE_GO_RESUME,   /* that place, which is no frame */
 };
 
 struct rule_expression {
@@ -35,11 +41,13 @@ struct general_rule {
 
 struct unwind_rule {
 	uint8_t kind;
-	/* The frame above it was interrupted, so its address is no return address. */
-	bool is_signal_frame;
+	/* No call led here. The frame above it, if any, was interrupted. */
+	bool is_signal_frame : 1;
 	/* Nothing shows that this code keeps a frame pointer, but the rule takes it that it does.
 	 */
-	bool is_assumed;
+	bool is_assumed : 1;
+	bool follows_clone : 1; /* so it is the outermost frame where the system call gave 0 */
+	bool is_go : 1; /* on x86-64: a frame of any size starts with the caller's frame pointer */
 	uint8_t cfa_register;
 	int32_t cfa_offset;
 	union {

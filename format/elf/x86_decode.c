@@ -123,6 +123,9 @@ static enum x86_flow flow_of(const struct instruction *i)
 		return X86_JUMPS;
 	if (opcode == 0xe8 || (opcode == 0xff && variant == 2))
 		return X86_CALLS;
+	/* A jump through the GOT is a tail call. */
+	if (opcode == 0xff && i->modrm == 0x25)
+		return X86_RETURNS;
 	if (opcode == 0xff && variant > 2 && variant != 6)
 		return variant == 4 ? X86_JUMPS_ANYWHERE : X86_UNKNOWN;
 	if (opcode == 0xc3)

@@ -134,6 +134,21 @@ static int32_t depth_at(const struct search *search, size_t at)
 	return UNSEEN;
 }
 
+size_t x86_last_target(const uint8_t *code, size_t size, size_t at)
+{
+	size_t last = 0;
+	for (struct cursor c = cursor_over(code, size); c.left;) {
+		const uint8_t *bytes = c.next;
+		struct x86_instruction next = x86_decode(&c);
+		/* lea OFFSET(%rip), REGISTER */
+		bool takes_address = c.next - bytes == 7 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 0x05;
+		size_t target = size - c.left + (size_t)(takes_address ? next.change.offset : next.distance);
+		if ((takes_address || bytes[0] == 0xe8) && target <= at && target > last)
+			last = target;
+	}
+	return last;
+}
+
 uint32_t x86_frame_depth(const uint8_t *code, size_t size, size_t at)
 {
 	if (at >= size)

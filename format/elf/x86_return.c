@@ -2,6 +2,7 @@
 
 #include "format/base/array.h"
 #include "format/base/cursor.h"
+#include "format/base/map.h"
 #include "format/base/memory.h"
 #include "format/elf/x86_decode.h"
 
@@ -154,7 +155,7 @@ struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t a
 				      bool follows_call)
 {
 	struct unwind_rule rule = {.kind = RULE_NONE};
-	AUTO_FREE uint8_t *is_seen = mem_zeroed(size + 1, 1);
+	AUTO(map_deinit) struct map seen_by_word = {0};
 	ARRAY(struct way) untried = {0};
 	struct way way = {.at = at};
 	for (unsigned i = 0; i <= REGISTERS; i++)
@@ -163,8 +164,9 @@ struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t a
 	for (size_t steps = 0; steps < MAX_STEPS && rule.kind == RULE_NONE; steps++) {
 		struct cursor c = cursor_from(cursor_over(code, size), way.at);
 		struct x86_instruction next = {.flow = X86_STOPS};
-		if (way.at < size && !is_seen[way.at]) {
-			is_seen[way.at] = true;
+		uint64_t seen = map_get(&seen_by_word, way.at / 64).number, bit = UINT64_C(1) << way.at % 64;
+		if (way.at < size && !(seen & bit)) {
+			map_put_number(&seen_by_word, way.at / 64, seen | bit);
 			next = x86_decode(&c);
 		}
 		apply(&way, next.change);

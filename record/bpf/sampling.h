@@ -4,6 +4,7 @@
 
 #include "record/bpf/kernel/python.h"
 #include "record/bpf/kernel/shared.h"
+#include "record/unwind/go_stacks.h"
 #include "record/unwind/stack_tops.h"
 
 struct bpf_sampling {
@@ -39,6 +40,10 @@ bool bpf_sampling_set_output(const struct bpf_sampling *sampling, uint32_t outpu
 /* The process's samples then have its Python frames, or with NULL, no longer. */
 void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
 			     const struct python_process *process);
+
+/* Likewise, for the stack that each of its threads is not on. */
+void bpf_sampling_set_go(const struct bpf_sampling *sampling, uint32_t pid,
+			 const struct go_process *process);
 
 static inline bool members_hold(const struct program_state *state, uint32_t pid)
 {

@@ -10,6 +10,7 @@
 
 #include "format/base/memory.h"
 #include "record/bpf/kernel/shared.h"
+#include "record/bpf/kernel/python.h"
 #include "record/bpf/objects.h"
 #include "record/unwind/stack_tops.h"
 
@@ -108,15 +109,28 @@ void bpf_sampling_destroy(struct bpf_sampling *sampling)
 	free(sampling);
 }
 
+static void set_entry(const struct bpf_sampling *sampling, const char *map, uint32_t pid,
+		      const void *value)
+{
+	int fd = bpf_map__fd(map_of(sampling, map));
+	if (value)
+		bpf_map_update_elem(fd, &pid, value, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, &pid);
+}
+
 void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
 			     const struct python_process *process)
 {
-	int fd = bpf_map__fd(map_of(sampling, "pythons"));
-	if (process)
-		bpf_map_update_elem(fd, &pid, process, BPF_ANY);
-	else
-		bpf_map_delete_elem(fd, &pid);
+	set_entry(sampling, "pythons", pid, process);
 	__atomic_store_n(&sampling->state->has_pythons, true, __ATOMIC_RELAXED);
+}
+
+void bpf_sampling_set_go(const struct bpf_sampling *sampling, uint32_t pid,
+			 const struct go_process *process)
+{
+	set_entry(sampling, "gos", pid, process);
+	__atomic_store_n(&sampling->state->has_gos, true, __ATOMIC_RELAXED);
 }
 
 bool bpf_sampling_set_output(const struct bpf_sampling *sampling, uint32_t output, int fd)

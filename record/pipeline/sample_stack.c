@@ -7,6 +7,8 @@
 #include "record/pipeline/mapping_check.h"
 #include "record/runtime/runtime.h"
 #include "record/runtime/runtime_set.h"
+#include "record/unwind/go_stacks.h"
+#include "format/elf/rule.h"
 
 /* The most frames that come before main. */
 enum {
@@ -144,7 +146,7 @@ static uint32_t find_depth(void *context, struct unwind_entry *entry)
 static void add_lone_user_frame(struct attempt *attempt, uint64_t addr, struct frame_list *frames)
 {
 	const struct mapping *mapping = find_mapping(attempt, addr);
-	if (!mapping && attempt->may_repair && !attempt->outdated_addr &&
+	if (!mapping && addr && attempt->may_repair && !attempt->outdated_addr &&
 	    !attempt->has_sought_gap && mapping_check_may_fill_gap(attempt->sources.process)) {
 		attempt->outdated_addr = addr;
 		attempt->has_sought_gap = true;
@@ -229,6 +231,24 @@ static bool is_owned(void *context, uint64_t addr)
 static void add_plain_frame(void *context, uint64_t addr, struct frame_list *frames)
 {
 	add_lone_user_frame(((struct entry_finder *)context)->attempt, addr, frames);
+}
+
+static void add_gap(void *context, struct frame_list *frames)
+{
+	add_lone_user_frame(((struct entry_finder *)context)->attempt, 0, frames);
+}
+
+static void take_other_stack(const struct process *process, const struct perf_sample *sample,
+			     struct walk *walk)
+{
+	struct go_other_stack other;
+	if (!process->runtimes || !process->runtimes->process.has_go_stacks ||
+	    sample->runtime_size < sizeof(other))
+		return;
+	memcpy(&other, sample->runtime_data, sizeof(other));
+	walk->other_stack = (struct stack_copy){other.addr, sample->runtime_data + sizeof(other),
+						sample->runtime_size - sizeof(other), sizeof(uint64_t)};
+	walk->other_pc = other.pc;
 }
 
 static bool walk_runtime(void *context, bool was_interrupted, struct registers *registers,
@@ -323,6 +343,7 @@ static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 	struct walk walk = {.find_entry = find_entry,
 			    .walk_runtime = walk_runtime,
 			    .find_depth = find_depth,
+			    .add_gap = add_gap,
 			    .top_ret = &top};
 	walk.cpu = load_registers(attempt->sources.sampled_cpu, record, &walk.registers);
 	struct entry_finder finder = {.attempt = attempt, .walk = &walk};
@@ -332,6 +353,7 @@ static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 	walk.runtime_entry = &finder.runtime_code;
 	walk.stack = (struct stack_copy){walk.registers.values[walk.cpu->stack_pointer],
 					 sample->stack, sample->stack_size, walk.cpu->word_size};
+	take_other_stack(attempt->sources.process, sample, &walk);
 	/* The chain starts with the leaf's own address. */
 	struct chain_part chain = chain_after(sample, PERF_CONTEXT_USER);
 	if (chain.length) {

@@ -16,6 +16,7 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
+#include "format/base/identity.h"
 
 #define RUNTIME_NEVER UINT64_MAX
 
@@ -35,6 +36,7 @@ struct runtime_process {
 	bool has_sole_runtime;
 	bool has_code_list; /* a perf map or a jitdump has been found */
 	bool has_jitdump;
+	bool has_go_stacks; /* its samples' runtime data is as in go_stacks.h */
 	uint64_t forgettings; /* a runtime counts each time that it frees frames */
 };
 
@@ -81,21 +83,21 @@ struct runtime_unwinder {
 struct runtime_type {
 	/* Whether a mapping shows that its process has this runtime. */
 	bool (*detect)(const struct perf_mapping *mapping, const struct image *image);
-	/* The state is allocated zeroed. `init` is optional. */
+	/* The state is allocated zeroed. These two are optional. */
 	size_t size;
 	void (*init)(struct runtime *runtime);
 	void (*deinit)(struct runtime *runtime);
 	/* Gets each mapping from the detected one on. `is_new` is false for one found in /proc. */
 	void (*note_mapping)(struct runtime *runtime, const struct perf_record *record,
 			     const struct image *image, bool is_new);
+
+	/* The rest is optional. */
 	/* Looks at the live process. Returns when it next wants to, or RUNTIME_NEVER. */
 	uint64_t (*poll)(struct runtime *runtime, uint64_t now_ns);
 	/* Writes what is due. It may free the frames that walks have given: see `forgettings`. */
 	void (*flush)(struct runtime *runtime);
-	/* Writes all that is left. `has_exited` says that the process has gone too. */
+	/* In place of the last flush. `has_exited` says that the process has gone too. */
 	void (*end_archive)(struct runtime *runtime, bool has_exited);
-
-	/* The rest is optional. */
 	const struct runtime_unwinder *unwinder;
 	/* Gets each stack with anonymous code, once written. Such a stack also starts the runtime.
 	 */

@@ -39,7 +39,8 @@ void runtime_set_destroy(struct runtime_set *set)
 	if (set->process.sink->writer)
 		runtime_set_end_archive(set, true);
 	array_for_each(runtime, &set->runtimes) {
-		(*runtime)->type->deinit(*runtime);
+		if ((*runtime)->type->deinit)
+			(*runtime)->type->deinit(*runtime);
 		free(*runtime);
 	}
 	array_deinit(&set->runtimes);
@@ -54,7 +55,9 @@ static struct runtime *find_or_start(struct runtime_set *set, const struct runti
 			return *runtime;
 	struct runtime *runtime = mem_zeroed(1, type->size);
 	*runtime = (struct runtime){.type = type, .process = &set->process};
-	runtime->context = type == set->registry->context_type ? set->registry->context : NULL;
+	for (size_t i = 0; i < COUNT_OF(set->registry->contexts); i++)
+		if (set->registry->contexts[i].type == type)
+			runtime->context = set->registry->contexts[i].context;
 	if (type->init)
 		type->init(runtime);
 	array_push(&set->runtimes, runtime);
@@ -159,6 +162,8 @@ void runtime_set_poll(struct runtime_set *set, uint64_t now_ns, bool polls_all)
 {
 	array_for_each(item, &set->runtimes) {
 		struct runtime *runtime = *item;
+		if (!runtime->type->poll)
+			continue;
 		if (polls_all || now_ns >= runtime->next_poll_ns)
 			runtime->next_poll_ns = runtime->type->poll(runtime, now_ns);
 		set->registry->next_poll_ns =
@@ -169,7 +174,8 @@ void runtime_set_poll(struct runtime_set *set, uint64_t now_ns, bool polls_all)
 void runtime_set_flush(struct runtime_set *set)
 {
 	array_for_each(runtime, &set->runtimes) {
-		(*runtime)->type->flush(*runtime);
+		if ((*runtime)->type->flush)
+			(*runtime)->type->flush(*runtime);
 		/* It may have come upon something to watch. */
 		if ((*runtime)->next_poll_ns == RUNTIME_NEVER)
 			(*runtime)->next_poll_ns = set->registry->next_poll_ns = 0;
@@ -179,5 +185,8 @@ void runtime_set_flush(struct runtime_set *set)
 void runtime_set_end_archive(struct runtime_set *set, bool has_exited)
 {
 	array_for_each(runtime, &set->runtimes)
-		(*runtime)->type->end_archive(*runtime, has_exited);
+		if ((*runtime)->type->end_archive)
+			(*runtime)->type->end_archive(*runtime, has_exited);
+		else if ((*runtime)->type->flush)
+			(*runtime)->type->flush(*runtime);
 }

@@ -17,9 +17,11 @@ struct runtime_registry {
 	const struct runtime_type *const *types; /* ends with NULL */
 	const struct side_file_access *access;
 	struct archive_sink *sink;
-	/* Optional: the one type that has a context, and that context. */
-	const struct runtime_type *context_type;
-	void *context;
+	/* For the types that have one. */
+	struct runtime_context {
+		const struct runtime_type *type;
+		void *context;
+	} contexts[2];
 	uint64_t sets_made;
 	uint64_t next_poll_ns; /* the earliest that any runtime has asked for */
 };

@@ -14,6 +14,7 @@
 #include "record/os/priority.h"
 #include "record/pipeline/tasks.h"
 #include "record/pipeline/wall_clock.h"
+#include "record/runtime/go/go_runtime.h"
 #include "record/runtime/python/python_runtime.h"
 #include "record/session/archives.h"
 #include "record/session/live_machine.h"
@@ -99,7 +100,7 @@ static void note_if_privileged(struct recorder *recorder)
 			  path);
 }
 
-static void probe_python(struct recorder *recorder)
+static void probe_runtimes(struct recorder *recorder)
 {
 	struct sampler *sampler = &recorder->sampler;
 	recorder->python = python_probe_create(
@@ -110,8 +111,10 @@ static void probe_python(struct recorder *recorder)
 		array_push(&sampler->sources, sample_alarm_source(&recorder->alarm));
 	}
 	sampler->waits.settings.read_runtime = python_probe_read_blocked;
-	sampler->waits.settings.context = recorder->pipeline.runtimes.context = recorder->python;
-	recorder->pipeline.runtimes.context_type = &python_runtime_type;
+	sampler->waits.settings.context = recorder->python;
+	struct runtime_context *contexts = recorder->pipeline.runtimes.contexts;
+	contexts[0] = (struct runtime_context){&python_runtime_type, recorder->python};
+	contexts[1] = (struct runtime_context){&go_runtime_type, sampler->bpf};
 }
 
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
@@ -157,7 +160,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		.may_sample_exits = recorder->sampler.bpf != NULL,
 	};
 	if (cpu)
-		probe_python(recorder);
+		probe_runtimes(recorder);
 	if (request->is_wall)
 		pipeline_record_elapsed_time(&recorder->pipeline, recorder->sampler.period_ns,
 					     !recorder->sampler.samples.exclude_kernel);

@@ -28,6 +28,11 @@ struct walk {
 	const struct cpu *cpu;
 	struct registers registers;
 	struct stack_copy stack;
+	/* See go_stacks.h. Its word size is 0 unless the sample tells of it. */
+	struct stack_copy other_stack;
+	uint64_t other_pc;
+	/* Appends a frame that stands for callers which are known to be missing. Optional. */
+	void (*add_gap)(void *context, struct frame_list *frames);
 	/* The return addresses that the kernel found by following frame pointers. */
 	const uint64_t *chain;
 	size_t chain_length;

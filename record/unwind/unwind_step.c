@@ -251,3 +251,24 @@ enum step_result unwind_step(const struct cpu *cpu, const struct unwind_rule *ru
 		registers->known &= ~(1U << cpu->return_address);
 	return result;
 }
+
+/* breg SP -N; deref; and then anything. */
+bool unwind_reads_red_zone(const struct cpu *cpu, const struct unwind_rule *rule)
+{
+	const struct rule_expression *cfa = rule->kind == RULE_GENERAL ? &rule->general->cfa : NULL;
+	return cfa && cfa->count >= 2 && cfa->count <= EXPRESSION_DEPTH &&
+	       cfa->ops[0].atom == DW_OP_breg0 + cpu->stack_pointer && (int64_t)cfa->ops[0].number < 0 &&
+	       cfa->ops[1].atom == DW_OP_deref;
+}
+
+enum step_result unwind_step_with_red_zone(const struct cpu *cpu, const struct unwind_rule *rule,
+					   const struct stack_copy *stack, uint64_t word,
+					   struct registers *registers)
+{
+	struct general_rule general = *rule->general;
+	Dwarf_Op ops[EXPRESSION_DEPTH];
+	memcpy(ops, general.cfa.ops, general.cfa.count * sizeof(*ops));
+	ops[1] = (Dwarf_Op){.atom = DW_OP_constu, .number = word};
+	general.cfa = (struct rule_expression){ops + 1, general.cfa.count - 1};
+	return step_general(cpu, &general, stack, registers);
+}

@@ -16,4 +16,11 @@ enum step_result {
 enum step_result unwind_step(const struct cpu *cpu, const struct unwind_rule *rule,
 			     const struct stack_copy *stack, struct registers *registers);
 
+/* Whether the rule finds its frame through a word below the stack pointer. */
+bool unwind_reads_red_zone(const struct cpu *cpu, const struct unwind_rule *rule);
+/* For such a rule, given that word. */
+enum step_result unwind_step_with_red_zone(const struct cpu *cpu, const struct unwind_rule *rule,
+					   const struct stack_copy *stack, uint64_t word,
+					   struct registers *registers);
+
 #endif

@@ -94,6 +94,7 @@ def main(names):
     import production
     import recording
     import reporting
+    import scripting
     import view
     import wall
     benchmarks = {"record": recording.cost, "machine": recording.machine,
@@ -104,7 +105,8 @@ def main(names):
                   "annotate": reporting.annotate, "bundle": reporting.bundle,
                   "fleet": reporting.fleet, "gate": gate.main, "view": view.main,
                   "java": java.main, "calls": calls.main, "overhead": production.overhead,
-                  "soak": production.soak, "replay": production.replay, "wall": wall.main}
+                  "soak": production.soak, "replay": production.replay, "wall": wall.main,
+                  "scripts": scripting.main}
     if not set(names) <= set(benchmarks):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:

@@ -160,7 +160,8 @@ def count(stacks, *frames):
 
 def line_of(source, mark):
     lines = (WORKLOADS / source).read_text().splitlines()
-    return next(n for n, line in enumerate(lines, 1) if re.search(rf"(/\*|#) line: {mark}( \*/|$)", line))
+    return next(n for n, line in enumerate(lines, 1)
+                if re.search(rf"(/\*|#) line: {mark}( \*/|$)", line))
 
 
 def image_of(path):

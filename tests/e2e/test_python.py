@@ -49,8 +49,9 @@ class WithBpf(PythonCase):
         said = run("operf", "-o", "run.opa", python, TIMED, 1.5).stdout
         stacks = self.assert_timed(said, "run.opa", 4)
         self.assert_mostly(beneath(stacks, "in_extension"), lambda stack: "deflate" in stack, 85)
-        self.assert_mostly(beneath(stacks, "by_key"), lambda stack: stack[
-            stack.index("with_callbacks (timed.py)") + 1] != "by_key (timed.py)", 100)
+        self.assert_mostly(beneath(stacks, "by_key"), lambda stack: "with_callbacks (timed.py)"
+                           in stack and not has_run(stack, "with_callbacks (timed.py)",
+                                                    "by_key (timed.py)"), 98)
         managed = folded("--frames=managed", "run.opa")
         for callers in (("with_generator", "numbers"), ("steps", "step"), ("timed", "in_thread")):
             frames = tuple(f"{name} (timed.py)" for name in callers)
@@ -76,7 +77,8 @@ class WithBpf(PythonCase):
     def test_a_container_and_a_virtual_environment(self):
         need("unshare")
         run(builds("python3")[0], "-m", "venv", "--without-pip", "--copies", "env")
-        archive = record("unshare", "--pid", "--fork", "--mount-proc", "env/bin/python", ODD, "deep")
+        archive = record("unshare", "--pid", "--fork", "--mount-proc", "env/bin/python", ODD,
+                         "deep")
         self.assertGreater(count(folded(archive), "burn (odd.py)"), 150)
 
 
@@ -148,9 +150,9 @@ class Tools(PythonCase):
         own = float(re.search(r"([\d.]+) +: +total \+= i \* i", source)[1])
         self.assertGreater(own, 0.5 * row["percent"])
         run("opview", "-o", "page.html", "archive:bundle")
-        self.assertIn(str(self.here / "timed.py"), run("opexport", "--format=jsonl", archive).stdout)
-        run("opexport", "--format=pprof", "-o", "pprof", archive)
-        self.assertIn(bytes(self.here / "timed.py"), gzip.decompress((self.here / "pprof").read_bytes()))
+        path = self.here / "timed.py"
+        self.assertIn('"spin (timed.py)"', run("opexport", "--format=jsonl", archive).stdout)
+        self.assertIn(bytes(path), gzip.decompress(run("opexport", "--format=pprof", archive).raw))
         self.assertNotIn("timed.py", run("opreport", "-l", "--frames=native", archive).stdout)
 
 

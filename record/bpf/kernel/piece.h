@@ -42,6 +42,12 @@ static bool read_user(void *to, uint32_t size, uint64_t addr)
 	return bpf_probe_read_user(to, size, (const void *)addr) == 0;
 }
 
+static __always_inline uint64_t read_word(uint64_t addr)
+{
+	uint64_t word;
+	return read_user(&word, sizeof(word), addr) ? word : 0;
+}
+
 struct bpf_perf_event_data {
 	uint64_t opaque;
 };

@@ -37,12 +37,6 @@ struct {
 	__uint(value_size, sizeof(struct python_process));
 } pythons SEC(".maps");
 
-static __always_inline uint64_t read_word(uint64_t addr)
-{
-	uint64_t word;
-	return read_user(&word, sizeof(word), addr) ? word : 0;
-}
-
 /* Leaves the state in `object`. True if it is this thread's, and has a frame. */
 int python_try_thread(uint64_t thread);
 __noinline int python_try_thread(uint64_t thread)

@@ -4,6 +4,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "record/bpf/kernel/go_copy.h"
 #include "record/bpf/kernel/kernel_types.h"
 #include "record/bpf/kernel/piece.h"
 #include "record/bpf/kernel/python_walk.h"
@@ -252,6 +253,11 @@ int take_sample(struct bpf_perf_event_data *context)
 	if (shared && shared->has_pythons && piece->next < piece->end)
 		python_put_chain(context, own_number(true), tid, thread_pointer(current_task()),
 				 shared->python_salt + piece->failures);
+#ifdef TARGET_X86_64
+	if (shared && shared->has_gos && piece->next < piece->end)
+		go_put_other_stack(context, own_number(true), thread_pointer(current_task()),
+				   piece->next);
+#endif
 	/* A step for each page, and one more for each full piece. */
 	for (int step = 0; step < DEEPEST_STACK / PIECE_PAGE * 5 / 4 && copy_some(context); step++)
 		continue;

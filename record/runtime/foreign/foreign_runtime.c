@@ -61,11 +61,6 @@ static bool detect(const struct perf_mapping *mapping, const struct image *image
 	return language_of(image);
 }
 
-static void deinit(struct runtime *runtime)
-{
-	(void)runtime;
-}
-
 static void note_mapping(struct runtime *runtime, const struct perf_record *record,
 			 const struct image *image, bool is_new)
 {
@@ -84,12 +79,6 @@ static enum opa_unwind_status count_sample(struct runtime *runtime,
 	return unwind_status;
 }
 
-static uint64_t never_poll(struct runtime *runtime, uint64_t now_ns)
-{
-	(void)runtime, (void)now_ns;
-	return RUNTIME_NEVER;
-}
-
 static void flush(struct runtime *runtime)
 {
 	const struct foreign_runtime *state = (struct foreign_runtime *)runtime;
@@ -99,19 +88,10 @@ static void flush(struct runtime *runtime)
 			  state->language->name, state->language->advice);
 }
 
-static void end_archive(struct runtime *runtime, bool has_exited)
-{
-	(void)has_exited;
-	flush(runtime);
-}
-
 const struct runtime_type foreign_runtime_type = {
 	.detect = detect,
 	.size = sizeof(struct foreign_runtime),
-	.deinit = deinit,
 	.note_mapping = note_mapping,
-	.poll = never_poll,
 	.flush = flush,
-	.end_archive = end_archive,
 	.merge = count_sample,
 };

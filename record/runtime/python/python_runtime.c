@@ -166,12 +166,6 @@ static void flush(struct runtime *runtime)
 	}
 }
 
-static void end_archive(struct runtime *runtime, bool has_exited)
-{
-	(void)has_exited;
-	flush(runtime);
-}
-
 static bool is_inherited(struct runtime *parent)
 {
 	return state_of(parent)->facts.runtime;
@@ -193,7 +187,6 @@ const struct runtime_type python_runtime_type = {
 	.note_mapping = note_mapping,
 	.poll = poll_codes,
 	.flush = flush,
-	.end_archive = end_archive,
 	.note_data = note_data,
 	.merge = merge,
 	.find_rule = find_rule,

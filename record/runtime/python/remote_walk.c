@@ -196,6 +196,11 @@ static void fill_batch(const struct python_reader *reader, const struct raw_fram
 	}
 }
 
+static bool is_seen(const struct python_reader *reader, uint64_t key)
+{
+	return reader->seen[key % PYTHON_SEEN_SLOTS] == (uint32_t)(key >> 32) + reader->salt;
+}
+
 static bool put_frame(const struct python_reader *reader, const struct raw_frame *frame,
 		      const struct python_object *code, uint64_t key, struct buffer *out)
 {
@@ -208,7 +213,7 @@ static bool put_frame(const struct python_reader *reader, const struct raw_frame
 	if (python_field(code, layout->type) != reader->process->code_type || position < -1 ||
 	    (layout->bytecode && position >= (int64_t)python_field(code, layout->size)))
 		return false;
-	if (reader->seen[key % PYTHON_SEEN_SLOTS] != (uint32_t)(key >> 32) + reader->salt) {
+	if (!is_seen(reader, key)) {
 		put_item(out, PYTHON_CODE, python_field(code, layout->first_line), key);
 		python_read_text(reader->memory, layout, python_field(code, layout->name), false,
 				 out);
@@ -229,7 +234,7 @@ static bool put_frame(const struct python_reader *reader, const struct raw_frame
 }
 
 static bool put_frames(const struct python_reader *reader, const struct raw_frames *frames,
-		       bool is_running, struct buffer *out)
+		       bool is_running, struct map *described, struct buffer *out)
 {
 	struct batch batch;
 	size_t next = batch.count = 0;
@@ -238,7 +243,9 @@ static bool put_frames(const struct python_reader *reader, const struct raw_fram
 			fill_batch(reader, frame, frames->items + frames->count, &batch);
 			next = 0;
 		}
-		if (frame->code &&
+		if (frame->code && !is_seen(reader, batch.keys[next]))
+			map_put_number(described, batch.keys[next], 1);
+if (frame->code &&
 		    !put_frame(reader, frame, &batch.codes[next], batch.keys[next], out))
 			return false;
 		next += frame->code != 0;
@@ -259,6 +266,7 @@ enum python_reading python_read_chain(const struct python_reader *reader, uint64
 	struct raw_frames frames = {0};
 	enum python_reading outcome = PYTHON_TORN;
 	struct top top = {0};
+	AUTO(map_deinit) struct map described = {0};
 	for (int snapshot = 0; snapshot < 2 * MAX_SNAPSHOTS && outcome == PYTHON_TORN; snapshot++) {
 		if (snapshot % MAX_SNAPSHOTS == 0 &&
 		    (!remote_read(reader->memory, state, &thread, PYTHON_THREAD_SIZE) ||
@@ -270,7 +278,10 @@ enum python_reading python_read_chain(const struct python_reader *reader, uint64
 		if (is_running && (!is_whole || has_returned(reader, frames.items)))
 			continue;
 		size_t start = ret->count;
-		bool is_sound = put_frames(reader, &frames, is_running, ret);
+		size_t described_before = described.count;
+		/* New code may have taken the place of what the snapshot saw. The next one tells. */
+		bool is_sound = put_frames(reader, &frames, is_running, &described, ret) &&
+				(!is_running || described.count == described_before);
 		if (is_sound && is_whole)
 			put_item(ret, PYTHON_END, 0, 0);
 		if (is_sound || !is_running)

@@ -3,6 +3,9 @@
 #include <sys/param.h>
 
 #include "record/os/host.h"
+#include "record/runtime/v8/layout.h"
+#include "format/base/cursor.h"
+#include "record/os/remote.h"
 
 enum {
 	SHARED_DATA = 8,

@@ -4,6 +4,8 @@
 
 #include "format/base/array.h"
 #include "format/jit/script_name.h"
+#include "record/os/remote.h"
+#include "record/runtime/v8/layout.h"
 
 enum {
 	SCRIPT_SOURCE = 8,

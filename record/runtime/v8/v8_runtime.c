@@ -16,6 +16,7 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
+#include "format/base/identity.h"
 
 enum {
 	USUAL_SIZE = 16 << 20,
@@ -145,12 +146,6 @@ static struct opa_frame *leaf(struct runtime *runtime, uint64_t addr)
 	return v8_leaf(&state_of(runtime)->walker, addr);
 }
 
-static uint64_t never_poll(struct runtime *runtime, uint64_t now_ns)
-{
-	(void)runtime, (void)now_ns;
-	return RUNTIME_NEVER;
-}
-
 static void flush(struct runtime *runtime)
 {
 	struct v8_runtime *state = state_of(runtime);
@@ -162,20 +157,12 @@ static void flush(struct runtime *runtime)
 	}
 }
 
-static void end_archive(struct runtime *runtime, bool has_exited)
-{
-	(void)has_exited;
-	flush(runtime);
-}
-
 const struct runtime_type v8_runtime_type = {
 	.detect = detect,
 	.size = sizeof(struct v8_runtime),
 	.init = init,
 	.deinit = deinit,
 	.note_mapping = note_mapping,
-	.poll = never_poll,
 	.flush = flush,
-	.end_archive = end_archive,
 	.unwinder = &(const struct runtime_unwinder){begin_sample, owns, walk, leaf},
 };

@@ -2,6 +2,9 @@
 
 #include "format/elf/cpu.h"
 #include "record/images/jit_image.h"
+#include "record/os/remote.h"
+#include "record/runtime/v8/heap.h"
+#include "record/runtime/v8/layout.h"
 
 /* Words below the frame pointer. */
 enum slot {

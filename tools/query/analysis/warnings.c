@@ -11,6 +11,7 @@
 #include "tools/query/model/profile.h"
 #include "tools/query/symbolize/excerpts.h"
 #include "tools/query/symbolize/java_positions.h"
+#include "tools/query/spec/options.h"
 
 /* Nearly every recording has a few cut stacks, and reports mark them in any case. */
 enum {
