@@ -1,4 +1,4 @@
-query_libraries = [format, cc.find_library('m'), cc.find_library('dl')]
+query_libraries = [dependency('libzip'), format, cc.find_library('m'), cc.find_library('dl')]
 
 query = declare_dependency(
   link_with: static_library(
@@ -41,7 +41,8 @@ query = declare_dependency(
     'query/output/output_tree.c',
     'query/output/report_file.c',
     'query/output/sharing.c',
-    'query/source/source_match.c',
+    'query/source/java_sources.c',
+      'query/source/source_match.c',
     'query/source/source_rule.c',
     'query/source/sources.c',
     'query/spec/archives.c',

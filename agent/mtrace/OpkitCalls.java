@@ -1,5 +1,6 @@
 package java.lang;
 
+import java.nio.ByteOrder;
 import jdk.internal.misc.Unsafe;
 
 /**
@@ -8,7 +9,7 @@ import jdk.internal.misc.Unsafe;
  */
 public final class OpkitCalls {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
-    private static final boolean IS_BIG_ENDIAN = UNSAFE.isBigEndian();
+    private static final boolean IS_BIG_ENDIAN = ByteOrder.nativeOrder() == ByteOrder.BIG_ENDIAN;
     private static final int MAX_METHODS = 1 << 21;
     private static final int BYTES_PER_METHOD = 16;
     private static final int RETURNS_AT = 8;

@@ -89,11 +89,14 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined
 }
 
 /* In java.lang and with no loader, every module and every loader can see it. */
-static bool define_counter_class(JNIEnv *jni)
+static bool define_counter_class(jvmtiEnv *jvmti, JNIEnv *jni)
 {
+	jint version = 0;
+	(*jvmti)->GetVersionNumber(jvmti, &version);
+	bool has_modules = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR > 1;
+	const struct counter_class *class = has_modules ? &counter_class : &counter_class_for_8;
 	jclass counter =
-		(*jni)->DefineClass(jni, COUNTER_CLASS, NULL, (const jbyte *)counter_class_bytes,
-				    (jsize)counter_class_size);
+		(*jni)->DefineClass(jni, COUNTER_CLASS, NULL, (const jbyte *)class->bytes, (jsize)class->size);
 	/* This also runs its initializer, while that still calls nothing with probes. */
 	jfieldID base = counter ? (*jni)->GetStaticFieldID(jni, counter, "base", "J") : NULL;
 	if (!base) {
@@ -155,7 +158,7 @@ static bool enable_event(jvmtiEnv *jvmti, jvmtiEvent event)
 static void JNICALL on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	(void)thread;
-	if (!define_counter_class(jni))
+	if (!define_counter_class(jvmti, jni))
 		fputs("mtrace: nothing is counted: the JVM refused " COUNTER_CLASS "\n", stderr);
 	else if (!enable_event(jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK) ||
 		 !enable_event(jvmti, JVMTI_EVENT_VM_DEATH))

@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-extern const uint8_t counter_class_bytes[];
-extern const size_t counter_class_size;
+extern const struct counter_class {
+	const uint8_t *bytes;
+	size_t size;
+} counter_class, counter_class_for_8;
 
 #endif

@@ -34,6 +34,10 @@ shared_module(
   install_dir: agent_directory,
 )
 
+# -agentlib:mtrace looks only where the dynamic linker does.
+install_symlink('libmtrace.so', install_dir: get_option('libdir'), pointing_to: 'oprofile/libmtrace.so')
+meson.add_install_script(meson.project_source_root() / 'packaging' / 'refresh-libraries')
+
 custom_target(
   input: 'manifest.txt',
   output: 'mtrace.jar',

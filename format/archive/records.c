@@ -73,7 +73,7 @@ static const struct field image_fields[] = {
 	NUMBER(1, opa_image, kind),         TEXT(2, opa_image, path),
 	TEXT(3, opa_image, problem),        NUMBER(4, opa_image, elf_machine),
 	NUMBER(5, opa_image, mtime_unix_s), NUMBER(10, opa_image, fingerprint),
-	NUMBER(15, opa_image, owner),       {0},
+	NUMBER(15, opa_image, owner), NUMBER(16, opa_image, traits),      {0},
 };
 
 enum {
@@ -122,6 +122,8 @@ static const struct field reading_fields[] = {
 	NUMBER(2, opa_reading, pid),
 	TEXT(3, opa_reading, process_name),
 	NUMBER(4, opa_reading, time_ns),
+	TEXT(7, opa_reading, program),
+	NUMBER(8, opa_reading, uptime_ns),
 	{0},
 };
 

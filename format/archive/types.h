@@ -181,6 +181,11 @@ struct opa_span {
 	uint64_t start_ns, end_ns;
 };
 
+enum opa_image_trait {
+	OPA_IMAGE_HAS_ADA = 1,
+	OPA_IMAGE_IS_VOUCHED_FOR = 2, /* only the user's word says that this file is what ran */
+};
+
 struct opa_image {
 	uint64_t kind; /* an opa_image_kind, or one that a later version adds */
 	const char *path;
@@ -190,6 +195,7 @@ struct opa_image {
 	uint64_t mtime_unix_s;
 	uint64_t fingerprint; /* see format/elf/fingerprint.h */
 	uint64_t owner;       /* of a JIT image: 1 + its process's user id; 0 if unknown */
+	uint64_t traits;
 	struct code_layout layout;
 	const void *contents; /* the whole image, if it exists in no file */
 	size_t contents_size;
@@ -301,6 +307,8 @@ struct opa_reading {
 	size_t counter_count;
 	const struct opa_call_count *calls;
 	size_t call_count;
+	const char *program; /* its main class or jar; empty or NULL if unknown */
+	uint64_t uptime_ns;  /* 0 if unknown */
 };
 
 struct opa_loss_report {

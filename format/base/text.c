@@ -112,3 +112,22 @@ const char *path_base_name(const char *path)
 	const char *slash = strrchr(path, '/');
 	return slash ? slash + 1 : path;
 }
+
+void text_decode_units(struct text_decoder *decoder, const uint8_t *units, size_t count, size_t width)
+{
+	enum {
+		HIGH = 0xd800,
+		LOW = 0xdc00,
+		BITS = 10,
+		FIRST_PAIRED = 0x10000
+	};
+	for (const uint8_t *end = units + count * width; units < end; units += width) {
+		uint32_t unit = width == 1 ? *units : *units | (uint32_t)units[1] << 8;
+		uint32_t high = decoder->high_surrogate;
+		decoder->high_surrogate = unit >> BITS == HIGH >> BITS ? unit : 0;
+		if (high && unit >> BITS == LOW >> BITS)
+			unit = FIRST_PAIRED + ((high - HIGH) << BITS) + (unit - LOW);
+		if (!decoder->high_surrogate)
+			text_put_character(&decoder->text, unit);
+	}
+}

@@ -139,6 +139,29 @@ bool binary_links_to(struct binary *binary, struct binary *library)
 	return false;
 }
 
+/* GNAT's binder puts this into each program, also where its library is linked in. */
+static bool has_gnat_version(const struct elf_file *file)
+{
+	enum {
+		SEARCHED_SIZE = 16 << 10
+	};
+	static const char mark[] = "GNAT Version: ";
+	GElf_Shdr header;
+	uint8_t start[SEARCHED_SIZE];
+	size_t size = elf_file_section(file, ".rodata", &header) ? (size_t)MIN(header.sh_size, sizeof(start)) : 0;
+	return size && elf_file_read(file, header.sh_offset, start, size) &&
+	       memmem(start, size, mark, strlen(mark));
+}
+
+bool binary_has_ada(struct binary *binary)
+{
+	read_links(binary);
+	bool has_ada = text_starts_with(binary->soname, "libgnat-");
+	array_for_each(name, &binary->needed)
+		has_ada |= text_starts_with(*name, "libgnat-");
+	return has_ada || (binary->role != ELF_LIBRARY && has_gnat_version(binary->file));
+}
+
 struct symtab *binary_symbols(struct binary *binary)
 {
 	if (binary->has_symbols)

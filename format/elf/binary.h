@@ -54,6 +54,8 @@ bool binary_has_symbol_table(struct binary *binary);
 /* Whether it names the library as one that the loader must keep for it. */
 bool binary_links_to(struct binary *binary, struct binary *library);
 
+bool binary_has_ada(struct binary *binary);
+
 /* It lives as long as the binary. */
 struct symtab *binary_symbols(struct binary *binary);
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "format/base/buffer.h"
 #include "format/base/cursor.h"
 #include "format/base/map.h"
 #include "format/base/text.h"
@@ -221,4 +222,45 @@ struct unwind_rule cfi_table_find(struct cfi_table *table, uint64_t elf_addr)
 	dwarf_frame_info(frame, NULL, &row->end, NULL);
 	free(frame);
 	return row->rule;
+}
+
+/* libdw reads a table only from an ELF file. */
+struct unwind_rule cfi_find_simple(struct cursor eh_frame, uint64_t frame_addr, const struct cpu *cpu,
+				   uint64_t addr)
+{
+	struct wrapper {
+		Elf64_Ehdr header;
+		Elf64_Shdr sections[3];
+		char names[16];
+	} wrapper = {
+		.header = {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+			   .e_type = ET_DYN,
+			   .e_machine = cpu == &cpu_x86_64 ? EM_X86_64 : EM_AARCH64,
+			   .e_version = EV_CURRENT,
+			   .e_shoff = offsetof(struct wrapper, sections),
+			   .e_ehsize = sizeof(Elf64_Ehdr),
+			   .e_shentsize = sizeof(Elf64_Shdr),
+			   .e_shnum = 3,
+			   .e_shstrndx = 1},
+		.sections = {[1] = {.sh_type = SHT_STRTAB,
+				    .sh_offset = offsetof(struct wrapper, names),
+				    .sh_size = sizeof(wrapper.names)},
+			     [2] = {.sh_name = 1,
+				    .sh_type = SHT_PROGBITS,
+				    .sh_flags = SHF_ALLOC,
+				    .sh_addr = frame_addr,
+				    .sh_offset = sizeof(struct wrapper),
+				    .sh_size = eh_frame.left}},
+		.names = "\0.eh_frame"};
+	AUTO(buffer_deinit) struct buffer file = {0};
+	buffer_put_bytes(&file, &wrapper, sizeof(wrapper));
+	buffer_put_bytes(&file, eh_frame.next, eh_frame.left);
+	elf_version(EV_CURRENT);
+	struct cfi_table *table = mem_zeroed(1, sizeof(*table));
+	table->cpu = cpu;
+	table->dwarf_elf = elf_memory((char *)file.items, file.count);
+	table->eh_frame = dwarf_getcfi_elf(table->dwarf_elf);
+	struct unwind_rule rule = cfi_table_find(table, addr);
+	cfi_table_destroy(table);
+	return rule.kind == RULE_SIMPLE && cpu->word_size == sizeof(uint64_t) ? rule : (struct unwind_rule){0};
 }

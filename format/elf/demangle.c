@@ -11,6 +11,7 @@
 #include "format/base/buffer.h"
 #include "format/base/memory.h"
 #include "format/base/text.h"
+#include "format/elf/demangle_d.h"
 
 /*
  * libiberty's own limit turns away C++ names over 1 KB, which templates pass easily. It takes
@@ -60,12 +61,25 @@ static bool demangle_into(const char *name, struct output *output)
 	return cplus_demangle_v3_callback(name, style | DMGL_NO_RECURSE_LIMIT, append, output);
 }
 
+char *demangle_ada(const char *name)
+{
+	/* It puts what it cannot read in angle brackets. */
+	char *text = strlen(name) > MAX_MANGLED ? NULL : ada_demangle(name, DMGL_PARAMS);
+	if (text && text[0] != '<')
+		return text;
+	free(text);
+	return demangle(name);
+}
+
 char *demangle(const char *name)
 {
 	size_t length = strcspn(name, "@");
 	if (name[0] != '_' || length > MAX_MANGLED)
 		return mem_strdup(name);
 	AUTO_FREE char *bare = mem_check(strndup(name, length));
+	AUTO_FREE char *in_d = demangle_d(bare);
+	if (in_d)
+		return mem_printf("%s%s", in_d, name + length);
 	struct output output = {.most = MIN(length * MAX_EXPANSION, MAX_DEMANGLED)};
 	bool demangled = demangle_into(bare, &output);
 	if (!demangled)

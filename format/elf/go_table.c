@@ -9,25 +9,41 @@ enum {
 	INDEX_ENTRY_SIZE = 8,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_SP = 2,
+	MODULE_LOWEST_WORD = 20,
 	MODULE_TEXT_WORD = 22,
+	MODULE_DATA_WORD = 38, /* two more from Go 1.20 */
 };
 
-/* From Go 1.26 only the module's record has it, which starts with the table's own address. */
-static uint64_t text_addr_in_module(const struct elf_file *file, uint64_t table_addr,
-				    size_t word_size)
+/* The module's record starts with the table's own address. Before Go 1.26 it has no section. */
+static struct cursor find_module(const struct elf_file *file, uint64_t table_addr, size_t word_size)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(file, ".go.module", &header);
+	if (!section)
+		section = elf_file_section(file, ".noptrdata", &header);
 	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	if (!data || !data->d_buf)
-		return 0;
-	struct cursor c = cursor_over(data->d_buf, data->d_size);
-	bool is_relocated = cursor_uint(&c, word_size) == table_addr;
-	cursor_bytes(&c, (MODULE_TEXT_WORD - 3) * word_size);
-	uint64_t lowest_addr = cursor_uint(&c, word_size);
-	cursor_uint(&c, word_size); /* the highest */
-	uint64_t text_addr = cursor_uint(&c, word_size);
-	return is_relocated && text_addr == lowest_addr ? text_addr : 0;
+	struct cursor c = data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
+	for (struct cursor start = c; c.left; start = c)
+		if (cursor_uint(&c, word_size) == table_addr)
+			return start;
+	return c;
+}
+
+static uint64_t word_of(struct cursor module, size_t index, size_t word_size)
+{
+	module = cursor_from(module, index * word_size);
+	return cursor_uint(&module, word_size);
+}
+
+/* From Go 1.26 only the module's record says where the code starts. */
+static void read_module(struct go_table *table, struct cursor module, size_t word_size)
+{
+	uint64_t text_addr = word_of(module, MODULE_TEXT_WORD, word_size);
+	if (!table->text_addr && text_addr == word_of(module, MODULE_LOWEST_WORD, word_size))
+		table->text_addr = text_addr;
+	if (text_addr == table->text_addr)
+		table->data_addr = word_of(module, MODULE_DATA_WORD + (table->has_first_lines ? 2 : 0),
+					   word_size);
 }
 
 void go_table_init(struct go_table *table, const struct elf_file *file)
@@ -54,11 +70,12 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 	cursor_uint(&c, word_size); /* files */
 	table->text_addr = cursor_uint(&c, word_size);
 	table->names = cursor_from(whole, cursor_uint(&c, word_size));
-	cursor_bytes(&c, 2 * word_size); /* units and file names */
+	table->units = cursor_from(whole, cursor_uint(&c, word_size));
+	table->files = cursor_from(whole, cursor_uint(&c, word_size));
 	table->pc_values = cursor_from(whole, cursor_uint(&c, word_size));
 	table->functions = cursor_from(whole, cursor_uint(&c, word_size));
-	if (!table->text_addr)
-		table->text_addr = text_addr_in_module(file, header.sh_addr, word_size);
+	table->has_first_lines = magic == MAGIC_1_20;
+	read_module(table, find_module(file, header.sh_addr, word_size), word_size);
 	/* Without the address, Go's code is known to start the section only if no C is linked in.
 	 */
 	if (!table->text_addr && !elf_file_section(file, ".eh_frame", &header) &&
@@ -69,14 +86,8 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 		table->function_count = function_count;
 }
 
-static uint32_t u32_at(struct cursor bytes, uint64_t offset)
-{
-	bytes = cursor_from(bytes, offset);
-	return cursor_u32(&bytes);
-}
-
 /* The index has an offset in the text and one to the record for each function, and a last end. */
-static bool find_record(const struct go_table *table, uint64_t elf_addr,
+bool go_table_find_record(const struct go_table *table, uint64_t elf_addr,
 			struct elf_function *function_ret, struct cursor *record_ret)
 {
 	if (!table->function_count)
@@ -85,60 +96,64 @@ static bool find_record(const struct go_table *table, uint64_t elf_addr,
 	uint64_t low = 0;
 	for (uint64_t high = table->function_count; high - low > 1;) {
 		uint64_t middle = low + (high - low) / 2;
-		if (u32_at(table->functions, middle * INDEX_ENTRY_SIZE) <= wanted)
+		if (go_u32_at(table->functions, middle * INDEX_ENTRY_SIZE) <= wanted)
 			low = middle;
 		else
 			high = middle;
 	}
-	uint32_t start = u32_at(table->functions, low * INDEX_ENTRY_SIZE);
-	uint32_t end = u32_at(table->functions, (low + 1) * INDEX_ENTRY_SIZE);
+	uint32_t start = go_u32_at(table->functions, low * INDEX_ENTRY_SIZE);
+	uint32_t end = go_u32_at(table->functions, (low + 1) * INDEX_ENTRY_SIZE);
 	*record_ret =
-		cursor_from(table->functions, u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
-	struct cursor name = cursor_from(table->names, u32_at(*record_ret, 4));
+		cursor_from(table->functions, go_u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
+	struct cursor name = cursor_from(table->names, go_u32_at(*record_ret, 4));
 	*function_ret =
 		(struct elf_function){table->text_addr + start, end - start, cursor_string(&name)};
 	return start <= wanted && wanted < end && !record_ret->overrun &&
-	       u32_at(*record_ret, 0) == start;
+	       go_u32_at(*record_ret, 0) == start;
 }
 
 bool go_table_find_function(const struct go_table *table, uint64_t elf_addr,
 			    struct elf_function *ret)
 {
 	struct cursor record;
-	return find_record(table, elf_addr, ret, &record);
+	return go_table_find_record(table, elf_addr, ret, &record);
+}
+
+/* Pairs of a change to the value, which starts at -1, and the length of code that it holds for. */
+int32_t go_table_value(const struct go_table *table, uint32_t values_offset, uint64_t offset)
+{
+	struct cursor pairs = cursor_from(table->pc_values, values_offset);
+	uint64_t value = UINT64_MAX;
+	for (uint64_t end = 0; end <= offset;) {
+		uint64_t change = cursor_difference(&pairs);
+		if (!values_offset || pairs.overrun || (!change && end))
+			return -1;
+		value += change;
+		end += cursor_varint(&pairs) * table->instruction_quantum;
+	}
+	return (int32_t)value;
 }
 
 bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct go_frame *ret)
 {
 	struct elf_function function;
 	struct cursor record;
-	if (!find_record(table, elf_addr, &function, &record))
+	if (!go_table_find_record(table, elf_addr, &function, &record))
 		return false;
 	struct cursor flags_field = cursor_from(record, table->flags_offset);
 	uint8_t flags = cursor_u8(&flags_field);
-	/* Pairs of a change to the value, which starts at -1, and the length of code that it holds
-	 * for. */
-	uint32_t sizes_offset = u32_at(record, 16);
-	struct cursor sizes = cursor_from(table->pc_values, sizes_offset);
-	uint64_t size = UINT64_MAX;
-	for (uint64_t end = function.elf_addr; end <= elf_addr;) {
-		uint64_t change = cursor_difference(&sizes);
-		if (!sizes_offset || sizes.overrun || (!change && end != function.elf_addr))
-			return false;
-		size += change;
-		end += cursor_varint(&sizes) * table->instruction_quantum;
-	}
+	int32_t size = go_table_value(table, go_u32_at(record, 16), elf_addr - function.elf_addr);
 	*ret = (struct go_frame){(uint32_t)size, flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
-	return size < INT32_MAX / 2;
+	return size >= 0 && size < INT32_MAX / 2;
 }
 
 bool go_table_find_named(const struct go_table *table, const char *name, uint64_t *elf_addr_ret)
 {
 	for (uint64_t i = 0; i < table->function_count; i++) {
 		struct cursor record =
-			cursor_from(table->functions, u32_at(table->functions, i * INDEX_ENTRY_SIZE + 4));
-		struct cursor text = cursor_from(table->names, u32_at(record, 4));
-		*elf_addr_ret = table->text_addr + u32_at(record, 0);
+			cursor_from(table->functions, go_u32_at(table->functions, i * INDEX_ENTRY_SIZE + 4));
+		struct cursor text = cursor_from(table->names, go_u32_at(record, 4));
+		*elf_addr_ret = table->text_addr + go_u32_at(record, 0);
 		if (strcmp(cursor_string(&text), name) == 0)
 			return true;
 	}

@@ -9,6 +9,8 @@
 #include "format/base/notes.h"
 #include "format/base/text.h"
 #include "format/elf/dwarf_file.h"
+#include "format/elf/go_lines.h"
+#include "format/elf/go_table.h"
 #include "format/elf/line_header.h"
 #include "format/elf/scopes.h"
 
@@ -23,6 +25,7 @@ struct source_map {
 	struct notes *notes;
 	bool has_warned;
 	struct dwarf_file dwarf;
+	struct go_table go_table;
 	ARRAY(struct unit) units;
 	/* Our own, since clang writes no .debug_aranges. */
 	struct range_index unit_ranges;
@@ -60,11 +63,16 @@ static void warn_of_missing_split_unit(struct source_map *map)
 
 struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search)
 {
-	if (!elf_file_has_dwarf(file) || file->memory)
+	struct go_table go_table;
+	go_table_init(&go_table, file);
+	if ((!elf_file_has_dwarf(file) && !go_table.function_count) || file->memory)
 		return NULL;
 	struct source_map *map = mem_zeroed(1, sizeof(*map));
 	map->file = file;
 	map->notes = search->notes;
+	map->go_table = go_table;
+	if (!elf_file_has_dwarf(file))
+		return map;
 	struct error *error = dwarf_file_open(&map->dwarf, file, search);
 	if (error)
 		warn_once(map, error);
@@ -210,12 +218,32 @@ const struct elf_file *source_map_shared_file(const struct source_map *map)
 	return map->dwarf.shared_elf_file;
 }
 
+static struct source_facts *facts_of(struct source_map *map, const char *path);
+
+static void find_in_go_table(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret)
+{
+	go_lines_find(&map->go_table, map->file, elf_addr, ret);
+	array_for_each(frame, ret) {
+		const char **files[] = {&frame->at.file, &frame->declared.file};
+		for (size_t i = 0; i < COUNT_OF(files); i++)
+			*files[i] = *files[i] ? intern_string(&map->paths, *files[i]) : NULL;
+		const char *name = frame->function ? strrchr(frame->function, '.') : NULL;
+		if (!name || !frame->declared.file || map_get(&map->path_by_name, (uintptr_t)name).pointer)
+			continue;
+		map_put_pointer(&map->path_by_name, (uintptr_t)name, (void *)frame->declared.file);
+		array_push(&facts_of(map, frame->declared.file)->declarations,
+			   (struct declaration){.name = name + 1});
+	}
+}
+
 void source_map_find(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret)
 {
 	ret->count = 0;
 	uint32_t unit_number = range_index_innermost(&map->unit_ranges, elf_addr);
-	if (!unit_number)
+	if (!unit_number) {
+		find_in_go_table(map, elf_addr, ret);
 		return;
+	}
 	struct unit *unit = &map->units.items[unit_number - 1];
 	if (!unit->is_read)
 		read_unit(map, unit);
@@ -268,6 +296,9 @@ bool source_map_has_file(struct source_map *map, bool (*test)(void *context, con
 			map_put_number(&tested, (uintptr_t)path, 1);
 		}
 	}
+	for (struct cursor paths = map->go_table.files;
+	     !has_passed && paths.left && paths.next < map->go_table.pc_values.next;)
+		has_passed = test(context, cursor_string(&paths));
 	array_deinit(&files);
 	return has_passed;
 }

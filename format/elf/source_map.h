@@ -23,7 +23,7 @@ struct source_frame_list {
 
 struct source_map;
 
-/* Both arguments are borrowed. NULL if there is no usable DWARF; trouble goes to the search's
+/* Both arguments are borrowed. NULL without usable DWARF or Go's table; trouble goes to the search's
  * notes. */
 struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search);
 void source_map_destroy(struct source_map *map);

@@ -36,6 +36,9 @@ struct code_format {
 
 extern const struct code_format jitdump_format, perf_map_format;
 
+/* Empty if the piece has none. It is valid until the file is next read. */
+struct cursor jitdump_eh_frame(struct code_file *file, const struct code_piece *piece);
+
 /* By its name, which is how a runtime announces one. */
 bool path_is_jitdump(const char *path);
 
@@ -85,7 +88,8 @@ struct code_file {
 	bool is_abandoned;
 	uint32_t unusable_entries;
 	uint64_t flags, pending_lines_at, pending_lines_addr;
-	bool is_from_v8;
+	uint64_t pending_unwinding_at;
+	bool is_from_v8, has_unwinding;
 	struct line_bias line_bias;
 	struct interner names;
 	struct buffer window, last_line;

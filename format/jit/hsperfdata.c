@@ -1,6 +1,7 @@
 #include "format/jit/hsperfdata.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 
 #include "format/base/text.h"
 
@@ -36,6 +37,16 @@ struct opa_counter jvm_counter(size_t number)
 				    number == FAT_MONITORS};
 }
 
+/* The arguments follow it, and may hold secrets. A jar's path may hold spaces. */
+static void take_program(const char *command, char ret[JVM_PROGRAM_SIZE])
+{
+	const char *jar = command[0] == '/' || command[0] == '.' ? strstr(command, ".jar") : NULL;
+	const char *end = jar ? jar + strcspn(jar, " ") : command + strcspn(command, " ");
+	const char *slash = memrchr(command, '/', (size_t)(end - command));
+	const char *start = slash ? slash + 1 : command;
+	snprintf(ret, JVM_PROGRAM_SIZE, "%.*s", (int)(end - start), start);
+}
+
 static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct jvm_counters *ret,
 			uint64_t *tick_hz_ret)
 {
@@ -47,6 +58,8 @@ static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct j
 	const char *name = cursor_string(&name_field);
 	if (is_vector && strcmp(name, "sun.gc.collector.0.name") == 0)
 		ret->is_shenandoah = text_starts_with(cursor_string(&value_field), "Shenandoah");
+	if (is_vector && strcmp(name, "sun.rt.javaCommand") == 0)
+		take_program(cursor_string(&value_field), ret->program);
 	if (is_vector || !is_number)
 		return true;
 	uint64_t value_at = (uint64_t)(value_field.next - file_start);
@@ -55,6 +68,8 @@ static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct j
 		return false;
 	if (strcmp(name, "sun.os.hrt.frequency") == 0)
 		*tick_hz_ret = value;
+	if (strcmp(name, "sun.rt.createVmBeginTime") == 0)
+		ret->started_unix_ms = value;
 	if (strcmp(name, "java.cls.unloadedClasses") == 0)
 		ret->unloaded_classes_at = value_at;
 	for (size_t i = 0; i < JVM_COUNTER_COUNT; i++) {

@@ -145,7 +145,9 @@ static bool index_load(struct code_file *file, struct record *record, uint64_t n
 		.lines_at = file->pending_lines_addr == load.addr ? file->pending_lines_at : 0,
 		.is_announced_late = file->flags & JITDUMP_FLAG_ANNOUNCED_LATE,
 	};
-	file->pending_lines_at = 0;
+	if (file->pending_unwinding_at && piece.record_at - file->pending_unwinding_at < UINT32_MAX)
+		piece.unwinding_distance = (uint32_t)(piece.record_at - file->pending_unwinding_at);
+	file->pending_lines_at = file->pending_unwinding_at = 0;
 	const char *name = (const char *)record->body.next;
 	code_file_add(file, piece, name, strnlen(name, record->body.left));
 	if (piece.lines_at)
@@ -163,7 +165,8 @@ static bool index_move(struct code_file *file, struct record *record, uint64_t n
 					   .size = old->size,
 					   .from_ns = usable_time(file, record->time_ns, now_ns),
 					   .record_at = old->record_at,
-					   .lines_at = old->lines_at};
+					   .lines_at = old->lines_at,
+					   .unwinding_distance = old->unwinding_distance};
 		if (moved.from_ns)
 			code_file_end(file, old, moved.from_ns);
 		code_file_add(file, moved, "", 0);
@@ -182,6 +185,10 @@ static bool index_record(struct code_file *file, struct record *record, uint64_t
 	case JITDUMP_LINES:
 		file->pending_lines_addr = cursor_u64(&record->body);
 		file->pending_lines_at = file->read_up_to;
+		break;
+	case JITDUMP_UNWINDING:
+		file->pending_unwinding_at = file->read_up_to;
+		file->has_unwinding = true;
 		break;
 	case JITDUMP_UNLOAD:
 		piece = code_index_starting_at(&file->index, cursor_u64(&record->body));
@@ -350,6 +357,17 @@ static bool describe(struct code_file *file, const struct code_piece *piece, str
 	ret->range_count = ranges.count;
 	array_deinit(&ranges);
 	return true;
+}
+
+struct cursor jitdump_eh_frame(struct code_file *file, const struct code_piece *piece)
+{
+	struct record record;
+	if (!piece->unwinding_distance ||
+	    !read_record(file, piece->record_at - piece->unwinding_distance, MAX_LINES_SIZE, &record))
+		return (struct cursor){0};
+	uint64_t size = cursor_u64(&record.body), header_size = cursor_u64(&record.body);
+	cursor_u64(&record.body);
+	return cursor_slice(&record.body, size - header_size);
 }
 
 const struct code_format jitdump_format = {read_on, describe};

@@ -45,6 +45,8 @@ enum jitdump_record {
 	/* Before its load: u64 address, count; for each u64 address, u32 line, column, file, NUL.
 	 */
 	JITDUMP_LINES = 2,
+	/* u64 size of the data, of its .eh_frame_hdr, and as mapped; an .eh_frame; that header. */
+	JITDUMP_UNWINDING = 4,
 	/* Ours: u64 address of a load. */
 	JITDUMP_UNLOAD = 0x4f500001,
 	/*

@@ -2,6 +2,7 @@
 #ifndef OPKIT_BPF_SAMPLING_H
 #define OPKIT_BPF_SAMPLING_H
 
+#include "record/bpf/kernel/java.h"
 #include "record/bpf/kernel/python.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/unwind/go_stacks.h"
@@ -44,6 +45,10 @@ void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
 /* Likewise, for the stack that each of its threads is not on. */
 void bpf_sampling_set_go(const struct bpf_sampling *sampling, uint32_t pid,
 			 const struct go_process *process);
+
+/* Likewise, for its virtual threads' frames on the heap. */
+void bpf_sampling_set_jvm(const struct bpf_sampling *sampling, uint32_t pid,
+			  const struct java_process *process);
 
 static inline bool members_hold(const struct program_state *state, uint32_t pid)
 {

@@ -10,6 +10,7 @@
 
 #include "format/base/memory.h"
 #include "record/bpf/kernel/shared.h"
+#include "record/bpf/kernel/java.h"
 #include "record/bpf/kernel/python.h"
 #include "record/bpf/objects.h"
 #include "record/unwind/stack_tops.h"
@@ -124,6 +125,13 @@ void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
 {
 	set_entry(sampling, "pythons", pid, process);
 	__atomic_store_n(&sampling->state->has_pythons, true, __ATOMIC_RELAXED);
+}
+
+void bpf_sampling_set_jvm(const struct bpf_sampling *sampling, uint32_t pid,
+			  const struct java_process *process)
+{
+	set_entry(sampling, "jvms", pid, process);
+	__atomic_store_n(&sampling->state->has_jvms, true, __ATOMIC_RELAXED);
 }
 
 void bpf_sampling_set_go(const struct bpf_sampling *sampling, uint32_t pid,

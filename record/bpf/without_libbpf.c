@@ -4,6 +4,7 @@
 
 #include "record/bpf/names.h"
 #include "record/bpf/sampling.h"
+#include "record/bpf/kernel/java.h"
 #include "record/bpf/kernel/python.h"
 
 struct bpf_sampling *bpf_sampling_create(struct bpf_sampling_request request)
@@ -26,6 +27,12 @@ bool bpf_sampling_set_output(const struct bpf_sampling *sampling, uint32_t outpu
 
 void bpf_sampling_set_python(const struct bpf_sampling *sampling, uint32_t pid,
 			     const struct python_process *process)
+{
+	(void)sampling, (void)pid, (void)process;
+}
+
+void bpf_sampling_set_jvm(const struct bpf_sampling *sampling, uint32_t pid,
+			  const struct java_process *process)
 {
 	(void)sampling, (void)pid, (void)process;
 }

@@ -27,6 +27,8 @@ void image_attach_file(struct image *image, struct elf_file *file, const struct 
 	image->stored.fingerprint = fingerprint_of(file);
 	image->fingerprint_ctime_ns = timespec_to_ns(file->status.st_ctim);
 	image->stored.layout = file->layout;
+	image->stored.traits = (binary_has_ada(image->binary) ? OPA_IMAGE_HAS_ADA : 0) |
+			       (file->is_vouched_for ? OPA_IMAGE_IS_VOUCHED_FOR : 0);
 	image->stored.elf_machine = file->header.e_machine;
 	image->stored.mtime_unix_s = (uint64_t)file->status.st_mtime;
 }

@@ -165,16 +165,19 @@ static struct image *acquire_kernel_page(struct image_store *store, const char *
 	return shared ? held(shared) : add(store, name, OPA_IMAGE_VDSO, name);
 }
 
-static struct image *acquire_anonymous(struct image_store *store, const struct perf_record *record)
+/* Without a path, it is named after its range. */
+static struct image *acquire_anonymous(struct image_store *store, const struct perf_record *record,
+				       const char *path)
 {
 	const struct perf_mapping *mapping = &record->mapping;
 	AUTO_FREE char *name =
 		mem_printf("anon (tgid:%u range:0x%" PRIx64 "-0x%" PRIx64 ")", record->pid,
 			   mapping->start, mapping->start + mapping->size - 1);
-	struct shared_image *shared = find(store, name);
+	AUTO_FREE char *key = mem_printf("%s%s", name, path ? path : "");
+	struct shared_image *shared = find(store, key);
 	if (shared)
 		return held(shared);
-	struct image *image = add(store, name, OPA_IMAGE_ANONYMOUS, name);
+	struct image *image = add(store, key, OPA_IMAGE_ANONYMOUS, path ? path : name);
 	struct code_range range = {0, mapping->size, mapping->start};
 	image->stored.layout =
 		(struct code_layout){arena_copy(&image->arena, &range, sizeof(range)), 1};
@@ -221,9 +224,11 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 	/* Runtimes that never let code be writable and executable at once map it twice. */
 	bool is_in_memory =
 		text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/shm/");
-	if (error && is_in_memory && mapping->build_id.kind == IDENTITY_NONE) {
+	/* .NET maps precompiled code from its assemblies, and lists it with what it compiles itself. */
+	bool is_assembly = text_ends_with(path, ".dll");
+	if (error && (is_in_memory || is_assembly) && mapping->build_id.kind == IDENTITY_NONE) {
 		error_destroy(error);
-		return acquire_anonymous(store, record);
+		return acquire_anonymous(store, record, is_assembly ? path : NULL);
 	}
 	struct image *image =
 		error && shared && !known ? held(shared) : add(store, key, OPA_IMAGE_FILE, path);
@@ -251,6 +256,6 @@ struct image *image_store_acquire(struct image_store *store, const struct perf_r
 	if (is_kernel_page(record->mapping.path))
 		return acquire_kernel_page(store, record->mapping.path);
 	if (is_anonymous(record->mapping.path))
-		return acquire_anonymous(store, record);
+		return acquire_anonymous(store, record, NULL);
 	return acquire_file(store, record);
 }

@@ -10,7 +10,8 @@
 #include "record/opimport/shared/import.h"
 
 enum {
-	OPTION_KALLSYMS = OPTION_LONG_ONLY
+	OPTION_KALLSYMS = OPTION_LONG_ONLY,
+	OPTION_TRUST_BINARIES,
 };
 
 static const struct command opimport_command = {
@@ -26,6 +27,8 @@ static const struct option_spec specs[] = {
 	{"output", 'o', "FILE", "the archive to write; an existing archive becomes FILE.old"},
 	{"image-path", 'p', "DIRS", "also look for binaries in these directories"},
 	{"root", 'R', "DIR", "look for binaries under DIR, as if it were /"},
+	{"trust-binaries", OPTION_TRUST_BINARIES, NULL,
+	 "take binaries that have no recorded build-id to be the ones that ran"},
 	{"kallsyms", OPTION_KALLSYMS, "FILE",
 	 "a copy of /proc/kallsyms from the boot that was recorded"},
 	{0},
@@ -52,6 +55,8 @@ static struct error *apply(void *settings, int key, const char *value)
 		job->output_path = value;
 	else if (key == 'R')
 		job->import.search.root = value;
+	else if (key == OPTION_TRUST_BINARIES)
+		job->import.trusts_binaries = true;
 	else if (key == OPTION_KALLSYMS)
 		job->import.kallsyms_path = value;
 	else

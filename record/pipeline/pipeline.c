@@ -123,6 +123,7 @@ static void write_stack(struct pipeline *pipeline, struct thread *thread,
 	bool needs_names = has_anonymous_frame(stack);
 	if (needs_names)
 		process_ensure_runtimes(process, &pipeline->runtimes, taken->time_ns);
+	thread_ask_runtime(thread, taken->time_ns);
 	const struct archive_sink *sink = &pipeline->sink;
 	struct opa_task task = thread->stored;
 	task.state = taken->state;

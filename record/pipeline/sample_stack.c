@@ -39,6 +39,7 @@ struct entry_finder {
 	struct unwind_entry runtime_code; /* stands for any address that a runtime owns */
 	struct runtime *owner;            /* of the last such address */
 	const struct mapping *last_mapping;
+	struct cursor runtime_data;
 };
 
 static struct chain_part chain_after(const struct perf_sample *sample,
@@ -117,18 +118,21 @@ static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_ret
 	}
 	struct unwind_entry *known =
 		map_get(&mapping->image->entry_by_offset, offset_in(mapping, addr)).pointer;
-	if (known && known->has_rule)
+	struct runtime_set *runtimes = attempt->sources.process->runtimes;
+	bool may_change = mapping->image->is_generated && runtimes && runtimes->process.has_changing_rules;
+	if (known && known->has_rule && !may_change)
 		return known;
 	if (attempt->sources.has_missed) {
 		*attempt->sources.has_missed = true;
 		return NULL;
 	}
+	if (known)
+		known->has_rule = false;
 	known = image_entry_with_rule(mapping->image, finder->walk->cpu, offset_in(mapping, addr),
 				      is_return_address);
 	struct unwind_rule rule;
 	if (mapping->image->is_generated &&
-	    runtime_set_find_rule(attempt->sources.process->runtimes, finder->walk->cpu, addr,
-				  is_return_address, &rule))
+	    runtime_set_find_rule(runtimes, finder->walk->cpu, addr, is_return_address, attempt->time_ns, &rule))
 		known->rule = rule;
 	return known;
 }
@@ -256,7 +260,7 @@ static bool walk_runtime(void *context, bool was_interrupted, struct registers *
 {
 	const struct entry_finder *finder = context;
 	size_t depth = frames->count;
-	const struct runtime_walk own = {&finder->walk->stack, was_interrupted, is_owned,
+	const struct runtime_walk own = {&finder->walk->stack, finder->runtime_data, was_interrupted, is_owned,
 					 add_plain_frame, context};
 	if (finder->owner->type->unwinder->walk(finder->owner, &own, registers, frames, status_ret))
 		return true;
@@ -346,7 +350,7 @@ static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 			    .add_gap = add_gap,
 			    .top_ret = &top};
 	walk.cpu = load_registers(attempt->sources.sampled_cpu, record, &walk.registers);
-	struct entry_finder finder = {.attempt = attempt, .walk = &walk};
+	struct entry_finder finder = {.attempt = attempt, .walk = &walk, .runtime_data = cursor_over(sample->runtime_data, sample->runtime_size)};
 	runtime_set_begin_sample(attempt->sources.process->runtimes, record->time_ns);
 	walk.context = &finder;
 	walk.sps_ret = sample->runtime_size ? &attempt->sps : NULL;

@@ -1,5 +1,7 @@
 #include "record/pipeline/tasks.h"
 
+#include <sys/param.h>
+
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -31,6 +33,7 @@ static void remove_thread(struct tasks *tasks, struct thread *thread)
 		thread->process->leaving_threads--;
 	}
 	map_deinit(&thread->source_by_event_and_cpu);
+	free(thread->own_name);
 	free(thread);
 }
 
@@ -242,10 +245,45 @@ bool thread_has_other_source(struct thread *thread, const struct perf_record *re
 	return first && first != record->sample.source;
 }
 
+/* Takes over the name, which may be NULL. */
+static void set_own_name(struct thread *thread, char *name)
+{
+	free(thread->own_name);
+	thread->own_name = name;
+	thread->stored.thread_name = name ? name : thread->name;
+	memset(thread->slots, 0, sizeof(thread->slots));
+}
+
+void thread_ask_runtime(struct thread *thread, uint64_t time_ns)
+{
+	enum {
+		FIRST_INTERVAL_NS = 2 * 1000 * 1000,
+		LONGEST_INTERVAL_NS = 1000 * 1000 * 1000,
+		/* Some JVMs give the kernel the start and the end of a long name. */
+		KEPT_LENGTH = 7,
+	};
+	const struct process *process = thread->process;
+	if (!process->runtimes || time_ns < thread->next_naming_ns)
+		return;
+	char *name = runtime_set_name_thread(process->runtimes, (uint32_t)thread->stored.tid);
+	/* If the two differ, it has been renamed since the sample. */
+	bool is_wanted = name && (strncmp(name, thread->name, KEPT_LENGTH) == 0 ||
+				  strcmp(thread->name, process->name) == 0);
+	thread->naming_interval_ns =
+		is_wanted ? LONGEST_INTERVAL_NS
+			  : MIN(thread->naming_interval_ns * 5 / 4 + FIRST_INTERVAL_NS, LONGEST_INTERVAL_NS);
+	thread->next_naming_ns = time_ns + thread->naming_interval_ns;
+	if (is_wanted && strcmp(name, thread->stored.thread_name) != 0)
+		set_own_name(thread, name);
+	else
+		free(name);
+}
+
 void thread_rename(struct thread *thread, const char *name)
 {
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	memset(thread->slots, 0, sizeof(thread->slots));
+	set_own_name(thread, NULL);
+	thread->next_naming_ns = thread->naming_interval_ns = 0;
 	if (thread->stored.tid == thread->process->pid)
 		process_rename(thread->process, name);
 }

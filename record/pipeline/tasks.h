@@ -40,6 +40,8 @@ struct process {
 struct thread {
 	struct process *process;
 	char name[TASK_NAME_SIZE];
+	char *own_name; /* as its runtime has it, or NULL */
+	uint64_t next_naming_ns, naming_interval_ns;
 	struct opa_task stored;
 	struct opa_slot slots[OPA_STATE_COUNT]; /* it is stored once for each state */
 	struct timed_thread *timed; /* in a wall-clock recording, while it is followed */
@@ -84,6 +86,8 @@ void tasks_sweep(struct tasks *tasks);
 bool thread_has_other_source(struct thread *thread, const struct perf_record *record);
 
 void thread_rename(struct thread *thread, const char *name);
+/* For each of its samples: takes the name that its runtime has for it, and now and then again. */
+void thread_ask_runtime(struct thread *thread, uint64_t time_ns);
 /* Takes over the caller's hold on the image. */
 void process_map(struct process *process, const struct perf_mapping *mapping, struct image *image);
 void process_ensure_runtimes(struct process *process, struct runtime_registry *registry,

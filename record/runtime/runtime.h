@@ -35,7 +35,7 @@ struct runtime_process {
 	/* A runtime sets this if it makes all the code, never remaps it, and forks only to exec. */
 	bool has_sole_runtime;
 	bool has_code_list; /* a perf map or a jitdump has been found */
-	bool has_jitdump;
+	bool has_jitdump, has_changing_rules;
 	bool has_go_stacks; /* its samples' runtime data is as in go_stacks.h */
 	uint64_t forgettings; /* a runtime counts each time that it frees frames */
 };
@@ -51,6 +51,7 @@ struct runtime {
 /* What the native walk lends to a runtime's. */
 struct runtime_walk {
 	const struct stack_copy *stack;
+	struct cursor runtime_data;
 	bool was_interrupted; /* so the first address is no return address */
 	/* Whether that runtime owns the address. */
 	bool (*owns)(void *context, uint64_t addr);
@@ -112,10 +113,12 @@ struct runtime_type {
 	enum opa_unwind_status (*merge)(struct runtime *runtime, const struct perf_record *record,
 					const struct addr_list *sps, struct frame_list *frames,
 					enum opa_unwind_status unwind_status);
-	/* For generated code that the native unwinder steps over. It is asked once for an address.
+	/* For generated code that the native unwinder steps over. It is asked once for an address, unless it sets `has_changing_rules`.
 	 */
 	bool (*find_rule)(struct runtime *runtime, const struct cpu *cpu, uint64_t addr,
-			  bool is_return_address, struct unwind_rule *ret);
+			  bool is_return_address, uint64_t time_ns, struct unwind_rule *ret);
+	/* What it calls the thread now, for the caller to free; or NULL. */
+	char *(*name_thread)(struct runtime *runtime, uint32_t tid);
 	/* A forked child runs the code that its parent had made by then. */
 	bool (*is_inherited)(struct runtime *parent);
 	void (*inherit)(struct runtime *child, const struct runtime *parent, uint64_t fork_ns);

@@ -147,15 +147,23 @@ enum opa_unwind_status runtime_set_merge(struct runtime_set *set, const struct p
 }
 
 bool runtime_set_find_rule(struct runtime_set *set, const struct cpu *cpu, uint64_t addr,
-			   bool is_return_address, struct unwind_rule *ret)
+			   bool is_return_address, uint64_t time_ns, struct unwind_rule *ret)
 {
 	for (size_t i = 0; set && i < set->runtimes.count; i++) {
 		struct runtime *runtime = set->runtimes.items[i];
 		if (runtime->type->find_rule &&
-		    runtime->type->find_rule(runtime, cpu, addr, is_return_address, ret))
+		    runtime->type->find_rule(runtime, cpu, addr, is_return_address, time_ns, ret))
 			return true;
 	}
 	return false;
+}
+
+char *runtime_set_name_thread(struct runtime_set *set, uint32_t tid)
+{
+	array_for_each(runtime, &set->runtimes)
+		if ((*runtime)->type->name_thread)
+			return (*runtime)->type->name_thread(*runtime, tid);
+	return NULL;
 }
 
 void runtime_set_poll(struct runtime_set *set, uint64_t now_ns, bool polls_all)

@@ -21,7 +21,7 @@ struct runtime_registry {
 	struct runtime_context {
 		const struct runtime_type *type;
 		void *context;
-	} contexts[2];
+	} contexts[3];
 	uint64_t sets_made;
 	uint64_t next_poll_ns; /* the earliest that any runtime has asked for */
 };
@@ -63,11 +63,14 @@ enum opa_unwind_status runtime_set_merge(struct runtime_set *set, const struct p
 					 const struct addr_list *sps, struct frame_list *frames,
 					 enum opa_unwind_status unwind_status);
 bool runtime_set_find_rule(struct runtime_set *set, const struct cpu *cpu, uint64_t addr,
-			   bool is_return_address, struct unwind_rule *ret);
+			   bool is_return_address, uint64_t time_ns, struct unwind_rule *ret);
 
 /* Polls those that are due, or all, and notes in the registry when they next are. */
 void runtime_set_poll(struct runtime_set *set, uint64_t now_ns, bool polls_all);
 void runtime_set_flush(struct runtime_set *set);
 void runtime_set_end_archive(struct runtime_set *set, bool has_exited);
+
+/* As in runtime.h. */
+char *runtime_set_name_thread(struct runtime_set *set, uint32_t tid);
 
 #endif

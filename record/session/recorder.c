@@ -15,6 +15,7 @@
 #include "record/pipeline/tasks.h"
 #include "record/pipeline/wall_clock.h"
 #include "record/runtime/go/go_runtime.h"
+#include "record/runtime/hotspot/hotspot_runtime.h"
 #include "record/runtime/python/python_runtime.h"
 #include "record/session/archives.h"
 #include "record/session/live_machine.h"
@@ -115,6 +116,7 @@ static void probe_runtimes(struct recorder *recorder)
 	struct runtime_context *contexts = recorder->pipeline.runtimes.contexts;
 	contexts[0] = (struct runtime_context){&python_runtime_type, recorder->python};
 	contexts[1] = (struct runtime_context){&go_runtime_type, sampler->bpf};
+	contexts[2] = (struct runtime_context){&hotspot_runtime_type, sampler->bpf};
 }
 
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,

@@ -4,10 +4,6 @@
 
 #include <stdint.h>
 
-enum {
-	GO_MAX_PROCESSES = 4096
-};
-
 struct go_process {
 	int32_t g_in_tls;     /* from the thread pointer */
 	uint32_t curg_offset; /* in an m */

@@ -42,7 +42,7 @@ static void walk(struct hotspot *hotspot, struct registers *registers, bool was_
 	if (leaf)
 		check_frame(leaf);
 	enum opa_unwind_status cut;
-	if (hotspot_walk(hotspot, &stack, was_interrupted, registers, &frames, &cut) &&
+	if (hotspot_walk(hotspot, &stack, cursor_over(bytes, stack.size), was_interrupted, registers, &frames, &cut) &&
 	    frames.count > 3)
 		fuzz_count_result();
 	array_for_each(frame, &frames)
@@ -64,6 +64,7 @@ static void take_sample(struct hotspot *hotspot, struct cursor *c)
 	hotspot_begin_sample(hotspot, invented.now_ns - (flags & IS_EARLIER ? NS_PER_STEP : 0));
 	if (hotspot_owns(hotspot, registers.pc))
 		walk(hotspot, &registers, !(flags & IS_RETURN));
+	free(hotspot_thread_name(hotspot, flags));
 	hotspot_complete_counters(hotspot, &(struct jvm_counters){.is_shenandoah = true});
 	hotspot_trim(hotspot);
 }

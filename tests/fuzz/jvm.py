@@ -8,7 +8,8 @@ from harness import TOP
 
 BASE, SEGMENT_LOG, FRAME_WORDS = 0x1000000, 6, 4
 STATIC = {"VERSION", "HEAPS", "INTERPRETER", "CALL_STUB_RETURN", "FLAGS", "FLAG_COUNT",
-          "COUNTERS_START", "COUNTERS_END", "JAVA_HEAP"}
+          "COUNTERS_START", "COUNTERS_END", "JAVA_HEAP", "KNOWN_CLASS_LIST", "REFERENCE_BASE",
+          "REFERENCE_SHIFT", "FIRST_THREAD", "THREAD_LIST", "CONTINUATION_RETURN"}
 BASE_TYPES = {"nmethod": "CodeBlob", "CompiledMethod": "CodeBlob", "HeapBlock::Header": "HeapBlock",
               "GrowableArray<int>": "GrowableArrayBase"}
 # push rbp; mov rbp, rsp; push r13; sub rsp, 16; call; add rsp, 16; pop rbp; ret; an adapter

@@ -36,7 +36,7 @@ static void add_nothing(void *context, uint64_t addr, struct frame_list *frames)
 static size_t walk(struct v8_walker *walker, struct registers registers)
 {
 	const struct stack_copy stack = {BASE, invented.bytes, invented.size, V8_WORD};
-	const struct runtime_walk lent = {&stack, true, owns, add_nothing, walker};
+	const struct runtime_walk lent = {&stack, {0}, true, owns, add_nothing, walker};
 	struct frame_list frames = {0};
 	enum opa_unwind_status cut;
 	walker->time_ns = ++invented.now_ns;

@@ -16,7 +16,7 @@ enum {
 	MAX_INTERVALS = 1000000
 };
 
-#define FIELDS "pid,process,from,to,counter,value,unit"
+#define FIELDS "pid,process,from,to,counter,value,unit,program"
 
 struct stretch {
 	const struct runtime *runtime;
@@ -120,17 +120,20 @@ static void print_counter(const struct report *report, struct sheet *sheet,
 	else
 		sheet_real(sheet, is_known ? (double)value / 1e6 : NAN);
 	sheet_text(sheet, unit);
+	sheet_text(sheet, runtime_label(stretch->runtime));
 }
 
 static void print_heading(const struct report *report, const struct stretch *stretch)
 {
 	fprintf(report->out, "# JVM %" PRIu64 " (%s), ", stretch->runtime->pid,
-		stretch->runtime->process_name);
+		runtime_label(stretch->runtime));
+	/* An archive from before format 1.3 has only the recording's clock. */
+	uint64_t to_ns = stretch->is_total && stretch->runtime->uptime_ns ? stretch->runtime->uptime_ns : stretch->to_ns;
 	if (stretch->is_total)
 		fputs("totals from its start", report->out);
 	else
 		fprintf(report->out, "from %.3f s", (double)stretch->from_ns / 1e9);
-	fprintf(report->out, " to %.3f s\n", (double)stretch->to_ns / 1e9);
+	fprintf(report->out, " to %.3f s\n", (double)to_ns / 1e9);
 }
 
 static void note_gaps(const struct runtime *runtime, struct notes *notes)

@@ -97,7 +97,7 @@ static void put_runtime(struct json *json, const struct runtime *runtime,
 	json_open(json, NULL, '{');
 	json_truth(json, "isOld", recording->side == OLD);
 	json_text(json, "host", recording->stored.host);
-	json_text(json, "process", runtime->process_name);
+	json_text(json, "process", runtime_label(runtime));
 	json_number(json, "pid", runtime->pid);
 	json_open(json, "counters", '[');
 	array_for_each(series, &runtime->series) {

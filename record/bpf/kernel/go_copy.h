@@ -6,12 +6,12 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "record/bpf/kernel/other_stack.h"
 #include "record/bpf/kernel/piece.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/unwind/go_stacks.h"
 
 enum {
-	GO_DEEPEST_COPY = 256 << 10,
 	/* Where the stack pointer is not known, or the stack is mostly C's. */
 	GO_SHALLOW_COPY = 32 << 10,
 };
@@ -21,50 +21,7 @@ struct goroutine {
 	uint64_t low, high, guards[2], panic, defer, m, saved_sp, saved_pc;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, GO_MAX_PROCESSES);
-	__uint(key_size, sizeof(uint32_t));
-	__uint(value_size, sizeof(struct go_process));
-} gos SEC(".maps");
-
-/* Returns how many bytes it has added. */
-uint32_t go_put_page(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end);
-__noinline uint32_t go_put_page(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end)
-{
-	struct piece *piece = entry_of(&pieces, 0);
-	if (!piece || addr >= end ||
-	    (piece->header.runtime_size > (PIECE_PAGES - 1) * PIECE_PAGE && !write_piece(context, piece)))
-		return 0;
-	uint64_t filled = piece->header.runtime_size, size = PIECE_PAGE - addr % PIECE_PAGE;
-	if (size > end - addr)
-		size = end - addr;
-	barrier_var(filled);
-	barrier_var(size);
-	if (filled > (PIECE_PAGES - 1) * PIECE_PAGE || size > PIECE_PAGE ||
-	    !read_user(piece->bytes + filled, (uint32_t)size, addr))
-		return 0;
-	piece->header.runtime_size = (uint16_t)(filled + size);
-	return (uint32_t)size;
-}
-
-int go_put_stack(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end, uint64_t pc);
-__noinline int go_put_stack(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end,
-			    uint64_t pc)
-{
-	struct piece *piece = entry_of(&pieces, 0);
-	if (!piece || piece->header.runtime_size)
-		return 0;
-	*(struct go_other_stack *)piece->bytes = (struct go_other_stack){addr, pc};
-	piece->header.runtime_size = sizeof(struct go_other_stack);
-	for (int page = 0; page < GO_DEEPEST_COPY / PIECE_PAGE; page++) {
-		uint32_t size = go_put_page(context, addr, end);
-		if (!size)
-			break;
-		addr += size;
-	}
-	return 0;
-}
+PROCESS_MAP(gos, struct go_process);
 
 static bool holds(const struct goroutine *g, uint64_t addr)
 {
@@ -103,7 +60,7 @@ __noinline int go_put_other_stack(struct bpf_perf_event_data *context, uint32_t 
 		end = has_user ? user.high : system.high + PIECE_PAGE;
 		start = end - start > GO_SHALLOW_COPY ? end - GO_SHALLOW_COPY : start;
 	}
-	return go_put_stack(context, start, end, pc);
+	return put_other_stack(context, start, end, pc);
 }
 
 #endif

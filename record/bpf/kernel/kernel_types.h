@@ -30,7 +30,7 @@ struct mm_struct {
 
 #ifdef TARGET_X86_64
 struct pt_regs {
-	unsigned long r14, sp;
+	unsigned long r14, r15, sp;
 };
 
 struct desc_struct {

@@ -26,6 +26,15 @@ struct piece {
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 
+/* What the recorder has told of each process with some runtime, by pid. */
+#define PROCESS_MAP(name, value_type) \
+	struct { \
+		__uint(type, BPF_MAP_TYPE_HASH); \
+		__uint(max_entries, 4096); \
+		__uint(key_size, sizeof(uint32_t)); \
+		__uint(value_size, sizeof(value_type)); \
+	} name SEC(".maps")
+
 MAP(pieces, BPF_MAP_TYPE_PERCPU_ARRAY, struct piece, 0);
 /* The recorder gives these two an entry for each CPU and event. */
 MAP(outputs, BPF_MAP_TYPE_PERF_EVENT_ARRAY, int, 0);

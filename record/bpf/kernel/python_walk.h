@@ -30,12 +30,7 @@ struct python_walk {
 
 MAP(python_walks, BPF_MAP_TYPE_PERCPU_ARRAY, struct python_walk, 0);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, PYTHON_MAX_PROCESSES);
-	__uint(key_size, sizeof(uint32_t));
-	__uint(value_size, sizeof(struct python_process));
-} pythons SEC(".maps");
+PROCESS_MAP(pythons, struct python_process);
 
 /* Leaves the state in `object`. True if it is this thread's, and has a frame. */
 int python_try_thread(uint64_t thread);

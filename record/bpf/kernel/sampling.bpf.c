@@ -5,6 +5,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "record/bpf/kernel/go_copy.h"
+#include "record/bpf/kernel/java_copy.h"
 #include "record/bpf/kernel/kernel_types.h"
 #include "record/bpf/kernel/piece.h"
 #include "record/bpf/kernel/python_walk.h"
@@ -257,6 +258,9 @@ int take_sample(struct bpf_perf_event_data *context)
 	if (shared && shared->has_gos && piece->next < piece->end)
 		go_put_other_stack(context, own_number(true), thread_pointer(current_task()),
 				   piece->next);
+	struct pt_regs *registers = sample.regs;
+	if (shared && shared->has_jvms && piece->next < piece->end)
+		java_put_chunks(context, own_number(true), tid, BPF_CORE_READ(registers, r15), piece->next);
 #endif
 	/* A step for each page, and one more for each full piece. */
 	for (int step = 0; step < DEEPEST_STACK / PIECE_PAGE * 5 / 4 && copy_some(context); step++)

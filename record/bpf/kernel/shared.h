@@ -35,7 +35,7 @@ enum event_tag {
 struct program_state {
 	uint64_t has_short_tasks;
 	uint64_t has_pythons, python_salt; /* see python_walk.h */
-	uint64_t has_gos;
+	uint64_t has_gos, has_jvms;
 	/* A bit for each process in the target. It stays set until the pid is used again. */
 	uint64_t members[PID_LIMIT / 64];
 };

@@ -280,5 +280,6 @@ struct error *perf_import(struct import *import)
 	struct replay replay = {.import = import, .name = is_piped ? "the input" : path};
 	kernel_init_unplaced(&replay.kernel);
 	perf_machine_init(&replay.machine, &replay.header, &import->search);
+	replay.machine.trusts_binaries = import->trusts_binaries;
 	return replay_from(&replay, fd);
 }

@@ -61,6 +61,25 @@ static bool has_recorded_inode(const struct perf_machine *machine,
 	return machine->is_this_host;
 }
 
+/* Places that the user has named come first. */
+static struct elf_file *open_vouched(const struct elf_search *search, const char *path)
+{
+	struct elf_file *file = NULL;
+	array_for_each(directory, &search->directories) {
+		const char *ends[] = {path, path_base_name(path)};
+		for (size_t i = 0; i < COUNT_OF(ends) && !file; i++) {
+			AUTO_FREE char *joined = mem_printf("%s/%s", *directory, ends[i]);
+			error_destroy(elf_file_open(joined, &file));
+		}
+	}
+	AUTO_FREE char *rooted = mem_printf("%s%s", search->root ? search->root : "", path);
+	if (!file)
+		error_destroy(elf_file_open(rooted, &file));
+	if (file)
+		file->is_vouched_for = true;
+	return file;
+}
+
 static struct error *open_by_inode(struct perf_machine *machine, const struct perf_record *record,
 				   const char *path, struct elf_file **ret)
 {
@@ -73,8 +92,11 @@ static struct error *open_by_inode(struct perf_machine *machine, const struct pe
 		return NULL;
 	}
 	elf_file_destroy(file);
+	*ret = machine->trusts_binaries ? open_vouched(&machine->search, path) : NULL;
+	if (*ret)
+		return NULL;
 	return error_create("perf recorded no build-id for it, and %s (perf record --buildid-mmap "
-			    "records them all)",
+			    "records them all; opimport --trust-binaries takes the file that is here)",
 			    machine->is_this_host ? "no file here is provably the same"
 						  : "may have run on another machine");
 }

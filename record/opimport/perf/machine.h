@@ -12,6 +12,7 @@ struct perf_machine {
 	struct machine machine; /* first, so that the two convert */
 	const struct perf_header *header;
 	struct elf_search search;
+	bool trusts_binaries;
 	bool is_this_host, may_be_this_host;
 	bool is_this_kernel; /* by its build-id, or else by being this boot's */
 	bool is_this_boot;

@@ -10,6 +10,7 @@
 struct import {
 	const char *input_path;
 	const char *kallsyms_path; /* NULL unless the user gave one */
+	bool trusts_binaries;      /* where nothing recorded identifies them */
 	struct elf_search search;
 	struct output output;
 	struct notes notes;

@@ -88,6 +88,10 @@ static enum blob_kind kind_of(const char *name)
 		{"flush_icache", BLOB_DISPATCH},
 		{"unwind_exception", BLOB_UNWINDER},
 		{"C1 Runtime unwind_exception", BLOB_UNWINDER},
+		{"_rethrow_Java", BLOB_RETHROWER},
+		{"C2 Runtime rethrow", BLOB_RETHROWER},
+		{"ExceptionBlob", BLOB_CATCHER},
+		{"VM_Version stub", BLOB_UPCALL},
 		{"I2C/C2I adapters", BLOB_ADAPTER},
 		{"MethodHandles adapters", BLOB_HANDLE_ADAPTER},
 		{"StubRoutines (continuation", BLOB_CONTINUATION},
@@ -111,11 +115,28 @@ static struct cursor copy(struct jvm *jvm, uint64_t start, uint64_t end)
 	return cursor_over(bytes, size);
 }
 
+/* In JDK 8 each oop map is an object of its own, which starts with its offset in the code. */
+static uint64_t read_exact_size_of_old(struct jvm *jvm, const struct blob *blob, uint64_t maps)
+{
+	struct remote_burst burst;
+	remote_begin_burst(&jvm->memory, &burst);
+	uint64_t count = MIN(jvm_fetch(jvm, maps, OLD_MAP_COUNT), blob->pcs.left / OOP_MAP_PAIR_SIZE);
+	uint64_t items = jvm_fetch(jvm, maps, OLD_MAPS);
+	AUTO_FREE uint64_t *pairs = mem_zeroed((size_t)count + 1, OOP_MAP_PAIR_SIZE);
+	remote_read(&jvm->memory, items, pairs, (size_t)count * sizeof(*pairs));
+	for (uint64_t i = 0; i < count; i++)
+		pairs[i] = remote_number(&jvm->memory, pairs[i], sizeof(uint32_t));
+	remote_end_burst(&jvm->memory);
+	return pc_descs_exact_size(blob->pcs, cursor_over(pairs, (size_t)count * OOP_MAP_PAIR_SIZE));
+}
+
 static uint64_t read_exact_size(struct jvm *jvm, const struct blob *blob,
 				const struct hotspot_object *header)
 {
 	const struct hotspot_layout *layout = &jvm->layout;
 	uint64_t maps = layout->has[BLOB_OOP_MAPS] ? jvm_get(jvm, header, BLOB_OOP_MAPS) : 0;
+	if (maps && layout->style == TABLES_BY_OFFSET)
+		return read_exact_size_of_old(jvm, blob, maps);
 	if (!maps || !layout->has[OOP_MAP_COUNT] || !layout->has[SIZEOF_OOP_MAPS])
 		return 0;
 	/* The pairs follow the set. There are fewer of them than of PcDescs, which are larger. */
@@ -131,13 +152,13 @@ static uint64_t read_exact_size(struct jvm *jvm, const struct blob *blob,
 /* Everything is copied now, since the JVM may have gone when the next sample is walked. */
 static bool read_method_tables(struct jvm *jvm, struct blob *blob, const struct hotspot_object *h)
 {
-	uint64_t method;
-	if (jvm->layout.style == TABLES_INSIDE) {
-		uint64_t scopes = jvm_get(jvm, h, INSIDE_SCOPES);
+	bool has_addresses = jvm->layout.style == TABLES_INSIDE;
+	uint64_t method = jvm_get(jvm, h, has_addresses ? INSIDE_METHOD : APART_METHOD);
+	blob->deopt_handlers[0] = has_addresses ? jvm_get(jvm, h, INSIDE_DEOPT) : blob->addr + jvm_get(jvm, h, APART_DEOPT_AT);
+	blob->deopt_handlers[1] = has_addresses ? jvm_get(jvm, h, INSIDE_HANDLE_DEOPT) : blob->addr + jvm_get(jvm, h, APART_HANDLE_DEOPT_AT);
+	if (jvm->layout.style != TABLES_APART) {
+		uint64_t scopes = has_addresses ? jvm_get(jvm, h, INSIDE_SCOPES) : blob->addr + jvm_get(jvm, h, APART_SCOPES_AT);
 		uint64_t pcs = blob->addr + jvm_get(jvm, h, PCS_AT);
-		method = jvm_get(jvm, h, INSIDE_METHOD);
-		blob->deopt_handlers[0] = jvm_get(jvm, h, INSIDE_DEOPT);
-		blob->deopt_handlers[1] = jvm_get(jvm, h, INSIDE_HANDLE_DEOPT);
 		uint64_t metadata = blob->addr + jvm_get(jvm, h, INSIDE_METADATA_AT);
 		blob->pcs = copy(jvm, metadata, blob->addr + jvm_get(jvm, h, INSIDE_PCS_END_AT));
 		blob->metadata = cursor_slice(&blob->pcs, scopes - metadata);
@@ -146,9 +167,6 @@ static bool read_method_tables(struct jvm *jvm, struct blob *blob, const struct 
 		uint64_t tables = jvm_get(jvm, h, APART_TABLES);
 		uint64_t scopes = tables + jvm_get(jvm, h, APART_SCOPES_AT);
 		uint64_t changing = jvm_get(jvm, h, BLOB_MUTABLE);
-		method = jvm_get(jvm, h, APART_METHOD);
-		blob->deopt_handlers[0] = blob->addr + jvm_get(jvm, h, APART_DEOPT_AT);
-		blob->deopt_handlers[1] = blob->addr + jvm_get(jvm, h, APART_HANDLE_DEOPT_AT);
 		blob->metadata = copy(jvm, changing + jvm_get(jvm, h, BLOB_RELOCATIONS_SIZE),
 				      changing + jvm_get(jvm, h, BLOB_MUTABLE_SIZE));
 		uint64_t pcs = tables + jvm_get(jvm, h, PCS_AT);
@@ -210,6 +228,7 @@ static struct blob *read_blob(struct jvm *jvm, uint64_t addr, const struct hotsp
 	*blob = (struct blob){
 		.addr = addr,
 		.kind = kind_of(name),
+		.has_routines = text_starts_with(name, "StubRoutines"),
 		.identity = identity_of(jvm, kind_of(name), header),
 		.first_seen_ns = jvm->looked_ns,
 		.checked_ns = jvm->looked_ns,

@@ -14,6 +14,8 @@ enum blob_kind {
 	BLOB_STUB,
 	BLOB_DISPATCH, /* never touches the stack */
 	BLOB_UNWINDER, /* passes an exception on, after its frame has been taken down */
+	BLOB_RETHROWER, /* likewise, but it calls the JVM. It starts with a return address on top */
+	BLOB_CATCHER, /* finds the handler in the frame on top. It starts with the address in rdx */
 	BLOB_ADAPTER,  /* moves arguments between the interpreter's and the compilers' places */
 	BLOB_HANDLE_ADAPTER,
 	BLOB_CONTINUATION,
@@ -25,6 +27,7 @@ struct blob {
 	uint64_t identity; /* tells it from a later one at its address */
 	uint64_t first_seen_ns, checked_ns, missed_ns, certain_from_ns;
 	bool is_replaced;
+	bool has_routines; /* with names of their own */
 	enum blob_kind kind;
 	struct opa_function function;
 	struct cursor code; /* empty for stubs that keep changing */

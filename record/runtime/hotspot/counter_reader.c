@@ -10,7 +10,8 @@
 
 enum {
 	/* A JVM makes its counter file within moments of loading libjvm.so, or never. */
-	MAX_SEARCHES = 30
+	MAX_SEARCHES = 30,
+	NS_PER_MS = 1000 * 1000,
 };
 
 void counter_reader_init(struct counter_reader *reader, struct archive_sink *sink)
@@ -98,6 +99,10 @@ static void write_counters(struct counter_reader *reader, const struct jvm_count
 	struct opa_reading reading = reader->heading;
 	reading.time_ns = time_in_archive(reader->sink, time_ns);
 	reading.counters = counters;
+	reading.program = values->program;
+	uint64_t unix_ns = time_ns + host_time_ns(CLOCK_REALTIME) - host_time_ns(CLOCK_MONOTONIC);
+	if (time_ns && values->started_unix_ms && values->started_unix_ms < unix_ns / NS_PER_MS)
+		reading.uptime_ns = unix_ns - values->started_unix_ms * NS_PER_MS;
 	for (size_t i = 0; i < JVM_COUNTER_COUNT; i++) {
 		counters[reading.counter_count] = jvm_counter(i);
 		counters[reading.counter_count].value = values->values[i];

@@ -12,7 +12,13 @@ struct debug_flag {
 };
 
 /* False unless the table has a boolean flag of that name, whose byte holds 0 or 1. */
-bool debug_flag_find(struct remote *memory, const struct hotspot_layout *layout,
-		     struct debug_flag *ret);
+bool jvm_flag_find(struct remote *memory, const struct hotspot_layout *layout, const char *name,
+		   struct debug_flag *ret);
+
+static inline bool debug_flag_find(struct remote *memory, const struct hotspot_layout *layout,
+				   struct debug_flag *ret)
+{
+	return jvm_flag_find(memory, layout, "DebugNonSafepoints", ret);
+}
 
 #endif

@@ -11,7 +11,10 @@
 #include "record/os/proc_files.h"
 #include "record/os/remote.h"
 #include "record/runtime/hotspot/blobs.h"
+#include "record/runtime/hotspot/chunks.h"
 #include "record/runtime/hotspot/java_pcs.h"
+#include "record/runtime/hotspot/objects.h"
+#include "record/runtime/hotspot/threads.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/runtime/hotspot/layout.h"
 #include "record/runtime/hotspot/methods.h"
@@ -24,6 +27,7 @@
 enum {
 	/* How many wrong callers one walk may try. */
 	MAX_RETRIES = 16,
+	MAX_OBJECT_TRIES = 64,
 };
 
 enum readiness {
@@ -37,11 +41,15 @@ struct hotspot {
 	uint32_t pid;
 	struct notes *warnings;
 	struct hotspot_exports exports;
-	uint64_t load_bias;
 	enum readiness readiness;
 	bool has_layout;
 	uint64_t tried_ns;
 	struct shenandoah shenandoah;
+	bool has_objects;
+	uint64_t objects_tried_ns;
+	unsigned object_tries;
+	struct object_layout objects;
+	struct java_threads threads;
 };
 
 static void give_up(struct hotspot *hotspot, const char *cause)
@@ -71,7 +79,12 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 	} else if (!hotspot_exports_find(file, &hotspot->exports)) {
 		give_up(hotspot, "it lacks HotSpot's tables");
 	} else {
-		hotspot->load_bias = runtime_load_bias(file, &record->mapping);
+		struct jvm *jvm = &hotspot->jvm;
+		GElf_Shdr statics = {0};
+		elf_file_section(file, ".bss", &statics);
+		jvm->load_bias = runtime_load_bias(file, &record->mapping);
+		jvm->data_start = (jvm->load_bias + statics.sh_addr) & ~UINT64_C(7);
+		jvm->data_end = jvm->data_start + statics.sh_size;
 	}
 	return hotspot;
 }
@@ -84,6 +97,8 @@ static void drop_cache(struct jvm_cache *cache)
 	map_deinit(&cache->class_by_pool);
 	map_deinit(&cache->frame_by_bytecode);
 	array_deinit(&cache->codelets);
+	array_deinit(&cache->stubs);
+	cache->newest_stub = 0;
 	arena_deinit(&cache->arena);
 }
 
@@ -92,6 +107,7 @@ void hotspot_destroy(struct hotspot *hotspot)
 	if (!hotspot)
 		return;
 	drop_cache(&hotspot->jvm.cache);
+	java_threads_deinit(&hotspot->threads);
 	fd_close_at(&hotspot->jvm.memory.fd);
 	free(hotspot);
 }
@@ -122,9 +138,10 @@ bool hotspot_is_starting(const struct hotspot *hotspot)
 
 static void read_heaps(struct jvm *jvm)
 {
+	bool has_one = jvm->layout.style == TABLES_BY_OFFSET;
 	uint64_t list = jvm_fetch(jvm, 0, HEAPS);
-	uint64_t items = jvm_fetch(jvm, list, LIST_DATA);
-	uint64_t count = MIN(jvm_fetch(jvm, list, LIST_LENGTH), MAX_CODE_HEAPS);
+	uint64_t items = has_one ? jvm->layout.at[HEAPS] : jvm_fetch(jvm, list, LIST_DATA);
+	uint64_t count = has_one ? 1 : MIN(jvm_fetch(jvm, list, LIST_LENGTH), MAX_CODE_HEAPS);
 	for (uint64_t i = 0; i < count; i++) {
 		uint64_t heap = remote_number(&jvm->memory, items + i * sizeof(uint64_t), 8);
 		uint64_t space = heap + jvm->layout.at[HEAP_MEMORY];
@@ -159,7 +176,7 @@ static void read_layout(struct hotspot *hotspot)
 	if (hotspot->readiness != STARTING || hotspot->has_layout)
 		return;
 	struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
-						  hotspot->load_bias, &jvm->layout);
+						  jvm->load_bias, &jvm->layout);
 	hotspot->has_layout = true;
 	if (error && !jvm->memory.is_gone)
 		give_up(hotspot, error->message);
@@ -204,6 +221,28 @@ bool hotspot_owns(struct hotspot *hotspot, uint64_t addr)
 	return jvm_heap_at(&hotspot->jvm, addr);
 }
 
+static bool has_objects(struct hotspot *hotspot)
+{
+	if (!hotspot->has_objects && hotspot->readiness == READY &&
+	    hotspot->objects_tried_ns != hotspot->jvm.looked_ns && hotspot->object_tries++ < MAX_OBJECT_TRIES) {
+		hotspot->objects_tried_ns = hotspot->jvm.looked_ns;
+		hotspot->has_objects = object_layout_read(&hotspot->jvm, &hotspot->objects);
+	}
+	return hotspot->has_objects;
+}
+
+const struct java_process *hotspot_chunk_layout(struct hotspot *hotspot)
+{
+	return has_objects(hotspot) && hotspot->objects.process.tail ? &hotspot->objects.process : NULL;
+}
+
+char *hotspot_thread_name(struct hotspot *hotspot, uint32_t id)
+{
+	return has_objects(hotspot)
+		       ? java_threads_name(&hotspot->threads, &hotspot->jvm, &hotspot->objects, id)
+		       : NULL;
+}
+
 struct opa_frame *hotspot_leaf(struct hotspot *hotspot, uint64_t addr)
 {
 	struct java_pc *java_pc = java_pc_at(&hotspot->jvm, addr, false);
@@ -242,7 +281,7 @@ struct branch {
 };
 
 /* The walk that holds is the first one that meets no flaw on its way out. */
-static enum opa_unwind_status walk(struct jvm *jvm, const struct stack_copy *stack,
+static enum opa_unwind_status walk(struct jvm *jvm, const struct stack_copy *stack, struct cursor chunks,
 				   const struct registers *registers, struct position *at,
 				   struct frame_list *frames)
 {
@@ -261,6 +300,9 @@ static enum opa_unwind_status walk(struct jvm *jvm, const struct stack_copy *sta
 					untried[untried_count++] =
 						(struct branch){step.callers[i], frames->count};
 			*at = step.callers[0];
+		} else if (holds && step.unwind_status == OPA_UNWIND_FRAMES_ON_HEAP && at->arrival == FROM_JAVA &&
+			   chunks_walk(jvm, chunks, frames, at)) {
+			chunks.left = 0;
 		} else if (holds && step.unwind_status != OPA_UNWIND_BAD_FRAME) {
 			return step.unwind_status;
 		} else if (untried_count && retries++ < MAX_RETRIES) {
@@ -281,7 +323,7 @@ static bool is_beyond_doubt(struct jvm *jvm, struct position at)
 			   java_pc->blob->first_seen_ns < jvm->sample_ns);
 }
 
-bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool was_interrupted,
+bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, struct cursor chunks, bool was_interrupted,
 		  struct registers *registers, struct frame_list *frames,
 		  enum opa_unwind_status *status_ret)
 {
@@ -296,11 +338,11 @@ bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool 
 	struct position at = first;
 	size_t depth = frames->count;
 	blobs_begin_assuming(&hotspot->jvm);
-	*status_ret = walk(&hotspot->jvm, stack, registers, &at, frames);
+	*status_ret = walk(&hotspot->jvm, stack, chunks, registers, &at, frames);
 	if (!blobs_confirm_assumed(&hotspot->jvm)) {
 		at = first;
 		frames->count = depth;
-		*status_ret = walk(&hotspot->jvm, stack, registers, &at, frames);
+		*status_ret = walk(&hotspot->jvm, stack, chunks, registers, &at, frames);
 	}
 	/* A flaw may show only some frames after the step that went wrong. */
 	if (*status_ret == OPA_UNWIND_BAD_FRAME)

@@ -8,6 +8,7 @@
 #include "format/base/text.h"
 #include "format/elf/elf_file.h"
 #include "format/jit/hsperfdata.h"
+#include "record/bpf/kernel/java.h"
 #include "record/images/jit_image.h"
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
@@ -47,9 +48,15 @@ bool hotspot_owns(struct hotspot *hotspot, uint64_t addr);
  * Appends the frames from an address that it owns. True if they lead to native code, whose
  * registers are then set; otherwise the stack is cut, perhaps before the first frame.
  */
-bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, bool was_interrupted,
+bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, struct cursor chunks, bool was_interrupted,
 		  struct registers *registers, struct frame_list *frames,
 		  enum opa_unwind_status *status_ret);
+
+/* For a copy of a virtual thread's `chunks`. NULL until it is known, or if the JVM has none. */
+const struct java_process *hotspot_chunk_layout(struct hotspot *hotspot);
+
+/* As java_threads_name(). */
+char *hotspot_thread_name(struct hotspot *hotspot, uint32_t id);
 
 /* For a sample without a stack. NULL if nothing is known to be there. */
 struct opa_frame *hotspot_leaf(struct hotspot *hotspot, uint64_t addr);

@@ -4,7 +4,9 @@
 
 #include "format/archive/types.h"
 #include "format/jit/protocol.h"
+#include "record/bpf/sampling.h"
 #include "record/images/image.h"
+#include "record/os/proc_files.h"
 #include "record/runtime/archive_sink.h"
 #include "record/runtime/hotspot/counter_reader.h"
 #include "record/runtime/hotspot/hotspot.h"
@@ -22,7 +24,7 @@ struct hotspot_runtime {
 	struct hotspot *hotspot; /* NULL until libjvm.so is seen; /proc may list an agent first */
 	struct counter_reader counters;
 	struct seen_files seen;
-	bool has_code_cache, has_exited;
+	bool has_code_cache, has_exited, copies_chunks;
 };
 
 static struct hotspot_runtime *state_of(struct runtime *runtime)
@@ -54,6 +56,8 @@ static void init(struct runtime *runtime)
 
 static void deinit(struct runtime *runtime)
 {
+	if (state_of(runtime)->copies_chunks)
+		bpf_sampling_set_jvm(runtime->context, runtime->process->files.pid, NULL);
 	counter_reader_deinit(&state_of(runtime)->counters);
 	hotspot_destroy(state_of(runtime)->hotspot);
 }
@@ -133,8 +137,25 @@ static void end_archive(struct runtime *runtime, bool has_exited)
 
 static void begin_sample(struct runtime *runtime, uint64_t time_ns)
 {
-	if (state_of(runtime)->hotspot)
-		hotspot_begin_sample(state_of(runtime)->hotspot, time_ns);
+	struct hotspot_runtime *state = state_of(runtime);
+	if (!state->hotspot)
+		return;
+	hotspot_begin_sample(state->hotspot, time_ns);
+	const struct java_process *layout =
+		runtime->context && !state->copies_chunks ? hotspot_chunk_layout(state->hotspot) : NULL;
+	if (layout)
+		bpf_sampling_set_jvm(runtime->context, runtime->process->files.pid, layout);
+	state->copies_chunks |= layout != NULL;
+}
+
+static char *name_thread(struct runtime *runtime, uint32_t tid)
+{
+	const struct side_files *files = &runtime->process->files;
+	AUTO(buffer_deinit) struct buffer status = {0};
+	uint32_t id = tid;
+	if (files->inner_pid != files->pid && proc_read(tid, "status", &status))
+		proc_status_number(&status, "NSpid", &id);
+	return state_of(runtime)->hotspot ? hotspot_thread_name(state_of(runtime)->hotspot, id) : NULL;
 }
 
 static bool owns(struct runtime *runtime, const struct image *image, uint64_t addr,
@@ -153,7 +174,7 @@ static bool walk(struct runtime *runtime, const struct runtime_walk *own,
 		 struct registers *registers, struct frame_list *frames,
 		 enum opa_unwind_status *status_ret)
 {
-	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->was_interrupted, registers,
+	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->runtime_data, own->was_interrupted, registers,
 			    frames, status_ret);
 }
 
@@ -174,4 +195,5 @@ const struct runtime_type hotspot_runtime_type = {
 	.flush = flush,
 	.end_archive = end_archive,
 	.unwinder = &unwinder,
+	.name_thread = name_thread,
 };

@@ -4,6 +4,7 @@
 #include "format/base/map.h"
 #include "record/runtime/hotspot/methods.h"
 #include "record/runtime/hotspot/pc_descs.h"
+#include "record/runtime/hotspot/stubs.h"
 
 static bool blob_describes(const struct blob *blob, uint64_t return_address)
 {
@@ -21,12 +22,13 @@ struct java_pc *java_pc_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
 	struct blob *blob = blob_at(jvm, addr);
 	if (!blob || blob->certain_from_ns > jvm->sample_ns)
 		return NULL;
-	uint64_t offset = addr - blob->function.run_addr;
+	struct opa_function *function = blob->has_routines ? stub_at(jvm, addr) : NULL;
+	function = function ? function : &blob->function;
 	java_pc = arena_zeroed(&jvm->cache.arena, sizeof(*java_pc));
 	*java_pc = (struct java_pc){
 		.blob = blob,
 		.is_described = blob_describes(blob, addr + 1),
-		.frame = {.function = &blob->function, .offset = blob->function.start + offset},
+		.frame = {.function = function, .offset = function->start + addr - function->run_addr},
 	};
 	map_put_pointer(&jvm->cache.java_pc_by_addr, key, java_pc);
 	return java_pc;
@@ -56,7 +58,7 @@ static bool decode_scopes(struct jvm *jvm, const struct blob *blob, uint32_t off
 		if (c.overrun || !method || *count_ret == OPA_MAX_SCOPES)
 			return false;
 		scopes[(*count_ret)++] =
-			(struct opa_scope){&method->source, method_line(method, bci)};
+method_scope(jvm, method, bci);
 	}
 	return true;
 }

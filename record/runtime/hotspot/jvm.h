@@ -33,10 +33,17 @@ struct codelet {
 	bool is_a_bytecode_ahead; /* when it calls into the JVM */
 };
 
+struct stub {
+	uint64_t start;
+	struct opa_function *function;
+};
+
 /* It can be dropped between any two walks, and is then read again as needed. */
 struct jvm_cache {
 	struct map blob_by_addr, java_pc_by_addr, method_by_addr, class_by_pool, frame_by_bytecode;
 	ARRAY(struct codelet) codelets;
+	ARRAY(struct stub) stubs;
+	uint64_t newest_stub; /* its description's address */
 	struct arena arena;
 };
 
@@ -53,7 +60,9 @@ struct jvm {
 	struct jit_image *image;
 	struct code_heap heaps[MAX_CODE_HEAPS];
 	size_t heap_count;
-	uint64_t call_stub_return;
+	uint64_t load_bias, data_start, data_end; /* of libjvm.so, and its zeroed statics */
+	uint64_t call_stub_return, continuation_return, stub_list;
+	bool has_sought_stubs;
 	bool has_freed_code;
 	struct jvm_cache cache;
 

@@ -2,15 +2,18 @@
 
 #include "format/base/cursor.h"
 #include "format/base/identity.h"
+#include "format/base/text.h"
 #include "format/elf/cpu.h"
 
 enum {
-	/* Frames and scopes have a shape that the tables do not state. It is known for these. */
+	/* Frames and scopes have a shape that the tables do not state. It is known for 8, 11 and these. */
 	OLDEST_VERSION = 17,
 	NEWEST_VERSION = 25,
 	MAX_ENTRIES = 8192,
 	MAX_STRIDE = 256,
 	NAME_SIZE = 48,
+	FURTHEST_MEMBER = 4096,
+	HOTSPOT_OF_JDK_8 = 25,
 };
 
 static const struct {
@@ -21,6 +24,33 @@ static const struct {
 #define AS_ROW(name, ...) {__VA_ARGS__},
 	HOTSPOT_FIELDS(AS_ROW)
 #undef AS_ROW
+};
+
+/* What other versions call them. A member's name is a prefix where it ends in a bracket. */
+static const struct {
+	const char *type, *member;
+	enum hotspot_field field;
+} aliases[] = {
+	{"ConstMethod", "_flags._flags", BODY_FLAGS},
+	{"CodeCache", "_heap", HEAPS},
+	{"GenericGrowableArray", "_len", LIST_LENGTH},
+	{"InstanceKlass", "_source_file_name_index", POOL_SOURCE_FILE},
+	{"nmethod", "_deoptimize_offset", APART_DEOPT_AT},
+	{"nmethod", "_deoptimize_mh_offset", APART_HANDLE_DEOPT_AT},
+	{"Flag", "flags", FLAGS},
+	{"Flag", "numFlags", FLAG_COUNT},
+	{"Flag", "_name", FLAG_NAME},
+	{"Flag", "_addr", FLAG_VALUE},
+	{"Flag", "_flags", FLAG_ORIGIN},
+	{"Flag", "_type", FLAG_TYPE},
+	{"Flag", "", SIZEOF_FLAG},
+	{"Thread", "_osthread", NATIVE_THREAD},
+	{"Universe", "_narrow_oop._base", REFERENCE_BASE},
+	{"Universe", "_narrow_oop._shift", REFERENCE_SHIFT},
+	{"CompressedOops", "_narrow_oop._base", REFERENCE_BASE},
+	{"CompressedOops", "_narrow_oop._shift", REFERENCE_SHIFT},
+	{"vmClasses", "_klasses[", KNOWN_CLASS_LIST},
+	{"SystemDictionary", "_well_known_klasses[", KNOWN_CLASS_LIST},
 };
 
 enum export {
@@ -77,30 +107,41 @@ static bool is_static_field(enum hotspot_field field)
 {
 	return field == VERSION || field == HEAPS || field == INTERPRETER ||
 	       field == CALL_STUB_RETURN || field == FLAGS || field == FLAG_COUNT ||
-	       field == COUNTERS_START || field == COUNTERS_END || field == JAVA_HEAP;
+	       field == COUNTERS_START || field == COUNTERS_END || field == JAVA_HEAP || field == KNOWN_CLASS_LIST || field == REFERENCE_BASE || field == REFERENCE_SHIFT || field == FIRST_THREAD || field == THREAD_LIST || field == CONTINUATION_RETURN;
 }
 
-/* Offsets and sizes index our own buffers, whatever the process says of their kind. */
+/* Sizes measure our own buffers, whatever the process says of their kind. */
+static void take_value(struct hotspot_layout *layout, enum hotspot_field field, uint64_t value,
+		       bool is_static)
+{
+	/* Each element of an array has an entry, and the first comes first. */
+	if (is_static != is_static_field(field) || (field == KNOWN_CLASS_LIST && layout->has[field]) ||
+	    (!is_static && value > (fields[field].size ? FURTHEST_MEMBER : HOTSPOT_MAX_OBJECT)))
+		return;
+	layout->at[field] = value;
+	layout->has[field] = true;
+}
+
 static void take_entry(struct hotspot_layout *layout, const char *type, const char *member,
 		       uint64_t value, bool is_static)
 {
-	/* JDK 21 wrapped ConstMethod's flags in a class. */
-	if (strcmp(member, "_flags._flags") == 0)
-		member = "_flags";
-	for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++) {
-		if (strcmp(fields[i].type, type) == 0 && strcmp(fields[i].member, member) == 0 &&
-		    is_static == is_static_field((enum hotspot_field)i) &&
-		    (is_static || value <= HOTSPOT_MAX_OBJECT)) {
-			layout->at[i] = value;
-			layout->has[i] = true;
-		}
-	}
+	for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++)
+		if (strcmp(fields[i].member, member) == 0 && strcmp(fields[i].type, type) == 0)
+			take_value(layout, (enum hotspot_field)i, value, is_static);
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (strcmp(aliases[i].type, type) == 0 &&
+		    (text_ends_with(aliases[i].member, "[") ? text_starts_with(member, aliases[i].member)
+							    : strcmp(member, aliases[i].member) == 0))
+			take_value(layout, aliases[i].field, value, is_static);
 }
 
 static bool is_wanted_type(const char *type)
 {
 	for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++)
 		if (strcmp(fields[i].type, type) == 0)
+			return true;
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (strcmp(aliases[i].type, type) == 0)
 			return true;
 	return false;
 }
@@ -144,9 +185,14 @@ struct error *hotspot_layout_read(struct remote *memory, const struct hotspot_ex
 	read_table(memory, facts, MEMBERS, ret);
 	read_table(memory, facts, TYPES, ret);
 	remote_end_burst(memory);
-	ret->style = ret->has[APART_TABLES] ? TABLES_APART : TABLES_INSIDE;
+	ret->style = ret->has[APART_TABLES]                                ? TABLES_APART
+		     : ret->has[INSIDE_METHOD] || !ret->has[APART_SCOPES_AT] ? TABLES_INSIDE
+									     : TABLES_BY_OFFSET;
 	ret->version = (uint32_t)layout_fetch(ret, memory, 0, VERSION);
-	if (ret->version && (ret->version < OLDEST_VERSION || ret->version > NEWEST_VERSION))
+	if (ret->style == TABLES_BY_OFFSET && ret->has[FIRST_THREAD])
+		ret->version = ret->version == HOTSPOT_OF_JDK_8 ? 8 : ret->version ? 7 : 0;
+	if (ret->version && ret->version != 8 && ret->version != 11 &&
+	    (ret->version < OLDEST_VERSION || ret->version > NEWEST_VERSION))
 		return error_create("it is version %u", ret->version);
 	for (size_t i = 0; i < HOTSPOT_FIELD_COUNT; i++)
 		if (fields[i].needed_by & ret->style && !ret->has[i])

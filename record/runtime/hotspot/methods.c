@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include "format/base/map.h"
+#include "format/base/text.h"
+#include "format/jit/smap.h"
 #include "record/images/jit_image.h"
 #include "record/os/host.h"
 #include "record/os/remote.h"
@@ -15,6 +17,8 @@ enum {
 	BODY_HAS_LINES = 1,
 	LINES_LONG_FORM = 0xff,
 	FIRST_VERSION_WITHOUT_ZEROS = 20,
+	LAST_WITH_FILE_IN_CLASS = 11,
+	LARGEST_SOURCE_MAP = 64 << 10,
 };
 
 struct java_class {
@@ -22,6 +26,7 @@ struct java_class {
 	uint64_t pool, pool_length;
 	const char *raw_name; /* as the JVM has it */
 	const char *name, *file;
+	struct smap source_map;
 };
 
 uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *c)
@@ -37,8 +42,7 @@ uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *c)
 	return number;
 }
 
-/* NULL if it cannot be read. The caller frees it. */
-static char *read_symbol(struct jvm *jvm, uint64_t addr)
+char *jvm_read_symbol(struct jvm *jvm, uint64_t addr)
 {
 	struct hotspot_object symbol;
 	size_t got = remote_read_some(&jvm->memory, addr, symbol.bytes, USUAL_SYMBOL);
@@ -57,12 +61,19 @@ static char *read_symbol(struct jvm *jvm, uint64_t addr)
 	return NULL;
 }
 
-static char *read_constant(struct jvm *jvm, uint64_t pool, uint64_t pool_length, uint64_t index)
+char *jvm_read_constant(struct jvm *jvm, uint64_t pool, uint64_t pool_length, uint64_t index)
 {
 	if (!index || index >= pool_length)
 		return NULL;
 	uint64_t slot = pool + jvm->layout.at[SIZEOF_POOL] + index * sizeof(uint64_t);
-	return read_symbol(jvm, remote_number(&jvm->memory, slot, sizeof(uint64_t)));
+	return jvm_read_symbol(jvm, remote_number(&jvm->memory, slot, sizeof(uint64_t)));
+}
+
+static struct smap read_source_map(struct jvm *jvm, uint64_t class)
+{
+	AUTO_FREE char *text = mem_zeroed(LARGEST_SOURCE_MAP, 1);
+	remote_string(&jvm->memory, jvm_fetch(jvm, class, CLASS_SOURCE_MAP), text, LARGEST_SOURCE_MAP);
+	return smap_parse(text, &jvm->cache.arena);
 }
 
 static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
@@ -79,8 +90,11 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 	if (suffix)
 		*suffix = '.';
 	holder->name = name;
-	AUTO_FREE char *file = read_constant(jvm, pool, holder->pool_length,
-					     jvm_get(jvm, header, POOL_SOURCE_FILE));
+	uint64_t class = jvm_get(jvm, header, POOL_CLASS);
+	AUTO_FREE char *file = jvm_read_constant(jvm, pool, holder->pool_length,
+					     jvm->layout.version <= LAST_WITH_FILE_IN_CLASS ? jvm_fetch(jvm, class, POOL_SOURCE_FILE) : jvm_get(jvm, header, POOL_SOURCE_FILE));
+	if (file && text_ends_with(file, ".kt"))
+		holder->source_map = read_source_map(jvm, class);
 	const char *slash = strrchr(name, '/');
 	int directory_size = slash ? (int)(slash + 1 - name) : 0;
 	holder->file =
@@ -112,7 +126,7 @@ static const struct java_class *class_of_pool(struct jvm *jvm, uint64_t pool)
 	if (!remote_read(&jvm->memory, pool, header.bytes, (size_t)jvm->layout.at[SIZEOF_POOL]))
 		return NULL;
 	AUTO_FREE char *name =
-		read_symbol(jvm, jvm_fetch(jvm, jvm_get(jvm, &header, POOL_CLASS), CLASS_NAME));
+		jvm_read_symbol(jvm, jvm_fetch(jvm, jvm_get(jvm, &header, POOL_CLASS), CLASS_NAME));
 	if (!name || (!known && jvm_cache_is_full(jvm)))
 		return NULL;
 	if (!known || strcmp(known->raw_name, name) != 0 ||
@@ -174,9 +188,9 @@ static struct method *add_method(struct jvm *jvm, const struct java_class *holde
 {
 	uint64_t pool = jvm_get(jvm, body, BODY_POOL);
 	AUTO_FREE char *name =
-		read_constant(jvm, pool, holder->pool_length, jvm_get(jvm, body, BODY_NAME));
+		jvm_read_constant(jvm, pool, holder->pool_length, jvm_get(jvm, body, BODY_NAME));
 	AUTO_FREE char *descriptor =
-		read_constant(jvm, pool, holder->pool_length, jvm_get(jvm, body, BODY_DESCRIPTOR));
+		jvm_read_constant(jvm, pool, holder->pool_length, jvm_get(jvm, body, BODY_DESCRIPTOR));
 	if (!name || !descriptor || descriptor[0] != '(')
 		return NULL;
 	struct method *method = arena_zeroed(&jvm->cache.arena, sizeof(*method));
@@ -187,8 +201,9 @@ static struct method *add_method(struct jvm *jvm, const struct java_class *holde
 		.function = arena_take(&jvm->cache.arena,
 				       mem_printf("L%s;%s%s", holder->name, name, descriptor)),
 		.file = holder->file,
-		.first_line = method_line(method, 0),
 	};
+	const struct opa_scope first = method_scope(jvm, method, 0);
+	method->source.first_line = first.source == &method->source ? first.line : 0;
 	/* A native method has no bytecode. */
 	method->bytecode = jit_image_function(jvm->image, method->source.function,
 					      body_addr + jvm->layout.at[SIZEOF_BODY],
@@ -253,13 +268,27 @@ struct method *method_at(struct jvm *jvm, uint64_t addr)
 	return method;
 }
 
-uint32_t method_line(const struct method *method, int64_t bci)
+static uint32_t method_line(const struct method *method, int64_t bci)
 {
 	if (!method->lines)
 		return 0;
 	size_t begun = sorted_count_up_to(method->lines, method->line_count, sizeof(*method->lines),
 					  (uint64_t)MAX(bci, 0));
 	return begun ? method->lines[begun - 1].line : 0;
+}
+
+struct opa_scope method_scope(struct jvm *jvm, struct method *method, int64_t bci)
+{
+	struct opa_scope scope = {&method->source, method_line(method, bci)};
+	const struct smap_range *range = smap_translate(&method->holder->source_map, &scope.line);
+	if (!range || !range->file || strcmp(range->file, method->source.file) == 0)
+		return scope;
+	if (!method->elsewhere || method->elsewhere->file != range->file) {
+		const struct opa_source source = {.function = method->source.function, .file = range->file};
+		method->elsewhere = arena_copy(&jvm->cache.arena, &source, sizeof(source));
+	}
+	scope.source = method->elsewhere;
+	return scope;
 }
 
 struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t bci)
@@ -270,7 +299,7 @@ struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t 
 		return frame;
 	struct opa_scopes *scopes = arena_zeroed(&jvm->cache.arena, opa_scopes_size(1));
 	scopes->items[scopes->count++] =
-		(struct opa_scope){&method->source, method_line(method, (int64_t)bci)};
+method_scope(jvm, method, (int64_t)bci);
 	frame = arena_zeroed(&jvm->cache.arena, sizeof(*frame));
 	*frame = (struct opa_frame){
 		.function = &method->bytecode, .offset = offset, .scopes = scopes};

@@ -19,6 +19,7 @@ struct method {
 	uint64_t body, shape; /* with the class, these tell it from a later one at its address */
 	const struct java_class *holder;
 	struct opa_source source;
+	struct opa_source *elsewhere; /* the last for code from another file */
 	struct opa_function bytecode;
 	const struct line_start *lines;
 	size_t line_count;
@@ -30,11 +31,15 @@ void methods_check_unloading(struct jvm *jvm);
 /* NULL unless a Method is at the address, or was when the sample was taken. */
 struct method *method_at(struct jvm *jvm, uint64_t addr);
 
-/* 0 if unknown. A bytecode index of -1 stands for the method's entry. */
-uint32_t method_line(const struct method *method, int64_t bci);
-
 /* The frame of the interpreter at this index, which is less than the bytecode's size. */
 struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t bci);
+
+/* The file and line of the source, which a class's source map may put in another file. The line is 0 if unknown. A bytecode index of -1 stands for the method's entry. */
+struct opa_scope method_scope(struct jvm *jvm, struct method *method, int64_t bci);
+
+/* Both give NULL if it cannot be read. The caller frees it. */
+char *jvm_read_symbol(struct jvm *jvm, uint64_t addr);
+char *jvm_read_constant(struct jvm *jvm, uint64_t pool, uint64_t pool_length, uint64_t index);
 
 /* A number in HotSpot's UNSIGNED5 coding. */
 uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *c);

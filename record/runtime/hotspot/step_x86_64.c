@@ -1,6 +1,8 @@
 /* The shapes of HotSpot's frames on x86-64, and of the code that builds and takes them down. */
 #include "record/runtime/hotspot/step.h"
 
+#include <sys/param.h>
+
 #include "format/archive/types.h"
 #include "format/base/cursor.h"
 #include "format/elf/x86_decode.h"
@@ -13,6 +15,7 @@
 
 enum {
 	RAX = 0,
+	RDX = 1,
 	RBX = 3,
 	RDI = 5,
 	R11 = 11,
@@ -25,7 +28,10 @@ enum {
 	/* Below an interpreter frame's rbp. */
 	CALLER_SP_BELOW = 8,
 	METHOD_BELOW = 24,
-	BYTECODE_BELOW = 64,
+	BYTECODE_BELOW = 64, /* a word less in JDK 8 */
+	/* What the search for a short string puts below the frame. */
+	MAX_SEARCH_ROOM = 48,
+	MAX_SEARCH_LENGTH = 160,
 	/* Arguments are moved by less, and a frame that leaves the copy is no larger. */
 	MAX_ARGUMENTS_SIZE = 4096,
 	MAX_FRAME_SIZE = 1 << 20,
@@ -38,6 +44,7 @@ enum {
 /* Instructions. */
 #define PUSH_RBP "\x55"
 #define POP_RBP "\x5d"
+#define POP_RSP "\x5c"
 #define RET "\xc3"
 #define MOV_RBP_RSP "\x48\x8b\xec"
 #define SUB_RSP_8 "\x48\x83\xec"
@@ -61,6 +68,11 @@ struct stepper {
 	struct java_pc *java_pc;
 	struct step *step;
 };
+
+static uint64_t bytecode_below(const struct stepper *s)
+{
+	return BYTECODE_BELOW - (s->jvm->layout.version == 8 ? WORD : 0);
+}
 
 static bool has_code(const struct stepper *s, uint64_t addr, const char *bytes)
 {
@@ -182,6 +194,32 @@ static bool has_just_pushed_rbp(const struct stepper *s)
 		(has_code(s, pc - 1, PUSH_RBP) || has_code(s, pc - 4, PUSH_RBP MOV_RBP_RSP)));
 }
 
+/* String.indexOf copies short strings to the stack, and ends with "pop %rsp". */
+static bool is_in_string_search(const struct stepper *s)
+{
+	struct cursor code = blob_code_at(s->java_pc->blob, s->at.pc);
+	if (!code.left || !memchr(code.next, POP_RSP[0], MIN(code.left, 4 * MAX_SEARCH_LENGTH)))
+		return false;
+	for (size_t i = 0; i < MAX_SEARCH_LENGTH; i++) {
+		struct x86_instruction next = x86_decode(&code);
+		if (next.change.kind == X86_POP && next.change.target == X86_RSP)
+			return true;
+		if (next.flow == X86_CALLS || next.flow > X86_JUMPS)
+			break;
+	}
+	return false;
+}
+
+/* Once the copies are made, the frame's stack pointer is on top. */
+static void offer_around_search(const struct stepper *s)
+{
+	uint64_t sp = s->at.sp, saved;
+	if (read_word(s, sp, &saved) && saved > sp && saved - sp <= MAX_SEARCH_ROOM && saved % 16 == 0)
+		offer_whole_frame(s, saved, FROM_JAVA);
+	for (uint64_t frame = sp + sp % 16; frame - sp <= MAX_SEARCH_ROOM; frame += 16)
+		offer_whole_frame(s, frame, FROM_JAVA);
+}
+
 /* A built frame leaves rsp a multiple of 16, so any other value tells of an odd word on top. */
 static bool step_method(struct stepper *s)
 {
@@ -190,7 +228,9 @@ static bool step_method(struct stepper *s)
 	bool is_interrupted = s->at.arrival == INTERRUPTED;
 	bool has_frame = true;
 	uint64_t extra = s->at.arrival == FROM_JAVA || !blob->frame_size ? 0 : extra_size(s);
-	if (s->at.arrival == FROM_JAVA || extra) {
+	if (is_interrupted && blob->frame_size && pc - blob->function.run_addr >= blob->prologue_size && is_in_string_search(s)) {
+		offer_around_search(s);
+	} else if (s->at.arrival == FROM_JAVA || extra) {
 		offer_whole_frame(s, sp + extra, FROM_JAVA);
 	} else if (sp % 16 || !blob->frame_size) {
 		offer_slot(s, sp, FROM_JAVA);
@@ -236,7 +276,7 @@ static void offer_interpreter_link(const struct stepper *s, uint64_t caller_sp)
 static bool step_interpreter_frame(const struct stepper *s)
 {
 	uint64_t method_addr, bytecode, caller_sp;
-	if (!read_word(s, s->at.fp - BYTECODE_BELOW, &bytecode) ||
+	if (!read_word(s, s->at.fp - bytecode_below(s), &bytecode) ||
 	    !read_word(s, s->at.fp - METHOD_BELOW, &method_addr) ||
 	    !read_word(s, s->at.fp - CALLER_SP_BELOW, &caller_sp))
 		return s->step->unwind_status == OPA_UNWIND_COPY_ENDED;
@@ -273,7 +313,7 @@ static bool step_method_entry(const struct stepper *s, const struct codelet *cod
 	} else if (s->at.pc == push + 1) {
 		offer_link(s, s->at.sp, FROM_JAVA);
 		s->step->callers[0].sp = sp;
-	} else if (depth < BYTECODE_BELOW && s->registers[R14] > s->at.fp) {
+	} else if (depth < bytecode_below(s) && s->registers[R14] > s->at.fp) {
 		if (depth >= CALLER_SP_BELOW)
 			read_word(s, s->at.fp - CALLER_SP_BELOW, &sp);
 		if (depth >= METHOD_BELOW)
@@ -366,6 +406,22 @@ static void step_stub(const struct stepper *s)
 		offer_slot(s, sp + i * WORD, CALLED_STUB);
 }
 
+/* Both kinds run straight through, and pop the address that threw into rdx before they jump. */
+static void step_exception_stub(const struct stepper *s)
+{
+	const struct blob *blob = s->java_pc->blob;
+	int64_t depth = blob->kind == BLOB_RETHROWER ? WORD : 0, moved;
+	for (struct cursor code = blob->code;
+	     code.left && blob->code.left - code.left < s->at.pc - blob->function.run_addr;) {
+		struct x86_instruction next = x86_decode(&code);
+		depth -= x86_moves_sp_by(&next.change, &moved) ? moved : 0;
+	}
+	if (depth <= 0)
+		offer(s, s->registers[RDX], s->at.sp, s->at.fp, FROM_JAVA);
+	else
+		offer_slot(s, s->at.sp + (uint64_t)depth - WORD, FROM_JAVA);
+}
+
 /* A frame that is to be deoptimised returns to a handler, and keeps the true address inside. */
 static bool undo_deoptimisation(struct stepper *s)
 {
@@ -405,6 +461,12 @@ bool hotspot_step(struct jvm *jvm, const struct stack_copy *stack,
 		break;
 	case BLOB_UNWINDER:
 		offer_slot(&s, at.sp | WORD, FROM_JAVA);
+		break;
+	case BLOB_RETHROWER:
+	case BLOB_CATCHER:
+		if (at.arrival == INTERRUPTED)
+			step_exception_stub(&s);
+		step_stub(&s);
 		break;
 	case BLOB_ADAPTER:
 	case BLOB_HANDLE_ADAPTER:

@@ -9,6 +9,8 @@
 #include "record/images/image.h"
 #include "record/runtime/archive_sink.h"
 #include "record/runtime/jitdump/deferred_symbols.h"
+#include "record/os/host.h"
+#include "record/runtime/jitdump/dump_rules.h"
 #include "record/runtime/side_files.h"
 #include "record/stream/perf_record.h"
 #include "record/unwind/unwind.h"
@@ -27,6 +29,8 @@ struct jitdump_runtime {
 	struct runtime base;
 	struct deferred_symbols symbols;
 	struct seen_files seen;
+	struct dump_rules rules;
+	uint64_t updated_ns; /* when the dumps were last read for those */
 	bool has_perf_map;
 };
 
@@ -57,6 +61,7 @@ static void init(struct runtime *runtime)
 static void deinit(struct runtime *runtime)
 {
 	deferred_symbols_deinit(&state_of(runtime)->symbols);
+	dump_rules_deinit(&state_of(runtime)->rules);
 }
 
 /* Takes over the descriptor. */
@@ -65,6 +70,7 @@ static void add_file(struct jitdump_runtime *state, const struct code_format *fo
 {
 	struct runtime_process *process = state->base.process;
 	struct code_file *file = code_file_create(format, fd, name, &process->sink->warnings);
+	state->updated_ns = 0;
 	process->has_code_list = true;
 	process->has_jitdump |= format == &jitdump_format;
 	file->clock = process->files.clock;
@@ -134,6 +140,25 @@ static void name_later(struct runtime *runtime, const struct frame_list *frames,
 	}
 }
 
+static bool find_rule(struct runtime *runtime, const struct cpu *cpu, uint64_t addr,
+		      bool is_return_address, uint64_t time_ns, struct unwind_rule *ret)
+{
+	(void)is_return_address;
+	struct jitdump_runtime *state = state_of(runtime);
+	bool is_outdated = time_ns > state->updated_ns;
+	if (is_outdated)
+		state->updated_ns = runtime->process->files.access->is_live ? host_time_ns(CLOCK_MONOTONIC) : UINT64_MAX;
+	*ret = (struct unwind_rule){.kind = RULE_NONE};
+	array_for_each(file, &state->symbols.files) {
+		if ((*file)->format == &jitdump_format && is_outdated)
+			code_file_update(*file, host_time_ns(CLOCK_MONOTONIC), false);
+		runtime->process->has_changing_rules |= (*file)->has_unwinding;
+		if ((*file)->has_unwinding && ret->kind == RULE_NONE)
+			*ret = dump_rules_find(&state->rules, *file, cpu, addr, time_ns);
+	}
+	return ret->kind != RULE_NONE;
+}
+
 static uint64_t poll_files(struct runtime *runtime, uint64_t now_ns)
 {
 	struct jitdump_runtime *state = state_of(runtime);
@@ -199,6 +224,7 @@ const struct runtime_type jitdump_runtime_type = {
 	.flush = flush,
 	.end_archive = end_archive,
 	.name_later = name_later,
+	.find_rule = find_rule,
 	.is_inherited = is_inherited,
 	.inherit = inherit,
 };

@@ -124,8 +124,9 @@ static enum opa_unwind_status merge(struct runtime *runtime, const struct perf_r
 
 /* All trampolines of -X perf are alike, and may be met after the process has gone. */
 static bool find_rule(struct runtime *runtime, const struct cpu *cpu, uint64_t addr,
-		      bool is_return_address, struct unwind_rule *ret)
+		      bool is_return_address, uint64_t time_ns, struct unwind_rule *ret)
 {
+	(void)time_ns;
 	struct python_runtime *state = state_of(runtime);
 	uint8_t code[TRAMPOLINE_SIZE];
 	uint64_t start = addr & ~UINT64_C(3);

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "format/base/array.h"
-#include "format/base/cursor.h"
 #include "format/base/text.h"
 
 enum {
@@ -183,33 +182,14 @@ bool v8_scan_string(struct v8_heap *heap, uint64_t pointer, size_t limit, v8_tex
 	return is_sound;
 }
 
-struct name_builder {
-	struct buffer text;
-	uint32_t high_surrogate;
-};
-
 static void take_name_units(void *context, const uint8_t *units, size_t count, size_t width)
 {
-	enum {
-		HIGH = 0xd800,
-		LOW = 0xdc00,
-		BITS = 10,
-		FIRST_PAIRED = 0x10000
-	};
-	struct name_builder *name = context;
-	for (struct cursor c = cursor_over(units, count * width); c.left;) {
-		uint32_t unit = (uint32_t)cursor_uint(&c, width), high = name->high_surrogate;
-		name->high_surrogate = unit >> BITS == HIGH >> BITS ? unit : 0;
-		if (high && unit >> BITS == LOW >> BITS)
-			unit = FIRST_PAIRED + ((high - HIGH) << BITS) + (unit - LOW);
-		if (!name->high_surrogate)
-			text_put_character(&name->text, unit);
-	}
+	text_decode_units(context, units, count, width);
 }
 
 char *v8_read_name(struct v8_heap *heap, uint64_t pointer)
 {
-	struct name_builder name = {0};
+	struct text_decoder name = {0};
 	if (!v8_scan_string(heap, pointer, LONGEST_NAME, take_name_units, &name)) {
 		buffer_deinit(&name.text);
 		return NULL;

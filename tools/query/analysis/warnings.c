@@ -83,6 +83,11 @@ static void note_images(struct symbolizer *symbolizer, unsigned needs, struct no
 	const struct image *example = NULL;
 	array_for_each(item, &profile->images) {
 		const struct image *image = *item;
+		if (image->location_by_offset.count && image->stored.traits & OPA_IMAGE_IS_VOUCHED_FOR)
+			notes_add(notes,
+				  "warning: the names in %s rest on opimport --trust-binaries: nothing "
+				  "shows that this build is the one that ran",
+				  image->stored.path);
 		if (!image->location_by_offset.count || image_files_of(symbolizer, image)->binary ||
 		    image_is_bundled(symbolizer, image))
 			continue;

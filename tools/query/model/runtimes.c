@@ -59,6 +59,9 @@ void runtime_add_reading(struct runtime *runtime, struct arena *arena,
 		runtime->process_name = arena_printable(arena, reading->process_name);
 		runtime->first_ns = reading->time_ns;
 	}
+	if (!runtime->program && reading->program && *reading->program)
+		runtime->program = arena_printable(arena, reading->program);
+	runtime->uptime_ns = MAX(runtime->uptime_ns, reading->uptime_ns);
 	runtime->first_ns = MIN(runtime->first_ns, reading->time_ns);
 	runtime->last_ns = MAX(runtime->last_ns, reading->time_ns);
 	for (size_t i = 0; i < reading->counter_count; i++)

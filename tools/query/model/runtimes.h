@@ -18,6 +18,8 @@ struct counter_series {
 struct runtime {
 	uint64_t pid;
 	const char *process_name; /* fit to print */
+	const char *program; /* likewise: its main class or jar, or NULL */
+	uint64_t uptime_ns; /* at the last reading that has one; else 0 */
 	uint64_t first_ns, last_ns;
 	struct interner series_names;
 	ARRAY(struct counter_series) series;
@@ -41,6 +43,11 @@ void runtime_add_reading(struct runtime *runtime, struct arena *arena,
  * pauses; this drops the GC counters of a JVM whose readings show that.
  */
 void runtime_list_drop_false_pauses(struct runtime_list *runtimes, struct notes *notes);
+
+static inline const char *runtime_label(const struct runtime *runtime)
+{
+	return runtime->program ? runtime->program : runtime->process_name;
+}
 
 /* NULL if the runtime lacks it. */
 const struct counter_series *runtime_series(const struct runtime *runtime, const char *name);

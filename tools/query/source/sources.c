@@ -41,6 +41,7 @@ void sources_deinit(struct sources *sources)
 	map_deinit(&sources->jit_facts);
 	interner_deinit(&sources->directories);
 	array_deinit(&sources->is_borne_out);
+	java_sources_deinit(&sources->java);
 }
 
 static void add_if_file(struct arena *arena, const char *directory, const char *path,
@@ -152,6 +153,7 @@ static bool load(struct symbolizer *symbolizer, struct source *source)
 		source->attachment
 			? attachments_load(&symbolizer->attachments, source->attachment,
 					   &source->contents)
+		: source->member ? java_source_unpack(source->member, MAX_SOURCE_SIZE, &source->contents)
 			: file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents);
 	if (!error)
 		error = split_lines(source);
@@ -326,6 +328,53 @@ static struct source from_bundle(struct symbolizer *symbolizer, const struct ima
 	return source;
 }
 
+/* Only a JDK whose very build ran is asked for its sources. Those that are added last come first. */
+static void list_java_sources(struct sources *sources)
+{
+	static const char *const places[] = {"../src.zip", "../../../../src.zip"};
+	struct symbolizer *symbolizer = sources->symbolizer;
+	array_for_each(image, &symbolizer->profile->images) {
+		const struct binary *libjvm = strcmp(path_base_name((*image)->stored.path), "libjvm.so") == 0
+						      ? image_local_binary(symbolizer, *image)
+						      : NULL;
+		for (size_t i = 0; libjvm && i < COUNT_OF(places); i++) {
+			const char *path = libjvm->file->path;
+			AUTO_FREE char *zip = mem_printf("%.*s%s", (int)(path_base_name(path) - path), path, places[i]);
+			java_sources_add(&sources->java, zip, symbolizer->notes);
+		}
+	}
+	const struct string_list *directories = &symbolizer->query->source_directories;
+	for (size_t i = directories->count; i-- > 0;)
+		java_sources_add(&sources->java, directories->items[i], symbolizer->notes);
+	sources->java.is_listed = true;
+}
+
+static struct source examine_member(struct sources *sources, const struct image *image,
+				    const char *recorded_path, const struct java_source *member)
+{
+	struct source source = {.path = member->path, .member = member};
+	if (!load(sources->symbolizer, &source))
+		return source;
+	const struct source_match match = source_match_text(&source, facts_of(sources, image, recorded_path));
+	if (source_match_differs(&match, false))
+		set_differing(sources->symbolizer, &source, image);
+	return source;
+}
+
+static void locate_for_jvm(struct sources *sources, const struct image *image,
+			   const char *recorded_path, struct source *best)
+{
+	if (!sources->java.is_listed)
+		list_java_sources(sources);
+	for (const struct java_source *found = NULL;
+	     best->state != SOURCE_USABLE && (found = java_sources_find(&sources->java, recorded_path, found));) {
+		struct source source = found->archive ? examine_member(sources, image, recorded_path, found)
+						      : examine(sources, image, recorded_path, found->path);
+		if (source.state > best->state)
+			*best = source;
+	}
+}
+
 static struct source locate(struct sources *sources, const struct image *image,
 			    const char *recorded_path)
 {
@@ -352,6 +401,9 @@ static struct source locate(struct sources *sources, const struct image *image,
 		if (source.state > best.state)
 			best = source;
 	}
+	if (best.state != SOURCE_USABLE && image->stored.kind == OPA_IMAGE_JIT && *recorded_path != '/' &&
+	    java_sources_may_have(recorded_path))
+		locate_for_jvm(sources, image, recorded_path, &best);
 	const struct elf_search *search = &symbolizer->search;
 	char *download =
 		best.state != SOURCE_USABLE && search->download &&
@@ -421,7 +473,7 @@ bool source_read(struct sources *sources, struct source *source)
 
 const char *source_original(const struct source *source)
 {
-	return source->attachment ? attachment_original(source->attachment) : source->path;
+	return source->attachment ? attachment_original(source->attachment) : source->member ? source->member->archive : source->path;
 }
 
 const char *image_original(struct symbolizer *symbolizer, const struct image *image)

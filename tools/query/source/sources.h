@@ -7,6 +7,7 @@
 #include "format/base/map.h"
 #include "format/elf/source_map.h"
 #include "tools/query/model/profile.h"
+#include "tools/query/source/java_sources.h"
 #include "tools/query/symbolize/symbolizer.h"
 
 /* Without its line ending; not terminated. */
@@ -29,6 +30,7 @@ struct source {
 	enum source_state state;
 	const char *problem;                 /* a note that says why it is not usable, or NULL */
 	const struct attachment *attachment; /* NULL unless a bundle has it */
+	const struct java_source *member; /* NULL unless an archive of sources has it */
 	const struct image *older_image;     /* built from it before its last change, or NULL */
 	bool was_rewritten; /* after the build, but it has an older date and no checksum */
 	bool has_been_read;
@@ -48,6 +50,7 @@ struct sources {
 	/* Directories, by image, and whether a file in each bears that image out. */
 	struct interner directories;
 	ARRAY(bool) is_borne_out;
+	struct java_sources java;
 };
 
 void sources_deinit(struct sources *sources);

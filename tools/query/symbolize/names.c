@@ -86,10 +86,10 @@ static char *format_java(struct symbolizer *symbolizer, const struct symbol *sym
 	return name ? text_printable(name) : NULL;
 }
 
-static char *format_native(struct symbolizer *symbolizer, const char *raw_name)
+static char *format_native(struct symbolizer *symbolizer, const char *raw_name, bool may_be_ada)
 {
 	enum demangling mode = symbolizer->query->demangling;
-	AUTO_FREE char *name = mode == DEMANGLE_NONE ? mem_strdup(raw_name) : demangle(raw_name);
+	AUTO_FREE char *name = mode == DEMANGLE_NONE ? mem_strdup(raw_name) : may_be_ada ? demangle_ada(raw_name) : demangle(raw_name);
 	if (mode == DEMANGLE_SMART)
 		name_simplify(name);
 	return text_printable(name);
@@ -104,7 +104,7 @@ static char *format_name(struct symbolizer *symbolizer, const struct symbol *sym
 		return mem_printf("[unnamed:%s+0x%" PRIx64 "]", image->name,
 				  image_address(image, symbol->start));
 	char *java = format_java(symbolizer, symbol, JAVA_DECLARATION);
-	return java ? java : format_native(symbolizer, symbol->raw_name);
+	return java ? java : format_native(symbolizer, symbol->raw_name, image->stored.traits & OPA_IMAGE_HAS_ADA);
 }
 
 /* Takes a line from what symbol_folded_names() gives. The caller frees it. NULL at the end. */
@@ -121,7 +121,7 @@ static char *format_folded(struct symbolizer *symbolizer, const char *name, cons
 	AUTO(interner_deinit) struct interner others = {0};
 	size_t unnamed = 0;
 	for (char *raw; (raw = next_folded_name(&folded)); free(raw)) {
-		AUTO_FREE char *other = format_native(symbolizer, raw);
+		AUTO_FREE char *other = format_native(symbolizer, raw, false);
 		if (*raw)
 			intern_string(&others, other);
 		unnamed += !*raw;
@@ -245,7 +245,7 @@ static bool matches_without_parameters(const struct string_list *patterns, const
 static bool native_name_matches(struct symbolizer *symbolizer, const char *raw_name,
 				const struct string_list *patterns)
 {
-	AUTO_FREE char *name = format_native(symbolizer, raw_name);
+	AUTO_FREE char *name = format_native(symbolizer, raw_name, false);
 	return patterns_match(patterns, raw_name) || patterns_match(patterns, name) ||
 	       matches_without_parameters(patterns, name);
 }
