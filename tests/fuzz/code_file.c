@@ -13,6 +13,7 @@ enum {
 
 static void describe(struct code_piece *piece)
 {
+	cfi_find_simple(jitdump_eh_frame(piece->file, piece), piece->size, &cpu_x86_64, 1);
 	AUTO(arena_deinit) struct arena arena = {0};
 	struct code_description description;
 	if (!piece->file->format->describe(piece->file, piece, &arena, &description))

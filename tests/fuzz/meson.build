@@ -29,6 +29,7 @@ foreach name, needs : {
   'perf_data': [[], importers],
   'perf_map': ['code_file.c', format],
   'python': [[], [record, invented]],
+  'smap': [[], format],
   'specification': [[], query],
   'unwind': [[], record],
   'v8': [[], [record, invented]],

@@ -69,6 +69,11 @@ def v8():
     yield interpreters.node_22()
 
 
+def smap():
+    yield (b"SMAP\nA.kt\nKotlin\n*S Kotlin\n*F\n+ 1 A.kt\napp/AKt\n2 B.kt\n*L\n1#1,20:1\n"
+           b"7#2,3:21,2\n*S KotlinDebug\n*L\n4#1:21\n*E\n")
+
+
 def command():
     yield b"java -cp lib -Dkey=1 -jar a.jar"
     yield b"""sh -c 'mysql -px "a b"; curl h://u:p@h'"""

@@ -50,6 +50,18 @@ static void put_recordings(struct json *json, const struct model *model)
 	json_close(json, ']');
 }
 
+static const char *process_label(const struct model *model, const struct track *track)
+{
+	const struct side *side = &model->sides[track->side];
+	for (size_t i = 0; i < side->runtimes.count; i++) {
+		const struct runtime *runtime = &side->runtimes.items[i];
+		if (runtime->pid == track->pid && strcmp(runtime->process_name, track->process_name) == 0 &&
+		    strcmp(model->recordings.items[side->recording_of_runtime.items[i]].stored.host, track->host) == 0)
+			return runtime_label(runtime);
+	}
+	return track->process_name;
+}
+
 static void put_tracks(struct json *json, const struct model *model)
 {
 	json_open(json, "tracks", '[');
@@ -58,7 +70,7 @@ static void put_tracks(struct json *json, const struct model *model)
 		json_truth(json, "isOld", track->side == OLD);
 		json_number(json, "event", track->event);
 		json_text(json, "host", track->host);
-		json_text(json, "process", track->process_name);
+		json_text(json, "process", process_label(model, track));
 		json_text(json, "thread", track->thread_name);
 		json_number(json, "pid", track->pid);
 		json_number(json, "tid", track->tid);

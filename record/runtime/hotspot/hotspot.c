@@ -27,7 +27,8 @@
 enum {
 	/* How many wrong callers one walk may try. */
 	MAX_RETRIES = 16,
-	MAX_OBJECT_TRIES = 64,
+	/* The wait for the JVM's first classes grows by this with each look. */
+	OBJECT_PATIENCE_NS = 500 * 1000,
 };
 
 enum readiness {
@@ -46,7 +47,7 @@ struct hotspot {
 	uint64_t tried_ns;
 	struct shenandoah shenandoah;
 	bool has_objects;
-	uint64_t objects_tried_ns;
+	uint64_t next_objects_try_ns;
 	unsigned object_tries;
 	struct object_layout objects;
 	struct java_threads threads;
@@ -224,8 +225,8 @@ bool hotspot_owns(struct hotspot *hotspot, uint64_t addr)
 static bool has_objects(struct hotspot *hotspot)
 {
 	if (!hotspot->has_objects && hotspot->readiness == READY &&
-	    hotspot->objects_tried_ns != hotspot->jvm.looked_ns && hotspot->object_tries++ < MAX_OBJECT_TRIES) {
-		hotspot->objects_tried_ns = hotspot->jvm.looked_ns;
+	    hotspot->jvm.looked_ns >= hotspot->next_objects_try_ns) {
+		hotspot->next_objects_try_ns = hotspot->jvm.looked_ns + ++hotspot->object_tries * (uint64_t)OBJECT_PATIENCE_NS;
 		hotspot->has_objects = object_layout_read(&hotspot->jvm, &hotspot->objects);
 	}
 	return hotspot->has_objects;
