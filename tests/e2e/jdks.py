@@ -16,16 +16,20 @@ JAVA_WORKLOADS = WORKLOADS / "java"
 
 
 @functools.cache
-def installed():
+def installed(versions=VERSIONS):
     homes = os.environ.get("OPKIT_JDKS", "").split(":") + sorted(
         str(path) for path in pathlib.Path("/usr/lib/jvm").glob("*"))
+    if "OPKIT_RUNTIMES" in os.environ:
+        homes += [str(javac.resolve().parents[1]) for javac in
+                  pathlib.Path(os.environ["OPKIT_RUNTIMES"]).glob("*/bin/javac")]
     found = {}
     for home in (pathlib.Path(home).resolve() for home in homes if home):
         if (home / "bin" / "javac").exists() and (home / "release").exists():
-            version = int(re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())[1])
+            release = (home / "release").read_text()
+            version = int(re.search(r'JAVA_VERSION="(?:1\.)?(\d+)', release)[1])
             tools = (home / "bin" / tool for tool in ("java", "javac", "jcmd"))
             found.setdefault(version, Jdk(version, home, *tools))
-    return [found[version] for version in VERSIONS if version in found]
+    return [found[version] for version in versions if version in found]
 
 
 def all_jdks():
@@ -34,12 +38,17 @@ def all_jdks():
     return installed()
 
 
-def on_each_jdk(test):
+def on_old_jdks_too(test):
+    """For workloads that JDK 8 can run."""
+    return on_each_jdk(test, (8, 11))
+
+
+def on_each_jdk(test, older=()):
     """Runs `test(self, jdk)` once for each."""
     @functools.wraps(test)
     def wrapper(self):
         choices = {"oldest": all_jdks()[:1], "newest": all_jdks()[-1:]}
-        for jdk in choices.get(os.environ.get("OPKIT_ONE_JDK"), all_jdks()):
+        for jdk in installed(older) + choices.get(os.environ.get("OPKIT_ONE_JDK"), all_jdks()):
             with self.subTest(jdk=jdk.version):
                 test(self, jdk)
     return wrapper

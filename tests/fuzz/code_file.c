@@ -1,5 +1,7 @@
 #include "tests/fuzz/code_file.h"
 
+#include "format/elf/cfi.h"
+#include "format/elf/cpu.h"
 #include "format/jit/java_name.h"
 #include "format/jit/script_name.h"
 #include "format/jit/untimed.h"
