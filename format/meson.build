@@ -39,6 +39,7 @@ format = declare_dependency(
     'base/sorter.c',
     'base/text.c',
     'base/thread_pool.c',
+    'base/zip.c',
     'elf/binary.c',
     'elf/cfi.c',
     'elf/cpu_aarch64.c',

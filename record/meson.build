@@ -73,6 +73,7 @@ record = declare_dependency(
     'runtime/go/go_runtime.c',
     'runtime/hotspot/blobs.c',
     'runtime/hotspot/chunks.c',
+    'runtime/hotspot/class_files.c',
     'runtime/hotspot/counter_reader.c',
     'runtime/hotspot/debug_flag.c',
     'runtime/hotspot/exact_java.c',

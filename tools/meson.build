@@ -1,4 +1,4 @@
-query_libraries = [dependency('libzip'), format, cc.find_library('m'), cc.find_library('dl')]
+query_libraries = [format, cc.find_library('m'), cc.find_library('dl')]
 
 query = declare_dependency(
   link_with: static_library(

@@ -95,8 +95,8 @@ static bool define_counter_class(jvmtiEnv *jvmti, JNIEnv *jni)
 	(*jvmti)->GetVersionNumber(jvmti, &version);
 	bool has_modules = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR > 1;
 	const struct counter_class *class = has_modules ? &counter_class : &counter_class_for_8;
-	jclass counter =
-		(*jni)->DefineClass(jni, COUNTER_CLASS, NULL, (const jbyte *)class->bytes, (jsize)class->size);
+	jclass counter = (*jni)->DefineClass(jni, COUNTER_CLASS, NULL, (const jbyte *)class->bytes,
+					     (jsize) class->size);
 	/* This also runs its initializer, while that still calls nothing with probes. */
 	jfieldID base = counter ? (*jni)->GetStaticFieldID(jni, counter, "base", "J") : NULL;
 	if (!base) {

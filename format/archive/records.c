@@ -70,10 +70,15 @@ enum {
 	TAG_IMAGE_CONTENTS
 };
 static const struct field image_fields[] = {
-	NUMBER(1, opa_image, kind),         TEXT(2, opa_image, path),
-	TEXT(3, opa_image, problem),        NUMBER(4, opa_image, elf_machine),
-	NUMBER(5, opa_image, mtime_unix_s), NUMBER(10, opa_image, fingerprint),
-	NUMBER(15, opa_image, owner), NUMBER(16, opa_image, traits),      {0},
+	NUMBER(1, opa_image, kind),
+	TEXT(2, opa_image, path),
+	TEXT(3, opa_image, problem),
+	NUMBER(4, opa_image, elf_machine),
+	NUMBER(5, opa_image, mtime_unix_s),
+	NUMBER(10, opa_image, fingerprint),
+	NUMBER(15, opa_image, owner),
+	NUMBER(16, opa_image, traits),
+	{0},
 };
 
 enum {

@@ -113,7 +113,8 @@ const char *path_base_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-void text_decode_units(struct text_decoder *decoder, const uint8_t *units, size_t count, size_t width)
+void text_decode_units(struct text_decoder *decoder, const uint8_t *units, size_t count,
+		       size_t width)
 {
 	enum {
 		HIGH = 0xd800,

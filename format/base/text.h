@@ -25,7 +25,8 @@ struct text_decoder {
 };
 
 /* From Latin-1 or UTF-16, whose units have `width` bytes. */
-void text_decode_units(struct text_decoder *decoder, const uint8_t *units, size_t count, size_t width);
+void text_decode_units(struct text_decoder *decoder, const uint8_t *units, size_t count,
+		       size_t width);
 /* For a shell. A word that holds a quote must be quoted. */
 void text_put_word(struct buffer *out, const char *word, bool is_quoted);
 /* The words joined by spaces, quoted for a shell, with secrets masked. The caller frees it. */

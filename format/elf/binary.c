@@ -148,7 +148,9 @@ static bool has_gnat_version(const struct elf_file *file)
 	static const char mark[] = "GNAT Version: ";
 	GElf_Shdr header;
 	uint8_t start[SEARCHED_SIZE];
-	size_t size = elf_file_section(file, ".rodata", &header) ? (size_t)MIN(header.sh_size, sizeof(start)) : 0;
+	size_t size = elf_file_section(file, ".rodata", &header)
+			      ? (size_t)MIN(header.sh_size, sizeof(start))
+			      : 0;
 	return size && elf_file_read(file, header.sh_offset, start, size) &&
 	       memmem(start, size, mark, strlen(mark));
 }
@@ -275,7 +277,8 @@ static bool read_around(struct binary *binary, uint64_t elf_addr, uint64_t reach
 		return false;
 	/* In whole blocks, so that neighbours share a window, and it starts on an instruction. */
 	uint64_t block = (elf_addr - range->elf_addr) / reach * reach;
-	uint64_t start = block - MIN(block, reach), size = MIN(range->size, block + 2 * reach) - start;
+	uint64_t start = block - MIN(block, reach),
+		 size = MIN(range->size, block + 2 * reach) - start;
 	struct buffer *window = &binary->window;
 	uint64_t skipped = range->elf_addr + start - binary->window_addr;
 	if (skipped > window->count || window->count - skipped < size) {
@@ -354,16 +357,18 @@ static struct unwind_rule rule_for_leaf(struct binary *binary, uint64_t elf_addr
 /* glibc's table treats the end of a fiber as a function that has been called. */
 static bool may_be_entry(const struct cpu *cpu, const struct unwind_rule *rule, uint64_t elf_addr)
 {
-	return cpu == &cpu_x86_64 && rule->kind == RULE_SIMPLE && rule->cfa_offset == cpu->word_size &&
-	       rule->cfa_register == cpu->stack_pointer && elf_addr % FUNCTION_ALIGNMENT == 0;
+	return cpu == &cpu_x86_64 && rule->kind == RULE_SIMPLE &&
+	       rule->cfa_offset == cpu->word_size && rule->cfa_register == cpu->stack_pointer &&
+	       elf_addr % FUNCTION_ALIGNMENT == 0;
 }
 
 static struct unwind_rule rule_for_entry(struct binary *binary, uint64_t elf_addr,
 					 bool is_return_address, struct unwind_rule from_table)
 {
 	struct bare_code code = {.is_return_address = is_return_address};
-	struct unwind_rule rule =
-		read_around(binary, elf_addr, ENTRY_CODE_MAX_SIZE, &code) ? x86_entry_rule(&code) : from_table;
+	struct unwind_rule rule = read_around(binary, elf_addr, ENTRY_CODE_MAX_SIZE, &code)
+					  ? x86_entry_rule(&code)
+					  : from_table;
 	return rule.kind == RULE_OUTERMOST ? rule : from_table;
 }
 
@@ -371,7 +376,8 @@ static bool find_go_rule(struct binary *binary, uint64_t elf_addr, struct unwind
 {
 	struct elf_function function;
 	bool is_named = binary->go_table.is_go && binary_find_function(binary, elf_addr, &function);
-	return go_find_rule(&binary->go_table, binary->cpu, is_named ? function.name : "", elf_addr, ret);
+	return go_find_rule(&binary->go_table, binary->cpu, is_named ? function.name : "", elf_addr,
+			    ret);
 }
 
 struct unwind_rule binary_find_rule(struct binary *binary, uint64_t elf_addr,

@@ -3,6 +3,7 @@
 #define OPKIT_ELF_BINARY_H
 
 #include "format/base/buffer.h"
+#include "format/base/identity.h"
 #include "format/elf/cpu.h"
 #include "format/elf/elf_file.h"
 #include "format/elf/function.h"
@@ -11,7 +12,6 @@
 #include "format/elf/rule.h"
 #include "format/elf/search.h"
 #include "format/elf/symtab.h"
-#include "format/base/identity.h"
 
 struct binary {
 	struct elf_file *file;

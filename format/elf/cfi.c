@@ -43,7 +43,8 @@ static bool open_debug_frame(struct cfi_table *table, const struct elf_file *fil
 	     (section = elf_next_section(table->dwarf_elf, section, &header, &name));) {
 		if (header.sh_type == SHT_PROGBITS && !text_ends_with(name, "debug_frame")) {
 			header.sh_type = SHT_NOBITS;
-		} else if (!dwarf_inflate_if_zstd(table->dwarf_elf, section, &header, &table->arena)) {
+		} else if (!dwarf_inflate_if_zstd(table->dwarf_elf, section, &header,
+						  &table->arena)) {
 			continue;
 		}
 		gelf_update_shdr(section, &header);
@@ -225,8 +226,8 @@ struct unwind_rule cfi_table_find(struct cfi_table *table, uint64_t elf_addr)
 }
 
 /* libdw reads a table only from an ELF file. */
-struct unwind_rule cfi_find_simple(struct cursor eh_frame, uint64_t frame_addr, const struct cpu *cpu,
-				   uint64_t addr)
+struct unwind_rule cfi_find_simple(struct cursor eh_frame, uint64_t frame_addr,
+				   const struct cpu *cpu, uint64_t addr)
 {
 	struct wrapper {
 		Elf64_Ehdr header;
@@ -262,5 +263,7 @@ struct unwind_rule cfi_find_simple(struct cursor eh_frame, uint64_t frame_addr, 
 	table->eh_frame = dwarf_getcfi_elf(table->dwarf_elf);
 	struct unwind_rule rule = cfi_table_find(table, addr);
 	cfi_table_destroy(table);
-	return rule.kind == RULE_SIMPLE && cpu->word_size == sizeof(uint64_t) ? rule : (struct unwind_rule){0};
+	return rule.kind == RULE_SIMPLE && cpu->word_size == sizeof(uint64_t)
+		       ? rule
+		       : (struct unwind_rule){0};
 }

@@ -15,8 +15,8 @@ struct cfi_table *cfi_table_create(const struct elf_file *file, const struct elf
 void cfi_table_destroy(struct cfi_table *table);
 
 /* From a loose .eh_frame at that address, of a 64-bit CPU. Any but a simple rule counts as none. */
-struct unwind_rule cfi_find_simple(struct cursor eh_frame, uint64_t frame_addr, const struct cpu *cpu,
-				   uint64_t addr);
+struct unwind_rule cfi_find_simple(struct cursor eh_frame, uint64_t frame_addr,
+				   const struct cpu *cpu, uint64_t addr);
 
 /* Costs microseconds, so callers cache it. A general rule lives as long as the table. */
 struct unwind_rule cfi_table_find(struct cfi_table *table, uint64_t elf_addr);

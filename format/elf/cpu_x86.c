@@ -152,14 +152,15 @@ static uint32_t depth_from_start(const struct bare_code *code)
 			       ? code->at - (size_t)code->distance
 			       : x86_last_target(code->around, code->around_size, code->at);
 	size_t size = code->around_size - start;
-	return x86_frame_depth(code->around + start, size < LONGEST_FUNCTION ? size : LONGEST_FUNCTION,
-			       code->at - start);
+	return x86_frame_depth(code->around + start,
+			       size < LONGEST_FUNCTION ? size : LONGEST_FUNCTION, code->at - start);
 }
 
 static struct unwind_rule bare_code_rule(const struct cpu *cpu, const struct bare_code *code)
 {
 	struct unwind_rule rule = cpu->frame_pointer_rule;
-	struct unwind_rule at_entry = cpu == &cpu_x86_64 ? x86_entry_rule(code) : (struct unwind_rule){0};
+	struct unwind_rule at_entry =
+		cpu == &cpu_x86_64 ? x86_entry_rule(code) : (struct unwind_rule){0};
 	if (at_entry.kind != RULE_NONE && (at_entry.is_signal_frame || !code->is_return_address))
 		return at_entry;
 	if (!code->is_return_address && is_about_to_return(code))
@@ -172,7 +173,9 @@ static struct unwind_rule bare_code_rule(const struct cpu *cpu, const struct bar
 			return proven.kind != RULE_NONE ? proven : at_entry;
 	}
 	/* musl is compiled C, of which some never returns, and has no frame pointers. */
-	uint32_t depth = cpu == &cpu_x86_64 && code->is_in_musl && code->is_far_reaching ? depth_from_start(code) : 0;
+	uint32_t depth = cpu == &cpu_x86_64 && code->is_in_musl && code->is_far_reaching
+				 ? depth_from_start(code)
+				 : 0;
 	if (depth) {
 		rule = rule_with_frame(cpu, depth - cpu->word_size);
 		rule.is_assumed = !code->in_function;

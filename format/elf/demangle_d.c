@@ -29,13 +29,16 @@ static char *demangle_in_child(const char *name)
 		return NULL;
 	pid_t child = fork();
 	if (!child) {
-		setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = MOST_MICROSECONDS}, NULL);
+		setitimer(ITIMER_VIRTUAL,
+			  &(struct itimerval){.it_value.tv_usec = MOST_MICROSECONDS}, NULL);
 		char *text = dlang_demangle(name, DMGL_PARAMS | DMGL_ANSI);
-		_exit(text && (strlen(text) > LONGEST_RESULT || write(ends[1], text, strlen(text)) < 0));
+		_exit(text &&
+		      (strlen(text) > LONGEST_RESULT || write(ends[1], text, strlen(text)) < 0));
 	}
 	int status = 1;
 	char *text = mem_zeroed(LONGEST_RESULT + 1, 1);
-	if (child < 0 || waitpid(child, &status, 0) < 0 || read(ends[0], text, LONGEST_RESULT) <= 0) {
+	if (child < 0 || waitpid(child, &status, 0) < 0 ||
+	    read(ends[0], text, LONGEST_RESULT) <= 0) {
 		free(text);
 		text = NULL;
 	}

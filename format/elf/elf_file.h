@@ -21,7 +21,8 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	struct identity identity;
-	bool is_vouched_for; /* its opener sets this: only the user says that it is the right file */
+	bool is_vouched_for; /* its opener sets this: only the user says that it is the right file
+			      */
 	struct code_layout layout;
 	struct code_range ranges[CODE_RANGES_MAX];
 };

@@ -1,6 +1,7 @@
 #include "format/elf/go_lines.h"
 
 #include "format/base/cursor.h"
+#include "format/elf/function.h"
 
 /* In a function's record, and in the lists that follow it. */
 enum {
@@ -30,15 +31,17 @@ static struct source_position position_at(const struct go_table *table, struct c
 {
 	int32_t file = go_table_value(table, go_u32_at(record, FILES_AT), offset);
 	int32_t line = go_table_value(table, go_u32_at(record, LINES_AT), offset);
-	struct cursor entry = cursor_from(table->units, 4 * ((uint64_t)go_u32_at(record, UNIT_AT) + (uint32_t)file));
+	struct cursor entry = cursor_from(
+		table->units, 4 * ((uint64_t)go_u32_at(record, UNIT_AT) + (uint32_t)file));
 	uint32_t name = cursor_u32(&entry);
-	const char *path = file < 0 || line < 0 || entry.overrun ? NULL : string_at(table->files, name);
+	const char *path =
+		file < 0 || line < 0 || entry.overrun ? NULL : string_at(table->files, name);
 	return (struct source_position){path, path ? (uint32_t)line : 0};
 }
 
 /* False if the code at the offset was not inlined, or the table does not tell. */
-static bool find_call(const struct go_table *table, const struct elf_file *file, struct cursor record,
-		      uint64_t offset, struct inlined_call *ret)
+static bool find_call(const struct go_table *table, const struct elf_file *file,
+		      struct cursor record, uint64_t offset, struct inlined_call *ret)
 {
 	struct cursor lists = cursor_from(record, table->flags_offset + 2U);
 	uint8_t data_count = cursor_u8(&lists);
@@ -53,7 +56,8 @@ static bool find_call(const struct go_table *table, const struct elf_file *file,
 		return false;
 	const struct cursor call = cursor_over(bytes, size);
 	*ret = table->has_first_lines
-		       ? (struct inlined_call){go_u32_at(call, 4), go_u32_at(call, 8), go_u32_at(call, 12)}
+		       ? (struct inlined_call){go_u32_at(call, 4), go_u32_at(call, 8),
+					       go_u32_at(call, 12)}
 		       : (struct inlined_call){go_u32_at(call, 12), go_u32_at(call, 16), 0};
 	return true;
 }
@@ -71,10 +75,12 @@ void go_lines_find(const struct go_table *table, const struct elf_file *file, ui
 	     offset = call.parent_offset) {
 		const struct source_position at = position_at(table, record, offset);
 		array_push(ret, (struct source_frame){string_at(table->names, call.name),
-						      {at.file, call.first_line}, at});
+						      {at.file, call.first_line},
+						      at});
 	}
 	struct source_position declared = position_at(table, record, 0);
 	if (table->has_first_lines)
 		declared.line = go_u32_at(record, FIRST_LINE_AT);
-	array_push(ret, (struct source_frame){function.name, declared, position_at(table, record, offset)});
+	array_push(ret, (struct source_frame){function.name, declared,
+					      position_at(table, record, offset)});
 }

@@ -31,7 +31,8 @@ static const struct special *special_named(const char *name)
 	name += is_runtime ? strlen("runtime.") : 0;
 	for (const struct special *special = specials; special < specials + COUNT_OF(specials);
 	     special++) {
-		const char *rest = text_starts_with(name, special->name) ? name + strlen(special->name) : "?";
+		const char *rest =
+			text_starts_with(name, special->name) ? name + strlen(special->name) : "?";
 		if (!*rest || strcmp(rest, ".abi0") == 0)
 			return special;
 	}
@@ -52,7 +53,8 @@ bool go_find_rule(const struct go_table *table, const struct cpu *cpu, const cha
 						      : RULE_SIMPLE;
 	bool is_followed = cpu == &cpu_x86_64 && has_frame;
 	if (kind == RULE_OUTERMOST || (!is_followed && (special || kind != RULE_SIMPLE))) {
-		*ret = (struct unwind_rule){.kind = kind == RULE_OUTERMOST ? RULE_OUTERMOST : RULE_NONE};
+		*ret = (struct unwind_rule){.kind = kind == RULE_OUTERMOST ? RULE_OUTERMOST
+									   : RULE_NONE};
 	} else if (kind == RULE_GENERAL) {
 		*ret = x86_64_signal_rule;
 	} else {

@@ -22,7 +22,8 @@ static struct cursor find_module(const struct elf_file *file, uint64_t table_add
 	if (!section)
 		section = elf_file_section(file, ".noptrdata", &header);
 	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	struct cursor c = data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
+	struct cursor c =
+		data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
 	for (struct cursor start = c; c.left; start = c)
 		if (cursor_uint(&c, word_size) == table_addr)
 			return start;
@@ -42,8 +43,8 @@ static void read_module(struct go_table *table, struct cursor module, size_t wor
 	if (!table->text_addr && text_addr == word_of(module, MODULE_LOWEST_WORD, word_size))
 		table->text_addr = text_addr;
 	if (text_addr == table->text_addr)
-		table->data_addr = word_of(module, MODULE_DATA_WORD + (table->has_first_lines ? 2 : 0),
-					   word_size);
+		table->data_addr = word_of(
+			module, MODULE_DATA_WORD + (table->has_first_lines ? 2 : 0), word_size);
 }
 
 void go_table_init(struct go_table *table, const struct elf_file *file)
@@ -88,7 +89,7 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 
 /* The index has an offset in the text and one to the record for each function, and a last end. */
 bool go_table_find_record(const struct go_table *table, uint64_t elf_addr,
-			struct elf_function *function_ret, struct cursor *record_ret)
+			  struct elf_function *function_ret, struct cursor *record_ret)
 {
 	if (!table->function_count)
 		return false;
@@ -103,8 +104,8 @@ bool go_table_find_record(const struct go_table *table, uint64_t elf_addr,
 	}
 	uint32_t start = go_u32_at(table->functions, low * INDEX_ENTRY_SIZE);
 	uint32_t end = go_u32_at(table->functions, (low + 1) * INDEX_ENTRY_SIZE);
-	*record_ret =
-		cursor_from(table->functions, go_u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
+	*record_ret = cursor_from(table->functions,
+				  go_u32_at(table->functions, low * INDEX_ENTRY_SIZE + 4));
 	struct cursor name = cursor_from(table->names, go_u32_at(*record_ret, 4));
 	*function_ret =
 		(struct elf_function){table->text_addr + start, end - start, cursor_string(&name)};
@@ -150,8 +151,8 @@ bool go_table_find_frame(const struct go_table *table, uint64_t elf_addr, struct
 bool go_table_find_named(const struct go_table *table, const char *name, uint64_t *elf_addr_ret)
 {
 	for (uint64_t i = 0; i < table->function_count; i++) {
-		struct cursor record =
-			cursor_from(table->functions, go_u32_at(table->functions, i * INDEX_ENTRY_SIZE + 4));
+		struct cursor record = cursor_from(
+			table->functions, go_u32_at(table->functions, i * INDEX_ENTRY_SIZE + 4));
 		struct cursor text = cursor_from(table->names, go_u32_at(record, 4));
 		*elf_addr_ret = table->text_addr + go_u32_at(record, 0);
 		if (strcmp(cursor_string(&text), name) == 0)

@@ -220,7 +220,8 @@ const struct elf_file *source_map_shared_file(const struct source_map *map)
 
 static struct source_facts *facts_of(struct source_map *map, const char *path);
 
-static void find_in_go_table(struct source_map *map, uint64_t elf_addr, struct source_frame_list *ret)
+static void find_in_go_table(struct source_map *map, uint64_t elf_addr,
+			     struct source_frame_list *ret)
 {
 	go_lines_find(&map->go_table, map->file, elf_addr, ret);
 	array_for_each(frame, ret) {
@@ -228,7 +229,8 @@ static void find_in_go_table(struct source_map *map, uint64_t elf_addr, struct s
 		for (size_t i = 0; i < COUNT_OF(files); i++)
 			*files[i] = *files[i] ? intern_string(&map->paths, *files[i]) : NULL;
 		const char *name = frame->function ? strrchr(frame->function, '.') : NULL;
-		if (!name || !frame->declared.file || map_get(&map->path_by_name, (uintptr_t)name).pointer)
+		if (!name || !frame->declared.file ||
+		    map_get(&map->path_by_name, (uintptr_t)name).pointer)
 			continue;
 		map_put_pointer(&map->path_by_name, (uintptr_t)name, (void *)frame->declared.file);
 		array_push(&facts_of(map, frame->declared.file)->declarations,

@@ -23,8 +23,8 @@ struct source_frame_list {
 
 struct source_map;
 
-/* Both arguments are borrowed. NULL without usable DWARF or Go's table; trouble goes to the search's
- * notes. */
+/* Both arguments are borrowed. NULL without usable DWARF or Go's table; trouble goes to the
+ * search's notes. */
 struct source_map *source_map_create(const struct elf_file *file, const struct elf_search *search);
 void source_map_destroy(struct source_map *map);
 

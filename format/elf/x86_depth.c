@@ -141,8 +141,10 @@ size_t x86_last_target(const uint8_t *code, size_t size, size_t at)
 		const uint8_t *bytes = c.next;
 		struct x86_instruction next = x86_decode(&c);
 		/* lea OFFSET(%rip), REGISTER */
-		bool takes_address = c.next - bytes == 7 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 0x05;
-		size_t target = size - c.left + (size_t)(takes_address ? next.change.offset : next.distance);
+		bool takes_address =
+			c.next - bytes == 7 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 0x05;
+		size_t target = size - c.left +
+				(size_t)(takes_address ? next.change.offset : next.distance);
 		if ((takes_address || bytes[0] == 0xe8) && target <= at && target > last)
 			last = target;
 	}

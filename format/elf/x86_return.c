@@ -164,7 +164,8 @@ struct unwind_rule x86_returning_rule(const uint8_t *code, size_t size, size_t a
 	for (size_t steps = 0; steps < MAX_STEPS && rule.kind == RULE_NONE; steps++) {
 		struct cursor c = cursor_from(cursor_over(code, size), way.at);
 		struct x86_instruction next = {.flow = X86_STOPS};
-		uint64_t seen = map_get(&seen_by_word, way.at / 64).number, bit = UINT64_C(1) << way.at % 64;
+		uint64_t seen = map_get(&seen_by_word, way.at / 64).number, bit = UINT64_C(1)
+										  << way.at % 64;
 		if (way.at < size && !(seen & bit)) {
 			map_put_number(&seen_by_word, way.at / 64, seen | bit);
 			next = x86_decode(&c);

@@ -26,7 +26,7 @@ struct code_piece {
 	struct code_window window;    /* only if it has no time */
 	const char *name;             /* only from a perf map, which may be written anew */
 	struct code_file *file;
-	uint32_t older[2]; /* one more than the next piece of each of its buckets */
+	uint32_t older[2];           /* one more than the next piece of each of its buckets */
 	uint32_t unwinding_distance; /* from that record to its own; 0 if there is none */
 	bool is_announced_late, is_inherited;
 	bool is_unordered; /* its place in the file does not show that it replaced earlier code */

@@ -60,6 +60,9 @@ static bool parse_entry(struct cursor entry, const uint8_t *file_start, struct j
 		ret->is_shenandoah = text_starts_with(cursor_string(&value_field), "Shenandoah");
 	if (is_vector && strcmp(name, "sun.rt.javaCommand") == 0)
 		take_program(cursor_string(&value_field), ret->program);
+	if (is_vector && strcmp(name, "java.property.java.class.path") == 0)
+		snprintf(ret->class_path, sizeof(ret->class_path), "%s",
+			 cursor_string(&value_field));
 	if (is_vector || !is_number)
 		return true;
 	uint64_t value_at = (uint64_t)(value_field.next - file_start);

@@ -16,6 +16,7 @@ enum {
 	JVM_COUNTER_COUNT = 13,
 	JVM_GC_COUNTERS = 1 << JVM_GC_COUNT | 1 << JVM_GC_TIME,
 	JVM_PROGRAM_SIZE = 128,
+	JVM_CLASS_PATH_SIZE = 1024, /* the JVM publishes no more */
 	HSPERFDATA_MAX_SIZE = 2 << 20,
 };
 
@@ -28,8 +29,9 @@ struct jvm_counters {
 	uint64_t unloaded_classes_at; /* the offset of that count, or 0 */
 	/* Its GC values include concurrent work, so they are not marked as present. */
 	uint64_t is_shenandoah;
-	uint64_t started_unix_ms; /* 0 if unknown */
+	uint64_t started_unix_ms;       /* 0 if unknown */
 	char program[JVM_PROGRAM_SIZE]; /* its main class, or its jar's name; may be empty */
+	char class_path[JVM_CLASS_PATH_SIZE];
 };
 
 /* False if the bytes are garbled or cut short. The result then has the counters that are sound. */

@@ -363,7 +363,8 @@ struct cursor jitdump_eh_frame(struct code_file *file, const struct code_piece *
 {
 	struct record record;
 	if (!piece->unwinding_distance ||
-	    !read_record(file, piece->record_at - piece->unwinding_distance, MAX_LINES_SIZE, &record))
+	    !read_record(file, piece->record_at - piece->unwinding_distance, MAX_LINES_SIZE,
+			 &record))
 		return (struct cursor){0};
 	uint64_t size = cursor_u64(&record.body), header_size = cursor_u64(&record.body);
 	cursor_u64(&record.body);

@@ -22,8 +22,10 @@ static void take_file(char *line, char **rest, struct arena *arena, struct map *
 	line += strspn(line, " ");
 	/* The compiler's own code. */
 	if (strcmp(line, "fake.kt") != 0)
-		map_put_pointer(file_by_id, id,
-				arena_take(arena, mem_printf("%.*s%s", (int)(path_base_name(path) - path), path, line)));
+		map_put_pointer(
+			file_by_id, id,
+			arena_take(arena, mem_printf("%.*s%s", (int)(path_base_name(path) - path),
+						     path, line)));
 }
 
 /* INPUT[#FILE][,COUNT]:OUTPUT[,STEP] */
@@ -60,8 +62,9 @@ struct smap smap_parse(const char *text, struct arena *arena)
 		}
 	}
 	array_sort_by_key(&ranges);
-	const struct smap smap = {arena_copy(arena, ranges.items, ranges.count * sizeof(*ranges.items)),
-				  ranges.count};
+	const struct smap smap = {
+		arena_copy(arena, ranges.items, ranges.count * sizeof(*ranges.items)),
+		ranges.count};
 	array_deinit(&ranges);
 	return smap;
 }

@@ -9,11 +9,12 @@
 #include <sys/stat.h>
 
 #include "format/base/memory.h"
-#include "record/bpf/kernel/shared.h"
 #include "record/bpf/kernel/java.h"
 #include "record/bpf/kernel/python.h"
+#include "record/bpf/kernel/shared.h"
 #include "record/bpf/objects.h"
 #include "record/unwind/stack_tops.h"
+#include "record/unwind/go_stacks.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 

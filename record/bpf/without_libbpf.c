@@ -2,10 +2,11 @@
 #include <errno.h>
 #include <stddef.h>
 
-#include "record/bpf/names.h"
-#include "record/bpf/sampling.h"
 #include "record/bpf/kernel/java.h"
 #include "record/bpf/kernel/python.h"
+#include "record/bpf/names.h"
+#include "record/bpf/sampling.h"
+#include "record/unwind/go_stacks.h"
 
 struct bpf_sampling *bpf_sampling_create(struct bpf_sampling_request request)
 {

@@ -224,7 +224,8 @@ static struct image *acquire_file(struct image_store *store, const struct perf_r
 	/* Runtimes that never let code be writable and executable at once map it twice. */
 	bool is_in_memory =
 		text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/shm/");
-	/* .NET maps precompiled code from its assemblies, and lists it with what it compiles itself. */
+	/* .NET maps precompiled code from its assemblies, and lists it with what it compiles
+	 * itself. */
 	bool is_assembly = text_ends_with(path, ".dll");
 	if (error && (is_in_memory || is_assembly) && mapping->build_id.kind == IDENTITY_NONE) {
 		error_destroy(error);

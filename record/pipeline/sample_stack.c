@@ -3,12 +3,13 @@
 #include "format/base/map.h"
 #include "format/base/text.h"
 #include "format/elf/cpu.h"
+#include "format/elf/rule.h"
 #include "record/images/address_space.h"
 #include "record/pipeline/mapping_check.h"
 #include "record/runtime/runtime.h"
 #include "record/runtime/runtime_set.h"
 #include "record/unwind/go_stacks.h"
-#include "format/elf/rule.h"
+#include "format/base/cursor.h"
 
 /* The most frames that come before main. */
 enum {
@@ -119,7 +120,8 @@ static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_ret
 	struct unwind_entry *known =
 		map_get(&mapping->image->entry_by_offset, offset_in(mapping, addr)).pointer;
 	struct runtime_set *runtimes = attempt->sources.process->runtimes;
-	bool may_change = mapping->image->is_generated && runtimes && runtimes->process.has_changing_rules;
+	bool may_change =
+		mapping->image->is_generated && runtimes && runtimes->process.has_changing_rules;
 	if (known && known->has_rule && !may_change)
 		return known;
 	if (attempt->sources.has_missed) {
@@ -132,7 +134,8 @@ static struct unwind_entry *find_entry(void *context, uint64_t addr, bool is_ret
 				      is_return_address);
 	struct unwind_rule rule;
 	if (mapping->image->is_generated &&
-	    runtime_set_find_rule(runtimes, finder->walk->cpu, addr, is_return_address, attempt->time_ns, &rule))
+	    runtime_set_find_rule(runtimes, finder->walk->cpu, addr, is_return_address,
+				  attempt->time_ns, &rule))
 		known->rule = rule;
 	return known;
 }
@@ -250,8 +253,9 @@ static void take_other_stack(const struct process *process, const struct perf_sa
 	    sample->runtime_size < sizeof(other))
 		return;
 	memcpy(&other, sample->runtime_data, sizeof(other));
-	walk->other_stack = (struct stack_copy){other.addr, sample->runtime_data + sizeof(other),
-						sample->runtime_size - sizeof(other), sizeof(uint64_t)};
+	walk->other_stack =
+		(struct stack_copy){other.addr, sample->runtime_data + sizeof(other),
+				    sample->runtime_size - sizeof(other), sizeof(uint64_t)};
 	walk->other_pc = other.pc;
 }
 
@@ -260,8 +264,9 @@ static bool walk_runtime(void *context, bool was_interrupted, struct registers *
 {
 	const struct entry_finder *finder = context;
 	size_t depth = frames->count;
-	const struct runtime_walk own = {&finder->walk->stack, finder->runtime_data, was_interrupted, is_owned,
-					 add_plain_frame, context};
+	const struct runtime_walk own = {&finder->walk->stack, finder->runtime_data,
+					 was_interrupted,      is_owned,
+					 add_plain_frame,      context};
 	if (finder->owner->type->unwinder->walk(finder->owner, &own, registers, frames, status_ret))
 		return true;
 	if (frames->count == depth)
@@ -350,7 +355,10 @@ static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 			    .add_gap = add_gap,
 			    .top_ret = &top};
 	walk.cpu = load_registers(attempt->sources.sampled_cpu, record, &walk.registers);
-	struct entry_finder finder = {.attempt = attempt, .walk = &walk, .runtime_data = cursor_over(sample->runtime_data, sample->runtime_size)};
+	struct entry_finder finder = {
+		.attempt = attempt,
+		.walk = &walk,
+		.runtime_data = cursor_over(sample->runtime_data, sample->runtime_size)};
 	runtime_set_begin_sample(attempt->sources.process->runtimes, record->time_ns);
 	walk.context = &finder;
 	walk.sps_ret = sample->runtime_size ? &attempt->sps : NULL;

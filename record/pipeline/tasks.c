@@ -271,7 +271,8 @@ void thread_ask_runtime(struct thread *thread, uint64_t time_ns)
 				  strcmp(thread->name, process->name) == 0);
 	thread->naming_interval_ns =
 		is_wanted ? LONGEST_INTERVAL_NS
-			  : MIN(thread->naming_interval_ns * 5 / 4 + FIRST_INTERVAL_NS, LONGEST_INTERVAL_NS);
+			  : MIN(thread->naming_interval_ns * 5 / 4 + FIRST_INTERVAL_NS,
+				LONGEST_INTERVAL_NS);
 	thread->next_naming_ns = time_ns + thread->naming_interval_ns;
 	if (is_wanted && strcmp(name, thread->stored.thread_name) != 0)
 		set_own_name(thread, name);

@@ -6,6 +6,7 @@
 #define OPKIT_RUNTIME_RUNTIME_H
 
 #include "format/archive/types.h"
+#include "format/base/identity.h"
 #include "format/elf/cpu.h"
 #include "format/elf/elf_file.h"
 #include "format/elf/rule.h"
@@ -16,7 +17,7 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
-#include "format/base/identity.h"
+#include "format/base/cursor.h"
 
 #define RUNTIME_NEVER UINT64_MAX
 
@@ -36,7 +37,7 @@ struct runtime_process {
 	bool has_sole_runtime;
 	bool has_code_list; /* a perf map or a jitdump has been found */
 	bool has_jitdump, has_changing_rules;
-	bool has_go_stacks; /* its samples' runtime data is as in go_stacks.h */
+	bool has_go_stacks;   /* its samples' runtime data is as in go_stacks.h */
 	uint64_t forgettings; /* a runtime counts each time that it frees frames */
 };
 
@@ -113,7 +114,8 @@ struct runtime_type {
 	enum opa_unwind_status (*merge)(struct runtime *runtime, const struct perf_record *record,
 					const struct addr_list *sps, struct frame_list *frames,
 					enum opa_unwind_status unwind_status);
-	/* For generated code that the native unwinder steps over. It is asked once for an address, unless it sets `has_changing_rules`.
+	/* For generated code that the native unwinder steps over. It is asked once for an address,
+	 * unless it sets `has_changing_rules`.
 	 */
 	bool (*find_rule)(struct runtime *runtime, const struct cpu *cpu, uint64_t addr,
 			  bool is_return_address, uint64_t time_ns, struct unwind_rule *ret);

@@ -9,9 +9,9 @@
 #include "record/os/host.h"
 #include "record/os/proc_files.h"
 #include "record/runtime/foreign/foreign_runtime.h"
+#include "record/runtime/go/go_runtime.h"
 #include "record/runtime/hotspot/hotspot_runtime.h"
 #include "record/runtime/jitdump/jitdump_runtime.h"
-#include "record/runtime/go/go_runtime.h"
 #include "record/runtime/python/python_runtime.h"
 #include "record/runtime/runtime.h"
 #include "record/runtime/side_files.h"
@@ -61,9 +61,13 @@ static void init_side_files(void *context, struct side_files *files, uint32_t pi
 	side_files_init(files, pid, seen_ns);
 }
 
-static const struct runtime_type *const runtime_types[] = {
-	&jitdump_runtime_type, &hotspot_runtime_type, &python_runtime_type,
-	&v8_runtime_type, &go_runtime_type,      &foreign_runtime_type, NULL};
+static const struct runtime_type *const runtime_types[] = {&jitdump_runtime_type,
+							   &hotspot_runtime_type,
+							   &python_runtime_type,
+							   &v8_runtime_type,
+							   &go_runtime_type,
+							   &foreign_runtime_type,
+							   NULL};
 
 const struct machine live_machine = {
 	.is_live = true,

@@ -21,6 +21,7 @@
 #include "record/session/live_machine.h"
 #include "record/session/warm_up.h"
 #include "record/unwind/registers.h"
+#include "record/runtime/runtime_set.h"
 
 enum {
 	FLUSHES_BETWEEN_SWEEPS = 10,

@@ -88,10 +88,13 @@ enum go_outcome go_step(struct go_stacks *stacks, const struct unwind_rule *rule
 	if (!has_frame && was_interrupted && is_on_own && rbp - sp < NEAR)
 		return return_from(&stacks->own, cfa, false, registers);
 	if (rule->kind != RULE_GO_BORROW && stacks->resume_pc) {
-		arrive(registers, stacks->resume_pc + (rule->kind != RULE_GO_GROW ? INTO_RESUME : 0), stacks->resume_sp);
+		arrive(registers,
+		       stacks->resume_pc + (rule->kind != RULE_GO_GROW ? INTO_RESUME : 0),
+		       stacks->resume_sp);
 		swap(stacks);
 		return GO_STEPPED;
 	}
-	return rule->kind == RULE_GO_GROW || (!has_frame && rule->kind != RULE_GO_SYSTEM) ? GO_LOST
-											   : GO_LEFT_COPY;
+	return rule->kind == RULE_GO_GROW || (!has_frame && rule->kind != RULE_GO_SYSTEM)
+		       ? GO_LOST
+		       : GO_LEFT_COPY;
 }

@@ -138,8 +138,9 @@ static void trust_scratch_register(struct walker *walker, const struct unwind_ru
 {
 	const struct walk *walk = walker->walk;
 	uint32_t bit = 1U << rule->cfa_register;
-	if (rule->kind != RULE_SIMPLE || walker->registers.known & bit || walk->cpu->saved_mask & bit ||
-	    rule->cfa_register == walk->cpu->stack_pointer || !(walk->registers.known & bit))
+	if (rule->kind != RULE_SIMPLE || walker->registers.known & bit ||
+	    walk->cpu->saved_mask & bit || rule->cfa_register == walk->cpu->stack_pointer ||
+	    !(walk->registers.known & bit))
 		return;
 	walker->registers.values[rule->cfa_register] = walk->registers.values[rule->cfa_register];
 	walker->registers.known |= bit;
@@ -156,10 +157,12 @@ static enum step_result step_with_red_zone(struct walker *walker, const struct u
 	uint64_t sp = walker->registers.values[walk->cpu->stack_pointer], word, pc;
 	if (!unwind_reads_red_zone(walk->cpu, rule))
 		return STEP_OUTSIDE_COPY;
-	for (uint64_t at = sp; at - sp < LARGEST_SEARCHED_FRAME && stack_copy_read(stack, at, &word);
+	for (uint64_t at = sp;
+	     at - sp < LARGEST_SEARCHED_FRAME && stack_copy_read(stack, at, &word);
 	     at += stack->word_size) {
 		if (word <= at || word - sp > LARGEST_SEARCHED_FRAME ||
-		    !stack_copy_read(stack, word, &pc) || !walk->find_entry(walk->context, pc - 1, true))
+		    !stack_copy_read(stack, word, &pc) ||
+		    !walk->find_entry(walk->context, pc - 1, true))
 			continue;
 		walker->has_assumed = true;
 		return unwind_step_with_red_zone(walk->cpu, rule, stack, word, &walker->registers);
@@ -182,7 +185,8 @@ static enum step_result step(struct walker *walker, struct unwind_entry *entry)
 	}
 	trust_scratch_register(walker, rule);
 	recover_cfa_register(walk, entry, &walker->registers);
-	enum step_result result = unwind_step(walk->cpu, rule, &walker->stacks.own, &walker->registers);
+	enum step_result result =
+		unwind_step(walk->cpu, rule, &walker->stacks.own, &walker->registers);
 	if (result == STEP_OUTSIDE_COPY && walker->was_interrupted)
 		result = step_with_red_zone(walker, rule);
 	if (result == STEP_DONE && rule->is_signal_frame)
@@ -196,8 +200,10 @@ static bool is_outermost(const struct walker *walker, const struct unwind_rule *
 	const struct walk *walk = walker->walk;
 	/* A goroutine that has been put aside leaves the scheduler to run beneath morestack. */
 	return rule->kind == RULE_OUTERMOST ||
-	       (rule->follows_clone && walker->registers.known & 1 && !walker->registers.values[0]) ||
-	       (rule->kind == RULE_GO_GROW && walk->other_stack.word_size && !walk->other_stack.addr);
+	       (rule->follows_clone && walker->registers.known & 1 &&
+		!walker->registers.values[0]) ||
+	       (rule->kind == RULE_GO_GROW && walk->other_stack.word_size &&
+		!walk->other_stack.addr);
 }
 
 static enum opa_unwind_status walk_from(struct walker *walker, struct unwind_entry *entry)
@@ -234,7 +240,8 @@ static enum opa_unwind_status walk_from(struct walker *walker, struct unwind_ent
 		enum step_result result = step(walker, entry);
 		/* With a link register, no rule tells whether a prologue has set the frame pointer
 		 * yet. */
-		if (result == STEP_OUTSIDE_COPY && walker->was_interrupted && walk->cpu->has_link_register)
+		if (result == STEP_OUTSIDE_COPY && walker->was_interrupted &&
+		    walk->cpu->has_link_register)
 			return OPA_UNWIND_COPY_ENDED;
 		if (result == STEP_OUTSIDE_COPY && !rule->is_assumed)
 			return follow_chain(walk, registers, entry, frames);
@@ -245,10 +252,12 @@ static enum opa_unwind_status walk_from(struct walker *walker, struct unwind_ent
 			return OPA_UNWIND_WHOLE;
 		/* Only a rule that is not simple can switch stacks. It can also keep the stack
 		 * pointer (vfork), as can a leaf that returns through a link register. */
-		bool has_advanced = rule->kind != RULE_SIMPLE || *stack_pointer > inner_stack_pointer ||
+		bool has_advanced = rule->kind != RULE_SIMPLE ||
+				    *stack_pointer > inner_stack_pointer ||
 				    (!rule->saved_at[0] && *stack_pointer == inner_stack_pointer);
 		struct unwind_entry *caller =
-			has_advanced ? find_caller(walk, registers->pc, rule->is_signal_frame) : NULL;
+			has_advanced ? find_caller(walk, registers->pc, rule->is_signal_frame)
+				     : NULL;
 		if (!caller || (caller == entry && *stack_pointer == inner_stack_pointer))
 			return rule->is_assumed ? OPA_UNWIND_NO_RULE : OPA_UNWIND_BAD_FRAME;
 		walker->has_assumed |= rule->is_assumed;
@@ -269,5 +278,6 @@ enum opa_unwind_status unwind(const struct walk *walk, struct frame_list *frames
 		.stacks = {walk->stack, walk->other_stack, walk->other_pc, walk->other_stack.addr},
 		.was_interrupted = true};
 	enum opa_unwind_status unwind_status = walk_from(&walker, leaf);
-	return unwind_status == OPA_UNWIND_WHOLE && walker.has_assumed ? OPA_UNWIND_UNPROVEN : unwind_status;
+	return unwind_status == OPA_UNWIND_WHOLE && walker.has_assumed ? OPA_UNWIND_UNPROVEN
+								       : unwind_status;
 }

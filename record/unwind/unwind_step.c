@@ -257,8 +257,8 @@ bool unwind_reads_red_zone(const struct cpu *cpu, const struct unwind_rule *rule
 {
 	const struct rule_expression *cfa = rule->kind == RULE_GENERAL ? &rule->general->cfa : NULL;
 	return cfa && cfa->count >= 2 && cfa->count <= EXPRESSION_DEPTH &&
-	       cfa->ops[0].atom == DW_OP_breg0 + cpu->stack_pointer && (int64_t)cfa->ops[0].number < 0 &&
-	       cfa->ops[1].atom == DW_OP_deref;
+	       cfa->ops[0].atom == DW_OP_breg0 + cpu->stack_pointer &&
+	       (int64_t)cfa->ops[0].number < 0 && cfa->ops[1].atom == DW_OP_deref;
 }
 
 enum step_result unwind_step_with_red_zone(const struct cpu *cpu, const struct unwind_rule *rule,

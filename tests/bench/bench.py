@@ -95,6 +95,7 @@ def main(names):
     import recording
     import reporting
     import scripting
+    import stacks_by_language
     import view
     import wall
     benchmarks = {"record": recording.cost, "machine": recording.machine,
@@ -106,7 +107,7 @@ def main(names):
                   "fleet": reporting.fleet, "gate": gate.main, "view": view.main,
                   "java": java.main, "calls": calls.main, "overhead": production.overhead,
                   "soak": production.soak, "replay": production.replay, "wall": wall.main,
-                  "scripts": scripting.main}
+                  "scripts": scripting.main, "stacks": stacks_by_language.main}
     if not set(names) <= set(benchmarks):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:

@@ -71,7 +71,9 @@ class Names(Case):
 
     def test_d_and_ada_read_as_cxxfilt_prints_them(self):
         need("c++filt")
-        many_references = "_D3std9algorithm__T3mapTAyaTQeTQhTQkTQnTQqTQtTQwTQzTQBcZQBmFZv"
+        many_references = ("_D3std9algorithm9iteration__T9MapResultS1m4mainFZ9__lambda5TSQCh5range"
+                           "__T4iotaTiTiZQkFiiZ6ResultZQCq4saveMFNaNbNdNiNfZSQEnQEmQEf__TQDySQDrQDsF"
+                           "ZQDqTQDjZQEs")
         for style, symbol, version in (("dlang", "_D4shop4Cart5totalMFiZd", ""),
                                        ("dlang", many_references, ""),
                                        ("gnat", "shop__cart__total", "GNAT Version: 12")):
@@ -92,7 +94,7 @@ class Vouching(Case):
         said = run("opimport", "-o", "plain.opa", "-p", "copies", "perf.data").stderr
         self.assertIn("--trust-binaries", said + run("opreport", "-l", "plain.opa").stderr)
         run("opimport", "-o", "run.opa", "--trust-binaries", "-p", "copies", "perf.data")
-        self.assertIn("rest on opimport --trust-binaries", run("opreport", "run.opa").stderr)
+        self.assertIn("rest on opimport --trust-binaries", run("opreport", "-l", "run.opa").stderr)
         functions = re.findall(r"(\w+)\(", (WORKLOADS / "shares.c").read_text() +
                                (WORKLOADS / "spin.h").read_text())
         self.assertIn(rows("-l", "run.opa")[0]["symbol"].split(".")[0], functions)

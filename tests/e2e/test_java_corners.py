@@ -148,6 +148,9 @@ class Sources(Case):
             f"SMAP\nCorners__.kt\nKotlin\n*S Kotlin\n*F\n+ 1 Corners__.kt\nCorners\n"
             f"+ 2 Mix.kt\nutil/MixKt\n*L\n1#1,{line - 2}:1\n2#2,2:{line - 1}\n*E\n").encode())
         (self.here / "Mix.kt").write_text("inline fun burn() { // Corners\n  loop\n  multiply\n}\n")
-        archive = record(all_jdks()[0].java, "-cp", "classes", "Corners", "named")
-        source = run("opannotate", "-s", "-d", ".", archive, "focus:Corners.burn").stdout
-        self.assertGreater(sum(map(float, re.findall(r"([\d.]+) :  (?:loop|multiply)", source))), 80)
+        for class_path in ("classes", shutil.move(shutil.make_archive("app", "zip", "classes"),
+                                                  "app.jar")):
+            archive = record(all_jdks()[0].java, "-cp", class_path, "Corners", "named")
+            source = run("opannotate", "-s", "-d", ".", archive, "focus:Corners.burn").stdout
+            shares = re.findall(r"([\d.]+) :  (?:loop|multiply)", source)
+            self.assertGreater(sum(map(float, shares)), 80, source)

@@ -42,7 +42,8 @@ static void walk(struct hotspot *hotspot, struct registers *registers, bool was_
 	if (leaf)
 		check_frame(leaf);
 	enum opa_unwind_status cut;
-	if (hotspot_walk(hotspot, &stack, cursor_over(bytes, stack.size), was_interrupted, registers, &frames, &cut) &&
+	if (hotspot_walk(hotspot, &stack, cursor_over(bytes, stack.size), was_interrupted,
+			 registers, &frames, &cut) &&
 	    frames.count > 3)
 		fuzz_count_result();
 	array_for_each(frame, &frames)

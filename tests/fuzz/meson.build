@@ -33,6 +33,7 @@ foreach name, needs : {
   'specification': [[], query],
   'unwind': [[], record],
   'v8': [[], [record, invented]],
+  'zip': [[], format],
 }
   executable('fuzz_' + name, name + '.c', needs[0], dependencies: [driver, needs[1]])
 endforeach

@@ -5,6 +5,7 @@ NAME_findings yields inputs that once broke the target.
 
 import lzma
 import struct
+import zipfile
 
 import interpreters
 import jitdump as protocol
@@ -72,6 +73,13 @@ def v8():
 def smap():
     yield (b"SMAP\nA.kt\nKotlin\n*S Kotlin\n*F\n+ 1 A.kt\napp/AKt\n2 B.kt\n*L\n1#1,20:1\n"
            b"7#2,3:21,2\n*S KotlinDebug\n*L\n4#1:21\n*E\n")
+
+
+def zip():
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        with zipfile.ZipFile(SCRATCH / "seed.zip", "w", method) as archive:
+            archive.writestr("app/A.java", "class A {}\n" * 9)
+        yield b"#!/bin/sh\n" * method + (SCRATCH / "seed.zip").read_bytes()
 
 
 def command():

@@ -8,7 +8,7 @@ from harness import TOP, need
 
 SUITE = "bookworm"
 LIBRARIES = ("libc6-dev", "libgcc-s1", "libelf-dev", "libdw-dev", "libzstd-dev", "liblzma-dev",
-             "zlib1g-dev", "libiberty-dev", "libbpf-dev", "libzip-dev", "libncurses-dev")
+             "zlib1g-dev", "libiberty-dev", "libbpf-dev", "libncurses-dev")
 
 
 class Target:

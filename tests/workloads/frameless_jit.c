@@ -10,10 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
-
-
 /* sub $SIZE, %rsp; again: dec %rdi; jnz again; add $SIZE, %rsp; ret */
-static uint8_t bare[] = {0x48, 0x83, 0xec, 0, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x48, 0x83, 0xc4, 0, 0xc3};
+static uint8_t bare[] = {0x48, 0x83, 0xec, 0,    0x48, 0xff, 0xcf,
+			 0x75, 0xfb, 0x48, 0x83, 0xc4, 0,    0xc3};
 /* push %rbp; mov %rsp, %rbp; the loop; pop %rbp; ret */
 static const uint8_t framed[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
 
@@ -34,8 +33,8 @@ static void begin_record(uint32_t type, size_t size)
 
 static void put_unwinding(uint8_t frame_size)
 {
-	static const uint8_t common[] = {20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0,
-					 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1, 0, 0};
+	static const uint8_t common[] = {20, 0,    0,  0, 0,    0,    0, 0, 1,    'z', 'R', 0,
+					 1,  0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1,   0,   0};
 	const uint8_t rules[] = {0, 0x44, 0x0e, (uint8_t)(frame_size + 8), 0x49, 0x0e, 8, 0};
 	begin_record(4, 24 + 48);
 	put(48, 8);
@@ -43,7 +42,7 @@ static void put_unwinding(uint8_t frame_size)
 	put(0, 8);
 	fwrite(common, sizeof(common), 1, dump);
 	put(20 | (uint64_t)28 << 32, 8);
-	put((uint64_t)-(16 + 32), 4);
+	put((uint64_t) - (16 + 32), 4);
 	put(sizeof(bare), 4);
 	fwrite(rules, sizeof(rules), 1, dump);
 }
@@ -71,7 +70,8 @@ int main(int argc, char **argv)
 	char path[32];
 	snprintf(path, sizeof(path), "jit-%d.dump", (int)getpid());
 	dump = fopen(path, "w+");
-	if (!dump || mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+	if (!dump ||
+	    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
 		return 1;
 	const uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62};
 	fwrite(header, sizeof(header), 1, dump);

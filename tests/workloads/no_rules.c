@@ -69,7 +69,8 @@ KEPT void spawn(void)
 {
 	pid_t child;
 	for (int i = 0; i < 4000; i++)
-		if (posix_spawn(&child, "/nonexistent", NULL, NULL, (char *[]){"none", NULL}, NULL) == 0)
+		if (posix_spawn(&child, "/nonexistent", NULL, NULL, (char *[]){"none", NULL},
+				NULL) == 0)
 			waitpid(child, NULL, 0);
 }
 

@@ -128,7 +128,9 @@ static void print_heading(const struct report *report, const struct stretch *str
 	fprintf(report->out, "# JVM %" PRIu64 " (%s), ", stretch->runtime->pid,
 		runtime_label(stretch->runtime));
 	/* An archive from before format 1.3 has only the recording's clock. */
-	uint64_t to_ns = stretch->is_total && stretch->runtime->uptime_ns ? stretch->runtime->uptime_ns : stretch->to_ns;
+	uint64_t to_ns = stretch->is_total && stretch->runtime->uptime_ns
+				 ? stretch->runtime->uptime_ns
+				 : stretch->to_ns;
 	if (stretch->is_total)
 		fputs("totals from its start", report->out);
 	else

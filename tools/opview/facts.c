@@ -55,8 +55,10 @@ static const char *process_label(const struct model *model, const struct track *
 	const struct side *side = &model->sides[track->side];
 	for (size_t i = 0; i < side->runtimes.count; i++) {
 		const struct runtime *runtime = &side->runtimes.items[i];
-		if (runtime->pid == track->pid && strcmp(runtime->process_name, track->process_name) == 0 &&
-		    strcmp(model->recordings.items[side->recording_of_runtime.items[i]].stored.host, track->host) == 0)
+		if (runtime->pid == track->pid &&
+		    strcmp(runtime->process_name, track->process_name) == 0 &&
+		    strcmp(model->recordings.items[side->recording_of_runtime.items[i]].stored.host,
+			   track->host) == 0)
 			return runtime_label(runtime);
 	}
 	return track->process_name;

@@ -36,7 +36,8 @@ __noinline int go_put_other_stack(struct bpf_perf_event_data *context, uint32_t 
 	const struct go_process *process = entry_of(&gos, pid);
 	struct goroutine system, user;
 	if (!process ||
-	    !read_user(&user, sizeof(user), read_word(thread_pointer + (uint64_t)process->g_in_tls)) ||
+	    !read_user(&user, sizeof(user),
+		       read_word(thread_pointer + (uint64_t)process->g_in_tls)) ||
 	    !read_user(&system, sizeof(system), read_word(user.m)))
 		return 0;
 	/* A failed read leaves zeros. */

@@ -26,7 +26,9 @@ struct java_process {
 static inline uint64_t java_reference(const struct java_process *process, uint64_t word)
 {
 	if (process->is_narrow)
-		return (uint32_t)word ? process->base + ((word & UINT32_MAX) << (process->shift & 7)) : 0;
+		return (uint32_t)word
+			       ? process->base + ((word & UINT32_MAX) << (process->shift & 7))
+			       : 0;
 	if (!process->is_colored)
 		return word;
 	return word >> (word & 0x1000 ? 13 : word & 0x2000 ? 14 : word & 0x4000 ? 15 : 16);

@@ -31,14 +31,16 @@ static bool runs_on(const struct java_process *process, uint64_t thread, uint64_
 
 /* Returns the next chunk. */
 uint64_t java_put_chunk(struct bpf_perf_event_data *context, uint32_t pid, uint64_t chunk);
-__noinline uint64_t java_put_chunk(struct bpf_perf_event_data *context, uint32_t pid, uint64_t chunk)
+__noinline uint64_t java_put_chunk(struct bpf_perf_event_data *context, uint32_t pid,
+				   uint64_t chunk)
 {
 	const struct java_process *process = entry_of(&jvms, pid);
 	if (!process)
 		return 0;
 	uint32_t sp = (uint32_t)read_word(chunk + process->sp);
-	uint32_t bottom = (uint32_t)read_word(chunk + process->bottom) -
-			  (process->arguments ? (uint32_t)read_word(chunk + process->arguments) : 0);
+	uint32_t bottom =
+		(uint32_t)read_word(chunk + process->bottom) -
+		(process->arguments ? (uint32_t)read_word(chunk + process->arguments) : 0);
 	uint64_t start = chunk + process->frames + 8ULL * sp - JAVA_CHUNK_MARGIN;
 	uint64_t end = chunk + process->frames + 8ULL * bottom;
 	if (sp < bottom)
@@ -47,8 +49,8 @@ __noinline uint64_t java_put_chunk(struct bpf_perf_event_data *context, uint32_t
 }
 
 /* Java code keeps its JavaThread in a register, which native code may have another use for. */
-int java_put_chunks(struct bpf_perf_event_data *context, uint32_t pid, uint32_t tid, uint64_t thread,
-		    uint64_t sp);
+int java_put_chunks(struct bpf_perf_event_data *context, uint32_t pid, uint32_t tid,
+		    uint64_t thread, uint64_t sp);
 __noinline int java_put_chunks(struct bpf_perf_event_data *context, uint32_t pid, uint32_t tid,
 			       uint64_t thread, uint64_t sp)
 {
@@ -64,7 +66,8 @@ __noinline int java_put_chunks(struct bpf_perf_event_data *context, uint32_t pid
 	}
 	uint64_t entry = read_word(*cached + process->entry);
 	uint64_t continuation = entry ? read_word(entry + JAVA_CONTINUATION_IN_ENTRY) : 0;
-	uint64_t chunk = continuation ? java_reference(process, read_word(continuation + process->tail)) : 0;
+	uint64_t chunk =
+		continuation ? java_reference(process, read_word(continuation + process->tail)) : 0;
 	if (!chunk)
 		return 0;
 	for (int count = 0; count < JAVA_MOST_CHUNKS && chunk; count++)

@@ -19,7 +19,8 @@ __noinline uint32_t put_other_page(struct bpf_perf_event_data *context, uint64_t
 {
 	struct piece *piece = entry_of(&pieces, 0);
 	if (!piece || addr >= end ||
-	    (piece->header.runtime_size > (PIECE_PAGES - 1) * PIECE_PAGE && !write_piece(context, piece)))
+	    (piece->header.runtime_size > (PIECE_PAGES - 1) * PIECE_PAGE &&
+	     !write_piece(context, piece)))
 		return 0;
 	uint64_t filled = piece->header.runtime_size, size = PIECE_PAGE - addr % PIECE_PAGE;
 	if (size > end - addr)
@@ -34,13 +35,15 @@ __noinline uint32_t put_other_page(struct bpf_perf_event_data *context, uint64_t
 }
 
 /* Adds the address, the remark, and as much from there on as can be read. */
-int put_other_stack(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end, uint64_t remark);
+int put_other_stack(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end,
+		    uint64_t remark);
 __noinline int put_other_stack(struct bpf_perf_event_data *context, uint64_t addr, uint64_t end,
 			       uint64_t remark)
 {
 	struct piece *piece = entry_of(&pieces, 0);
 	if (!piece || piece->has_failed ||
-	    (piece->header.runtime_size > (PIECE_PAGES - 1) * PIECE_PAGE && !write_piece(context, piece)))
+	    (piece->header.runtime_size > (PIECE_PAGES - 1) * PIECE_PAGE &&
+	     !write_piece(context, piece)))
 		return 0;
 	uint64_t filled = piece->header.runtime_size;
 	barrier_var(filled);

@@ -27,11 +27,11 @@ struct piece {
 	} name SEC(".maps")
 
 /* What the recorder has told of each process with some runtime, by pid. */
-#define PROCESS_MAP(name, value_type) \
-	struct { \
-		__uint(type, BPF_MAP_TYPE_HASH); \
-		__uint(max_entries, 4096); \
-		__uint(key_size, sizeof(uint32_t)); \
+#define PROCESS_MAP(name, value_type)                   \
+	struct {                                        \
+		__uint(type, BPF_MAP_TYPE_HASH);        \
+		__uint(max_entries, 4096);              \
+		__uint(key_size, sizeof(uint32_t));     \
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 

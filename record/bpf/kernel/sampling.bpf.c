@@ -260,7 +260,8 @@ int take_sample(struct bpf_perf_event_data *context)
 				   piece->next);
 	struct pt_regs *registers = sample.regs;
 	if (shared && shared->has_jvms && piece->next < piece->end)
-		java_put_chunks(context, own_number(true), tid, BPF_CORE_READ(registers, r15), piece->next);
+		java_put_chunks(context, own_number(true), tid, BPF_CORE_READ(registers, r15),
+				piece->next);
 #endif
 	/* A step for each page, and one more for each full piece. */
 	for (int step = 0; step < DEEPEST_STACK / PIECE_PAGE * 5 / 4 && copy_some(context); step++)

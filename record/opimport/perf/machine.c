@@ -95,10 +95,11 @@ static struct error *open_by_inode(struct perf_machine *machine, const struct pe
 	*ret = machine->trusts_binaries ? open_vouched(&machine->search, path) : NULL;
 	if (*ret)
 		return NULL;
-	return error_create("perf recorded no build-id for it, and %s (perf record --buildid-mmap "
-			    "records them all; opimport --trust-binaries takes the file that is here)",
-			    machine->is_this_host ? "no file here is provably the same"
-						  : "may have run on another machine");
+	return error_create(
+		"perf recorded no build-id for it, and %s (perf record --buildid-mmap "
+		"records them all; opimport --trust-binaries takes the file that is here)",
+		machine->is_this_host ? "no file here is provably the same"
+				      : "may have run on another machine");
 }
 
 static uint64_t earliest_unix_ns(const struct perf_machine *machine, uint64_t time_ns)

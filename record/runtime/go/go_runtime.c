@@ -56,8 +56,8 @@ static void note_mapping(struct runtime *runtime, const struct perf_record *reco
 {
 	(void)is_new;
 	struct go_process process;
-	if (!runtime->context || runtime->process->has_go_stacks || !detect(&record->mapping, image) ||
-	    !describe(image->binary, &process))
+	if (!runtime->context || runtime->process->has_go_stacks ||
+	    !detect(&record->mapping, image) || !describe(image->binary, &process))
 		return;
 	runtime->process->has_go_stacks = true;
 	bpf_sampling_set_go(runtime->context, runtime->process->files.pid, &process);

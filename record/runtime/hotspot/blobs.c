@@ -120,14 +120,16 @@ static uint64_t read_exact_size_of_old(struct jvm *jvm, const struct blob *blob,
 {
 	struct remote_burst burst;
 	remote_begin_burst(&jvm->memory, &burst);
-	uint64_t count = MIN(jvm_fetch(jvm, maps, OLD_MAP_COUNT), blob->pcs.left / OOP_MAP_PAIR_SIZE);
+	uint64_t count =
+		MIN(jvm_fetch(jvm, maps, OLD_MAP_COUNT), blob->pcs.left / OOP_MAP_PAIR_SIZE);
 	uint64_t items = jvm_fetch(jvm, maps, OLD_MAPS);
 	AUTO_FREE uint64_t *pairs = mem_zeroed((size_t)count + 1, OOP_MAP_PAIR_SIZE);
 	remote_read(&jvm->memory, items, pairs, (size_t)count * sizeof(*pairs));
 	for (uint64_t i = 0; i < count; i++)
 		pairs[i] = remote_number(&jvm->memory, pairs[i], sizeof(uint32_t));
 	remote_end_burst(&jvm->memory);
-	return pc_descs_exact_size(blob->pcs, cursor_over(pairs, (size_t)count * OOP_MAP_PAIR_SIZE));
+	return pc_descs_exact_size(blob->pcs,
+				   cursor_over(pairs, (size_t)count * OOP_MAP_PAIR_SIZE));
 }
 
 static uint64_t read_exact_size(struct jvm *jvm, const struct blob *blob,
@@ -154,10 +156,14 @@ static bool read_method_tables(struct jvm *jvm, struct blob *blob, const struct 
 {
 	bool has_addresses = jvm->layout.style == TABLES_INSIDE;
 	uint64_t method = jvm_get(jvm, h, has_addresses ? INSIDE_METHOD : APART_METHOD);
-	blob->deopt_handlers[0] = has_addresses ? jvm_get(jvm, h, INSIDE_DEOPT) : blob->addr + jvm_get(jvm, h, APART_DEOPT_AT);
-	blob->deopt_handlers[1] = has_addresses ? jvm_get(jvm, h, INSIDE_HANDLE_DEOPT) : blob->addr + jvm_get(jvm, h, APART_HANDLE_DEOPT_AT);
+	blob->deopt_handlers[0] = has_addresses ? jvm_get(jvm, h, INSIDE_DEOPT)
+						: blob->addr + jvm_get(jvm, h, APART_DEOPT_AT);
+	blob->deopt_handlers[1] = has_addresses
+					  ? jvm_get(jvm, h, INSIDE_HANDLE_DEOPT)
+					  : blob->addr + jvm_get(jvm, h, APART_HANDLE_DEOPT_AT);
 	if (jvm->layout.style != TABLES_APART) {
-		uint64_t scopes = has_addresses ? jvm_get(jvm, h, INSIDE_SCOPES) : blob->addr + jvm_get(jvm, h, APART_SCOPES_AT);
+		uint64_t scopes = has_addresses ? jvm_get(jvm, h, INSIDE_SCOPES)
+						: blob->addr + jvm_get(jvm, h, APART_SCOPES_AT);
 		uint64_t pcs = blob->addr + jvm_get(jvm, h, PCS_AT);
 		uint64_t metadata = blob->addr + jvm_get(jvm, h, INSIDE_METADATA_AT);
 		blob->pcs = copy(jvm, metadata, blob->addr + jvm_get(jvm, h, INSIDE_PCS_END_AT));

@@ -12,11 +12,11 @@ enum blob_kind {
 	BLOB_NATIVE_WRAPPER,
 	BLOB_INTERPRETER,
 	BLOB_STUB,
-	BLOB_DISPATCH, /* never touches the stack */
-	BLOB_UNWINDER, /* passes an exception on, after its frame has been taken down */
+	BLOB_DISPATCH,  /* never touches the stack */
+	BLOB_UNWINDER,  /* passes an exception on, after its frame has been taken down */
 	BLOB_RETHROWER, /* likewise, but it calls the JVM. It starts with a return address on top */
 	BLOB_CATCHER, /* finds the handler in the frame on top. It starts with the address in rdx */
-	BLOB_ADAPTER,  /* moves arguments between the interpreter's and the compilers' places */
+	BLOB_ADAPTER, /* moves arguments between the interpreter's and the compilers' places */
 	BLOB_HANDLE_ADAPTER,
 	BLOB_CONTINUATION,
 	BLOB_UPCALL,

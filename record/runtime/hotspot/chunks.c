@@ -46,10 +46,12 @@ static struct opa_frame *step_compiled(struct jvm *jvm, struct chunk *chunk, uin
 {
 	const struct blob *blob = java_pc->blob;
 	if (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1])
-		java_pc = java_pc_at(jvm, word_at(chunk, chunk->unextended_sp + blob->original_pc_at), true);
+		java_pc = java_pc_at(
+			jvm, word_at(chunk, chunk->unextended_sp + blob->original_pc_at), true);
 	chunk->sp = chunk->unextended_sp += blob->frame_size;
-	return java_pc && java_pc->blob == blob && java_pc->is_described ? java_pc_frame(jvm, java_pc, true)
-									 : NULL;
+	return java_pc && java_pc->blob == blob && java_pc->is_described
+		       ? java_pc_frame(jvm, java_pc, true)
+		       : NULL;
 }
 
 static bool walk_chunk(struct jvm *jvm, struct stack_copy copy, struct frame_list *frames)
@@ -75,7 +77,8 @@ static bool walk_chunk(struct jvm *jvm, struct stack_copy copy, struct frame_lis
 static bool is_yielding(const struct frame_list *frames)
 {
 	array_for_each(frame, frames)
-		if (strcmp((*frame)->function->name, "Ljdk/internal/vm/Continuation;doYield()I") == 0)
+		if (strcmp((*frame)->function->name, "Ljdk/internal/vm/Continuation;doYield()I") ==
+		    0)
 			return true;
 	return false;
 }
@@ -92,10 +95,12 @@ bool chunks_walk(struct jvm *jvm, struct cursor copy, struct frame_list *frames,
 		if (!size) {
 			if (!jvm->continuation_return)
 				jvm->continuation_return = jvm_fetch(jvm, 0, CONTINUATION_RETURN);
-			*carrier_ret = (struct position){jvm->continuation_return, addr, 0, FROM_JAVA, NULL};
+			*carrier_ret = (struct position){jvm->continuation_return, addr, 0,
+							 FROM_JAVA, NULL};
 			return true;
 		}
-		is_sound = walk_chunk(jvm, (struct stack_copy){addr, bytes, (size_t)size, WORD}, frames);
+		is_sound = walk_chunk(jvm, (struct stack_copy){addr, bytes, (size_t)size, WORD},
+				      frames);
 	}
 	frames->count = depth;
 	return false;

@@ -13,7 +13,8 @@ enum {
 };
 
 /* The address of its JVMFlag, or 0. */
-static uint64_t find_entry(struct remote *memory, const struct hotspot_layout *layout, const char *wanted)
+static uint64_t find_entry(struct remote *memory, const struct hotspot_layout *layout,
+			   const char *wanted)
 {
 	uint64_t flags = layout_fetch(layout, memory, 0, FLAGS);
 	for (uint64_t i = MIN(layout_fetch(layout, memory, 0, FLAG_COUNT), MAX_FLAGS); i-- > 0;) {
@@ -28,7 +29,7 @@ static uint64_t find_entry(struct remote *memory, const struct hotspot_layout *l
 }
 
 bool jvm_flag_find(struct remote *memory, const struct hotspot_layout *layout, const char *name,
-		     struct debug_flag *ret)
+		   struct debug_flag *ret)
 {
 	if (!layout->has[FLAG_VALUE] || !layout->has[FLAG_TYPE] || !layout->has[FLAG_ORIGIN])
 		return false;

@@ -13,13 +13,13 @@
 #include "record/runtime/hotspot/blobs.h"
 #include "record/runtime/hotspot/chunks.h"
 #include "record/runtime/hotspot/java_pcs.h"
-#include "record/runtime/hotspot/objects.h"
-#include "record/runtime/hotspot/threads.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/runtime/hotspot/layout.h"
 #include "record/runtime/hotspot/methods.h"
+#include "record/runtime/hotspot/objects.h"
 #include "record/runtime/hotspot/shenandoah.h"
 #include "record/runtime/hotspot/step.h"
+#include "record/runtime/hotspot/threads.h"
 #include "record/runtime/runtime.h"
 
 #define FALLBACK "its Java code is named only by libjvmti_oprofile.so or a perf map"
@@ -68,7 +68,7 @@ struct hotspot *hotspot_create(const struct perf_record *record, const struct el
 	struct hotspot *hotspot = mem_zeroed(1, sizeof(*hotspot));
 	*hotspot = (struct hotspot){.jvm.image = image, .pid = record->pid, .warnings = warnings};
 	hotspot->jvm.memory.fd = proc_open_memory(record->pid);
-	hotspot->jvm.memory.pid = record->pid;
+	hotspot->jvm.memory.pid = hotspot->jvm.class_files.pid = record->pid;
 	hotspot->jvm.memory.is_gone = hotspot->jvm.memory.fd < 0;
 	if (hotspot->jvm.memory.is_gone && errno != ENOENT && errno != ESRCH) {
 		hotspot->readiness = UNUSABLE;
@@ -109,6 +109,7 @@ void hotspot_destroy(struct hotspot *hotspot)
 		return;
 	drop_cache(&hotspot->jvm.cache);
 	java_threads_deinit(&hotspot->threads);
+	class_files_deinit(&hotspot->jvm.class_files);
 	fd_close_at(&hotspot->jvm.memory.fd);
 	free(hotspot);
 }
@@ -176,8 +177,8 @@ static void read_layout(struct hotspot *hotspot)
 	struct jvm *jvm = &hotspot->jvm;
 	if (hotspot->readiness != STARTING || hotspot->has_layout)
 		return;
-	struct error *error = hotspot_layout_read(&jvm->memory, &hotspot->exports,
-						  jvm->load_bias, &jvm->layout);
+	struct error *error =
+		hotspot_layout_read(&jvm->memory, &hotspot->exports, jvm->load_bias, &jvm->layout);
 	hotspot->has_layout = true;
 	if (error && !jvm->memory.is_gone)
 		give_up(hotspot, error->message);
@@ -226,7 +227,9 @@ static bool has_objects(struct hotspot *hotspot)
 {
 	if (!hotspot->has_objects && hotspot->readiness == READY &&
 	    hotspot->jvm.looked_ns >= hotspot->next_objects_try_ns) {
-		hotspot->next_objects_try_ns = hotspot->jvm.looked_ns + ++hotspot->object_tries * (uint64_t)OBJECT_PATIENCE_NS;
+		hotspot->next_objects_try_ns =
+			hotspot->jvm.looked_ns +
+			++hotspot->object_tries * (uint64_t)OBJECT_PATIENCE_NS;
 		hotspot->has_objects = object_layout_read(&hotspot->jvm, &hotspot->objects);
 	}
 	return hotspot->has_objects;
@@ -234,7 +237,8 @@ static bool has_objects(struct hotspot *hotspot)
 
 const struct java_process *hotspot_chunk_layout(struct hotspot *hotspot)
 {
-	return has_objects(hotspot) && hotspot->objects.process.tail ? &hotspot->objects.process : NULL;
+	return has_objects(hotspot) && hotspot->objects.process.tail ? &hotspot->objects.process
+								     : NULL;
 }
 
 char *hotspot_thread_name(struct hotspot *hotspot, uint32_t id)
@@ -268,6 +272,8 @@ bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret)
 
 void hotspot_complete_counters(struct hotspot *hotspot, struct jvm_counters *counters)
 {
+	if (!hotspot->jvm.class_files.class_path && *counters->class_path)
+		hotspot->jvm.class_files.class_path = mem_strdup(counters->class_path);
 	if (!counters->is_shenandoah)
 		return;
 	read_layout(hotspot);
@@ -282,9 +288,9 @@ struct branch {
 };
 
 /* The walk that holds is the first one that meets no flaw on its way out. */
-static enum opa_unwind_status walk(struct jvm *jvm, const struct stack_copy *stack, struct cursor chunks,
-				   const struct registers *registers, struct position *at,
-				   struct frame_list *frames)
+static enum opa_unwind_status walk(struct jvm *jvm, const struct stack_copy *stack,
+				   struct cursor chunks, const struct registers *registers,
+				   struct position *at, struct frame_list *frames)
 {
 	struct branch untried[MAX_RETRIES];
 	size_t untried_count = 0, retries = 0;
@@ -301,8 +307,8 @@ static enum opa_unwind_status walk(struct jvm *jvm, const struct stack_copy *sta
 					untried[untried_count++] =
 						(struct branch){step.callers[i], frames->count};
 			*at = step.callers[0];
-		} else if (holds && step.unwind_status == OPA_UNWIND_FRAMES_ON_HEAP && at->arrival == FROM_JAVA &&
-			   chunks_walk(jvm, chunks, frames, at)) {
+		} else if (holds && step.unwind_status == OPA_UNWIND_FRAMES_ON_HEAP &&
+			   at->arrival == FROM_JAVA && chunks_walk(jvm, chunks, frames, at)) {
 			chunks.left = 0;
 		} else if (holds && step.unwind_status != OPA_UNWIND_BAD_FRAME) {
 			return step.unwind_status;
@@ -324,8 +330,8 @@ static bool is_beyond_doubt(struct jvm *jvm, struct position at)
 			   java_pc->blob->first_seen_ns < jvm->sample_ns);
 }
 
-bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, struct cursor chunks, bool was_interrupted,
-		  struct registers *registers, struct frame_list *frames,
+bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, struct cursor chunks,
+		  bool was_interrupted, struct registers *registers, struct frame_list *frames,
 		  enum opa_unwind_status *status_ret)
 {
 	const struct cpu *cpu = &cpu_x86_64;

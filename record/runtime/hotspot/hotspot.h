@@ -13,6 +13,7 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
+#include "format/base/cursor.h"
 
 struct hotspot;
 
@@ -48,8 +49,8 @@ bool hotspot_owns(struct hotspot *hotspot, uint64_t addr);
  * Appends the frames from an address that it owns. True if they lead to native code, whose
  * registers are then set; otherwise the stack is cut, perhaps before the first frame.
  */
-bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, struct cursor chunks, bool was_interrupted,
-		  struct registers *registers, struct frame_list *frames,
+bool hotspot_walk(struct hotspot *hotspot, const struct stack_copy *stack, struct cursor chunks,
+		  bool was_interrupted, struct registers *registers, struct frame_list *frames,
 		  enum opa_unwind_status *status_ret);
 
 /* For a copy of a virtual thread's `chunks`. NULL until it is known, or if the JVM has none. */

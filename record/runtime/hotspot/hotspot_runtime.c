@@ -141,8 +141,9 @@ static void begin_sample(struct runtime *runtime, uint64_t time_ns)
 	if (!state->hotspot)
 		return;
 	hotspot_begin_sample(state->hotspot, time_ns);
-	const struct java_process *layout =
-		runtime->context && !state->copies_chunks ? hotspot_chunk_layout(state->hotspot) : NULL;
+	const struct java_process *layout = runtime->context && !state->copies_chunks
+						    ? hotspot_chunk_layout(state->hotspot)
+						    : NULL;
 	if (layout)
 		bpf_sampling_set_jvm(runtime->context, runtime->process->files.pid, layout);
 	state->copies_chunks |= layout != NULL;
@@ -155,7 +156,8 @@ static char *name_thread(struct runtime *runtime, uint32_t tid)
 	uint32_t id = tid;
 	if (files->inner_pid != files->pid && proc_read(tid, "status", &status))
 		proc_status_number(&status, "NSpid", &id);
-	return state_of(runtime)->hotspot ? hotspot_thread_name(state_of(runtime)->hotspot, id) : NULL;
+	return state_of(runtime)->hotspot ? hotspot_thread_name(state_of(runtime)->hotspot, id)
+					  : NULL;
 }
 
 static bool owns(struct runtime *runtime, const struct image *image, uint64_t addr,
@@ -174,8 +176,8 @@ static bool walk(struct runtime *runtime, const struct runtime_walk *own,
 		 struct registers *registers, struct frame_list *frames,
 		 enum opa_unwind_status *status_ret)
 {
-	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->runtime_data, own->was_interrupted, registers,
-			    frames, status_ret);
+	return hotspot_walk(state_of(runtime)->hotspot, own->stack, own->runtime_data,
+			    own->was_interrupted, registers, frames, status_ret);
 }
 
 static struct opa_frame *leaf(struct runtime *runtime, uint64_t addr)

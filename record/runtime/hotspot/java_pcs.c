@@ -28,7 +28,8 @@ struct java_pc *java_pc_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
 	*java_pc = (struct java_pc){
 		.blob = blob,
 		.is_described = blob_describes(blob, addr + 1),
-		.frame = {.function = function, .offset = function->start + addr - function->run_addr},
+		.frame = {.function = function,
+			  .offset = function->start + addr - function->run_addr},
 	};
 	map_put_pointer(&jvm->cache.java_pc_by_addr, key, java_pc);
 	return java_pc;
@@ -57,8 +58,7 @@ static bool decode_scopes(struct jvm *jvm, const struct blob *blob, uint32_t off
 		struct method *method = offset ? inlined_method(jvm, blob, number) : blob->method;
 		if (c.overrun || !method || *count_ret == OPA_MAX_SCOPES)
 			return false;
-		scopes[(*count_ret)++] =
-method_scope(jvm, method, bci);
+		scopes[(*count_ret)++] = method_scope(jvm, method, bci);
 	}
 	return true;
 }

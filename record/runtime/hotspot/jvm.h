@@ -5,7 +5,9 @@
 #include "format/base/map.h"
 #include "record/images/jit_image.h"
 #include "record/os/remote.h"
+#include "record/runtime/hotspot/class_files.h"
 #include "record/runtime/hotspot/layout.h"
+#include "format/archive/types.h"
 
 enum {
 	JVM_RECENT_NS = 1000 * 1000 * 1000,
@@ -65,6 +67,7 @@ struct jvm {
 	bool has_sought_stubs;
 	bool has_freed_code;
 	struct jvm_cache cache;
+	struct class_files class_files;
 
 	/*
 	 * The JVM frees and reuses code and classes. Whatever a walk relies on is looked at again

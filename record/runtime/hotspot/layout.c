@@ -6,7 +6,8 @@
 #include "format/elf/cpu.h"
 
 enum {
-	/* Frames and scopes have a shape that the tables do not state. It is known for 8, 11 and these. */
+	/* Frames and scopes have a shape that the tables do not state. It is known for 8, 11 and
+	 * these. */
 	OLDEST_VERSION = 17,
 	NEWEST_VERSION = 25,
 	MAX_ENTRIES = 8192,
@@ -107,7 +108,9 @@ static bool is_static_field(enum hotspot_field field)
 {
 	return field == VERSION || field == HEAPS || field == INTERPRETER ||
 	       field == CALL_STUB_RETURN || field == FLAGS || field == FLAG_COUNT ||
-	       field == COUNTERS_START || field == COUNTERS_END || field == JAVA_HEAP || field == KNOWN_CLASS_LIST || field == REFERENCE_BASE || field == REFERENCE_SHIFT || field == FIRST_THREAD || field == THREAD_LIST || field == CONTINUATION_RETURN;
+	       field == COUNTERS_START || field == COUNTERS_END || field == JAVA_HEAP ||
+	       field == KNOWN_CLASS_LIST || field == REFERENCE_BASE || field == REFERENCE_SHIFT ||
+	       field == FIRST_THREAD || field == THREAD_LIST || field == CONTINUATION_RETURN;
 }
 
 /* Sizes measure our own buffers, whatever the process says of their kind. */
@@ -115,7 +118,8 @@ static void take_value(struct hotspot_layout *layout, enum hotspot_field field, 
 		       bool is_static)
 {
 	/* Each element of an array has an entry, and the first comes first. */
-	if (is_static != is_static_field(field) || (field == KNOWN_CLASS_LIST && layout->has[field]) ||
+	if (is_static != is_static_field(field) ||
+	    (field == KNOWN_CLASS_LIST && layout->has[field]) ||
 	    (!is_static && value > (fields[field].size ? FURTHEST_MEMBER : HOTSPOT_MAX_OBJECT)))
 		return;
 	layout->at[field] = value;
@@ -130,8 +134,9 @@ static void take_entry(struct hotspot_layout *layout, const char *type, const ch
 			take_value(layout, (enum hotspot_field)i, value, is_static);
 	for (size_t i = 0; i < COUNT_OF(aliases); i++)
 		if (strcmp(aliases[i].type, type) == 0 &&
-		    (text_ends_with(aliases[i].member, "[") ? text_starts_with(member, aliases[i].member)
-							    : strcmp(member, aliases[i].member) == 0))
+		    (text_ends_with(aliases[i].member, "[")
+			     ? text_starts_with(member, aliases[i].member)
+			     : strcmp(member, aliases[i].member) == 0))
 			take_value(layout, aliases[i].field, value, is_static);
 }
 
@@ -185,7 +190,7 @@ struct error *hotspot_layout_read(struct remote *memory, const struct hotspot_ex
 	read_table(memory, facts, MEMBERS, ret);
 	read_table(memory, facts, TYPES, ret);
 	remote_end_burst(memory);
-	ret->style = ret->has[APART_TABLES]                                ? TABLES_APART
+	ret->style = ret->has[APART_TABLES]                                  ? TABLES_APART
 		     : ret->has[INSIDE_METHOD] || !ret->has[APART_SCOPES_AT] ? TABLES_INSIDE
 									     : TABLES_BY_OFFSET;
 	ret->version = (uint32_t)layout_fetch(ret, memory, 0, VERSION);

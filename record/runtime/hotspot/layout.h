@@ -87,29 +87,28 @@ enum layout_style {
 	X(FLAG_ORIGIN, "JVMFlag", "_flags", 4, NOT_NEEDED)                                    \
 	X(FLAG_TYPE, "JVMFlag", "_type", 4, NOT_NEEDED)                                       \
 	X(SIZEOF_FLAG, "JVMFlag", "", 0, NOT_NEEDED)                                          \
-	X(OLD_MAP_COUNT, "OopMapSet", "_om_count", 4, NOT_NEEDED) \
-	X(OLD_MAPS, "OopMapSet", "_om_data", 8, NOT_NEEDED) \
-	X(CLASS_SOURCE_MAP, "InstanceKlass", "_source_debug_extension", 8, NOT_NEEDED) \
-	X(CLASS_POOL, "InstanceKlass", "_constants", 8, NOT_NEEDED) \
-	X(FIELD_ARRAY, "InstanceKlass", "_fields", 8, NOT_NEEDED) \
-	X(FIELD_COUNT, "InstanceKlass", "_java_fields_count", 2, NOT_NEEDED) \
-	X(FIELD_STREAM, "InstanceKlass", "_fieldinfo_stream", 8, NOT_NEEDED) \
-	X(INSTANCE_SIZE, "Klass", "_layout_helper", 4, NOT_NEEDED) \
-	X(KNOWN_CLASS_LIST, "vmClasses", "_klasses", 8, NOT_NEEDED) \
-	X(REFERENCE_BASE, "CompressedOops", "_base", 8, NOT_NEEDED) \
-	X(REFERENCE_SHIFT, "CompressedOops", "_shift", 4, NOT_NEEDED) \
-	X(FIRST_THREAD, "Threads", "_thread_list", 8, NOT_NEEDED) \
-	X(NEXT_THREAD, "JavaThread", "_next", 8, NOT_NEEDED) \
-	X(THREAD_LIST, "ThreadsSMRSupport", "_java_thread_list", 8, NOT_NEEDED) \
-	X(THREAD_COUNT, "ThreadsList", "_length", 4, NOT_NEEDED) \
-	X(THREAD_ITEMS, "ThreadsList", "_threads", 8, NOT_NEEDED) \
-	X(THREAD_OBJECT, "JavaThread", "_threadObj", 8, NOT_NEEDED) \
-	X(NATIVE_THREAD, "JavaThread", "_osthread", 8, NOT_NEEDED) \
-	X(NATIVE_THREAD_ID, "OSThread", "_thread_id", 4, NOT_NEEDED) \
-	X(STACK_BASE, "JavaThread", "_stack_base", 8, NOT_NEEDED) \
-	X(STACK_EXTENT, "JavaThread", "_stack_size", 8, NOT_NEEDED) \
-	X(CONTINUATION_ENTRY, "JavaThread", "_cont_entry", 8, NOT_NEEDED) \
-	X(CONTINUATION_RETURN, "ContinuationEntry", "_return_pc", 8, NOT_NEEDED) \
+	X(OLD_MAP_COUNT, "OopMapSet", "_om_count", 4, NOT_NEEDED)                             \
+	X(OLD_MAPS, "OopMapSet", "_om_data", 8, NOT_NEEDED)                                   \
+	X(CLASS_POOL, "InstanceKlass", "_constants", 8, NOT_NEEDED)                           \
+	X(FIELD_ARRAY, "InstanceKlass", "_fields", 8, NOT_NEEDED)                             \
+	X(FIELD_COUNT, "InstanceKlass", "_java_fields_count", 2, NOT_NEEDED)                  \
+	X(FIELD_STREAM, "InstanceKlass", "_fieldinfo_stream", 8, NOT_NEEDED)                  \
+	X(INSTANCE_SIZE, "Klass", "_layout_helper", 4, NOT_NEEDED)                            \
+	X(KNOWN_CLASS_LIST, "vmClasses", "_klasses", 8, NOT_NEEDED)                           \
+	X(REFERENCE_BASE, "CompressedOops", "_base", 8, NOT_NEEDED)                           \
+	X(REFERENCE_SHIFT, "CompressedOops", "_shift", 4, NOT_NEEDED)                         \
+	X(FIRST_THREAD, "Threads", "_thread_list", 8, NOT_NEEDED)                             \
+	X(NEXT_THREAD, "JavaThread", "_next", 8, NOT_NEEDED)                                  \
+	X(THREAD_LIST, "ThreadsSMRSupport", "_java_thread_list", 8, NOT_NEEDED)               \
+	X(THREAD_COUNT, "ThreadsList", "_length", 4, NOT_NEEDED)                              \
+	X(THREAD_ITEMS, "ThreadsList", "_threads", 8, NOT_NEEDED)                             \
+	X(THREAD_OBJECT, "JavaThread", "_threadObj", 8, NOT_NEEDED)                           \
+	X(NATIVE_THREAD, "JavaThread", "_osthread", 8, NOT_NEEDED)                            \
+	X(NATIVE_THREAD_ID, "OSThread", "_thread_id", 4, NOT_NEEDED)                          \
+	X(STACK_BASE, "JavaThread", "_stack_base", 8, NOT_NEEDED)                             \
+	X(STACK_EXTENT, "JavaThread", "_stack_size", 8, NOT_NEEDED)                           \
+	X(CONTINUATION_ENTRY, "JavaThread", "_cont_entry", 8, NOT_NEEDED)                     \
+	X(CONTINUATION_RETURN, "ContinuationEntry", "_return_pc", 8, NOT_NEEDED)              \
 	X(COUNTERS_START, "PerfMemory", "_start", 8, NOT_NEEDED)                              \
 	X(COUNTERS_END, "PerfMemory", "_top", 8, NOT_NEEDED)
 

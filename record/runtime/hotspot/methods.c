@@ -8,6 +8,7 @@
 #include "record/images/jit_image.h"
 #include "record/os/host.h"
 #include "record/os/remote.h"
+#include "record/runtime/hotspot/class_files.h"
 #include "record/runtime/hotspot/layout.h"
 
 enum {
@@ -18,7 +19,6 @@ enum {
 	LINES_LONG_FORM = 0xff,
 	FIRST_VERSION_WITHOUT_ZEROS = 20,
 	LAST_WITH_FILE_IN_CLASS = 11,
-	LARGEST_SOURCE_MAP = 64 << 10,
 };
 
 struct java_class {
@@ -69,11 +69,10 @@ char *jvm_read_constant(struct jvm *jvm, uint64_t pool, uint64_t pool_length, ui
 	return jvm_read_symbol(jvm, remote_number(&jvm->memory, slot, sizeof(uint64_t)));
 }
 
-static struct smap read_source_map(struct jvm *jvm, uint64_t class)
+static struct smap read_source_map(struct jvm *jvm, const char *name)
 {
-	AUTO_FREE char *text = mem_zeroed(LARGEST_SOURCE_MAP, 1);
-	remote_string(&jvm->memory, jvm_fetch(jvm, class, CLASS_SOURCE_MAP), text, LARGEST_SOURCE_MAP);
-	return smap_parse(text, &jvm->cache.arena);
+	AUTO_FREE char *text = class_files_source_map(&jvm->class_files, name);
+	return smap_parse(text ? text : "", &jvm->cache.arena);
 }
 
 static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
@@ -92,9 +91,11 @@ static struct java_class *add_class(struct jvm *jvm, uint64_t pool,
 	holder->name = name;
 	uint64_t class = jvm_get(jvm, header, POOL_CLASS);
 	AUTO_FREE char *file = jvm_read_constant(jvm, pool, holder->pool_length,
-					     jvm->layout.version <= LAST_WITH_FILE_IN_CLASS ? jvm_fetch(jvm, class, POOL_SOURCE_FILE) : jvm_get(jvm, header, POOL_SOURCE_FILE));
+						 jvm->layout.version <= LAST_WITH_FILE_IN_CLASS
+							 ? jvm_fetch(jvm, class, POOL_SOURCE_FILE)
+							 : jvm_get(jvm, header, POOL_SOURCE_FILE));
 	if (file && text_ends_with(file, ".kt"))
-		holder->source_map = read_source_map(jvm, class);
+		holder->source_map = read_source_map(jvm, raw_name);
 	const char *slash = strrchr(name, '/');
 	int directory_size = slash ? (int)(slash + 1 - name) : 0;
 	holder->file =
@@ -189,8 +190,8 @@ static struct method *add_method(struct jvm *jvm, const struct java_class *holde
 	uint64_t pool = jvm_get(jvm, body, BODY_POOL);
 	AUTO_FREE char *name =
 		jvm_read_constant(jvm, pool, holder->pool_length, jvm_get(jvm, body, BODY_NAME));
-	AUTO_FREE char *descriptor =
-		jvm_read_constant(jvm, pool, holder->pool_length, jvm_get(jvm, body, BODY_DESCRIPTOR));
+	AUTO_FREE char *descriptor = jvm_read_constant(jvm, pool, holder->pool_length,
+						       jvm_get(jvm, body, BODY_DESCRIPTOR));
 	if (!name || !descriptor || descriptor[0] != '(')
 		return NULL;
 	struct method *method = arena_zeroed(&jvm->cache.arena, sizeof(*method));
@@ -284,7 +285,8 @@ struct opa_scope method_scope(struct jvm *jvm, struct method *method, int64_t bc
 	if (!range || !range->file || strcmp(range->file, method->source.file) == 0)
 		return scope;
 	if (!method->elsewhere || method->elsewhere->file != range->file) {
-		const struct opa_source source = {.function = method->source.function, .file = range->file};
+		const struct opa_source source = {.function = method->source.function,
+						  .file = range->file};
 		method->elsewhere = arena_copy(&jvm->cache.arena, &source, sizeof(source));
 	}
 	scope.source = method->elsewhere;
@@ -298,8 +300,7 @@ struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t 
 	if (frame)
 		return frame;
 	struct opa_scopes *scopes = arena_zeroed(&jvm->cache.arena, opa_scopes_size(1));
-	scopes->items[scopes->count++] =
-method_scope(jvm, method, (int64_t)bci);
+	scopes->items[scopes->count++] = method_scope(jvm, method, (int64_t)bci);
 	frame = arena_zeroed(&jvm->cache.arena, sizeof(*frame));
 	*frame = (struct opa_frame){
 		.function = &method->bytecode, .offset = offset, .scopes = scopes};

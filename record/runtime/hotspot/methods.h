@@ -34,7 +34,8 @@ struct method *method_at(struct jvm *jvm, uint64_t addr);
 /* The frame of the interpreter at this index, which is less than the bytecode's size. */
 struct opa_frame *method_frame(struct jvm *jvm, struct method *method, uint64_t bci);
 
-/* The file and line of the source, which a class's source map may put in another file. The line is 0 if unknown. A bytecode index of -1 stands for the method's entry. */
+/* The file and line of the source, which a class's source map may put in another file. The line is
+ * 0 if unknown. A bytecode index of -1 stands for the method's entry. */
 struct opa_scope method_scope(struct jvm *jvm, struct method *method, int64_t bci);
 
 /* Both give NULL if it cannot be read. The caller frees it. */

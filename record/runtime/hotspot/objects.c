@@ -8,6 +8,7 @@
 #include "record/runtime/hotspot/debug_flag.h"
 #include "record/runtime/hotspot/layout.h"
 #include "record/runtime/hotspot/methods.h"
+#include "format/base/buffer.h"
 
 enum {
 	WORD = 8,
@@ -38,10 +39,12 @@ static void find_classes(struct jvm *jvm, uint64_t ret[CLASS_COUNT])
 						       "jdk/internal/vm/StackChunk"};
 	uint64_t classes[KNOWN_CLASSES] = {0};
 	if (jvm->layout.has[KNOWN_CLASS_LIST])
-		remote_read_some(&jvm->memory, jvm->layout.at[KNOWN_CLASS_LIST], classes, sizeof(classes));
+		remote_read_some(&jvm->memory, jvm->layout.at[KNOWN_CLASS_LIST], classes,
+				 sizeof(classes));
 	for (size_t i = 0; i < KNOWN_CLASSES; i++) {
 		AUTO_FREE char *name =
-			classes[i] ? jvm_read_symbol(jvm, jvm_fetch(jvm, classes[i], CLASS_NAME)) : NULL;
+			classes[i] ? jvm_read_symbol(jvm, jvm_fetch(jvm, classes[i], CLASS_NAME))
+				   : NULL;
 		for (size_t k = 0; name && k < CLASS_COUNT; k++)
 			if (!ret[k] && strcmp(name, names[k]) == 0)
 				ret[k] = classes[i];
@@ -75,7 +78,8 @@ static uint32_t field_offset(struct jvm *jvm, uint64_t class, const char *wanted
 	uint64_t array = class ? jvm_fetch(jvm, class, is_stream ? FIELD_STREAM : FIELD_ARRAY) : 0;
 	uint64_t pool = class ? jvm_fetch(jvm, class, CLASS_POOL) : 0;
 	struct cursor c = cursor_from(
-		cursor_over(bytes, remote_read_some(&jvm->memory, array, bytes, sizeof(bytes))), ARRAY_DATA);
+		cursor_over(bytes, remote_read_some(&jvm->memory, array, bytes, sizeof(bytes))),
+		ARRAY_DATA);
 	uint64_t count = is_stream ? jvm_take_number(jvm, &c) : jvm_fetch(jvm, class, FIELD_COUNT);
 	if (is_stream)
 		jvm_take_number(jvm, &c);
@@ -108,7 +112,8 @@ static void describe_chunks(struct jvm *jvm, const uint64_t classes[CLASS_COUNT]
 	ret->arguments = field_offset(jvm, chunk, "argsize");
 	ret->bottom = field_offset(jvm, chunk, ret->arguments ? "size" : "bottom");
 	ret->frames = (uint32_t)jvm_fetch(jvm, chunk, INSTANCE_SIZE) & ~(WORD - 1U);
-	if (ret->stack_base && ret->stack_size && ret->entry && ret->parent && ret->sp && ret->bottom)
+	if (ret->stack_base && ret->stack_size && ret->entry && ret->parent && ret->sp &&
+	    ret->bottom)
 		ret->tail = field_offset(jvm, classes[CONTINUATION], "tail");
 }
 
@@ -132,7 +137,8 @@ bool object_layout_read(struct jvm *jvm, struct object_layout *ret)
 		return false;
 	ret->process.is_narrow = is_on(jvm, "UseCompressedOops");
 	ret->process.is_colored = !ret->process.is_narrow && is_on(jvm, "UseZGC") &&
-				  (jvm->layout.version >= FIRST_WITH_ONLY_GENERATIONAL_Z || is_on(jvm, "ZGenerational"));
+				  (jvm->layout.version >= FIRST_WITH_ONLY_GENERATIONAL_Z ||
+				   is_on(jvm, "ZGenerational"));
 	ret->process.base = jvm_fetch(jvm, 0, REFERENCE_BASE);
 	ret->process.shift = (uint32_t)jvm_fetch(jvm, 0, REFERENCE_SHIFT);
 	return true;
@@ -141,7 +147,9 @@ bool object_layout_read(struct jvm *jvm, struct object_layout *ret)
 static uint64_t follow(struct jvm *jvm, const struct object_layout *layout, uint64_t object,
 		       uint32_t field)
 {
-	return object ? java_reference(&layout->process, remote_number(&jvm->memory, object + field, WORD)) : 0;
+	return object ? java_reference(&layout->process,
+				       remote_number(&jvm->memory, object + field, WORD))
+		      : 0;
 }
 
 char *object_thread_name(struct jvm *jvm, const struct object_layout *layout, uint64_t thread)
@@ -149,14 +157,18 @@ char *object_thread_name(struct jvm *jvm, const struct object_layout *layout, ui
 	uint64_t string = follow(jvm, layout, thread, layout->thread_name);
 	uint64_t array = follow(jvm, layout, string, layout->string_value);
 	/* JDK 8 has an array of characters, and later ones of bytes. */
-	bool is_wide = !layout->string_coder || remote_number(&jvm->memory, string + layout->string_coder, 1);
-	uint64_t size = remote_number(&jvm->memory, array + layout->array_length, 4) << !layout->string_coder;
+	bool is_wide = !layout->string_coder ||
+		       remote_number(&jvm->memory, string + layout->string_coder, 1);
+	uint64_t size = remote_number(&jvm->memory, array + layout->array_length, 4)
+			<< !layout->string_coder;
 	uint64_t data = layout->array_length + 4;
-	data = jvm->layout.version < FIRST_WITH_PACKED_ARRAYS ? roundup(data, sizeof(uint64_t)) : data;
+	data = jvm->layout.version < FIRST_WITH_PACKED_ARRAYS ? roundup(data, sizeof(uint64_t))
+							      : data;
 	uint8_t units[2 * LONGEST_NAME];
 	if (!array || !size || size > sizeof(units) ||
 	    !remote_read(&jvm->memory, array + data, units, (size_t)size) ||
-	    follow(jvm, layout, follow(jvm, layout, thread, layout->thread_name), layout->string_value) != array)
+	    follow(jvm, layout, follow(jvm, layout, thread, layout->thread_name),
+		   layout->string_value) != array)
 		return NULL;
 	struct text_decoder name = {0};
 	text_decode_units(&name, units, (size_t)size >> is_wide, is_wide ? 2 : 1);

@@ -214,7 +214,8 @@ static bool is_in_string_search(const struct stepper *s)
 static void offer_around_search(const struct stepper *s)
 {
 	uint64_t sp = s->at.sp, saved;
-	if (read_word(s, sp, &saved) && saved > sp && saved - sp <= MAX_SEARCH_ROOM && saved % 16 == 0)
+	if (read_word(s, sp, &saved) && saved > sp && saved - sp <= MAX_SEARCH_ROOM &&
+	    saved % 16 == 0)
 		offer_whole_frame(s, saved, FROM_JAVA);
 	for (uint64_t frame = sp + sp % 16; frame - sp <= MAX_SEARCH_ROOM; frame += 16)
 		offer_whole_frame(s, frame, FROM_JAVA);
@@ -228,7 +229,8 @@ static bool step_method(struct stepper *s)
 	bool is_interrupted = s->at.arrival == INTERRUPTED;
 	bool has_frame = true;
 	uint64_t extra = s->at.arrival == FROM_JAVA || !blob->frame_size ? 0 : extra_size(s);
-	if (is_interrupted && blob->frame_size && pc - blob->function.run_addr >= blob->prologue_size && is_in_string_search(s)) {
+	if (is_interrupted && blob->frame_size &&
+	    pc - blob->function.run_addr >= blob->prologue_size && is_in_string_search(s)) {
 		offer_around_search(s);
 	} else if (s->at.arrival == FROM_JAVA || extra) {
 		offer_whole_frame(s, sp + extra, FROM_JAVA);

@@ -34,8 +34,8 @@ static bool read_description(struct jvm *jvm, uint64_t addr, struct description 
 	const uint64_t *range = &words[jvm->layout.version <= LAST_WITH_INDEX ? 4 : 3];
 	*ret = (struct description){words[0], words[2], range[0], range[1]};
 	/* One that is being made has no end yet. */
-	return is_in_libjvm(jvm, words[1]) && is_in_libjvm(jvm, ret->name) && jvm_heap_at(jvm, ret->start) &&
-	       (!ret->end || ret->end - ret->start < LARGEST_STUB);
+	return is_in_libjvm(jvm, words[1]) && is_in_libjvm(jvm, ret->name) &&
+	       jvm_heap_at(jvm, ret->start) && (!ret->end || ret->end - ret->start < LARGEST_STUB);
 }
 
 /* One word of the library's data leads to the list. Its symbol is often stripped. */
@@ -49,11 +49,13 @@ static uint64_t find_list(struct jvm *jvm)
 	while (count-- > 0) {
 		uint64_t word = words[count];
 		struct description first, second;
-		if (word % MALLOC_ALIGNMENT || word < REMOTE_PAGE_SIZE || word >> 47 || is_in_libjvm(jvm, word) ||
-		    jvm_heap_at(jvm, word) || map_get(&tried, word).number)
+		if (word % MALLOC_ALIGNMENT || word < REMOTE_PAGE_SIZE || word >> 47 ||
+		    is_in_libjvm(jvm, word) || jvm_heap_at(jvm, word) ||
+		    map_get(&tried, word).number)
 			continue;
 		map_put_number(&tried, word, 1);
-		if (read_description(jvm, word, &first) && read_description(jvm, first.next, &second))
+		if (read_description(jvm, word, &first) &&
+		    read_description(jvm, first.next, &second))
 			return jvm->data_start + count * WORD;
 	}
 	return 0;
@@ -63,20 +65,25 @@ static uint64_t find_list(struct jvm *jvm)
 static void read_new_stubs(struct jvm *jvm)
 {
 	struct jvm_cache *cache = &jvm->cache;
-	uint64_t head = remote_number(&jvm->memory, jvm->stub_list, WORD), known = cache->newest_stub;
+	uint64_t head = remote_number(&jvm->memory, jvm->stub_list, WORD),
+		 known = cache->newest_stub;
 	struct description found;
 	for (uint64_t addr = head, steps = 0;
-	     addr != known && steps < MOST_STUBS && cache->stubs.count < MOST_STUBS && read_description(jvm, addr, &found);
+	     addr != known && steps < MOST_STUBS && cache->stubs.count < MOST_STUBS &&
+	     read_description(jvm, addr, &found);
 	     addr = found.next, steps++) {
 		char name[NAME_SIZE];
-		if (found.end <= found.start || !remote_string(&jvm->memory, found.name, name, sizeof(name)) || !*name)
+		if (found.end <= found.start ||
+		    !remote_string(&jvm->memory, found.name, name, sizeof(name)) || !*name)
 			continue;
 		if (cache->newest_stub == known)
 			cache->newest_stub = addr;
-		const struct opa_function function = jit_image_function(
-			jvm->image, arena_strdup(&cache->arena, name), found.start, found.end - found.start);
+		const struct opa_function function =
+			jit_image_function(jvm->image, arena_strdup(&cache->arena, name),
+					   found.start, found.end - found.start);
 		array_push(&cache->stubs,
-			   (struct stub){found.start, arena_copy(&cache->arena, &function, sizeof(function))});
+			   (struct stub){found.start,
+					 arena_copy(&cache->arena, &function, sizeof(function))});
 	}
 	array_sort_by_key(&cache->stubs);
 }

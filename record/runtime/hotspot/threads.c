@@ -31,7 +31,8 @@ static void list_threads(struct java_threads *threads, struct jvm *jvm)
 	uint64_t start_ns = host_time_ns(CLOCK_MONOTONIC);
 	bool is_chain = jvm->layout.has[FIRST_THREAD];
 	uint64_t list = jvm_fetch(jvm, 0, THREAD_LIST), items = jvm_fetch(jvm, list, THREAD_ITEMS);
-	uint64_t count = is_chain ? MOST_THREADS : MIN(jvm_fetch(jvm, list, THREAD_COUNT), MOST_THREADS);
+	uint64_t count =
+		is_chain ? MOST_THREADS : MIN(jvm_fetch(jvm, list, THREAD_COUNT), MOST_THREADS);
 	map_deinit(&threads->thread_by_id);
 	for (uint64_t i = 0, thread = 0; i < count; i++) {
 		thread = is_chain ? jvm_fetch(jvm, thread, i ? NEXT_THREAD : FIRST_THREAD)
@@ -41,7 +42,8 @@ static void list_threads(struct java_threads *threads, struct jvm *jvm)
 		map_put_number(&threads->thread_by_id, id_of(jvm, thread), thread);
 	}
 	threads->listed_ns = start_ns;
-	threads->next_listing_ns = start_ns + LISTING_DUTY * (host_time_ns(CLOCK_MONOTONIC) - start_ns);
+	threads->next_listing_ns =
+		start_ns + LISTING_DUTY * (host_time_ns(CLOCK_MONOTONIC) - start_ns);
 }
 
 char *java_threads_name(struct java_threads *threads, struct jvm *jvm,

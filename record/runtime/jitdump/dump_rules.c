@@ -42,8 +42,9 @@ struct unwind_rule dump_rules_find(struct dump_rules *rules, struct code_file *f
 	if (rules->found.count == MOST_RULES)
 		dump_rules_deinit(rules);
 	/* perf inject puts the table right after the code, and its addresses count from there. */
-	array_push(&rules->found, cfi_find_simple(jitdump_eh_frame(file, piece),
-						  roundup(piece->size, sizeof(uint64_t)), cpu, offset));
+	array_push(&rules->found,
+		   cfi_find_simple(jitdump_eh_frame(file, piece),
+				   roundup(piece->size, sizeof(uint64_t)), cpu, offset));
 	map_put_number(&rules->number_by_place, place, rules->found.count);
 	return *array_last(&rules->found);
 }

@@ -7,9 +7,9 @@
 #include "format/jit/code_file.h"
 #include "format/jit/protocol.h"
 #include "record/images/image.h"
+#include "record/os/host.h"
 #include "record/runtime/archive_sink.h"
 #include "record/runtime/jitdump/deferred_symbols.h"
-#include "record/os/host.h"
 #include "record/runtime/jitdump/dump_rules.h"
 #include "record/runtime/side_files.h"
 #include "record/stream/perf_record.h"
@@ -147,7 +147,9 @@ static bool find_rule(struct runtime *runtime, const struct cpu *cpu, uint64_t a
 	struct jitdump_runtime *state = state_of(runtime);
 	bool is_outdated = time_ns > state->updated_ns;
 	if (is_outdated)
-		state->updated_ns = runtime->process->files.access->is_live ? host_time_ns(CLOCK_MONOTONIC) : UINT64_MAX;
+		state->updated_ns = runtime->process->files.access->is_live
+					    ? host_time_ns(CLOCK_MONOTONIC)
+					    : UINT64_MAX;
 	*ret = (struct unwind_rule){.kind = RULE_NONE};
 	array_for_each(file, &state->symbols.files) {
 		if ((*file)->format == &jitdump_format && is_outdated)

@@ -245,7 +245,7 @@ static bool put_frames(const struct python_reader *reader, const struct raw_fram
 		}
 		if (frame->code && !is_seen(reader, batch.keys[next]))
 			map_put_number(described, batch.keys[next], 1);
-if (frame->code &&
+		if (frame->code &&
 		    !put_frame(reader, frame, &batch.codes[next], batch.keys[next], out))
 			return false;
 		next += frame->code != 0;
@@ -279,7 +279,8 @@ enum python_reading python_read_chain(const struct python_reader *reader, uint64
 			continue;
 		size_t start = ret->count;
 		size_t described_before = described.count;
-		/* New code may have taken the place of what the snapshot saw. The next one tells. */
+		/* New code may have taken the place of what the snapshot saw. The next one tells.
+		 */
 		bool is_sound = put_frames(reader, &frames, is_running, &described, ret) &&
 				(!is_running || described.count == described_before);
 		if (is_sound && is_whole)

@@ -2,10 +2,10 @@
 
 #include <sys/param.h>
 
-#include "record/os/host.h"
-#include "record/runtime/v8/layout.h"
 #include "format/base/cursor.h"
+#include "record/os/host.h"
 #include "record/os/remote.h"
+#include "record/runtime/v8/layout.h"
 
 enum {
 	SHARED_DATA = 8,

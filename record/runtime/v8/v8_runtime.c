@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "format/archive/types.h"
+#include "format/base/identity.h"
 #include "format/base/notes.h"
 #include "format/elf/binary.h"
 #include "format/elf/elf_file.h"
@@ -16,7 +17,6 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
-#include "format/base/identity.h"
 
 enum {
 	USUAL_SIZE = 16 << 20,

@@ -9,9 +9,9 @@
 #include "format/base/notes.h"
 #include "tools/query/model/imported_arcs.h"
 #include "tools/query/model/profile.h"
+#include "tools/query/spec/options.h"
 #include "tools/query/symbolize/excerpts.h"
 #include "tools/query/symbolize/java_positions.h"
-#include "tools/query/spec/options.h"
 
 /* Nearly every recording has a few cut stacks, and reports mark them in any case. */
 enum {
@@ -83,9 +83,11 @@ static void note_images(struct symbolizer *symbolizer, unsigned needs, struct no
 	const struct image *example = NULL;
 	array_for_each(item, &profile->images) {
 		const struct image *image = *item;
-		if (image->location_by_offset.count && image->stored.traits & OPA_IMAGE_IS_VOUCHED_FOR)
+		if (image->location_by_offset.count &&
+		    image->stored.traits & OPA_IMAGE_IS_VOUCHED_FOR)
 			notes_add(notes,
-				  "warning: the names in %s rest on opimport --trust-binaries: nothing "
+				  "warning: the names in %s rest on opimport --trust-binaries: "
+				  "nothing "
 				  "shows that this build is the one that ran",
 				  image->stored.path);
 		if (!image->location_by_offset.count || image_files_of(symbolizer, image)->binary ||

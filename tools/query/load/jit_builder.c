@@ -84,7 +84,7 @@ static void note_declaration(struct symbol *symbol, const char *file, uint32_t f
 		/* Its name has the line, but a redacted name has lost the directory. */
 		if (strcmp(declared->file, path_base_name(file)) == 0)
 			declared->file = file;
-	} else if (!declared->file || (first_line && !declared->line) || (declared->file == file && first_line < declared->line)) {
+	} else if (!declared->file || (declared->file == file && first_line < declared->line)) {
 		*declared = (struct source_position){file, first_line};
 	}
 }

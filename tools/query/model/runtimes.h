@@ -18,8 +18,8 @@ struct counter_series {
 struct runtime {
 	uint64_t pid;
 	const char *process_name; /* fit to print */
-	const char *program; /* likewise: its main class or jar, or NULL */
-	uint64_t uptime_ns; /* at the last reading that has one; else 0 */
+	const char *program;      /* likewise: its main class or jar, or NULL */
+	uint64_t uptime_ns;       /* at the last reading that has one; else 0 */
 	uint64_t first_ns, last_ns;
 	struct interner series_names;
 	ARRAY(struct counter_series) series;

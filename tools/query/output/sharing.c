@@ -151,7 +151,8 @@ static void relay_reading(void *context, const struct opa_reading *reading)
 	const struct opa_listener *listener = &relay->replay->listener;
 	struct opa_reading shown = *reading;
 	shown.process_name = redact_words(relay->query->redactor, reading->process_name);
-	shown.program = redact_words(relay->query->redactor, reading->program ? reading->program : "");
+	shown.program =
+		redact_words(relay->query->redactor, reading->program ? reading->program : "");
 	if (listener->on_reading)
 		listener->on_reading(listener->context, &shown);
 }

@@ -1,4 +1,5 @@
-/* Finds a class's source by its package and name: anywhere in a tree, or in an archive of sources. */
+/* Finds a class's source by its package and name: anywhere in a tree, or in an archive of sources.
+ */
 #ifndef OPKIT_SOURCE_JAVA_SOURCES_H
 #define OPKIT_SOURCE_JAVA_SOURCES_H
 
@@ -7,12 +8,12 @@
 #include "format/base/map.h"
 #include "format/base/memory.h"
 #include "format/base/notes.h"
+#include "format/base/zip.h"
 
 struct java_source {
-	const char *path;      /* for a member, that of its archive and then its own */
-	const char *archive;   /* NULL for a plain file */
-	struct zip *zip;
-	uint64_t index;
+	const char *path;    /* for a member, that of its archive and then its own */
+	const char *archive; /* NULL for a plain file */
+	struct zip_member member;
 	uint32_t next_namesake; /* one more than its index */
 };
 
@@ -20,7 +21,7 @@ struct java_source {
 struct java_sources {
 	bool is_listed;
 	ARRAY(struct java_source) all;
-	ARRAY(struct zip *) zips;
+
 	struct interner names;
 	struct id_list first_by_name;
 	struct arena arena;
@@ -40,6 +41,7 @@ const struct java_source *java_sources_find(const struct java_sources *sources,
 					    const struct java_source *previous);
 
 /* As file_read_whole(), for a member. */
-struct error *java_source_unpack(const struct java_source *source, size_t limit, struct buffer *ret);
+struct error *java_source_unpack(const struct java_source *source, size_t limit,
+				 struct buffer *ret);
 
 #endif

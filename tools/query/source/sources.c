@@ -14,6 +14,7 @@
 #include "tools/query/spec/options.h"
 #include "tools/query/spec/redactor.h"
 #include "tools/query/symbolize/excerpts.h"
+#include "format/elf/binary.h"
 
 enum {
 	MAX_SOURCE_SIZE = 256 << 20,
@@ -150,10 +151,10 @@ static void set_problem(struct symbolizer *symbolizer, struct source *source,
 static bool load(struct symbolizer *symbolizer, struct source *source)
 {
 	struct error *error =
-		source->attachment
-			? attachments_load(&symbolizer->attachments, source->attachment,
-					   &source->contents)
-		: source->member ? java_source_unpack(source->member, MAX_SOURCE_SIZE, &source->contents)
+		source->attachment ? attachments_load(&symbolizer->attachments, source->attachment,
+						      &source->contents)
+		: source->member
+			? java_source_unpack(source->member, MAX_SOURCE_SIZE, &source->contents)
 			: file_read_whole(source->path, MAX_SOURCE_SIZE, &source->contents);
 	if (!error)
 		error = split_lines(source);
@@ -328,18 +329,21 @@ static struct source from_bundle(struct symbolizer *symbolizer, const struct ima
 	return source;
 }
 
-/* Only a JDK whose very build ran is asked for its sources. Those that are added last come first. */
+/* Only a JDK whose very build ran is asked for its sources. Those that are added last come first.
+ */
 static void list_java_sources(struct sources *sources)
 {
 	static const char *const places[] = {"../src.zip", "../../../../src.zip"};
 	struct symbolizer *symbolizer = sources->symbolizer;
 	array_for_each(image, &symbolizer->profile->images) {
-		const struct binary *libjvm = strcmp(path_base_name((*image)->stored.path), "libjvm.so") == 0
-						      ? image_local_binary(symbolizer, *image)
-						      : NULL;
+		const struct binary *libjvm =
+			strcmp(path_base_name((*image)->stored.path), "libjvm.so") == 0
+				? image_local_binary(symbolizer, *image)
+				: NULL;
 		for (size_t i = 0; libjvm && i < COUNT_OF(places); i++) {
 			const char *path = libjvm->file->path;
-			AUTO_FREE char *zip = mem_printf("%.*s%s", (int)(path_base_name(path) - path), path, places[i]);
+			AUTO_FREE char *zip = mem_printf(
+				"%.*s%s", (int)(path_base_name(path) - path), path, places[i]);
 			java_sources_add(&sources->java, zip, symbolizer->notes);
 		}
 	}
@@ -355,7 +359,8 @@ static struct source examine_member(struct sources *sources, const struct image 
 	struct source source = {.path = member->path, .member = member};
 	if (!load(sources->symbolizer, &source))
 		return source;
-	const struct source_match match = source_match_text(&source, facts_of(sources, image, recorded_path));
+	const struct source_match match =
+		source_match_text(&source, facts_of(sources, image, recorded_path));
 	if (source_match_differs(&match, false))
 		set_differing(sources->symbolizer, &source, image);
 	return source;
@@ -367,9 +372,11 @@ static void locate_for_jvm(struct sources *sources, const struct image *image,
 	if (!sources->java.is_listed)
 		list_java_sources(sources);
 	for (const struct java_source *found = NULL;
-	     best->state != SOURCE_USABLE && (found = java_sources_find(&sources->java, recorded_path, found));) {
-		struct source source = found->archive ? examine_member(sources, image, recorded_path, found)
-						      : examine(sources, image, recorded_path, found->path);
+	     best->state != SOURCE_USABLE &&
+	     (found = java_sources_find(&sources->java, recorded_path, found));) {
+		struct source source =
+			found->archive ? examine_member(sources, image, recorded_path, found)
+				       : examine(sources, image, recorded_path, found->path);
 		if (source.state > best->state)
 			*best = source;
 	}
@@ -401,8 +408,8 @@ static struct source locate(struct sources *sources, const struct image *image,
 		if (source.state > best.state)
 			best = source;
 	}
-	if (best.state != SOURCE_USABLE && image->stored.kind == OPA_IMAGE_JIT && *recorded_path != '/' &&
-	    java_sources_may_have(recorded_path))
+	if (best.state != SOURCE_USABLE && image->stored.kind == OPA_IMAGE_JIT &&
+	    *recorded_path != '/' && java_sources_may_have(recorded_path))
 		locate_for_jvm(sources, image, recorded_path, &best);
 	const struct elf_search *search = &symbolizer->search;
 	char *download =
@@ -473,7 +480,9 @@ bool source_read(struct sources *sources, struct source *source)
 
 const char *source_original(const struct source *source)
 {
-	return source->attachment ? attachment_original(source->attachment) : source->member ? source->member->archive : source->path;
+	return source->attachment ? attachment_original(source->attachment)
+	       : source->member   ? source->member->archive
+				  : source->path;
 }
 
 const char *image_original(struct symbolizer *symbolizer, const struct image *image)

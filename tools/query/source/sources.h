@@ -30,7 +30,7 @@ struct source {
 	enum source_state state;
 	const char *problem;                 /* a note that says why it is not usable, or NULL */
 	const struct attachment *attachment; /* NULL unless a bundle has it */
-	const struct java_source *member; /* NULL unless an archive of sources has it */
+	const struct java_source *member;    /* NULL unless an archive of sources has it */
 	const struct image *older_image;     /* built from it before its last change, or NULL */
 	bool was_rewritten; /* after the build, but it has an older date and no checksum */
 	bool has_been_read;

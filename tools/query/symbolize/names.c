@@ -89,7 +89,9 @@ static char *format_java(struct symbolizer *symbolizer, const struct symbol *sym
 static char *format_native(struct symbolizer *symbolizer, const char *raw_name, bool may_be_ada)
 {
 	enum demangling mode = symbolizer->query->demangling;
-	AUTO_FREE char *name = mode == DEMANGLE_NONE ? mem_strdup(raw_name) : may_be_ada ? demangle_ada(raw_name) : demangle(raw_name);
+	AUTO_FREE char *name = mode == DEMANGLE_NONE ? mem_strdup(raw_name)
+			       : may_be_ada          ? demangle_ada(raw_name)
+						     : demangle(raw_name);
 	if (mode == DEMANGLE_SMART)
 		name_simplify(name);
 	return text_printable(name);
@@ -104,7 +106,9 @@ static char *format_name(struct symbolizer *symbolizer, const struct symbol *sym
 		return mem_printf("[unnamed:%s+0x%" PRIx64 "]", image->name,
 				  image_address(image, symbol->start));
 	char *java = format_java(symbolizer, symbol, JAVA_DECLARATION);
-	return java ? java : format_native(symbolizer, symbol->raw_name, image->stored.traits & OPA_IMAGE_HAS_ADA);
+	return java ? java
+		    : format_native(symbolizer, symbol->raw_name,
+				    image->stored.traits & OPA_IMAGE_HAS_ADA);
 }
 
 /* Takes a line from what symbol_folded_names() gives. The caller frees it. NULL at the end. */
