@@ -13,8 +13,8 @@
 #include "record/bpf/kernel/python.h"
 #include "record/bpf/kernel/shared.h"
 #include "record/bpf/objects.h"
-#include "record/unwind/stack_tops.h"
 #include "record/unwind/go_stacks.h"
+#include "record/unwind/stack_tops.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 

@@ -1,5 +1,6 @@
 #include "record/pipeline/sample_stack.h"
 
+#include "format/base/cursor.h"
 #include "format/base/map.h"
 #include "format/base/text.h"
 #include "format/elf/cpu.h"
@@ -9,7 +10,6 @@
 #include "record/runtime/runtime.h"
 #include "record/runtime/runtime_set.h"
 #include "record/unwind/go_stacks.h"
-#include "format/base/cursor.h"
 
 /* The most frames that come before main. */
 enum {

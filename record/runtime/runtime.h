@@ -6,6 +6,7 @@
 #define OPKIT_RUNTIME_RUNTIME_H
 
 #include "format/archive/types.h"
+#include "format/base/cursor.h"
 #include "format/base/identity.h"
 #include "format/elf/cpu.h"
 #include "format/elf/elf_file.h"
@@ -17,7 +18,6 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
-#include "format/base/cursor.h"
 
 #define RUNTIME_NEVER UINT64_MAX
 

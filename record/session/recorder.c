@@ -17,11 +17,11 @@
 #include "record/runtime/go/go_runtime.h"
 #include "record/runtime/hotspot/hotspot_runtime.h"
 #include "record/runtime/python/python_runtime.h"
+#include "record/runtime/runtime_set.h"
 #include "record/session/archives.h"
 #include "record/session/live_machine.h"
 #include "record/session/warm_up.h"
 #include "record/unwind/registers.h"
-#include "record/runtime/runtime_set.h"
 
 enum {
 	FLUSHES_BETWEEN_SWEEPS = 10,

@@ -72,8 +72,8 @@ class Names(Case):
     def test_d_and_ada_read_as_cxxfilt_prints_them(self):
         need("c++filt")
         many_references = ("_D3std9algorithm9iteration__T9MapResultS1m4mainFZ9__lambda5TSQCh5range"
-                           "__T4iotaTiTiZQkFiiZ6ResultZQCq4saveMFNaNbNdNiNfZSQEnQEmQEf__TQDySQDrQDsF"
-                           "ZQDqTQDjZQEs")
+                           "__T4iotaTiTiZQkFiiZ6ResultZQCq4saveMFNaNbNdNiNfZSQEnQEmQEf__TQDySQDrQDs"
+                           "FZQDqTQDjZQEs")
         for style, symbol, version in (("dlang", "_D4shop4Cart5totalMFiZd", ""),
                                        ("dlang", many_references, ""),
                                        ("gnat", "shop__cart__total", "GNAT Version: 12")):

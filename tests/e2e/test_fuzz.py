@@ -10,7 +10,7 @@ import seeds  # noqa: E402
 
 RUNS = {"archive": 300, "class_file": 5000, "command": 2000, "hotspot": 1000, "hsperfdata": 3000,
         "jitdump": 5000, "line_header": 3000, "oprofile": 2000, "perf_data": 300, "perf_map": 2000,
-        "python": 2000, "smap": 2000, "specification": 2000, "unwind": 500, 
+        "python": 2000, "smap": 2000, "specification": 2000, "unwind": 500,
         "v8": 2000, "zip": 2000}
 
 

@@ -34,7 +34,8 @@ class Switches(Case):
     def assert_beneath(self, stacks, leaf, *callers):
         found = {stack: n for stack, n in stacks.items() if any(leaf in frame for frame in stack)}
         self.assertGreater(sum(found.values()), 10, leaf)
-        self.assertGreater(share_of(found, lambda stack: holds_in_order(stack, *callers)), 90, found)
+        self.assertGreater(share_of(found, lambda stack: holds_in_order(stack, *callers)), 90,
+                           found)
 
     def test_with_bpf_every_kind_is_whole(self):
         need_root()

@@ -3,6 +3,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/cursor.h"
+#include "format/base/memory.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

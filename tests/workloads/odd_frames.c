@@ -18,8 +18,7 @@ __asm__(".text\n" BEGIN("spares_r11") ".cfi_startproc\n" LOOP "ret\n .cfi_endpro
 				   "sub $64, %rsp\n and $-64, %rsp\n movq $0, (%rsp)\n mov %rax, "
 				   "8(%rsp)\n mov %rax, -8(%rsp)\n"
 				   ".cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8\n xor %eax, "
-				   "%eax\n" LOOP
-				   "mov 8(%rsp), %rsp\n .cfi_def_cfa %rsp, 8\n ret\n "
+				   "%eax\n" LOOP "mov 8(%rsp), %rsp\n .cfi_def_cfa %rsp, 8\n ret\n "
 				   ".cfi_endproc\n" END("frame_in_red_zone")
 
 					   BEGIN("long_and_bare") "push %rbx\n push %rbp\n mov "

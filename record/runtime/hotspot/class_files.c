@@ -3,10 +3,11 @@
 #include <dirent.h>
 #include <limits.h>
 
+#include "format/base/buffer.h"
+#include "format/base/cursor.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
 #include "record/os/host.h"
-#include "format/base/cursor.h"
 
 #define MAP_START "SMAP\n"
 /* Where Spring Boot and web archives keep an application's own classes. */

@@ -12,6 +12,7 @@
 #include "record/os/remote.h"
 #include "record/runtime/hotspot/blobs.h"
 #include "record/runtime/hotspot/chunks.h"
+#include "record/runtime/hotspot/class_files.h"
 #include "record/runtime/hotspot/java_pcs.h"
 #include "record/runtime/hotspot/jvm.h"
 #include "record/runtime/hotspot/layout.h"

@@ -4,6 +4,7 @@
 
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
+#include "format/base/cursor.h"
 #include "format/base/notes.h"
 #include "format/base/text.h"
 #include "format/elf/elf_file.h"
@@ -13,7 +14,6 @@
 #include "record/stream/perf_record.h"
 #include "record/unwind/registers.h"
 #include "record/unwind/unwind.h"
-#include "format/base/cursor.h"
 
 struct hotspot;
 

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "format/archive/types.h"
+#include "format/base/buffer.h"
 #include "format/jit/protocol.h"
+#include "record/bpf/kernel/java.h"
 #include "record/bpf/sampling.h"
 #include "record/images/image.h"
 #include "record/os/proc_files.h"

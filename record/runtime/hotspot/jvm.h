@@ -2,12 +2,12 @@
 #ifndef OPKIT_HOTSPOT_JVM_H
 #define OPKIT_HOTSPOT_JVM_H
 
+#include "format/archive/types.h"
 #include "format/base/map.h"
 #include "record/images/jit_image.h"
 #include "record/os/remote.h"
 #include "record/runtime/hotspot/class_files.h"
 #include "record/runtime/hotspot/layout.h"
-#include "format/archive/types.h"
 
 enum {
 	JVM_RECENT_NS = 1000 * 1000 * 1000,

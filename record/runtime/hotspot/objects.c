@@ -2,13 +2,13 @@
 
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
 #include "format/base/cursor.h"
 #include "format/base/text.h"
 #include "record/os/remote.h"
 #include "record/runtime/hotspot/debug_flag.h"
 #include "record/runtime/hotspot/layout.h"
 #include "record/runtime/hotspot/methods.h"
-#include "format/base/buffer.h"
 
 enum {
 	WORD = 8,

@@ -4,6 +4,8 @@
 
 #include "format/archive/types.h"
 #include "format/base/identity.h"
+#include "format/elf/cpu.h"
+#include "format/elf/rule.h"
 #include "format/jit/code_file.h"
 #include "format/jit/protocol.h"
 #include "record/images/image.h"

@@ -8,13 +8,13 @@
 #include "format/base/identity.h"
 #include "format/base/notes.h"
 #include "format/base/text.h"
+#include "format/elf/binary.h"
 #include "format/elf/search.h"
 #include "tools/query/source/source_match.h"
 #include "tools/query/source/source_rule.h"
 #include "tools/query/spec/options.h"
 #include "tools/query/spec/redactor.h"
 #include "tools/query/symbolize/excerpts.h"
-#include "format/elf/binary.h"
 
 enum {
 	MAX_SOURCE_SIZE = 256 << 20,
