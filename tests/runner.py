@@ -1,6 +1,7 @@
 """Runs the CMocka programs and the end-to-end tests of a build, and counts them together."""
 
 import collections
+import concurrent.futures
 import os
 import pathlib
 import re
@@ -11,6 +12,16 @@ import unittest
 
 TESTS = pathlib.Path(__file__).resolve().parent
 OPTIONAL_GROUPS = ("--guests", "--fleet", "--packages")
+# What these judge does not depend on how busy the machine is, so they run side by side, the slowest
+# first. The others count samples against a clock, and have the machine to themselves.
+SIDE_BY_SIDE = (
+    "test_debug_info", "test_bundles", "test_view", "test_annotate", "test_overwriting",
+    "test_import_perf", "test_limits", "test_bad_input", "test_fuzz", "test_agents", "test_leaks",
+    "test_bare_code", "test_symbols", "test_machines", "test_oprofile_import", "test_hostile_names",
+    "test_folded_functions", "test_source_versions", "test_shared_build_id", "test_jit_lines",
+    "test_export", "test_wall_reports", "test_selection", "test_layouts", "test_hints",
+    "test_compatibility", "test_commands", "test_adding_up", "test_clock", "test_first_screen",
+    "test_indexes", "test_view_steps")
 counts = collections.Counter()
 
 
@@ -21,16 +32,28 @@ def tell(outcome, name, detail=""):
     print(f"{outcome:8}{name} {detail}".rstrip(), flush=True)
 
 
-def run_unit_program(program):
-    done = subprocess.run([program], env=dict(os.environ, CMOCKA_MESSAGE_OUTPUT="TAP"), text=True,
-                          errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                          timeout=300)
+def capture(*argv, **variables):
+    return subprocess.run(argv, env=dict(os.environ, **variables), text=True, errors="replace",
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=900)
+
+
+def count_module(name, done):
+    output, _, last = done.stdout.rstrip("\n").rpartition("\n")
+    figures = re.fullmatch(r"(\d+) passed, (\d+) failed, (\d+) skipped", last)
+    if not figures:
+        tell("failed", name, f"ended with status {done.returncode}\n{done.stdout}")
+        return
+    print(output, flush=True)
+    counts.update(dict(zip(("passed", "failed", "skipped"), map(int, figures.groups()))))
+
+
+def count_unit_program(name, done):
     results = re.findall(r"^(ok|not ok) \d+ (-|# SKIP) (\w+)", done.stdout, re.M)
-    for verdict, mark, name in results:
+    for verdict, mark, test in results:
         outcome = "skipped" if mark != "-" else "passed" if verdict == "ok" else "failed"
-        tell(outcome, f"{program.name}.{name}", "" if outcome == "passed" else "\n" + done.stdout)
+        tell(outcome, f"{name}.{test}", "" if outcome == "passed" else "\n" + done.stdout)
     if not results or (done.returncode and all(result[0] == "ok" for result in results)):
-        tell("failed", program.name, f"ended with status {done.returncode}\n{done.stdout}")
+        tell("failed", name, f"ended with status {done.returncode}\n{done.stdout}")
 
 
 def each_test(suite):
@@ -61,16 +84,27 @@ def main(arguments):
             pattern[1:] in name for pattern in patterns if pattern[:1] == "^")
 
     build = pathlib.Path(os.environ["OPKIT_BUILD"])
-    for source in sorted(TESTS.glob("unit/test_*.c")):
-        if is_wanted(source.stem) and not optional:
-            run_unit_program(build / "tests" / source.stem)
     sys.path += [str(TESTS / "e2e"), str(TESTS / "guests")]
-    directory = TESTS / (optional or "e2e")
-    for test in each_test(unittest.defaultTestLoader.discover(directory)):
-        if is_wanted(test.id()):
-            run_end_to_end(test)
+    module = os.environ.pop("OPKIT_TEST_MODULE", None)
+    found = unittest.defaultTestLoader.discover(TESTS / (optional or "e2e"),
+                                                f"{module or 'test*'}.py")
+    tests = [test for test in each_test(found) if is_wanted(test.id())]
+    if not optional and not module:
+        modules = {type(test).__module__ for test in tests}
+        with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count(), 4)) as pool:
+            jobs = [(count_module, name, pool.submit(capture, sys.executable, "-B", __file__,
+                                                     *patterns, OPKIT_TEST_MODULE=name))
+                    for name in SIDE_BY_SIDE if name in modules]
+            jobs += [(count_unit_program, source.stem, pool.submit(
+                capture, build / "tests" / source.stem, CMOCKA_MESSAGE_OUTPUT="TAP"))
+                for source in sorted(TESTS.glob("unit/test_*.c")) if is_wanted(source.stem)]
+            for count, name, job in jobs:
+                count(name, job.result())
+        tests = [test for test in tests if type(test).__module__ not in SIDE_BY_SIDE]
+    for test in tests:
+        run_end_to_end(test)
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
-    return 1 if counts["failed"] or not counts else 0
+    return 1 if counts["failed"] or not sum(counts.values()) else 0
 
 
 if __name__ == "__main__":

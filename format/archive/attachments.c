@@ -113,8 +113,8 @@ struct error *attachment_read_part(const struct attachment *attachment, size_t n
 	uint64_t offset = attachment->chunk_offsets.items[number];
 	struct chunk chunk;
 	if (offset > scanner.size || !chunk_scanner_read_at(&scanner, offset, &chunk) ||
-	    !column_decoder_load_below(&decoder, cursor_over(chunk.payload, chunk.size),
-				       COLUMN_COUNT) ||
+	    !column_decoder_load_some(&decoder, cursor_over(chunk.payload, chunk.size),
+				      UINT32_MAX) ||
 	    contents->left !=
 		    MIN(attachment->stored.size - (uint64_t)number * OPA_PART_SIZE, OPA_PART_SIZE))
 		return error_create("%s is damaged: its copy of %s cannot be read",

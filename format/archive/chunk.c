@@ -1,9 +1,11 @@
 #include "format/archive/chunk.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <zlib.h>
 
+#include "format/archive/spool.h"
 #include "format/archive/types.h"
 #include "format/base/cursor.h"
 #include "format/base/file.h"
@@ -36,20 +38,22 @@ void file_header_put(struct buffer *out)
 	seal_header(out, FILE_HEADER_SIZE);
 }
 
-void chunk_put(struct buffer *out, const struct chunk *chunk)
+uint32_t chunk_put(struct buffer *out, const struct chunk *chunk)
 {
+	uint32_t of_payload = checksum(chunk->payload, chunk->size);
 	buffer_put_bytes(out, chunk_marker, sizeof(chunk_marker));
 	buffer_put_uint(out, chunk->type, 2);
 	buffer_put_uint(out, chunk->flags, 2);
 	buffer_put_uint(out, chunk->recording_id, 8);
 	buffer_put_uint(out, chunk->sequence, 4);
 	buffer_put_uint(out, chunk->size, 4);
-	buffer_put_uint(out, checksum(chunk->payload, chunk->size), 4);
+	buffer_put_uint(out, of_payload, 4);
 	seal_header(out, CHUNK_HEADER_SIZE);
 	buffer_put_bytes(out, chunk->payload, chunk->size);
+	return of_payload;
 }
 
-static bool parse_chunk_header(const uint8_t *header, struct chunk *ret, uint32_t *checksum_ret)
+static bool parse_chunk_header(const uint8_t *header, struct chunk *ret)
 {
 	struct cursor c = cursor_over(header + 4, CHUNK_HEADER_SIZE - 4);
 	ret->type = cursor_u16(&c);
@@ -57,7 +61,7 @@ static bool parse_chunk_header(const uint8_t *header, struct chunk *ret, uint32_
 	ret->recording_id = cursor_u64(&c);
 	ret->sequence = cursor_u32(&c);
 	ret->size = cursor_u32(&c);
-	*checksum_ret = cursor_u32(&c);
+	ret->checksum = cursor_u32(&c);
 	return memcmp(header, chunk_marker, sizeof(chunk_marker)) == 0 &&
 	       header_is_sealed(header, CHUNK_HEADER_SIZE) && ret->size <= CHUNK_MAX_SIZE;
 }
@@ -86,7 +90,11 @@ struct error *chunk_scanner_init(struct chunk_scanner *scanner, const char *path
 {
 	*scanner = (struct chunk_scanner){.fd = -1, .next_offset = FILE_HEADER_SIZE};
 	struct stat status;
-	TRY(file_open_regular(path, &status, &scanner->fd));
+	int copy = spool_find(path);
+	if (copy < 0)
+		TRY(file_open_regular(path, &status, &scanner->fd));
+	else if ((scanner->fd = fcntl(copy, F_DUPFD_CLOEXEC, 0)) < 0 || fstat(copy, &status) != 0)
+		return error_from_errno("cannot open %s", path);
 	scanner->size = (uint64_t)status.st_size;
 	if (!scanner->size)
 		return error_create("%s is empty", path);
@@ -97,8 +105,7 @@ struct error *chunk_scanner_init(struct chunk_scanner *scanner, const char *path
 	bool has_magic =
 		memcmp(start, file_magic, (size_t)MIN(sizeof(file_magic), scanner->size)) == 0;
 	struct chunk first;
-	uint32_t unused;
-	if (!has_magic && !parse_chunk_header(start + FILE_HEADER_SIZE, &first, &unused))
+	if (!has_magic && !parse_chunk_header(start + FILE_HEADER_SIZE, &first))
 		return foreign_file(path, start);
 	if (scanner->size < FILE_HEADER_SIZE)
 		return error_create("%s is cut short: it ends inside its header", path);
@@ -144,27 +151,26 @@ static bool read_at(struct chunk_scanner *scanner, uint64_t offset, void *bytes,
 enum attempt {
 	CHUNK_SOUND,
 	CHUNK_BAD,
+	CHUNK_BAD_PAYLOAD,
 	CHUNK_CUT
 };
 
 static enum attempt read_chunk(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret)
 {
 	uint8_t header[CHUNK_HEADER_SIZE];
-	uint32_t expected;
 	if (scanner->size - offset < sizeof(header))
 		return CHUNK_CUT;
-	if (!read_at(scanner, offset, header, sizeof(header)) ||
-	    !parse_chunk_header(header, ret, &expected))
+	if (!read_at(scanner, offset, header, sizeof(header)) || !parse_chunk_header(header, ret))
 		return CHUNK_BAD;
 	if (scanner->size - offset - sizeof(header) < ret->size)
 		return CHUNK_CUT;
 	array_reserve(&scanner->payload, ret->size + 1);
 	ret->payload = scanner->payload.items;
 	if (read_at(scanner, offset + sizeof(header), scanner->payload.items, ret->size) &&
-	    checksum(ret->payload, ret->size) == expected)
+	    checksum(ret->payload, ret->size) == ret->checksum)
 		return CHUNK_SOUND;
 	scanner->wasted_checksum_bytes += ret->size;
-	return CHUNK_BAD;
+	return CHUNK_BAD_PAYLOAD;
 }
 
 /* The offset of the next sound chunk header at or after `offset`, or the size of the file. */
@@ -180,10 +186,8 @@ static uint64_t find_chunk_header(struct chunk_scanner *scanner, uint64_t offset
 		if (!read_at(scanner, offset, block, size))
 			continue;
 		struct chunk chunk;
-		uint32_t unused;
 		for (size_t i = 0; i + CHUNK_HEADER_SIZE <= size; i++)
-			if (block[i] == chunk_marker[0] &&
-			    parse_chunk_header(block + i, &chunk, &unused))
+			if (block[i] == chunk_marker[0] && parse_chunk_header(block + i, &chunk))
 				return offset + i;
 	}
 	return scanner->size;
@@ -206,6 +210,13 @@ bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret)
 			scanner->cut_bytes = scanner->size - offset;
 		else
 			count_damage(scanner, offset, scanner->next_offset);
+		if (attempt == CHUNK_BAD_PAYLOAD && ret->type == CHUNK_INDEX &&
+		    scanner->next_offset == offset + CHUNK_HEADER_SIZE + ret->size) {
+			scanner->damaged_index_bytes += scanner->next_offset - offset;
+			scanner->chunk_offset = offset;
+			ret->size = 0;
+			return true;
+		}
 	}
 	return false;
 }
@@ -213,6 +224,19 @@ bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret)
 bool chunk_scanner_read_at(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret)
 {
 	return read_chunk(scanner, offset, ret) == CHUNK_SOUND;
+}
+
+bool chunk_scanner_read_end(struct chunk_scanner *scanner, struct chunk *ret)
+{
+	uint8_t tail[256];
+	size_t size = (size_t)MIN(sizeof(tail), scanner->size);
+	if (!file_read_at(scanner->fd, scanner->size - size, tail, size))
+		return false;
+	for (size_t i = 0; i + CHUNK_HEADER_SIZE <= size; i++)
+		if (tail[i] == chunk_marker[0] && parse_chunk_header(tail + i, ret) &&
+		    ret->type == CHUNK_END && i + CHUNK_HEADER_SIZE + ret->size == size)
+			return chunk_scanner_read_at(scanner, scanner->size - size + i, ret);
+	return false;
 }
 
 void chunk_scanner_reject(struct chunk_scanner *scanner)

@@ -13,6 +13,7 @@ enum chunk_type {
 	CHUNK_END = 3,
 	CHUNK_NAMINGS = 4,
 	CHUNK_ATTACHMENT = 5,
+	CHUNK_INDEX = 6,
 };
 
 enum {
@@ -30,10 +31,12 @@ struct chunk {
 	uint32_t sequence;
 	const uint8_t *payload;
 	size_t size;
+	uint32_t checksum; /* of the payload; the scanner sets it */
 };
 
 void file_header_put(struct buffer *out);
-void chunk_put(struct buffer *out, const struct chunk *chunk);
+/* Returns the payload's checksum. */
+uint32_t chunk_put(struct buffer *out, const struct chunk *chunk);
 
 struct chunk_scanner {
 	int fd;
@@ -42,6 +45,7 @@ struct chunk_scanner {
 	uint64_t chunk_offset; /* of the chunk last returned */
 	uint64_t next_offset;
 	uint64_t damaged_bytes;
+	uint64_t damaged_index_bytes; /* among those; such a chunk is given with no payload */
 	uint64_t first_damage_offset;
 	uint64_t cut_bytes; /* of a last chunk that the file does not hold whole */
 	uint64_t wasted_checksum_bytes;
@@ -61,6 +65,9 @@ bool chunk_scanner_next(struct chunk_scanner *scanner, struct chunk *ret);
 
 /* Reads the chunk at an offset within the file, and leaves the scan where it is. */
 bool chunk_scanner_read_at(struct chunk_scanner *scanner, uint64_t offset, struct chunk *ret);
+
+/* Likewise for the END chunk, if the file ends with one. */
+bool chunk_scanner_read_end(struct chunk_scanner *scanner, struct chunk *ret);
 
 /* Counts the chunk last returned as damaged. */
 void chunk_scanner_reject(struct chunk_scanner *scanner);

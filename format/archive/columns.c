@@ -126,8 +126,8 @@ static bool is_kept(uint64_t id)
 	       id == COLUMN_SOURCES || id == COLUMN_CODE;
 }
 
-bool column_decoder_load_below(struct column_decoder *decoder, struct cursor payload,
-			       enum column end)
+bool column_decoder_load_some(struct column_decoder *decoder, struct cursor payload,
+			      uint32_t wanted)
 {
 	memset(decoder->columns, 0, sizeof(decoder->columns));
 	struct cursor stored[COLUMN_COUNT] = {0};
@@ -139,7 +139,7 @@ bool column_decoder_load_below(struct column_decoder *decoder, struct cursor pay
 		if (payload.overrun || id < lowest_id || id > UINT16_MAX ||
 		    size > CHUNK_MAX_SIZE - total)
 			return false;
-		if (id < end || id == COLUMN_FOLDED) {
+		if (id < COLUMN_COUNT && wanted >> id & 1) {
 			stored[id] = bytes;
 			sizes[id] = (size_t)size;
 		}

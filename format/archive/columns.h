@@ -40,6 +40,11 @@ enum column {
 	COLUMN_COUNT,
 };
 
+/* An attachment's contents wait until they are needed. */
+enum {
+	COLUMNS_BUT_CONTENTS = (1 << COLUMN_COUNT) - 1 - (1 << COLUMN_CONTENTS)
+};
+
 /* A step's byte: the callee's place in the high bits, the call site's in the low ones. */
 enum {
 	STEP_SITE_BITS = 5,
@@ -56,6 +61,7 @@ enum {
 	SEGMENT_MAX_TEXT = 64 << 20,   /* records and names, decompressed */
 	SEGMENT_MAX_CODE = 64 << 20,
 	SEGMENT_MAX_SCOPES = 1 << 22,
+	SEGMENT_MAX_INDEXED = 1 << 18, /* samples; with more, it is decoded as it is read */
 };
 
 /* Both of these start zeroed. */
@@ -79,19 +85,30 @@ static inline size_t columns_text_size(const struct cursor *columns)
 	       columns[COLUMN_SOURCES].left + columns[COLUMN_FOLDED].left;
 }
 
+static inline bool columns_overran(const struct cursor *columns)
+{
+	bool overrun = false;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		overrun |= columns[i].overrun;
+	return overrun;
+}
+
 size_t column_encoder_pending(const struct column_encoder *encoder);
 /* Moves what the columns hold to the end of `payload`. */
 void column_encoder_flush(struct column_encoder *encoder, struct buffer *payload);
 void column_encoder_restart(struct column_encoder *encoder);
 void column_encoder_deinit(struct column_encoder *encoder);
 
-/* Points the cursors at the payload's columns. False if it is malformed. */
-bool column_decoder_load_below(struct column_decoder *decoder, struct cursor payload,
-			       enum column end);
-/* An attachment's contents wait until they are needed. */
+/*
+ * Points the cursors at those columns of the payload that have a bit in `wanted`, which must stay
+ * the same through a segment. False if it is malformed.
+ */
+bool column_decoder_load_some(struct column_decoder *decoder, struct cursor payload,
+			      uint32_t wanted);
+
 static inline bool column_decoder_load(struct column_decoder *decoder, struct cursor payload)
 {
-	return column_decoder_load_below(decoder, payload, COLUMN_CONTENTS);
+	return column_decoder_load_some(decoder, payload, COLUMNS_BUT_CONTENTS);
 }
 void column_decoder_restart(struct column_decoder *decoder);
 void column_decoder_deinit(struct column_decoder *decoder);

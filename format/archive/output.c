@@ -257,7 +257,7 @@ static bool holds_only_quick_failures(const char *path)
 	error_destroy(opa_reader_create(path, &reader));
 	if (!reader)
 		return false;
-	opa_reader_skim(reader);
+	opa_reader_skim(reader, NULL);
 	bool has_only = opa_reader_summary(reader)->recordings.count;
 	array_for_each(summary, &opa_reader_summary(reader)->recordings)
 		has_only &= (*summary)->has_failed && (*summary)->duration_ns < QUICK_FAILURE_NS;

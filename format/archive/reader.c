@@ -1,17 +1,18 @@
 #include "format/archive/reader.h"
 
 #include <inttypes.h>
-#include <lzma.h>
 #include <sys/param.h>
 
 #include "format/archive/chunk.h"
 #include "format/archive/columns.h"
+#include "format/archive/decoded_segment.h"
 #include "format/archive/namings.h"
 #include "format/archive/records.h"
 #include "format/archive/segment_decoder.h"
 #include "format/base/cursor.h"
 #include "format/base/expansion.h"
 #include "format/base/identity.h"
+#include "format/base/map.h"
 
 enum {
 	MAX_RECORDINGS_TEXT = 128 << 20,
@@ -23,6 +24,9 @@ struct opa_reader {
 	struct chunk_scanner scanner;
 	struct column_decoder columns;
 	struct segment_decoder segment;
+	struct read_ahead *ahead;
+	size_t file;
+	struct decoded_segment *decoded; /* if set, only the segment's records are read here */
 	bool in_segment;
 	uint64_t segment_text, segment_code;
 	uint32_t segment_sequence;
@@ -66,6 +70,7 @@ void opa_reader_destroy(struct opa_reader *reader)
 	chunk_scanner_deinit(&reader->scanner);
 	column_decoder_deinit(&reader->columns);
 	segment_decoder_deinit(&reader->segment);
+	decoded_segment_destroy(reader->decoded);
 	namings_deinit(&reader->namings);
 	array_for_each(recording, &reader->summary.recordings)
 		array_deinit(&(*recording)->gaps);
@@ -90,6 +95,12 @@ void opa_reader_merge_leaves(struct opa_reader *reader, struct opa_leaf_merging 
 	reader->leaf_merging = leaf_merging;
 }
 
+void opa_reader_read_ahead(struct opa_reader *reader, struct read_ahead *ahead, size_t file)
+{
+	reader->ahead = ahead;
+	reader->file = file;
+}
+
 uint64_t opa_reader_position(const struct opa_reader *reader)
 {
 	return reader->scanner.next_offset;
@@ -107,7 +118,9 @@ static bool admit(struct opa_reader *reader, uint64_t entries)
 
 static bool load_columns(struct opa_reader *reader, const struct chunk *chunk)
 {
-	return column_decoder_load(&reader->columns, cursor_over(chunk->payload, chunk->size));
+	return column_decoder_load_some(&reader->columns, cursor_over(chunk->payload, chunk->size),
+					reader->decoded ? 1U << COLUMN_RECORDS
+							: COLUMNS_BUT_CONTENTS);
 }
 
 /* For the chunks that stand by themselves: restarts the streams, and finds the record of a kind. */
@@ -115,6 +128,8 @@ static bool load_own_record(struct opa_reader *reader, const struct chunk *chunk
 			    enum record_kind wanted, struct cursor *ret)
 {
 	reader->in_segment = false;
+	decoded_segment_destroy(reader->decoded);
+	reader->decoded = NULL;
 	column_decoder_restart(&reader->columns);
 	if (!load_columns(reader, chunk))
 		return false;
@@ -136,6 +151,22 @@ bool opa_read_first_recording(const char *path, struct arena *arena, struct opa_
 		       record_parse_recording(body, arena, ret);
 	opa_reader_destroy(reader);
 	return is_read;
+}
+
+static void take_decoded(struct opa_reader *reader, const struct chunk *chunk)
+{
+	struct decoded_segment *decoded =
+		read_ahead_take(reader->ahead, reader->file, reader->scanner.chunk_offset);
+	if (!decoded || decoded->place.first_checksum != chunk->checksum ||
+	    !decoded_segment_adopt(decoded, &reader->recording->recording, reader->summary.segments,
+				   reader->leaf_merging)) {
+		decoded_segment_destroy(decoded);
+		return;
+	}
+	reader->decoded = decoded;
+	reader->expansion.stored = decoded->place.end_offset;
+	for (enum expansion_kind kind = 0; kind < EXPANSION_KINDS; kind++)
+		expansion_add(&reader->expansion, kind, decoded->expansion.made[kind]);
 }
 
 static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
@@ -171,6 +202,8 @@ static bool begin_segment(struct opa_reader *reader, const struct chunk *chunk)
 	reader->segment_text = reader->segment_code = 0;
 	reader->segment_sequence = chunk->sequence;
 	namings_forget(&reader->namings);
+	if (reader->ahead)
+		take_decoded(reader, chunk);
 	return true;
 }
 
@@ -258,9 +291,9 @@ static bool apply_record(struct opa_reader *reader, uint64_t kind, struct cursor
 {
 	switch (kind) {
 	case RECORD_IMAGE:
-		return segment_decoder_add_image(&reader->segment, body);
+		return reader->decoded || segment_decoder_add_image(&reader->segment, body);
 	case RECORD_TASK:
-		return segment_decoder_add_task(&reader->segment, body);
+		return reader->decoded || segment_decoder_add_task(&reader->segment, body);
 	case RECORD_READING:
 		return pass_on_reading(reader, body);
 	case RECORD_REMARK:
@@ -290,6 +323,14 @@ static bool begin_samples(struct opa_reader *reader, const struct chunk *chunk)
 	for (uint64_t kind; record_next(records, &kind, &body);)
 		if (!apply_record(reader, kind, body))
 			return false;
+	uint64_t skipped =
+		reader->decoded && !records->overrun
+			? decoded_segment_pass_chunk(reader->decoded, reader->scanner.next_offset)
+			: 0;
+	reader->recording->samples += skipped;
+	if (skipped)
+		reader->recording->duration_ns =
+			MAX(reader->recording->duration_ns, reader->decoded->last_ns);
 	return !records->overrun;
 }
 
@@ -371,6 +412,9 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 	for (;;) {
 		if (reader->expansion.excess)
 			return false;
+		if (reader->in_segment && reader->decoded &&
+		    decoded_segment_next(reader->decoded, ret))
+			break;
 		if (reader->in_segment && columns[COLUMN_TASK].left) {
 			if (segment_decoder_next(&reader->segment, columns, ret))
 				break;
@@ -379,16 +423,17 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 		struct chunk chunk;
 		if (!chunk_scanner_next(&reader->scanner, &chunk))
 			return false;
-		reader->expansion.stored = reader->scanner.next_offset;
+		reader->expansion.stored =
+			MAX(reader->expansion.stored, reader->scanner.next_offset);
 		if (!apply_chunk(reader, &chunk))
 			abandon_segment(reader);
 	}
-	reader->recording->samples++;
+	reader->recording->samples += ret->count;
 	reader->recording->duration_ns = MAX(reader->recording->duration_ns, ret->sample.time_ns);
 	return true;
 }
 
-void opa_reader_skim(struct opa_reader *reader)
+void opa_reader_skim(struct opa_reader *reader, struct segment_places *places_ret)
 {
 	for (struct chunk chunk;
 	     !reader->expansion.excess && chunk_scanner_next(&reader->scanner, &chunk);) {
@@ -396,11 +441,29 @@ void opa_reader_skim(struct opa_reader *reader)
 		bool is_read = chunk.type == CHUNK_SEGMENT || chunk.type == CHUNK_END;
 		if (!(is_read ? apply_chunk(reader, &chunk) : follows_in_sequence(reader, &chunk)))
 			abandon_segment(reader);
-		else if (reader->recording && chunk.type != CHUNK_ATTACHMENT)
+		else if (reader->recording && chunk.type != CHUNK_ATTACHMENT &&
+			 chunk.type != CHUNK_INDEX)
 			reader->recording->checksum =
-				lzma_crc64(chunk.payload, chunk.size,
-					   reader->recording->checksum + chunk.recording_id);
+				(reader->recording->checksum + chunk.recording_id +
+				 map_pair((uint32_t)chunk.size, chunk.checksum)) *
+				0x9e3779b97f4a7c15U;
+		if (places_ret && reader->in_segment)
+			segment_places_add(places_ret, &chunk, reader->scanner.chunk_offset,
+					   (uint32_t)reader->summary.recordings.count - 1,
+					   &reader->columns);
+		else if (places_ret)
+			places_ret->is_open = false;
 	}
+}
+
+bool opa_reader_skim_ends(struct opa_reader *reader)
+{
+	struct chunk chunk;
+	return chunk_scanner_read_at(&reader->scanner, FILE_HEADER_SIZE, &chunk) &&
+	       chunk.type == CHUNK_SEGMENT && apply_chunk(reader, &chunk) &&
+	       chunk_scanner_read_end(&reader->scanner, &chunk) &&
+	       chunk.recording_id == reader->recording_id && end_recording(reader, &chunk) &&
+	       !reader->more_follow;
 }
 
 const struct opa_frame *opa_reader_rename(struct opa_reader *reader, const struct opa_frame *frame,
@@ -428,6 +491,33 @@ struct error *opa_reader_refusal(const struct opa_reader *reader)
 	return expansion_check(&reader->expansion, reader->path);
 }
 
+static bool has_ended(const struct opa_reader *reader)
+{
+	bool ended = reader->summary.recordings.count && !reader->more_follow &&
+		     !reader->scanner.cut_bytes;
+	array_for_each(recording, &reader->summary.recordings)
+		ended &= (*recording)->ended;
+	return ended;
+}
+
+static bool has_sound_samples(const struct opa_reader *reader)
+{
+	const struct chunk_scanner *scanner = &reader->scanner;
+	return !scanner->read_errno && !reader->unknown_chunk_type && !reader->chunks_missing &&
+	       !reader->namings.were_too_many &&
+	       scanner->damaged_bytes == scanner->damaged_index_bytes;
+}
+
+bool opa_reader_lacks_only_index(const struct opa_reader *reader)
+{
+	return has_sound_samples(reader) && has_ended(reader);
+}
+
+bool opa_reader_is_only_unfinished(const struct opa_reader *reader)
+{
+	return has_sound_samples(reader) && !reader->scanner.damaged_bytes;
+}
+
 struct error *opa_reader_check(const struct opa_reader *reader)
 {
 	TRY(opa_reader_refusal(reader));
@@ -449,11 +539,7 @@ struct error *opa_reader_check(const struct opa_reader *reader)
 				    reader->path);
 	if (reader->chunks_missing)
 		return error_create("%s is damaged: some of its chunks are missing", reader->path);
-	bool ended =
-		reader->summary.recordings.count && !reader->more_follow && !scanner->cut_bytes;
-	array_for_each(recording, &reader->summary.recordings)
-		ended &= (*recording)->ended;
-	if (!ended)
+	if (!has_ended(reader))
 		return error_create(
 			"%s is incomplete: it is still being recorded, its recorder was "
 			"stopped, or the copy was cut short",

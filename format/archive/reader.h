@@ -3,7 +3,9 @@
 #ifndef OPKIT_ARCHIVE_READER_H
 #define OPKIT_ARCHIVE_READER_H
 
+#include "format/archive/read_ahead.h"
 #include "format/archive/segment.h"
+#include "format/archive/segment_index.h"
 #include "format/archive/types.h"
 #include "format/base/notes.h"
 
@@ -56,12 +58,17 @@ void opa_reader_listen(struct opa_reader *reader, struct opa_listener listener);
 void opa_reader_stop_at(struct opa_reader *reader, uint64_t file_size);
 /* Likewise before the first sample. */
 void opa_reader_merge_leaves(struct opa_reader *reader, struct opa_leaf_merging leaf_merging);
+/* Likewise: takes the segments that have been decoded for the file with that turn. */
+void opa_reader_read_ahead(struct opa_reader *reader, struct read_ahead *ahead, size_t file);
 /* How many of the file's bytes lie behind. */
 uint64_t opa_reader_position(const struct opa_reader *reader);
 
 bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret);
 /* In place of reading samples: lists the recordings in the summary, with their outcomes. */
-void opa_reader_skim(struct opa_reader *reader);
+void opa_reader_skim(struct opa_reader *reader, struct segment_places *places_ret);
+/* Likewise, from its first and last chunk alone. False unless it is one recording that has ended.
+ */
+bool opa_reader_skim_ends(struct opa_reader *reader);
 
 /*
  * What a frame of the last sample that may be renamed turned out to be, or NULL. The result lives
@@ -80,5 +87,10 @@ struct error *opa_reader_refusal(const struct opa_reader *reader);
 
 /* After the last sample: how the file is damaged or incomplete, or NULL if it is whole. */
 struct error *opa_reader_check(const struct opa_reader *reader);
+
+/* After a failed check: whether every sample up to the file's end, and that end, have been read. */
+bool opa_reader_lacks_only_index(const struct opa_reader *reader);
+/* Likewise: whether all that it lacks is its end. */
+bool opa_reader_is_only_unfinished(const struct opa_reader *reader);
 
 #endif

@@ -108,6 +108,16 @@ static const struct field gap_fields[] = {
 	{0},
 };
 
+static const struct field index_fields[] = {
+	NUMBER(1, opa_index, samples),
+	NUMBER(2, opa_index, first_ns),
+	NUMBER(3, opa_index, last_ns),
+	NUMBER(4, opa_index, end_ns),
+	NUMBER(5, opa_index, totals_checksum),
+	NUMBER(6, opa_index, seal),
+	{0},
+};
+
 static const struct field outcome_fields[] = {
 	NUMBER(1, opa_outcome, samples),
 	NUMBER(2, opa_outcome, duration_ns),
@@ -284,6 +294,11 @@ void record_put_gap(struct buffer *out, const struct opa_span *gap)
 	put_plain(out, RECORD_GAP, gap_fields, gap);
 }
 
+void record_put_index(struct buffer *out, const struct opa_index *index)
+{
+	put_plain(out, RECORD_INDEX, index_fields, index);
+}
+
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome)
 {
 	put_plain(out, RECORD_OUTCOME, outcome_fields, outcome);
@@ -449,6 +464,12 @@ bool record_parse_loss(struct cursor body, struct opa_loss_report *ret)
 bool record_parse_gap(struct cursor body, struct opa_span *ret)
 {
 	return parse_fields(body, gap_fields, NULL, ret);
+}
+
+bool record_parse_index(struct cursor body, struct opa_index *ret)
+{
+	*ret = (struct opa_index){0};
+	return parse_fields(body, index_fields, NULL, ret);
 }
 
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret)

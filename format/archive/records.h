@@ -20,6 +20,7 @@ enum record_kind {
 	RECORD_ARC,
 	RECORD_PART,
 	RECORD_GAP,
+	RECORD_INDEX,
 };
 
 enum {
@@ -44,6 +45,7 @@ void record_put_image(struct buffer *out, const struct opa_image *image);
 void record_put_task(struct buffer *out, const struct opa_task *task, uint64_t application);
 void record_put_loss(struct buffer *out, const struct opa_loss_report *loss);
 void record_put_gap(struct buffer *out, const struct opa_span *gap);
+void record_put_index(struct buffer *out, const struct opa_index *index);
 void record_put_outcome(struct buffer *out, const struct opa_outcome *outcome);
 void record_put_reading(struct buffer *out, const struct opa_reading *reading);
 void record_put_remark(struct buffer *out, const char *text);
@@ -58,6 +60,7 @@ bool record_parse_task(struct cursor body, struct arena *arena, struct opa_task 
 		       uint64_t *application_ret);
 bool record_parse_loss(struct cursor body, struct opa_loss_report *ret);
 bool record_parse_gap(struct cursor body, struct opa_span *ret);
+bool record_parse_index(struct cursor body, struct opa_index *ret);
 bool record_parse_outcome(struct cursor body, struct opa_outcome *ret);
 bool record_parse_reading(struct cursor body, struct arena *arena, struct opa_reading *ret);
 bool record_parse_remark(struct cursor body, struct arena *arena, const char **ret);

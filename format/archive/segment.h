@@ -39,11 +39,20 @@ struct opa_read_sample {
 	const struct opa_segment *segment;
 	uint32_t callers; /* a node */
 	uint32_t leaf;    /* a frame */
+	/* A total stands for several samples, with the sum of their weights and no callers. */
+	uint32_t count;
+	bool is_uneven;
 };
 
 static inline bool opa_frame_may_be_renamed(const struct opa_frame *frame)
 {
 	return frame->function->image->kind == OPA_IMAGE_ANONYMOUS;
+}
+
+static inline bool opa_frame_may_be_merged(const struct opa_frame *frame)
+{
+	return frame->function->size && frame->function->image->kind != OPA_IMAGE_JIT &&
+	       !opa_frame_may_be_renamed(frame);
 }
 
 #endif

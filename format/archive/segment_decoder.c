@@ -261,8 +261,8 @@ static uint32_t take_site(struct segment_decoder *decoder, struct cursor *column
 	array_push(&decoder->tables.frames, frame);
 	array_push(&decoder->callees, (struct short_list){0});
 	list_push(sites, &decoder->arena, frame->slot.number);
-	if (is_leaf && sites->count == 1 && decoder->leaf_merging.suits && function->size &&
-	    function->image->kind != OPA_IMAGE_JIT && !opa_frame_may_be_renamed(frame))
+	if (is_leaf && sites->count == 1 && decoder->leaf_merging.suits &&
+	    opa_frame_may_be_merged(frame))
 		in->merges_leaves = decoder->leaf_merging.suits(decoder->leaf_merging.context,
 								&decoder->tables, function);
 	return frame->slot.number;
@@ -301,12 +301,31 @@ static bool take_stack(struct segment_decoder *decoder, struct cursor *columns,
 	}
 }
 
-static bool any_overrun(const struct cursor *columns)
+bool segment_decoder_add_functions(struct segment_decoder *decoder, struct cursor *columns)
 {
-	bool overrun = false;
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		overrun |= columns[i].overrun;
-	return overrun;
+	while (columns[COLUMN_FUNCTION_IMAGE].left)
+		if (decoder->functions.count == SEGMENT_MAX_ENTRIES ||
+		    !take_new_function(decoder, columns))
+			return false;
+	/* Those facts lie among the samples, and no total is of JIT code. */
+	columns[COLUMN_CODE_FACTS].overrun = false;
+	return !columns_overran(columns);
+}
+
+uint32_t segment_decoder_add_leaf(struct segment_decoder *decoder, uint32_t function,
+				  uint64_t offset)
+{
+	if (function >= decoder->functions.count)
+		return 0;
+	struct opa_function *in = decoder->functions.items[function].function;
+	if ((in->size && offset >= in->size) || !admit(decoder, ENTRY_USUAL) ||
+	    !admit_use(decoder, in->name))
+		return 0;
+	struct opa_frame *frame = arena_zeroed(&decoder->arena, sizeof(*frame));
+	*frame = (struct opa_frame){in, in->start + offset,
+				    .slot.number = (uint32_t)decoder->tables.frames.count};
+	array_push(&decoder->tables.frames, frame);
+	return frame->slot.number;
 }
 
 bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *columns,
@@ -320,7 +339,9 @@ bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *column
 		return false;
 	ret->sample.task = decoder->tables.tasks.items[task];
 	ret->segment = &decoder->tables;
-	return !any_overrun(columns);
+	ret->count = 1;
+	ret->is_uneven = false;
+	return !columns_overran(columns);
 }
 
 bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor *columns,
@@ -338,5 +359,5 @@ bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor 
 			return false;
 		ret->frame = decoder->tables.frames.items[stack.leaf];
 	}
-	return !any_overrun(columns) && admit(decoder, ENTRY_USUAL);
+	return !columns_overran(columns) && admit(decoder, ENTRY_USUAL);
 }

@@ -52,6 +52,11 @@ bool segment_decoder_read_arc(const struct segment_decoder *decoder, struct curs
 			      struct arena *arena, struct opa_arc *ret);
 bool segment_decoder_next(struct segment_decoder *decoder, struct cursor *columns,
 			  struct opa_read_sample *ret);
+/* For totals, in place of samples: all the functions that the columns define. */
+bool segment_decoder_add_functions(struct segment_decoder *decoder, struct cursor *columns);
+/* A new frame's number, or 0 if there is no such function or offset. */
+uint32_t segment_decoder_add_leaf(struct segment_decoder *decoder, uint32_t function,
+				  uint64_t offset);
 bool segment_decoder_next_naming(struct segment_decoder *decoder, struct cursor *columns,
 				 struct opa_naming *ret);
 

@@ -364,6 +364,14 @@ struct opa_part {
 	uint32_t sequence;
 };
 
+/* What an INDEX chunk says of its segment. */
+struct opa_index {
+	uint64_t samples;
+	uint64_t first_ns, last_ns; /* of their times */
+	uint64_t end_ns;            /* of the time that they cover */
+	uint64_t totals_checksum, seal;
+};
+
 /* How a recording ended. */
 struct opa_outcome {
 	uint64_t samples;

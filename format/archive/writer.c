@@ -8,6 +8,7 @@
 #include "format/archive/columns.h"
 #include "format/archive/records.h"
 #include "format/archive/segment_encoder.h"
+#include "format/archive/segment_index.h"
 #include "format/base/buffer.h"
 #include "format/base/file.h"
 
@@ -47,6 +48,7 @@ struct opa_writer {
 	uint64_t segment_samples, segment_start_ns, segment_text, segment_code;
 	uint32_t segment_sequence;
 	struct segment_encoder segment;
+	struct index_builder index;
 	struct column_encoder columns;
 	struct buffer payload, output;
 
@@ -62,21 +64,29 @@ static struct buffer *records(struct opa_writer *writer)
 	return &writer->columns.columns[COLUMN_RECORDS];
 }
 
+static void write_payload(struct opa_writer *writer, enum chunk_type type)
+{
+	uint32_t checksum = chunk_put(
+		&writer->output, &(struct chunk){.type = (uint16_t)type,
+						 .flags = type > CHUNK_END ? CHUNK_OPTIONAL : 0,
+						 .recording_id = writer->recording_id,
+						 .sequence = writer->next_sequence++,
+						 .payload = writer->payload.items,
+						 .size = writer->payload.count});
+	if (!writer->write_errno && !writer->is_finished &&
+	    !file_write_all(writer->fd, writer->output.items, writer->output.count))
+		writer->write_errno = errno;
+	writer->output.count = 0;
+	if (type == CHUNK_SEGMENT || type == CHUNK_SAMPLES)
+		index_builder_add_chunk(&writer->index, checksum, writer->payload.count);
+}
+
 static void write_chunk(struct opa_writer *writer, enum chunk_type type,
 			struct column_encoder *columns)
 {
 	writer->payload.count = 0;
 	column_encoder_flush(columns, &writer->payload);
-	chunk_put(&writer->output, &(struct chunk){.type = (uint16_t)type,
-						   .flags = type > CHUNK_END ? CHUNK_OPTIONAL : 0,
-						   .recording_id = writer->recording_id,
-						   .sequence = writer->next_sequence++,
-						   .payload = writer->payload.items,
-						   .size = writer->payload.count});
-	if (!writer->write_errno && !writer->is_finished &&
-	    !file_write_all(writer->fd, writer->output.items, writer->output.count))
-		writer->write_errno = errno;
-	writer->output.count = 0;
+	write_payload(writer, type);
 }
 
 static void write_pending(struct opa_writer *writer)
@@ -121,6 +131,9 @@ void opa_writer_end_segment(struct opa_writer *writer)
 	write_pending(writer);
 	segment_encoder_deinit(&writer->segment);
 	column_encoder_restart(&writer->columns);
+	if (index_builder_finish(&writer->index, &writer->columns, &writer->payload))
+		write_payload(writer, CHUNK_INDEX);
+	index_builder_deinit(&writer->index);
 	writer->in_segment = false;
 }
 
@@ -161,6 +174,7 @@ void opa_writer_destroy(struct opa_writer *writer)
 	if (!writer)
 		return;
 	segment_encoder_deinit(&writer->segment);
+	index_builder_deinit(&writer->index);
 	column_encoder_deinit(&writer->columns);
 	segment_encoder_deinit(&writer->namings);
 	column_encoder_deinit(&writer->naming_columns);
@@ -193,12 +207,16 @@ void opa_writer_add_sample(struct opa_writer *writer, const struct opa_sample *s
 	writer->samples++;
 	writer->unwritten[sample->event].samples++;
 	segment_encoder_add(&writer->segment, sample, unwind_status, stack, depth);
+	index_builder_add_sample(&writer->index, writer->recording, sample,
+				 depth > OPA_MAX_DEPTH ? OPA_UNWIND_TOO_DEEP : unwind_status,
+				 stack[0]);
 }
 
 void opa_writer_add_arc(struct opa_writer *writer, const struct opa_arc *arc)
 {
 	keep_within_limits(writer, 0);
 	segment_encoder_add_arc(&writer->segment, arc);
+	writer->index.has_arcs = true;
 }
 
 void opa_writer_add_loss(struct opa_writer *writer, enum opa_loss kind, uint32_t event,

@@ -49,6 +49,22 @@ static bool has_optional_value(const struct option_spec *spec)
 	return spec->value_name && text_starts_with(spec->value_name, "[=");
 }
 
+static bool is_taken(const struct parser *parser, int key)
+{
+	array_for_each(spec, &parser->specs)
+		if ((*spec)->key == key)
+			return true;
+	return false;
+}
+
+static bool has_letter(const struct parser *parser, const struct option_spec *spec)
+{
+	size_t first = 0;
+	while (parser->specs.items[first]->key != spec->key)
+		first++;
+	return spec->key < OPTION_LONG_ONLY && parser->specs.items[first] == spec;
+}
+
 static void add_specs(struct parser *parser, const struct option_spec *specs,
 		      const struct option_group *group)
 {
@@ -61,7 +77,7 @@ static void add_specs(struct parser *parser, const struct option_spec *specs,
 		array_push(&parser->groups, group);
 		array_push(&parser->long_options,
 			   (struct option){spec->name, has_value, NULL, spec->key});
-		if (spec->key >= OPTION_LONG_ONLY)
+		if (!has_letter(parser, spec))
 			continue;
 		buffer_put_u8(&parser->short_options, (uint8_t)spec->key);
 		if (spec->value_name)
@@ -77,9 +93,8 @@ static void add_standard_specs(struct parser *parser)
 {
 	memcpy(parser->standard, standard_specs, sizeof(standard_specs));
 	for (struct option_spec *spec = parser->standard; spec->name; spec++)
-		array_for_each(own, &parser->specs)
-			if ((*own)->key == spec->key)
-				spec->key += LETTER_TAKEN;
+		if (is_taken(parser, spec->key))
+			spec->key += LETTER_TAKEN;
 	add_specs(parser, parser->standard, NULL);
 }
 
@@ -88,8 +103,8 @@ static void print_help(const struct parser *parser, FILE *stream)
 	fprintf(stream, "\n%s\n\nOptions:\n", parser->command->summary);
 	array_for_each(item, &parser->specs) {
 		const struct option_spec *spec = *item;
-		int width = spec->key < OPTION_LONG_ONLY ? fprintf(stream, "  -%c, ", spec->key)
-							 : fprintf(stream, "      ");
+		int width = has_letter(parser, spec) ? fprintf(stream, "  -%c, ", spec->key)
+						     : fprintf(stream, "      ");
 		width += fprintf(stream, "--%s", spec->name);
 		if (spec->value_name)
 			width += fprintf(stream, "%s%s", has_optional_value(spec) ? "" : "=",
@@ -155,7 +170,7 @@ static struct error *apply_options(struct parser *parser, char **argv, char ***w
 			if (strcspn(word + 2, "=") != strlen(parser->specs.items[long_index]->name))
 				return bad_option(parser, word, "unknown option");
 		}
-		size_t i = 0;
+		size_t i = long_index >= 0 ? (size_t)long_index : 0;
 		while (parser->specs.items[i]->key != key)
 			i++;
 		const struct option_group *group = parser->groups.items[i];

@@ -44,7 +44,7 @@ struct command {
 /*
  * Applies the options and leaves the other words in *words_ret, which ends with NULL. Answers
  * --help, --usage and --version itself, and then sets *words_ret to NULL. Their letters go to
- * the command's own options, if it has any with the same.
+ * the command's own options, if it has any with the same, and so do those of later groups.
  */
 struct error *command_parse(const struct command *command, const struct option_group *groups,
 			    size_t group_count, char **argv, char ***words_ret);

@@ -35,6 +35,11 @@ void progress_show(const char *activity, uint64_t done, uint64_t total)
 		fprintf(stderr, "\r%s: %" PRIu64 "\033[K", activity, done);
 }
 
+void progress_disable(void)
+{
+	line.due_ms = INT64_MAX;
+}
+
 void progress_clear(void)
 {
 	if (line.is_shown)

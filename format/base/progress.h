@@ -9,5 +9,7 @@
 void progress_show(const char *activity, uint64_t done, uint64_t total);
 /* Call this before anything else is printed. */
 void progress_clear(void);
+/* For a tool that draws the whole screen. */
+void progress_disable(void);
 
 #endif

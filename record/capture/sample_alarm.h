@@ -20,6 +20,6 @@ void sample_alarm_deinit(struct sample_alarm *alarm);
 /* A supplement that adds nothing. */
 struct source sample_alarm_source(struct sample_alarm *alarm);
 /* Only for the drain's thread, which is then the one that gets the signal. */
-void sample_alarm_set(void *alarm, bool is_on);
+void sample_alarm_set(void *context, bool is_on);
 
 #endif

@@ -294,7 +294,8 @@ static void plan_tick(struct wait_poller *poller, uint64_t now_ns)
 	if (poller->credit_ns < 0)
 		wait_ns = MAX(wait_ns, (uint64_t)-poller->credit_ns * DUTY);
 	poller->interval_ns = MAX(poller->interval_ns, wait_ns);
-	poller->next_tick_ns = now_ns + wait_ns / 2 + (uint64_t)rand_r(&poller->seed) % wait_ns;
+	poller->next_tick_ns =
+		now_ns + wait_ns / 2 + (uint64_t)rand_r(&poller->seed) % MAX(wait_ns, 1);
 }
 
 static uint64_t poll_waits(void *state, struct sorter *sorter)

@@ -10,6 +10,7 @@
 #include "format/archive/types.h"
 #include "format/base/command_line.h"
 #include "format/base/notes.h"
+#include "format/base/text.h"
 #include "record/accounting/accounting.h"
 #include "record/accounting/charges.h"
 #include "record/operf/options.h"
@@ -68,6 +69,17 @@ static void say_notes(struct recorder *recorder)
 		notes_deinit(recorder->notes);
 }
 
+static void say_next(struct recorder *recorder)
+{
+	const struct output_request *output = &recorder->request->output;
+	const char *series = recorder->rotation.prefix;
+	const char *path = series ? series : recorder->output.path;
+	AUTO_FREE char *quoted = text_join_command(&path, 1);
+	bool is_default = !series && !output->path && !output->session_directory;
+	notes_add(recorder->notes, "next: opreport --summary%s%s%s%s", is_default ? "" : " ",
+		  path[0] == '-' ? "./" : "", is_default ? "" : quoted, series ? "-*.opa" : "");
+}
+
 static void say_outcome(struct recorder *recorder)
 {
 	append_to_log(recorder);
@@ -86,6 +98,8 @@ static void say_outcome(struct recorder *recorder)
 	notes_add(recorder->notes, "wrote %" PRIu64 " samples%s to %s%s", totals->samples,
 		  totals->truncated_stacks ? cut : "", series ? series : recorder->output.path,
 		  series ? "-TIME.opa" : "");
+	if (totals->samples)
+		say_next(recorder);
 	say_notes(recorder);
 	fprintf(stderr, "\nProfiling done.\n");
 }
@@ -112,8 +126,8 @@ static void note_if_mostly_waiting(const struct recorder *recorder)
 	double busy_ns = (double)MAX(last->charged.ns[CPU_TOTAL], last->running_ns);
 	if (recorder->request->rotation_ns)
 		elapsed_ns = (double)(last->time_ns - recorder->series_start_ns);
-	if (!recorder->request->is_wall && elapsed_ns >= LEAST_TELLING_NS &&
-	    busy_ns < elapsed_ns / 2)
+	if (!recorder->request->is_wall && !recorder->request->delay_ns &&
+	    elapsed_ns >= LEAST_TELLING_NS && busy_ns < elapsed_ns / 2)
 		notes_add(
 			recorder->notes,
 			"the command was off the CPU for %.0f%% of its %.1f s; --wall shows where "
@@ -141,7 +155,8 @@ static bool withdraw_if_failed_at_once(struct recorder *recorder, const struct l
 {
 	if (!launcher->has_ended || !launcher->wait_status ||
 	    recorder->pipeline.totals.samples >= 100 ||
-	    host_time_ns(CLOCK_MONOTONIC) - recorder->start_ns >= 2000000000 ||
+	    host_time_ns(CLOCK_MONOTONIC) + recorder->request->delay_ns - recorder->start_ns >=
+		    2000000000 ||
 	    !output_withdraw(&recorder->output, recorder->notes))
 		return false;
 	notes_add(recorder->notes,

@@ -1,9 +1,7 @@
 #include "record/operf/options.h"
 
-#include <ctype.h>
-#include <strings.h>
-
 #include "format/archive/types.h"
+#include "format/base/quantity.h"
 #include "format/base/text.h"
 #include "format/base/thread_pool.h"
 #include "record/capture/target.h"
@@ -13,6 +11,7 @@ enum {
 	OPTION_NO_CALLGRAPH = OPTION_LONG_ONLY,
 	OPTION_CGROUP,
 	OPTION_DURATION,
+	OPTION_DELAY,
 	OPTION_ROTATE,
 	OPTION_KEEP,
 	OPTION_THREADS,
@@ -26,7 +25,7 @@ const struct command operf_command = {
 	.summary =
 		"Records where a command, running processes or the whole machine spend their time.",
 	.examples =
-		"  operf g++ -O2 -c big.cc          then: opreport -l\n"
+		"  operf g++ -O2 -c big.cc          then: opreport --summary\n"
 		"  operf -o run.opa -F 99 ./server  then, anywhere: opreport -c run.opa\n"
 		"  operf -p 1234 --duration 30      a running process, for half a minute\n"
 		"  operf --wall -p 1234             its waits too; then: opreport --tree idle:no\n"
@@ -40,6 +39,8 @@ static const struct option_spec specs[] = {
 	{"system-wide", 's', NULL, "record every process and the kernel, until Ctrl-C"},
 	{"cgroup", OPTION_CGROUP, "PATH", "record a cgroup and those below it, until Ctrl-C"},
 	{"duration", OPTION_DURATION, "SECONDS", "stop recording after this long"},
+	{"delay", OPTION_DELAY, "SECONDS",
+	 "leave out this much at the start; --duration follows it"},
 	{"wall", OPTION_WALL, NULL,
 	 "record each thread's elapsed time: running, runnable and blocked"},
 	{"events", 'e', "SPEC[,SPEC]", "sample NAME[:COUNT[:MASK[:KERNEL[:USER]]]]; see ophelp"},
@@ -62,33 +63,10 @@ static const struct option_spec specs[] = {
 	{0},
 };
 
-struct unit {
-	const char *name; /* NULL ends a table */
-	double factor;
-};
-
-/* A number, and perhaps one of the units in any case. */
-static bool parse_quantity(const char *text, const struct unit *unit, double least, uint64_t *ret)
-{
-	char *end;
-	double number = strtod(text, &end);
-	end += strspn(end, " ");
-	while (unit->name && strcasecmp(end, unit->name) != 0)
-		unit++;
-	number *= unit->factor;
-	if (!(isdigit((unsigned char)*text) || *text == '.') || !(number >= least && number < 1e18))
-		return false;
-	*ret = (uint64_t)number;
-	return true;
-}
-
 static struct error *parse_seconds(const char *option, const char *value, double least,
 				   uint64_t *ret)
 {
-	static const struct unit units[] = {
-		{"", 1e9},     {"s", 1e9},    {"ms", 1e6},    {"m", 60e9},
-		{"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0}};
-	if (!parse_quantity(value, units, least * 1e9, ret))
+	if (!duration_parse(value, ret) || (double)*ret < least * 1e9 || (double)*ret >= 1e18)
 		return error_create("%s=%s: give seconds, from %g up, such as 30, 2.5 or 10m",
 				    option, value, least);
 	return NULL;
@@ -96,13 +74,29 @@ static struct error *parse_seconds(const char *option, const char *value, double
 
 static struct error *parse_size(const char *value, uint64_t *ret)
 {
-	static const struct unit units[] = {
-		{"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10},
-		{"M", 0x1p20},   {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},
-		{"GiB", 0x1p30}, {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {0}};
-	if (!parse_quantity(value, units, 1024, ret))
+	static const struct unit units[] = {{"B", 1},
+					    {"K KB KiB", 0x1p10},
+					    {"M MB MiB", 0x1p20},
+					    {"G GB GiB", 0x1p30},
+					    {"T TB TiB", 0x1p40},
+					    {0}};
+	double size;
+	if (!quantity_parse(value, units, &size) || size < 1024 || size >= 1e18)
 		return error_create("--keep=%s: give a size, from 1K up, such as 500M or 2G",
 				    value);
+	*ret = (uint64_t)size;
+	return NULL;
+}
+
+static struct error *parse_frequency(const char *value, uint64_t *ret)
+{
+	static const struct unit units[] = {{"Hz", 1}, {"k kHz", 1000}, {0}};
+	double hertz = 0;
+	bool is_number = quantity_parse(value, units, &hertz);
+	*ret = is_number ? (uint64_t)(hertz + 0.5) : 0;
+	if (!*ret || hertz - (double)*ret > 1e-6 || (double)*ret - hertz > 1e-6)
+		return error_create(
+			"-F %s: give a whole number of samples a second, such as 99 or 1k", value);
 	return NULL;
 }
 
@@ -126,6 +120,8 @@ static struct error *apply_scope(struct operf_options *options, int key, const c
 		return events_parse(value, EVENT_SAMPLED, &request->arena, &request->events);
 	case OPTION_DURATION:
 		return parse_seconds("--duration", value, 0.01, &request->duration_ns);
+	case OPTION_DELAY:
+		return parse_seconds("--delay", value, 0, &request->delay_ns);
 	case OPTION_ROTATE:
 		return parse_seconds("--rotate", value, 0.1, &request->rotation_ns);
 	case OPTION_KEEP:
@@ -158,11 +154,7 @@ static struct error *apply(void *settings, int key, const char *value)
 		request->output.append = true;
 		break;
 	case 'F':
-		if (!text_parse_number(value, &request->frequency_hz) || !request->frequency_hz)
-			return error_create(
-				"-F %s: give a whole number of samples a second, such as 1000",
-				value);
-		break;
+		return parse_frequency(value, &request->frequency_hz);
 	case 'g':
 	case OPTION_NO_CALLGRAPH:
 		request->walks_stacks = key == 'g';

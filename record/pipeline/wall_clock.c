@@ -67,7 +67,7 @@ static void walk_wait(struct wall_clock *wall, struct thread *thread,
 static const struct thread_sample *stack_of(struct wall_clock *wall, struct thread *thread,
 					    enum stretch_stack which)
 {
-	if (which == STACK_UNKNOWN)
+	if (which == STACK_UNKNOWN || !thread->timed)
 		return NULL;
 	struct held_stack *held =
 		which == STACK_OF_WAIT ? &thread->timed->wait : &thread->timed->sample;

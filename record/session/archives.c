@@ -1,5 +1,6 @@
 #include "record/session/archives.h"
 
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
@@ -17,11 +18,13 @@
 void archives_spare_short_one(struct recorder *recorder, uint64_t end_ns)
 {
 	uint64_t least_ns = MIN(FLUSH_INTERVAL_NS, recorder->request->rotation_ns) / 2;
-	if (end_ns - least_ns < recorder->next_archive_ns)
+	if (end_ns - least_ns < recorder->next_archive_ns &&
+	    recorder->next_archive_ns != recorder->start_ns)
 		recorder->next_archive_ns = UINT64_MAX;
 }
 
-struct error *archives_open(struct recorder *recorder, uint64_t start_ns)
+/* On success it takes the place of the current one, if there is any. */
+static struct error *archives_open(struct recorder *recorder, uint64_t start_ns)
 {
 	const struct recorder_request *request = recorder->request;
 	struct opa_recording *recording = &recorder->recording;
@@ -48,6 +51,68 @@ struct error *archives_open(struct recorder *recorder, uint64_t start_ns)
 	output = earlier;
 	recorder->start_ns = start_ns;
 	return NULL;
+}
+
+struct error *archives_open_first(struct recorder *recorder, uint64_t now_ns)
+{
+	const struct recorder_request *request = recorder->request;
+	struct delay *delay = &recorder->delay;
+	if (request->delay_ns) {
+		delay->fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+		TRY(opa_writer_create(delay->fd, "/dev/null", &recorder->recording,
+				      &delay->writer));
+	}
+	TRY(archives_open(recorder, now_ns + request->delay_ns));
+	/* A command's times count from its exec. */
+	pipeline_begin_archive(&recorder->pipeline,
+			       delay->writer ? delay->writer : recorder->writer,
+			       request->program ? 0 : now_ns);
+	return NULL;
+}
+
+static void note_delayed(struct recorder *recorder)
+{
+	struct delay *delay = &recorder->delay;
+	delay->totals = recorder->pipeline.totals;
+	for (size_t event = 0; event < recorder->recording.event_count; event++) {
+		delay->sampled[event] = recorder->accounting.balances[event].sampled;
+		delay->unsampled[event] = recorder->accounting.balances[event].unsampled;
+	}
+}
+
+static void end_delay(struct recorder *recorder)
+{
+	note_delayed(recorder);
+	const uint64_t *losses = recorder->pipeline.totals.losses;
+	recorder->lost_before = losses[OPA_LOST_SAMPLES] + losses[OPA_LOST_RECORDS];
+	pipeline_begin_archive(&recorder->pipeline, recorder->writer, recorder->start_ns);
+	/* What could not be done at the start, and mappings that were lost then, still matter. */
+	recorder->pipeline.sink.warnings.taken = 0;
+	if (losses[OPA_LOST_RECORDS])
+		opa_writer_add_loss(recorder->writer, OPA_LOST_RECORDS, 0, 0,
+				    losses[OPA_LOST_RECORDS]);
+	opa_writer_destroy(recorder->delay.writer);
+	recorder->delay.writer = NULL;
+}
+
+void archives_leave_out_delay(struct recorder *recorder)
+{
+	const struct delay *delay = &recorder->delay;
+	if (delay->writer) {
+		note_delayed(recorder);
+		notes_add(recorder->notes,
+			  "warning: the recording ended before --delay did, so it is empty");
+	}
+	struct pipeline_totals *totals = &recorder->pipeline.totals;
+	totals->samples -= delay->totals.samples;
+	totals->kernel_samples -= delay->totals.kernel_samples;
+	totals->truncated_stacks -= delay->totals.truncated_stacks;
+	for (enum opa_loss kind = 0; kind < OPA_LOSS_COUNT; kind++)
+		totals->losses[kind] -= kind == OPA_LOST_RECORDS ? 0 : delay->totals.losses[kind];
+	for (size_t event = 0; event < recorder->recording.event_count; event++) {
+		recorder->accounting.balances[event].sampled -= delay->sampled[event];
+		recorder->accounting.balances[event].unsampled -= delay->unsampled[event];
+	}
 }
 
 void archives_plan_next(struct recorder *recorder, uint64_t start_ns)
@@ -131,12 +196,8 @@ static void note_recovery(struct recorder *recorder, const struct opa_unwritten 
 	recorder->write_failure = NULL;
 }
 
-void archives_begin_next(struct recorder *recorder)
+static void rotate(struct recorder *recorder, uint64_t boundary_ns)
 {
-	uint64_t boundary_ns = recorder->next_archive_ns;
-	if (!recorder->is_stopped && accounting_reading_ns(&recorder->accounting) < boundary_ns)
-		accounting_read(&recorder->accounting);
-	archives_end_contents(recorder, boundary_ns);
 	if (!recorder->write_failure) {
 		note_losses(recorder);
 		archives_survive(recorder,
@@ -154,6 +215,18 @@ void archives_begin_next(struct recorder *recorder)
 			note_recovery(recorder, unwritten);
 	}
 	archives_survive(recorder, error);
+}
+
+void archives_begin_next(struct recorder *recorder)
+{
+	uint64_t boundary_ns = recorder->next_archive_ns;
+	if (!recorder->is_stopped && accounting_reading_ns(&recorder->accounting) < boundary_ns)
+		accounting_read(&recorder->accounting);
+	archives_end_contents(recorder, boundary_ns);
+	if (recorder->delay.writer)
+		end_delay(recorder);
+	else
+		rotate(recorder, boundary_ns);
 	archives_plan_next(recorder, boundary_ns);
 	long_losses_apply(&recorder->long_losses, &recorder->pipeline, recorder->next_archive_ns);
 }
@@ -162,7 +235,7 @@ void archives_keep_within_size(struct recorder *recorder)
 {
 	uint64_t limit = recorder->request->kept_size;
 	off_t size = lseek(recorder->output.fd, 0, SEEK_CUR);
-	if (!limit || size < 0)
+	if (!limit || size < 0 || recorder->delay.writer)
 		return;
 	rotation_prune(&recorder->rotation, limit - MIN(limit, (uint64_t)size), recorder->notes);
 	/* Otherwise a single archive could outgrow the limit, or leave room for no other. */

@@ -13,8 +13,10 @@ enum {
 
 /* The last moments are not worth an archive of their own. */
 void archives_spare_short_one(struct recorder *recorder, uint64_t end_ns);
-/* On success it takes the place of the current one, if there is any. */
-struct error *archives_open(struct recorder *recorder, uint64_t start_ns);
+/* Also gives the pipeline its writer. */
+struct error *archives_open_first(struct recorder *recorder, uint64_t now_ns);
+/* At the very end: takes what fell into --delay out of the totals. */
+void archives_leave_out_delay(struct recorder *recorder);
 void archives_plan_next(struct recorder *recorder, uint64_t start_ns);
 void archives_name(struct recorder *recorder);
 struct error *archives_close(struct recorder *recorder, uint64_t end_ns, enum opa_stop stop);

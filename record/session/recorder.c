@@ -57,8 +57,9 @@ static void describe(struct recorder *recorder)
 	recording->recorder = "opkit " OPKIT_VERSION;
 	recording->recorder_minor = OPA_MINOR;
 	recording->command = request->description;
-	recording->target =
-		request->target.kind == TARGET_COMMAND ? OPA_TARGET_COMMAND : OPA_TARGET_RUNNING;
+	recording->target = request->target.kind == TARGET_COMMAND && !request->delay_ns
+				    ? OPA_TARGET_COMMAND
+				    : OPA_TARGET_RUNNING;
 	recording->cpu_count = recorder->sampler.cores.count;
 	recording->tick_ns = TICK_NS;
 	recording->default_split = request->default_split;
@@ -123,8 +124,10 @@ static void probe_runtimes(struct recorder *recorder)
 struct error *recorder_init(struct recorder *recorder, const struct recorder_request *request,
 			    struct notes *notes)
 {
-	*recorder = (struct recorder){
-		.request = request, .notes = notes, .output = {.fd = -1, .size_before = -1}};
+	*recorder = (struct recorder){.request = request,
+				      .notes = notes,
+				      .delay.fd = -1,
+				      .output = {.fd = -1, .size_before = -1}};
 	/* Whoever has chosen a priority for us keeps it. A command has been forked already. */
 	struct drain_settings draining = {.has_raised_priority =
 						  priority_is_usual() && priority_raise(gettid())};
@@ -184,10 +187,7 @@ struct error *recorder_init(struct recorder *recorder, const struct recorder_req
 		warm_up_for(&recorder->pipeline, request->program,
 			    !recorder->sampler.samples.exclude_kernel);
 	}
-	TRY(archives_open(recorder, now_ns()));
-	/* A command's times count from its exec. */
-	pipeline_begin_archive(&recorder->pipeline, recorder->writer,
-			       request->program ? 0 : recorder->start_ns);
+	TRY(archives_open_first(recorder, now_ns()));
 	bool writes_to_jvms = request->target.kind == TARGET_COMMAND && !request->leaves_java_alone;
 	draining.thread_count = thread_count;
 	draining.observer = (struct drain_observer){writes_to_jvms ? exact_java_observe : NULL,
@@ -209,6 +209,8 @@ void recorder_deinit(struct recorder *recorder)
 	error_destroy(recorder->write_failure);
 	kernel_deinit(&recorder->kernel);
 	opa_writer_destroy(recorder->writer);
+	opa_writer_destroy(recorder->delay.writer);
+	fd_close_at(&recorder->delay.fd);
 	output_deinit(&recorder->output);
 	rotation_deinit(&recorder->rotation);
 	sampler_deinit(&recorder->sampler);
@@ -223,8 +225,9 @@ static void start_accounting(struct recorder *recorder, const struct id_list *ru
 			     uint64_t sampled_from_ns)
 {
 	accounting_start_running(&recorder->accounting, running);
-	opa_writer_add_gap(recorder->writer,
-			   (struct opa_span){0, sampled_from_ns - recorder->start_ns});
+	if (sampled_from_ns > recorder->start_ns)
+		opa_writer_add_gap(recorder->writer,
+				   (struct opa_span){0, sampled_from_ns - recorder->start_ns});
 }
 
 static void start_with_what_is_running(struct recorder *recorder)
@@ -264,8 +267,12 @@ void recorder_start(struct recorder *recorder)
 	if (request->target.kind != TARGET_COMMAND)
 		start_with_what_is_running(recorder);
 	uint64_t start_ns = now_ns();
-	recorder->end_ns = request->duration_ns ? start_ns + request->duration_ns : UINT64_MAX;
+	recorder->end_ns = request->duration_ns
+				   ? MAX(start_ns, recorder->start_ns) + request->duration_ns
+				   : UINT64_MAX;
 	archives_plan_next(recorder, recorder->start_ns);
+	if (recorder->delay.writer)
+		recorder->next_archive_ns = recorder->start_ns;
 	/* Early, so that even a recorder that is killed at once leaves something. */
 	recorder->next_flush_ns = start_ns + FLUSH_INTERVAL_NS / 2;
 }
@@ -471,6 +478,7 @@ struct error *recorder_finish(struct recorder *recorder)
 	pass_cuts_up_to(recorder, end_ns);
 	long_losses_apply(&recorder->long_losses, &recorder->pipeline, UINT64_MAX);
 	archives_end_contents(recorder, end_ns);
+	archives_leave_out_delay(recorder);
 	recorder->pipeline.totals.samples -= recorder->unwritten;
 	recorder->pipeline.totals.losses[OPA_LOST_SAMPLES] += recorder->unwritten;
 	if (recorder->write_failure)

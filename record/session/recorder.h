@@ -39,12 +39,23 @@ struct recorder_request {
 	const char *program;       /* a command's first word, else NULL */
 	const char *description;   /* stored as the command line */
 	/* Each is 0 if not given. */
-	uint64_t duration_ns, rotation_ns, kept_size;
+	uint64_t delay_ns, duration_ns, rotation_ns, kept_size;
 	unsigned thread_count;
 	struct arena arena;
 };
 
 void recorder_request_deinit(struct recorder_request *request);
+
+/*
+ * The time of --delay is recorded like a part of a series, into nothing. The next part thus starts
+ * exactly, with all that has been learned of the processes.
+ */
+struct delay {
+	struct opa_writer *writer; /* NULL without one, and after it */
+	int fd;
+	struct pipeline_totals totals; /* at its end */
+	double sampled[EVENTS_MAX], unsampled[EVENTS_MAX];
+};
 
 struct recorder {
 	const struct recorder_request *request;
@@ -55,6 +66,7 @@ struct recorder {
 	struct rotation rotation;
 	struct output output;
 	struct opa_writer *writer;
+	struct delay delay;
 	struct kernel kernel;
 	struct pipeline pipeline;
 	struct accounting accounting;

@@ -77,7 +77,7 @@ class Commands(Case):
             refusal = run(*line.split(), "wrong", status=1).stderr
             choices = set(re.findall(r"[\w-]+", refusal.split("choose from")[1]))
             self.assertEqual(set(offers(f"{line} ")), choices - {"library"}, line)
-        self.assertEqual(offers("opreport --separate="), ["cpu", "tid", "tgid"])
+        self.assertEqual(offers("opreport --separate="), ["cpu", "tid", "tgid", "state"])
         self.assertEqual(offers("opcontrol --separate=t"), ["thread"])
         self.assertEqual(offers("opreport -i "), [])
         self.assertIn(str(os.getpid()), offers("operf -p "))

@@ -12,8 +12,9 @@ import signal
 import unittest
 
 import opa
-from harness import (BIN, NOBODY, Case, built, compile_to, count, eventually, folded, has_run, info,
-                     line_of, need_root, need_sampling, only, record, rows, run, share_of)
+from harness import (BIN, NOBODY, WITHOUT_BPF, Case, built, compile_to, count, eventually, folded,
+                     has_run, info, line_of, need_root, need_sampling, only, record, rows, run,
+                     share_of)
 from jdks import (JAVA_WORKLOADS, agent_file, all_jdks, java_for_agents, lingering, on_each_jdk,
                   real_sources, subject, undumpable_java)
 
@@ -140,7 +141,9 @@ class Stacks(Case):
         jdk = all_jdks()[-1]
         if jdk.version < 21:
             raise unittest.SkipTest("virtual threads need JDK 21 or later")
-        archive = record(jdk.java, *lingering("virtual"))
+        need_sampling()
+        archive = self.here / "run.opa"
+        run(*WITHOUT_BPF, "operf", "-o", archive, jdk.java, *lingering("virtual"))
         before, after = (only(folded(archive), f"Subject.{when}Yield", "Subject.work")
                          for when in ("before", "after"))
         self.assertGreater(share_of(before, lambda s: CUT not in s and has_run(

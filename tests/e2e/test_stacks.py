@@ -46,9 +46,10 @@ class Stacks(StackCase):
         archive = record(built("shares.c", "-O0", "-fno-asynchronous-unwind-tables"), 200)
         self.assert_whole(folded(archive), "main", "outer", "middle", "sixty", leaf="sixty")
 
-    def test_with_neither_a_stack_is_cut(self):
+    def test_with_neither_the_code_proves_its_callers(self):
         stacks = folded("-x", record(built("shares.c", "-fno-asynchronous-unwind-tables"), 200))
-        self.assertGreater(share_of(stacks, lambda s: s[1:] == ("[truncated]", "sixty")), 50)
+        self.assertGreater(share_of(stacks, lambda s: s[-4:] == ("main", "outer", "middle", "sixty")
+                                    and not is_cut(s)), 50)
 
     def test_through_a_signal_frame(self):
         for stack in self.assert_whole(stacks_of("signal"), "main", "wait_for_signal"):

@@ -69,8 +69,8 @@ KEPT void spawn(void)
 {
 	pid_t child;
 	for (int i = 0; i < 4000; i++)
-		if (posix_spawn(&child, "/nonexistent", NULL, NULL, (char *[]){"none", NULL},
-				NULL) == 0)
+		if (posix_spawn(&child, "/nonexistent", NULL, NULL,
+				(char *[]){(char[]){"none"}, NULL}, NULL) == 0)
 			waitpid(child, NULL, 0);
 }
 
@@ -81,7 +81,8 @@ int main(int argc, char **argv)
 	if (strcmp(mode, "thread") == 0)
 		return pthread_create(&thread, NULL, work, NULL) || pthread_join(thread, NULL);
 	if (strcmp(mode, "signal") == 0)
-		return signal(SIGUSR1, handle) == SIG_ERR || raise(SIGUSR1);
+		return sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL) ||
+		       raise(SIGUSR1);
 	if (strcmp(mode, "spawn") == 0)
 		spawn();
 #ifdef __GLIBC__

@@ -262,3 +262,26 @@ void listing_print(const struct annotator *annotator, const struct listing *list
 		listing_print_line(annotator, line);
 	}
 }
+
+void listing_note_missing_lines(const struct annotator *annotator)
+{
+	const struct profile *profile = annotator->profile;
+	struct cost whole = {0}, lineless = {0};
+	array_for_each(cell, &annotator->view->cells) {
+		if (cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED)
+			continue;
+		cost_add(&whole, cell->cost);
+		if (!cell_leaf(profile, cell)->frames[0].at.file)
+			cost_add(&lineless, cell->cost);
+	}
+	uint64_t all = cost_count(whole), without = cost_count(lineless);
+	if (without && without == all)
+		notes_add(annotator->symbolizer->notes,
+			  "warning: no debug information was found for any sample; compile "
+			  "with -g, install the debug files, or use --assembly");
+	else if (without)
+		notes_add(annotator->symbolizer->notes,
+			  "note: %" PRIu64 " of %" PRIu64 " samples are in code with no line "
+			  "information, and in no file's total",
+			  without, all);
+}

@@ -62,6 +62,7 @@ void listing_print_line(const struct annotator *annotator, const struct listed_l
 /* With --context, only the hot lines and their surroundings. */
 void listing_print(const struct annotator *annotator, const struct listing *listing);
 void listing_print_banner(const struct annotator *annotator);
+void listing_note_missing_lines(const struct annotator *annotator);
 /* On standard output, also when the rest goes to a tree. */
 void listing_print_unsampled(const struct annotator *annotator);
 

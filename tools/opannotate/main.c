@@ -1,4 +1,5 @@
 #include "tools/opannotate/assembly_mode.h"
+#include "tools/opannotate/hot_mode.h"
 #include "tools/opannotate/listing.h"
 #include "tools/opannotate/options.h"
 #include "tools/opannotate/source_mode.h"
@@ -14,8 +15,9 @@ static struct error *run(const struct annotate_options *options)
 {
 	struct query *query = options->query;
 	AUTO(loaded_profile_deinit) struct loaded_profile loaded = {0};
-	unsigned needs = NEED_SYMBOLS | NEED_STACKS | (options->assembly ? NEED_CODE : 0U) |
-			 (options->source ? NEED_SOURCES | NEED_FEWER_SOURCES : 0U);
+	unsigned needs =
+		NEED_SYMBOLS | NEED_STACKS | (options->assembly ? NEED_CODE : 0U) |
+		(options->source || !options->assembly ? NEED_SOURCES | NEED_FEWER_SOURCES : 0U);
 	TRY(profile_load(&loaded, query, &query->specification.current, needs));
 	TRY(classes_check_one_axis(&loaded.profile));
 	AUTO(view_deinit) struct view view;
@@ -24,7 +26,9 @@ static struct error *run(const struct annotate_options *options)
 		TRY(output_tree_prepare(options->output_directory));
 	AUTO(annotator_deinit) struct annotator annotator;
 	annotator_init(&annotator, options, &view);
-	TRY((options->assembly ? assembly_mode_print : source_mode_print)(&annotator));
+	TRY((options->assembly ? assembly_mode_print
+	     : options->source ? source_mode_print
+			       : hot_mode_print)(&annotator));
 	listing_print_unsampled(&annotator);
 	return NULL;
 }

@@ -1,6 +1,7 @@
 commands += executable(
   'opannotate',
   'assembly_mode.c',
+  'hot_mode.c',
   'listing.c',
   'main.c',
   'options.c',

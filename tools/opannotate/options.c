@@ -16,10 +16,11 @@ enum {
 
 static const struct command command = {
 	.name = "opannotate",
-	.usage = "--source | --assembly [OPTIONS] [SPECIFICATION]",
+	.usage = "[--source] [--assembly] [OPTIONS] [SPECIFICATION]",
 	.summary = "Shows source lines or instructions with the samples that fell on them.",
 	.examples =
-		"  opannotate --source --context=3        the hot lines of the last recording\n"
+		"  opannotate                             the hottest lines of the last recording\n"
+		"  opannotate --source --context=3        all lines with a cost, file by file\n"
 		"  opannotate -s -a -i parse run.opa      one function, source and instructions\n"
 		"  opannotate -s -b /build -d ~/src -o annotated\n",
 };
@@ -33,7 +34,8 @@ static const struct option_spec specs[] = {
 	 "only sources with a name or directory like these"},
 	{"exclude-file", OPTION_EXCLUDE_FILE, "LIST",
 	 "no sources with a name or directory like these"},
-	{"threshold", 't', "PCT", "hide files, or with -a symbols, under PCT percent"},
+	{"threshold", 't', "PCT",
+	 "hide lines, with -s files, or with -a symbols, under PCT percent"},
 	{"objdump-params", OPTION_OBJDUMP_PARAMS, "WORDS", "more arguments for objdump"},
 	{"color", OPTION_COLOR, "WHEN",
 	 "auto (on a terminal, unless NO_COLOR is set), always or never"},
@@ -58,6 +60,7 @@ static struct error *apply(void *settings, int key, const char *value)
 		options->output_directory = value;
 		break;
 	case 't':
+		options->has_threshold = true;
 		return option_parse_percent("--threshold", value, 100, &options->threshold);
 	case OPTION_CONTEXT:
 		options->has_context = true;
@@ -98,8 +101,8 @@ struct error *annotate_options_parse(struct annotate_options *options, struct qu
 			WITH_SYMBOL_OPTIONS | WITH_SOURCE_OPTIONS, argv));
 	if (query->is_answered)
 		return NULL;
-	if (!options->source && !options->assembly)
-		return error_create("give --source, --assembly or both (see opannotate --help)");
+	if (options->output_directory && !options->source && !options->assembly)
+		return error_create("-o writes whole files: give --source, --assembly or both");
 	if (options->objdump_arguments.count && !options->assembly)
 		return error_create("--objdump-params needs --assembly");
 	if ((options->included_files.count || options->excluded_files.count) && options->assembly)
@@ -117,4 +120,20 @@ void annotate_options_deinit(struct annotate_options *options)
 	array_deinit(&options->included_files);
 	array_deinit(&options->excluded_files);
 	array_deinit(&options->objdump_arguments);
+}
+
+static bool any_part_matches(const struct string_list *patterns, const char *path)
+{
+	AUTO_FREE char *copy = mem_strdup(path);
+	for (char *rest = copy; rest;)
+		if (patterns_match(patterns, strsep(&rest, "/")))
+			return true;
+	return patterns_match(patterns, path);
+}
+
+bool annotate_options_list_file(const struct annotate_options *options, const char *path)
+{
+	return (!options->included_files.count ||
+		any_part_matches(&options->included_files, path)) &&
+	       !any_part_matches(&options->excluded_files, path);
 }

@@ -16,7 +16,7 @@ struct annotate_options {
 	struct string_list included_files, excluded_files;
 	struct string_list objdump_arguments;
 	double threshold;
-	bool has_context;
+	bool has_threshold, has_context;
 	uint64_t context;
 	enum colouring colouring;
 	const char *command_line;
@@ -26,5 +26,8 @@ struct annotate_options {
 struct error *annotate_options_parse(struct annotate_options *options, struct query *query,
 				     char **argv);
 void annotate_options_deinit(struct annotate_options *options);
+
+/* By --include-file and --exclude-file. */
+bool annotate_options_list_file(const struct annotate_options *options, const char *path);
 
 #endif

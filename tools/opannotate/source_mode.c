@@ -13,7 +13,6 @@
 #include "tools/query/model/tally.h"
 #include "tools/query/output/output_tree.h"
 #include "tools/query/source/sources.h"
-#include "tools/query/spec/selection.h"
 #include "tools/query/symbolize/symbolizer.h"
 
 /* Something to show at a line: a row of the places, or of the annotator's symbols. */
@@ -112,15 +111,6 @@ static struct source *source_of(const struct source_mode *mode, uint32_t file_ro
 	return mode->annotator->sources.all.items[mode->files.keys.items[file_row]];
 }
 
-static bool any_part_matches(const struct string_list *patterns, const char *path)
-{
-	AUTO_FREE char *copy = mem_strdup(path);
-	for (char *rest = copy; rest;)
-		if (patterns_match(patterns, strsep(&rest, "/")))
-			return true;
-	return patterns_match(patterns, path);
-}
-
 static bool is_listed(const struct source_mode *mode, uint32_t file_row)
 {
 	const struct annotator *annotator = mode->annotator;
@@ -131,9 +121,7 @@ static bool is_listed(const struct source_mode *mode, uint32_t file_row)
 	return (source->state != SOURCE_MISSING || costs_have_samples(costs, annotator->width)) &&
 	       costs_reach(tally_costs(&mode->ranks, file_row), annotator->totals, annotator->width,
 			   options->threshold) &&
-	       (!options->included_files.count ||
-		any_part_matches(&options->included_files, source->path)) &&
-	       !any_part_matches(&options->excluded_files, source->path);
+	       annotate_options_list_file(options, source->path);
 }
 
 static int hottest_first(const void *left, const void *right, void *context)
@@ -257,29 +245,6 @@ static struct error *print_to_tree(const struct source_mode *mode, uint32_t file
 	return tree_file_finish(&file, NULL);
 }
 
-static void note_samples_without_lines(const struct annotator *annotator)
-{
-	const struct profile *profile = annotator->profile;
-	struct cost whole = {0}, lineless = {0};
-	array_for_each(cell, &annotator->view->cells) {
-		if (cell_leaf(profile, cell)->image->stored.kind == OPA_IMAGE_UNSAMPLED)
-			continue;
-		cost_add(&whole, cell->cost);
-		if (!cell_leaf(profile, cell)->frames[0].at.file)
-			cost_add(&lineless, cell->cost);
-	}
-	uint64_t all = cost_count(whole), without = cost_count(lineless);
-	if (without && without == all)
-		notes_add(annotator->symbolizer->notes,
-			  "warning: no debug information was found for any sample; compile "
-			  "with -g, install the debug files, or use --assembly");
-	else if (without)
-		notes_add(annotator->symbolizer->notes,
-			  "note: %" PRIu64 " of %" PRIu64 " samples are in code with no line "
-			  "information, and in no file's total",
-			  without, all);
-}
-
 struct error *source_mode_print(struct annotator *annotator)
 {
 	AUTO(source_mode_deinit)
@@ -289,7 +254,7 @@ struct error *source_mode_print(struct annotator *annotator)
 		if (is_listed(&mode, row))
 			array_push(&mode.order, row);
 	array_sort_with(&mode.order, hottest_first, &mode);
-	note_samples_without_lines(annotator);
+	listing_note_missing_lines(annotator);
 	if (!annotator->options->output_directory)
 		listing_print_banner(annotator);
 	array_for_each(row, &mode.order) {

@@ -4,13 +4,21 @@
 #include "tools/oparchive/inspect.h"
 #include "tools/oparchive/options.h"
 #include "tools/oparchive/pack.h"
+#include "tools/query/spec/archives.h"
 #include "tools/query/spec/options.h"
 
 static int take_each_file(const struct archive_options *options)
 {
 	const struct command *command = options->query->command;
 	int status = 0;
-	for (char **path = options->words; *path; path++) {
+	AUTO(found_archives_deinit) struct found_archives found = {0};
+	for (char **word = options->words; *word; word++) {
+		size_t known = found.paths.count;
+		struct error *error = archives_add(&found, *word);
+		found.paths.count = error ? known : found.paths.count;
+		status |= command_finish(command, error);
+	}
+	array_for_each(path, &found.paths) {
 		AUTO(notes_deinit) struct notes notes = {0};
 		struct error *error;
 		if (options->action == ACTION_EXTRACT)

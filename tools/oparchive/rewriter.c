@@ -137,8 +137,7 @@ static void take_loss(void *context, const struct opa_loss_report *loss)
 /* They are for whole processes and runs, so part of the samples would give wrong times a call. */
 static bool keeps_call_counts(const struct query *query)
 {
-	return !query_splits_processes(query) &&
-	       !query->specification.current.numbers[TAG_TIME].count;
+	return !query_splits_processes(query) && !selection_has_time(&query->specification.current);
 }
 
 static void drop_call_counts(struct rewriter *rewriter, struct opa_reading *reading)

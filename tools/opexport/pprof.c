@@ -226,7 +226,7 @@ static void put_times(struct collector *collector)
 	struct pprof_tables *tables = &collector->tables;
 	const struct selection *selection = &tables->job->symbolizer->query->specification.current;
 	const struct span *spans =
-		selection->texts[TAG_TIME].count ? collector->sampled : collector->recorded;
+		selection_has_time(selection) ? collector->sampled : collector->recorded;
 	const struct span *span = &spans[spans[1].is_set];
 	protobuf_put_number(&tables->pending, PPROF_TIME, spans[1].first);
 	protobuf_put_number(&tables->pending, PPROF_DURATION, span->last - span->first);

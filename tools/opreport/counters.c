@@ -11,6 +11,7 @@
 #include "tools/opreport/sheet.h"
 #include "tools/query/model/runtimes.h"
 #include "tools/query/spec/selection.h"
+#include "tools/query/spec/spans.h"
 
 enum {
 	MAX_INTERVALS = 1000000
@@ -52,13 +53,17 @@ static void add_range(const struct report *report, const struct runtime *runtime
 static void list_stretches(const struct report *report, struct stretch_list *ret)
 {
 	const struct selection *selection = &report->options->query->specification.current;
-	bool has_times = selection->numbers[TAG_TIME].count;
+	bool is_divided = selection_has_time(selection) || report->options->interval_ns;
 	array_for_each(runtime, &report->profile->runtimes) {
-		array_for_each(range, &selection->numbers[TAG_TIME])
-			add_range(report, runtime, *range, ret);
-		if (!has_times && report->options->interval_ns)
-			add_range(report, runtime, (struct number_range){0, UINT64_MAX}, ret);
-		else if (!has_times)
+		AUTO(span_list_deinit) struct span_list spans = {0};
+		if (is_divided)
+			spans_add_selected(
+				&spans, selection,
+				&(struct opa_recording){.start_unix_ns = runtime->origin_unix_ns});
+		array_for_each(span, &spans)
+			add_range(report, runtime,
+				  (struct number_range){span->start_ns, span->end_ns - 1}, ret);
+		if (!is_divided)
 			array_push(ret, (struct stretch){runtime, runtime->first_ns,
 							 runtime->last_ns, true});
 	}

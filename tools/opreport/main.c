@@ -4,6 +4,7 @@
 #include "tools/opreport/calls.h"
 #include "tools/opreport/counters.h"
 #include "tools/opreport/difference.h"
+#include "tools/opreport/images.h"
 #include "tools/opreport/options.h"
 #include "tools/opreport/pairing.h"
 #include "tools/opreport/report.h"
@@ -25,6 +26,8 @@ enum {
 
 static unsigned needs_of(const struct report_options *options)
 {
+	if (options->summary)
+		return NEED_SYMBOLS | NEED_STACKS | NEED_SOURCES | NEED_FEWER_NOTES;
 	unsigned needs = options->symbols || options->xml ? NEED_SYMBOLS : 0;
 	if (options->call_graph || options->tree)
 		needs |= NEED_STACKS;
@@ -38,6 +41,8 @@ static unsigned needs_of(const struct report_options *options)
 		needs |= NEED_RUNTIMES | NEED_STACKS | NEED_SOURCES | NEED_JIT_SOURCES_ONLY;
 	if (options->counters)
 		needs |= NEED_RUNTIMES;
+	if (!options->query->specification.is_differential)
+		needs |= NEED_NO_VARIANCES;
 	return needs;
 }
 
@@ -53,7 +58,9 @@ static struct error *load(const struct report_options *options, const struct sel
 static void print_single(struct report *report)
 {
 	const struct report_options *options = report->options;
-	if (options->counters)
+	if (options->summary)
+		summary_print(report);
+	else if (options->counters)
 		counters_print(report);
 	else if (options->calls)
 		calls_print(report);
@@ -66,7 +73,7 @@ static void print_single(struct report *report)
 	else if (options->symbols)
 		symbols_print(report);
 	else
-		summary_print(report);
+		images_print(report);
 }
 
 static struct error *run_single(const struct report_options *options)

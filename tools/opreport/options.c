@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "format/base/buffer.h"
 #include "format/base/command_line.h"
+#include "format/base/text.h"
 #include "tools/query/analysis/cost_basis.h"
 #include "tools/query/spec/selection.h"
 
@@ -19,6 +21,8 @@ enum {
 	OPTION_COUNTERS,
 	OPTION_INTERVAL,
 	OPTION_CALLS,
+	OPTION_SUMMARY,
+	OPTION_FOLD,
 };
 
 /* A tree of everything is too long to read. */
@@ -29,18 +33,23 @@ static const struct command command = {
 	.usage = "[OPTIONS] [SPECIFICATION]",
 	.summary =
 		"Shows where the samples of a recording fell: by image, symbol, address or caller.",
-	.examples = "  opreport -l -t 1                 functions with 1% or more of the last "
+	.examples = "  opreport --summary               the last recording, on one screen\n"
+		    "  opreport -l /var/lib/opkit since:14:05 until:14:10\n"
+		    "  opreport -l -t 1                 functions with 1% or more of the last "
 		    "recording\n"
 		    "  opreport --tree run.opa comm:cc1plus time:2-5\n"
 		    "  opreport --fail-above=5 { old.opa } { new.opa }\n",
 };
 
 static const struct option_spec specs[] = {
+	{"summary", OPTION_SUMMARY, NULL,
+	 "show the hottest functions, lines and path on one screen"},
 	{"symbols", 'l', NULL, "list symbols, not images"},
 	{"details", 'd', NULL, "list each symbol's addresses"},
 	{"callgraph", 'c', NULL, "list each symbol's callers and callees"},
 	{"tree", OPTION_TREE, NULL, "show the call tree, from the outermost frames down"},
 	{"bottom-up", OPTION_BOTTOM_UP, NULL, "show the call tree, from the leaves up"},
+	{"fold", OPTION_FOLD, NULL, "show the call tree with recursion and single calls folded"},
 	{"inlines", OPTION_INLINES, NULL, "with -l, charge inlined functions as rows"},
 	{"no-inlines", OPTION_NO_INLINES, NULL, "with -c or --tree, leave inlined functions out"},
 	{"compare", OPTION_COMPARE, NULL,
@@ -131,6 +140,8 @@ static bool *switch_of(struct report_options *options, int key)
 		{OPTION_COMPARE, &options->compare},
 		{OPTION_COUNTERS, &options->counters},
 		{OPTION_CALLS, &options->calls},
+		{OPTION_SUMMARY, &options->summary},
+		{OPTION_FOLD, &options->folds},
 	};
 	size_t i = 0;
 	while (i + 1 < COUNT_OF(switches) && switches[i].key != key)
@@ -188,14 +199,17 @@ static struct error *check_combination(const struct report_options *o)
 		bool is_broken;
 		const char *rule;
 	} rules[] = {
+		{o->summary && (o->symbols || o->counters || o->calls || o->xml ||
+				is_differential || o->format != FORMAT_TEXT || query->separated),
+		 "--summary is a report of its own, as text, on one profile: give no other"},
 		{(o->counters || o->calls) &&
 			 (o->counters + o->calls + o->symbols + o->xml + is_differential > 1),
 		 "--counters and --calls are reports of their own, on one profile: give no other"},
 		{(o->counters || o->calls) && query_splits_processes(query),
 		 "counters and call counts are for whole processes: select by tgid:, comm: or "
 		 "host:"},
-		{o->calls && query->specification.current.numbers[TAG_TIME].count,
-		 "call counts are for the whole recording: leave out time:"},
+		{o->calls && selection_has_time(&query->specification.current),
+		 "call counts are for the whole recording: leave out time:, since: and until:"},
 		{o->xml && (o->accumulated || o->global_percent || o->tree ||
 			    o->format != FORMAT_TEXT),
 		 "-X does not go with -a, -%, --tree or --format"},
@@ -232,15 +246,46 @@ static void announce_directory(const char *directory)
 	fprintf(stderr, "Using %s/samples/ for samples directory.\n", directory);
 }
 
+static void put_word(struct buffer *text, const char *option, const char *value)
+{
+	if (!value)
+		return;
+	AUTO_FREE char *word = mem_printf("%s%s", option, value);
+	AUTO_FREE char *quoted = text_join_command((const char *const[]){word}, 1);
+	buffer_put_u8(text, ' ');
+	buffer_put_text(text, quoted);
+}
+
+static const char *describe_subject(struct query *query, char *const *words)
+{
+	AUTO(buffer_deinit) struct buffer text = {0};
+	put_word(&text, "--session-dir=", query->session_directory);
+	put_word(&text, "--root=", query->search.root);
+	array_for_each(directory, &query->search.directories)
+		put_word(&text, "--image-path=", *directory);
+	for (; *words; words++)
+		put_word(&text, "", *words);
+	buffer_put_u8(&text, 0);
+	return arena_printable(&query->arena, (const char *)text.items);
+}
+
 struct error *report_options_parse(struct report_options *options, struct query *query, char **argv)
 {
 	options->query = query;
 	options->command_line = query_command_line(query, command.name, argv);
 	query->announce_directory = announce_directory;
-	TRY(query_parse(query, &command, (struct option_group){specs, apply, options},
-			WITH_SYMBOL_OPTIONS, argv));
+	char **words;
+	TRY(query_parse_options(query, &command, (struct option_group){specs, apply, options},
+				WITH_SYMBOL_OPTIONS, argv, &words));
 	if (query->is_answered)
 		return NULL;
+	TRY(specification_parse(&query->specification, words));
+	options->subject = describe_subject(query, words);
+	options->tree |= options->folds;
+	if (options->summary) {
+		query->merged |= BY_CPU | BY_TID;
+		query->announce_directory = NULL;
+	}
 	/* Call counts are always added up, but need each JVM's time apart. */
 	if (options->calls)
 		query->merged &= ~(unsigned)BY_TGID;

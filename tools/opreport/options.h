@@ -26,7 +26,7 @@ struct report_options {
 	struct query *query;
 	bool symbols, details, call_graph, tree, xml, compare, counters, calls;
 	bool debug_info, addresses, accumulated, long_names, no_header, global_percent;
-	bool inlines, no_inlines;
+	bool summary, folds, inlines, no_inlines;
 	enum tree_direction tree_direction;
 	enum output_format format;
 	bool has_threshold, has_fail_above;
@@ -38,6 +38,8 @@ struct report_options {
 	bool reverse;
 	const char *output_path;
 	const char *command_line;
+	const char *subject; /* for a further command: its words that say what to read, each after a
+				space */
 };
 
 /* Fills zeroed options and a zeroed query. */

@@ -1,4 +1,4 @@
-/* The default report: samples by application, and within each, by image. */
+/* The first screen: what was recorded, how far to trust it, where the time went, and what next. */
 #ifndef OPKIT_OPREPORT_SUMMARY_H
 #define OPKIT_OPREPORT_SUMMARY_H
 

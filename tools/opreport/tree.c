@@ -1,35 +1,17 @@
 #include "tools/opreport/tree.h"
 
-#include <inttypes.h>
-
 #include "tools/opreport/options.h"
 #include "tools/opreport/sheet.h"
-#include "tools/opreport/table.h"
+#include "tools/opreport/tree_text.h"
 #include "tools/query/analysis/bottom_up.h"
 #include "tools/query/analysis/call_tree.h"
 #include "tools/query/model/profile.h"
 #include "tools/query/model/tally.h"
-#include "tools/query/output/layout.h"
-#include "tools/query/symbolize/names.h"
-
-/* Deeper lines show their depth as a number, which keeps the output linear in size. */
-enum {
-	MAX_INDENT = 40
-};
-
-struct line {
-	struct row row; /* its costs are the total */
-	const struct cost *self;
-	size_t depth;
-	size_t parent;          /* one more than its index among the listed lines */
-	uint32_t node;          /* top-down */
-	struct climber_run run; /* bottom-up */
-};
 
 struct lister {
 	const struct report *report;
 	struct call_tree tree;
-	ARRAY(struct line) pending, listed;
+	struct tree_lines pending, listed;
 	struct bottom_up up;
 	const struct cost *zeros;
 	struct arena arena;
@@ -57,11 +39,12 @@ static void queue_callees(struct lister *lister, uint32_t caller)
 	     node = tree->nodes.items[node].next_sibling)
 		if (report_shows(lister->report, call_tree_total(tree, node)))
 			array_push(&lister->pending,
-				   (struct line){.row = report_row(lister->report,
-								   key_of(lister, node),
-								   call_tree_total(tree, node)),
-						 .self = tally_costs(&tree->self, node),
-						 .node = node});
+				   (struct tree_line){
+					   .row = report_row(lister->report, key_of(lister, node),
+							     call_tree_total(tree, node)),
+					   .self = tally_costs(&tree->self, node),
+					   .is_recursive = tree->nodes.items[node].is_recursive,
+					   .node = node});
 }
 
 /* Makes a line of the climbers at each function. */
@@ -76,9 +59,9 @@ static void queue_groups(struct lister *lister, struct climber_run rest, bool ar
 		const struct cost *total = arena_copy(&lister->arena, sums, width * sizeof(*sums));
 		uint64_t key = lister->up.climbers.items[run.first].key;
 		array_push(&lister->pending,
-			   (struct line){.row = report_row(lister->report, key, total),
-					 .self = are_leaves ? total : lister->zeros,
-					 .run = run});
+			   (struct tree_line){.row = report_row(lister->report, key, total),
+					      .self = are_leaves ? total : lister->zeros,
+					      .run = run});
 	}
 }
 
@@ -96,15 +79,15 @@ static void queue_top(struct lister *lister)
 
 static int last_shown_first(const void *left, const void *right, void *report)
 {
-	return report_compare_rows(&((const struct line *)right)->row,
-				   &((const struct line *)left)->row, report);
+	return report_compare_rows(&((const struct tree_line *)right)->row,
+				   &((const struct tree_line *)left)->row, report);
 }
 
 static void list_lines(struct lister *lister)
 {
 	queue_top(lister);
 	for (size_t fresh = 0, depth = 0; lister->pending.count;) {
-		struct line *siblings = lister->pending.items + fresh;
+		struct tree_line *siblings = lister->pending.items + fresh;
 		size_t count = lister->pending.count - fresh;
 		qsort_r(siblings, count, sizeof(*siblings), last_shown_first,
 			(void *)lister->report);
@@ -112,7 +95,7 @@ static void list_lines(struct lister *lister)
 			siblings[i].depth = depth;
 			siblings[i].parent = lister->listed.count;
 		}
-		struct line line = lister->pending.items[--lister->pending.count];
+		struct tree_line line = lister->pending.items[--lister->pending.count];
 		array_push(&lister->listed, line);
 		fresh = lister->pending.count;
 		depth = line.depth + 1;
@@ -121,45 +104,6 @@ static void list_lines(struct lister *lister)
 		else
 			queue_groups(lister, bottom_up_climb(&lister->up, line.run), false);
 	}
-}
-
-static void print_line(struct table *table, const struct line *line)
-{
-	const struct report *report = table->report;
-	table_address(table, symbol_address(line->row.symbol));
-	for (size_t i = 0; i < report->width; i++) {
-		const struct cost parts[] = {line->row.costs[i], line->self[i]};
-		for (size_t j = 0; j < COUNT_OF(parts); j++) {
-			table_number(table, WIDTH_COUNT, "%" PRIu64, cost_count(parts[j]));
-			table_cell(table, WIDTH_PERCENT,
-				   layout_percent(cost_percent(parts[j], report->totals[i])).text);
-		}
-	}
-	table_source_and_image(table, &line->row);
-	table->owed_spaces += 2 * (line->depth < MAX_INDENT ? line->depth : MAX_INDENT);
-	if (line->depth > MAX_INDENT)
-		table_number(table, 0, "[%zu]", line->depth);
-	table_cell(table, 0, symbol_name(report->symbolizer, line->row.symbol));
-	table_end_line(table);
-}
-
-static void print_text(const struct report *report, const struct lister *lister)
-{
-	struct table table = table_begin(report);
-	array_for_each(line, &lister->listed)
-		table_consider(&table, &line->row);
-	if (!report->options->no_header) {
-		table_head_address(&table);
-		for (size_t i = 0; i < report->width; i++) {
-			table_cell(&table, WIDTH_COUNT, "total");
-			table_cell(&table, WIDTH_PERCENT, "total %");
-			table_cell(&table, WIDTH_COUNT, "self");
-			table_cell(&table, WIDTH_PERCENT, "self %");
-		}
-		table_head_names(&table);
-	}
-	array_for_each(line, &lister->listed)
-		print_line(&table, line);
 }
 
 static void print_sheet(const struct report *report, const struct lister *lister)
@@ -188,7 +132,11 @@ void tree_print(const struct report *report)
 {
 	AUTO(lister_deinit) struct lister lister = {.report = report};
 	lister.zeros = arena_zeroed(&lister.arena, report->width * sizeof(struct cost));
-	call_tree_init(&lister.tree, &report->view);
+	(report->options->folds ? call_tree_init_folded : call_tree_init)(&lister.tree,
+									  &report->view);
 	list_lines(&lister);
-	(report->options->format == FORMAT_TEXT ? print_text : print_sheet)(report, &lister);
+	if (report->options->format == FORMAT_TEXT)
+		tree_text_print(report, &lister.listed);
+	else
+		print_sheet(report, &lister);
 }

@@ -7,7 +7,6 @@
 #include "format/elf/demangle.h"
 #include "format/elf/source_map.h"
 #include "tools/opview/excerpt.h"
-#include "tools/opview/label.h"
 #include "tools/opview/listings.h"
 #include "tools/query/disasm/code.h"
 #include "tools/query/disasm/objdump.h"
@@ -16,6 +15,7 @@
 #include "tools/query/source/sources.h"
 #include "tools/query/spec/options.h"
 #include "tools/query/spec/redactor.h"
+#include "tools/query/symbolize/short_name.h"
 #include "tools/query/symbolize/symbolizer.h"
 
 enum {
@@ -98,7 +98,7 @@ static char *with_short_target(const struct function_excerpt *excerpt, const cha
 	bool is_mangled = text_starts_with(raw, "_Z") &&
 			  excerpt->sources->symbolizer->query->demangling != DEMANGLE_NONE;
 	AUTO_FREE char *name = is_mangled && !is_own ? demangle(raw) : NULL;
-	AUTO_FREE char *label = name ? label_of_cxx_name(name) : mem_strdup(is_own ? "" : raw);
+	AUTO_FREE char *label = name ? cxx_short_name(name) : mem_strdup(is_own ? "" : raw);
 	return mem_printf("%.*s%s%s", (int)(target - text), text, label, target + length);
 }
 

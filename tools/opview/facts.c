@@ -158,7 +158,8 @@ void facts_write(struct json *json, const struct model *model, const struct list
 	json_text(json, "per", cost_basis_name(model->query->basis));
 	json_truth(json, "isDifferential", model_is_differential(model));
 	json_truth(json, "hasTimeSelection",
-		   model->query->specification.current.numbers[TAG_TIME].count);
+		   selection_has_time(&model->query->specification.current));
+	json_truth(json, "hasClockSelection", model->query->specification.current.clock);
 	json_number(json, "leastTick", model->least_tick_ns);
 	json_open(json, "notes", '[');
 	array_for_each(line, &model->query->notes.lines.keys)

@@ -3,10 +3,10 @@
 #include "format/archive/types.h"
 #include "format/base/map.h"
 #include "format/base/text.h"
-#include "tools/opview/label.h"
 #include "tools/query/analysis/matching.h"
 #include "tools/query/model/stack_frames.h"
 #include "tools/query/symbolize/names.h"
+#include "tools/query/symbolize/short_name.h"
 
 static enum kind image_kind(const struct image *image)
 {
@@ -31,13 +31,11 @@ enum kind location_kind(const struct location *location)
 		       : image_kind(location->image);
 }
 
-static struct function function_for(struct model *model, const struct match *match, int side)
+static struct function function_for(const struct match *match, int side)
 {
 	struct symbol *symbol = match->symbol;
 	const char *name = symbol_name(match->symbolizer, symbol);
-	const char *label = symbol_plain_name(match->symbolizer, symbol);
-	if (label == name && text_starts_with(symbol->raw_name, "_Z"))
-		label = arena_take(&model->arena, label_of_cxx_name(name));
+	const char *label = symbol_short_name(match->symbolizer, symbol);
 	return (struct function){name, label, symbol->image->long_name,
 				 symbol->is_inlined ? KIND_INLINED : image_kind(symbol->image),
 				 side == NEW ? symbol : NULL};
@@ -86,7 +84,7 @@ static void add_symbols(struct model *model)
 			const struct match *match = &matches[number].items[i];
 			side->function_of_symbol[symbols[number].items[i]] = first + match->pair;
 			if (first + match->pair == model->functions.count)
-				array_push(&model->functions, function_for(model, match, number));
+				array_push(&model->functions, function_for(match, number));
 		}
 		array_deinit(&matches[number]);
 		array_deinit(&symbols[number]);

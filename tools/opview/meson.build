@@ -34,7 +34,6 @@ commands += executable(
   'facts.c',
   'fitting.c',
   'functions.c',
-  'label.c',
   'listings.c',
   'main.c',
   'model_load.c',

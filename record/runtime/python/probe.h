@@ -30,6 +30,6 @@ void python_probe_forget_code(struct python_probe *probe);
 /* A supplement, for a recording without BPF. It also frees what is kept of threads that end. */
 struct source python_probe_source(struct python_probe *probe);
 /* Appends the chain of a blocked thread, if it has one. It fits a wait poller. */
-void python_probe_read_blocked(void *probe, uint32_t pid, uint32_t tid, struct buffer *ret);
+void python_probe_read_blocked(void *context, uint32_t pid, uint32_t tid, struct buffer *ret);
 
 #endif

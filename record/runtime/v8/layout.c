@@ -93,7 +93,7 @@ static bool take_sizes(void *context, const char *name, const GElf_Sym *symbol)
 {
 	struct description *description = context;
 	struct v8_layout *layout = &description->layout;
-	if (strcmp(name, SIZES_NAME) != 0)
+	if (!description || strcmp(name, SIZES_NAME) != 0)
 		return false;
 	if (symbol->st_size <= sizeof(layout->bytecode_sizes) &&
 	    elf_file_read_data(description->file, symbol->st_value, layout->bytecode_sizes,

@@ -6,7 +6,13 @@
 #include "tools/query/analysis/tree_builder.h"
 #include "tools/query/model/stack_frames.h"
 
+/* Looking further up for each new call would take quadratic time. */
+enum {
+	LONGEST_CYCLE = 256
+};
+
 struct grower {
+	bool folds;
 	struct call_tree *tree;
 	const struct profile *profile;
 	struct interner group_keys;
@@ -22,16 +28,31 @@ static uint32_t child(struct grower *grower, uint32_t parent, uint32_t label, st
 	if (!number) {
 		number = (uint32_t)tree->nodes.count;
 		children_add(&grower->node_by_label, parent, label, number);
-		struct call_node node = {symbol, context, parent, 0,
-					 tree->nodes.items[parent].first_child};
+		struct call_node node = {
+			symbol, context, parent, 0, tree->nodes.items[parent].first_child, false};
 		array_push(&tree->nodes, node);
 		tree->nodes.items[parent].first_child = number;
 	}
 	return number;
 }
 
+static void fold(struct grower *grower, uint32_t parent, const struct symbol *symbol)
+{
+	struct call_node *nodes = grower->tree->nodes.items;
+	uint32_t node = parent;
+	for (int left = LONGEST_CYCLE; left && node && nodes[node].symbol != symbol; left--)
+		node = nodes[node].parent;
+	/* All of an image's unknown code has one symbol. */
+	if (nodes[node].symbol != symbol || symbol == symbol->image->unknown_code)
+		return;
+	nodes[node].is_recursive = true;
+	children_add(&grower->node_by_label, parent, symbol->number, node);
+}
+
 static uint32_t callee(struct grower *grower, uint32_t parent, struct symbol *symbol)
 {
+	if (grower->folds && !children_find(&grower->node_by_label, parent, symbol->number))
+		fold(grower, parent, symbol);
 	return child(grower, parent, symbol->number, symbol,
 		     grower->tree->nodes.items[parent].context);
 }
@@ -65,13 +86,13 @@ static uint32_t add_frame(void *grower, uint32_t parent, struct shown_frame fram
 	return callee(grower, parent, shown_frame_of(frame)->symbol);
 }
 
-void call_tree_init(struct call_tree *tree, const struct view *view)
+static void grow(struct call_tree *tree, const struct view *view, bool folds)
 {
 	const struct profile *profile = view->profile;
 	size_t width = profile->classes.count;
 	*tree = (struct call_tree){.self.width = width};
 	array_push(&tree->nodes, (struct call_node){0});
-	struct grower grower = {.tree = tree, .profile = profile};
+	struct grower grower = {.folds = folds, .tree = tree, .profile = profile};
 	struct tree_builder builder = {view, &grower, add_root, .add_frame = add_frame};
 	grower.group_of_context = mem_zeroed(profile->contexts.count, sizeof(uint32_t));
 	AUTO_FREE uint32_t *places = mem_zeroed(view->cells.count, sizeof(*places));
@@ -95,6 +116,16 @@ void call_tree_init(struct call_tree *tree, const struct view *view)
 		costs_add(&tree->totals[tree->nodes.items[i].parent * width],
 			  &tree->totals[i * width], width);
 	}
+}
+
+void call_tree_init(struct call_tree *tree, const struct view *view)
+{
+	grow(tree, view, false);
+}
+
+void call_tree_init_folded(struct call_tree *tree, const struct view *view)
+{
+	grow(tree, view, true);
 }
 
 void call_tree_deinit(struct call_tree *tree)

@@ -11,6 +11,7 @@ struct call_node {
 	struct symbol *symbol;         /* NULL for node 0 and the groups */
 	const struct context *context; /* one that has the group's application and process name */
 	uint32_t parent, first_child, next_sibling;
+	bool is_recursive; /* only in a folded tree */
 };
 
 struct call_tree {
@@ -21,6 +22,8 @@ struct call_tree {
 
 /* There is a group for each application and process name that the profile keeps apart. */
 void call_tree_init(struct call_tree *tree, const struct view *view);
+/* A call of a function that is on the path already leads back to that node. Self costs stay. */
+void call_tree_init_folded(struct call_tree *tree, const struct view *view);
 void call_tree_deinit(struct call_tree *tree);
 
 static inline const struct cost *call_tree_total(const struct call_tree *tree, uint32_t node)

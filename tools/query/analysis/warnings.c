@@ -7,6 +7,7 @@
 #include "format/base/buffer.h"
 #include "format/base/map.h"
 #include "format/base/notes.h"
+#include "tools/query/analysis/unnamed.h"
 #include "tools/query/model/imported_arcs.h"
 #include "tools/query/model/profile.h"
 #include "tools/query/spec/options.h"
@@ -87,8 +88,7 @@ static void note_images(struct symbolizer *symbolizer, unsigned needs, struct no
 		    image->stored.traits & OPA_IMAGE_IS_VOUCHED_FOR)
 			notes_add(notes,
 				  "warning: the names in %s rest on opimport --trust-binaries: "
-				  "nothing "
-				  "shows that this build is the one that ran",
+				  "nothing shows that this build is the one that ran",
 				  image->stored.path);
 		if (!image->location_by_offset.count || image_files_of(symbolizer, image)->binary ||
 		    image_is_bundled(symbolizer, image))
@@ -179,21 +179,22 @@ void warnings_add(struct symbolizer *symbolizer, unsigned needs)
 				  (*event)->stored.name);
 		else if ((*event)->has_varying_weights)
 			notes_add(notes,
-				  "note: samples of %s differ in weight; percentages are shares of "
-				  "the %s "
-				  "counted, not of the samples",
+				  "note: samples of %s differ in weight; percentages are shares "
+				  "of the %s counted, not of the samples",
 				  (*event)->stored.name, (*event)->stored.weight_unit);
 	if (profile->has_divided_stacks && symbolizer->query->frames == FRAMES_ALL &&
 	    !symbolizer->query->keeps_stored_frames)
 		notes_add(notes,
 			  "note: without BPF, Python's frames are read just after each sample, "
 			  "and stand alone; --frames=native shows the native ones");
-	note_unsampled(profile, notes);
+	if (!(needs & NEED_FEWER_NOTES))
+		note_unsampled(profile, notes);
 	note_rebuilds(profile, notes);
 	if (needs & NEED_SYMBOLS) {
 		note_images(symbolizer, needs, notes);
 		note_generated_code(profile, needs, notes);
+		unnamed_note(symbolizer);
 	}
-	if (needs & NEED_STACKS)
+	if (needs & NEED_STACKS && !(needs & NEED_FEWER_NOTES))
 		note_stacks(profile, notes);
 }

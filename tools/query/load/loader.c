@@ -4,6 +4,7 @@
 
 #include "format/archive/attachments.h"
 #include "format/archive/losses.h"
+#include "format/archive/read_ahead.h"
 #include "format/archive/reader.h"
 #include "format/archive/segment.h"
 #include "format/archive/types.h"
@@ -12,8 +13,10 @@
 #include "format/base/notes.h"
 #include "format/base/progress.h"
 #include "tools/query/load/builder.h"
+#include "tools/query/load/calendar.h"
 #include "tools/query/load/durations.h"
 #include "tools/query/load/no_match_hint.h"
+#include "tools/query/load/read_plan.h"
 #include "tools/query/load/repeats.h"
 #include "tools/query/load/run_index.h"
 #include "tools/query/load/sample_filter.h"
@@ -35,10 +38,12 @@ struct loader {
 	struct run_index index;
 	struct repeats repeats;
 	struct durations durations;
-	struct span_list selected_time; /* of the recording, joined; empty without `time:` */
+	struct calendar calendar;
+	struct read_plan plan;
 	struct span_list selected_parts, new_parts; /* of the sample in hand */
 	const struct input *input;
-	struct copy copy; /* the recording that is being read */
+	struct copy copy;        /* the recording that is being read */
+	uint64_t origin_unix_ns; /* of its series */
 	bool may_repeat;
 	/* A further copy is passed on only once it has something new. */
 	const struct opa_recording_summary *unannounced;
@@ -56,11 +61,14 @@ void loader_destroy(struct loader *loader)
 	if (!loader)
 		return;
 	sample_filter_deinit(&loader->filter);
+	array_for_each(input, &loader->inputs)
+		array_deinit(&input->segments);
 	array_deinit(&loader->inputs);
 	run_index_deinit(&loader->index);
 	repeats_deinit(&loader->repeats);
 	durations_deinit(&loader->durations);
-	array_deinit(&loader->selected_time);
+	calendar_deinit(&loader->calendar);
+	array_deinit(&loader->plan);
 	array_deinit(&loader->selected_parts);
 	array_deinit(&loader->new_parts);
 	interner_deinit(&loader->runtime_keys);
@@ -102,15 +110,17 @@ static struct replayed_sample replayed(struct loader *loader, struct task_view *
 }
 
 static void count_sample(struct loader *loader, struct task_view *task,
-			 const struct opa_sample *sample, uint32_t node)
+			 const struct opa_read_sample *read, uint32_t node)
 {
 	struct sample_filter *filter = &loader->filter;
+	const struct opa_sample *sample = &read->sample;
 	if (!is_replaying(loader)) {
 		bool is_elapsed = filter->recording->events[sample->event].is_elapsed;
-		uint32_t cell =
-			builder_count(&filter->builder, sample_filter_context(filter, task, sample),
-				      node, cost_of_sample(sample->weight, is_elapsed));
-		sample_filter_count_for_event(filter, sample);
+		struct cost cost = cost_of_sample(sample->weight, is_elapsed);
+		cost.samples = read->count;
+		uint32_t cell = builder_count(
+			&filter->builder, sample_filter_context(filter, task, sample), node, cost);
+		sample_filter_count_for_event(filter, sample, cost, read->is_uneven);
 		if (is_elapsed)
 			durations_add(&loader->durations, loader->profile, cell, sample,
 				      filter->recording->series_offset_ns);
@@ -121,11 +131,11 @@ static void count_sample(struct loader *loader, struct task_view *task,
 	}
 }
 
-static struct opa_sample part_of(struct opa_sample sample, struct opa_span part)
+static struct opa_read_sample part_of(struct opa_read_sample read, struct opa_span part)
 {
-	sample.time_ns = part.start_ns;
-	sample.weight = part.end_ns - part.start_ns;
-	return sample;
+	read.sample.time_ns = part.start_ns;
+	read.sample.weight = part.end_ns - part.start_ns;
+	return read;
 }
 
 static void load_part(struct loader *loader, const struct opa_read_sample *read)
@@ -143,13 +153,13 @@ static void load_part(struct loader *loader, const struct opa_read_sample *read)
 	if (!task)
 		return;
 	if (!loader->may_repeat || !filter->recording->events[sample->event].is_elapsed) {
-		count_sample(loader, task, sample, node);
+		count_sample(loader, task, read, node);
 		return;
 	}
 	loader->new_parts.count = 0;
 	repeats_add_new_time(&loader->repeats, sample, node, &loader->new_parts);
 	array_for_each(span, &loader->new_parts) {
-		const struct opa_sample part = part_of(*sample, *span);
+		const struct opa_read_sample part = part_of(*read, *span);
 		count_sample(loader, task, &part, node);
 	}
 }
@@ -160,7 +170,7 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 	if (loader->is_before_gaps)
 		note_sampled_time(&loader->index.recordings.items[loader->copy.recording],
 				  sample->time_ns);
-	if (!loader->selected_time.count ||
+	if (!selection_has_time(loader->filter.selection) ||
 	    !read->segment->recording->events[sample->event].is_elapsed) {
 		load_part(loader, read);
 		return;
@@ -168,10 +178,9 @@ static void load_sample(struct loader *loader, const struct opa_read_sample *rea
 	loader->selected_parts.count = 0;
 	spans_add_inside(&loader->selected_parts,
 			 (struct opa_span){sample->time_ns, sample->time_ns + sample->weight},
-			 &loader->selected_time);
+			 &loader->filter.selected_time);
 	array_for_each(span, &loader->selected_parts) {
-		struct opa_read_sample part = *read;
-		part.sample = part_of(*sample, *span);
+		const struct opa_read_sample part = part_of(*read, *span);
 		load_part(loader, &part);
 	}
 }
@@ -224,10 +233,9 @@ static void on_recording(void *context, const struct opa_recording_summary *summ
 		selection_allows_text(loader->filter.selection, TAG_HOST, recording->host);
 	loader->may_repeat = loader->index.recordings.items[copy->recording].distinct_copies > 1;
 	repeats_enter_copy(&loader->repeats, copy->id, !copy->is_repeat);
-	loader->selected_time.count = 0;
-	spans_add_selected(&loader->selected_time, loader->filter.selection,
-			   recording->series_offset_ns);
-	spans_join(&loader->selected_time);
+	sample_filter_select_time(&loader->filter, recording);
+	loader->origin_unix_ns = recording->start_unix_ns -
+				 MIN(recording->start_unix_ns, recording->series_offset_ns);
 	loader->unannounced = loader->is_host_allowed ? summary : NULL;
 	if (!copy->is_repeat)
 		announce(loader);
@@ -255,8 +263,9 @@ static void on_reading(void *context, const struct opa_reading *stored)
 	const uint64_t key[] = {loader->copy.run, reading.runtime};
 	uint32_t number = intern(&loader->runtime_keys, key, sizeof(key));
 	reading.time_ns += loader->copy.series_offset_ns;
-	runtime_add_reading(array_slot(&loader->profile->runtimes, number), &loader->profile->arena,
-			    &reading);
+	struct runtime *runtime = array_slot(&loader->profile->runtimes, number);
+	runtime->origin_unix_ns = loader->origin_unix_ns;
+	runtime_add_reading(runtime, &loader->profile->arena, &reading);
 }
 
 static void on_loss(void *context, const struct opa_loss_report *loss)
@@ -292,6 +301,20 @@ static void on_part(void *context, const struct opa_part *part)
 		attachments_add_part(&loader->symbolizer->attachments, loader->input->path, part);
 }
 
+static void widen_recorded_time(struct loader *loader, const struct opa_recording_summary *summary)
+{
+	const struct opa_recording *recording = &summary->recording;
+	struct opa_span *recorded = &loader->profile->recorded;
+	AUTO(span_list_deinit) struct span_list covered = {0};
+	spans_add_covered(&covered, summary, loader->filter.selection);
+	if (!covered.count || !recording->start_unix_ns)
+		return;
+	uint64_t origin_ns = recording->start_unix_ns - recording->series_offset_ns;
+	uint64_t start_ns = origin_ns + covered.items[0].start_ns;
+	recorded->start_ns = recorded->end_ns ? MIN(recorded->start_ns, start_ns) : start_ns;
+	recorded->end_ns = MAX(recorded->end_ns, origin_ns + array_last(&covered)->end_ns);
+}
+
 static void take_summary(struct loader *loader, const struct opa_recording_summary *summary)
 {
 	struct profile *profile = loader->profile;
@@ -311,11 +334,22 @@ static void take_summary(struct loader *loader, const struct opa_recording_summa
 		loader->is_before_gaps && loader->is_bundle &&
 		sampled.end_ns - sampled.start_ns < summary->duration_ns / 10 * 9;
 	run_add_part(&loader->index.runs.items[copy->run], summary, selection);
+	calendar_add(&loader->calendar, summary, selection);
+	widen_recorded_time(loader, summary);
 }
 
 /* One with no selected sample is a run that cost nothing. */
 static void count_runs(struct loader *loader)
 {
+	const struct selection *selection = loader->filter.selection;
+	array_for_each(part, &loader->calendar.parts) {
+		const uint64_t *series = &part->summary.recording.series;
+		uint32_t run;
+		if (part->is_unread &&
+		    interner_find(&loader->index.run_ids, series, sizeof(*series), &run))
+			run_add_part(&loader->index.runs.items[run], &part->summary, selection);
+	}
+	loader->profile->has_clocked_run = selection->clock;
 	array_for_each(run, &loader->index.runs) {
 		if (!run->events.count)
 			continue;
@@ -332,13 +366,46 @@ static bool is_cancelled(const struct loader *loader)
 	return loader->replay.is_cancelled && *loader->replay.is_cancelled;
 }
 
-static struct error *read_archive(struct loader *loader, struct input *input)
+static void note_flaw(struct loader *loader, const struct opa_reader *reader)
+{
+	struct error *flaw = opa_reader_check(reader);
+	if (!flaw ||
+	    (loader->filter.needs & NEED_GROWTH && opa_reader_is_only_unfinished(reader))) {
+		error_destroy(flaw);
+		return;
+	}
+	const char *consequence = "only what is sound is counted";
+	if (opa_reader_lacks_only_index(reader))
+		consequence = "they are only an index, so all samples are counted";
+	else if (opa_reader_names_may_be_stale(reader))
+		consequence = "only what is sound is counted, and JIT code may have names that the "
+			      "lost part corrected";
+	loader->profile->is_complete &= opa_reader_lacks_only_index(reader);
+	notes_add_warning(loader->symbolizer->notes, flaw, consequence);
+}
+
+/* In a directory, --keep may delete a file at any time. */
+static struct error *pass_over(struct loader *loader, const struct input *input,
+			       struct error *error)
+{
+	if (!input->is_listed)
+		return error;
+	loader->profile->is_complete = false;
+	notes_add_warning(loader->symbolizer->notes, error, "it is left out");
+	return NULL;
+}
+
+static struct error *read_archive(struct loader *loader, struct input *input,
+				  struct read_ahead *ahead)
 {
 	struct profile *profile = loader->profile;
 	struct opa_reader *reader;
-	TRY(opa_reader_create(input->path, &reader));
+	struct error *error = opa_reader_create(input->path, &reader);
+	if (error)
+		return pass_over(loader, input, error);
 	opa_reader_stop_at(reader, input->size);
-	if ((loader->filter.needs & (NEED_NO_ADDRESSES | NEED_SOURCES)) == NEED_NO_ADDRESSES)
+	opa_reader_read_ahead(reader, ahead, (size_t)(input - loader->inputs.items));
+	if (sample_filter_merges_leaves(&loader->filter))
 		opa_reader_merge_leaves(reader,
 					(struct opa_leaf_merging){sample_filter_needs_only_function,
 								  &loader->filter});
@@ -374,17 +441,10 @@ static struct error *read_archive(struct loader *loader, struct input *input)
 	}
 	struct error *refusal = profile->expansion.excess ? report_budget_check(profile)
 							  : opa_reader_refusal(reader);
-	struct error *flaw = refusal || is_cancelled(loader) ? NULL : opa_reader_check(reader);
 	if (loader->replay.on_archive_end)
 		loader->replay.on_archive_end(loader->replay.listener.context);
-	if (flaw) {
-		profile->is_complete = false;
-		notes_add_warning(loader->symbolizer->notes, flaw,
-				  opa_reader_names_may_be_stale(reader)
-					  ? "only what is sound is counted, and JIT code may have "
-					    "names that the lost part corrected"
-					  : "only what is sound is counted");
-	}
+	if (!refusal && !is_cancelled(loader))
+		note_flaw(loader, reader);
 	opa_reader_destroy(reader);
 	return refusal;
 }
@@ -393,39 +453,65 @@ static struct error *read_archives(struct loader *loader)
 {
 	struct error *error = NULL;
 	repeats_deinit(&loader->repeats);
+	struct read_ahead *ahead = read_ahead_create(loader->plan.items, loader->plan.count);
 	for (size_t i = 0; i < loader->inputs.count && !error && !is_cancelled(loader); i++)
-		error = read_archive(loader, &loader->inputs.items[i]);
+		error = read_archive(loader, &loader->inputs.items[i], ahead);
+	read_ahead_destroy(ahead);
 	progress_clear();
 	return error;
 }
 
 struct loader *loader_create(struct profile *profile, struct symbolizer *symbolizer,
+			     const struct found_archives *archives,
 			     const struct selection *selection, unsigned needs)
 {
 	struct loader *loader = mem_zeroed(1, sizeof(*loader));
 	loader->profile = profile;
 	loader->symbolizer = symbolizer;
 	sample_filter_init(&loader->filter, profile, symbolizer, selection, needs);
-	array_for_each(path, &profile->archives)
+	array_for_each(path, &archives->paths)
 		array_push(&loader->inputs,
-			   (struct input){*path, UINT64_MAX, (uint32_t)loader->inputs.count});
+			   (struct input){*path,
+					  UINT64_MAX,
+					  (uint32_t)loader->inputs.count,
+					  map_get(&archives->listed, (uintptr_t)*path).number,
+					  {0}});
 	return loader;
+}
+
+static struct error *explain_no_match(struct loader *loader)
+{
+	const struct selection *selection = loader->filter.selection;
+	struct notes *notes = loader->symbolizer->notes;
+	if (!selection->clock)
+		return no_match_hint(selection, &loader->profile->archives, notes);
+	AUTO(string_list_deinit) struct string_list paths = {0};
+	array_for_each(input, &loader->inputs)
+		array_push(&paths, input->path);
+	calendar_note_recorded(&loader->calendar, notes);
+	return no_match_hint(selection, &paths, notes);
 }
 
 struct error *loader_read(struct loader *loader)
 {
 	struct profile *profile = loader->profile;
 	profile->is_complete = true;
+	const struct selection *selection = loader->filter.selection;
+	/* A page's time axis and a JVM's counters start where their series does. */
+	TRY(calendar_select(&loader->calendar, &loader->inputs, selection,
+			    !(loader->filter.needs & (NEED_REPLAY | NEED_RUNTIMES)),
+			    loader->symbolizer->notes));
 	run_index_build(&loader->index, &loader->inputs);
+	read_plan_make(&loader->plan, &loader->inputs, &loader->index, &loader->filter);
 	TRY(read_archives(loader));
 	count_runs(loader);
 	durations_finish(&loader->durations, profile);
 	loader->filter.builder.is_finished = true;
 	losses_note(loader->symbolizer->notes, profile->recorded_samples, profile->losses);
+	calendar_note_selected(&loader->calendar, selection, loader->symbolizer->notes);
 	return profile->cells.count || loader->filter.needs & NEED_RUNTIMES
 		       ? NULL
-		       : no_match_hint(loader->filter.selection, &profile->archives,
-				       loader->symbolizer->notes);
+		       : explain_no_match(loader);
 }
 
 struct error *loader_replay(struct loader *loader, const struct view *view,

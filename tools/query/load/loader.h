@@ -5,13 +5,15 @@
 #include "tools/query/analysis/view.h"
 #include "tools/query/load/replay.h"
 #include "tools/query/model/profile.h"
+#include "tools/query/spec/archives.h"
 #include "tools/query/spec/selection.h"
 #include "tools/query/symbolize/symbolizer.h"
 
 struct loader;
 
-/* It reads the profile's archives. All that it is given is borrowed. */
+/* All that it is given is borrowed. */
 struct loader *loader_create(struct profile *profile, struct symbolizer *symbolizer,
+			     const struct found_archives *archives,
 			     const struct selection *selection, unsigned needs);
 void loader_destroy(struct loader *loader);
 

@@ -164,8 +164,12 @@ struct error *no_match_hint(const struct selection *selection, const struct stri
 {
 	AUTO(archive_contents_deinit)
 	struct archive_contents contents = {.start_ns = UINT64_MAX, .first_ns = UINT64_MAX};
-	array_for_each(path, paths)
-		TRY(add_archive(&contents, *path));
+	array_for_each(path, paths) {
+		struct error *error = add_archive(&contents, *path);
+		if (error && !contents.samples && path == array_last(paths))
+			return error;
+		error_destroy(error);
+	}
 	if (!contents.samples) {
 		AUTO_FREE char *rate =
 			contents.frequency_hz

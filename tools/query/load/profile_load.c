@@ -28,7 +28,9 @@ struct error *profile_load(struct loaded_profile *loaded, struct query *query,
 {
 	struct profile *profile = &loaded->profile;
 	struct symbolizer *symbolizer = &loaded->symbolizer;
-	TRY(archives_find(query, selection, &profile->archives, &profile->tree));
+	TRY(archives_find(query, selection, &loaded->found));
+	profile->archives = loaded->found.paths;
+	profile->tree = loaded->found.tree;
 	TRY(symbolizer_init(symbolizer, profile, query));
 
 	bool filters_by_frame =
@@ -40,7 +42,7 @@ struct error *profile_load(struct loaded_profile *loaded, struct query *query,
 	if (selection->texts[TAG_IDLE].count)
 		read |= NEED_SYMBOLS |
 			(read & NEED_SOURCES ? 0 : NEED_SOURCES | NEED_JIT_SOURCES_ONLY);
-	loaded->loader = loader_create(profile, symbolizer, selection, read);
+	loaded->loader = loader_create(profile, symbolizer, &loaded->found, selection, read);
 	TRY(loader_read(loaded->loader));
 	if (!(needs & NEED_REPLAY)) {
 		loader_destroy(loaded->loader);
@@ -68,4 +70,5 @@ void loaded_profile_deinit(struct loaded_profile *loaded)
 	loader_destroy(loaded->loader);
 	symbolizer_deinit(&loaded->symbolizer);
 	profile_deinit(&loaded->profile);
+	found_archives_deinit(&loaded->found);
 }

@@ -127,7 +127,16 @@ static void survey_input(struct survey *survey, struct input *input)
 	error_destroy(opa_reader_create(input->path, &reader));
 	if (!reader)
 		return;
-	opa_reader_skim(reader);
+	struct segment_places places = {0};
+	opa_reader_skim(reader, &places);
+	array_for_each(place, &places) {
+		const struct opa_recording *of =
+			&opa_reader_summary(reader)->recordings.items[place->recording]->recording;
+		array_push(&input->segments,
+			   (struct input_segment){*place, of->start_unix_ns, of->series_offset_ns,
+						  of->default_split});
+	}
+	array_deinit(&places);
 	input->size = opa_reader_summary(reader)->file_size;
 	array_for_each(item, &opa_reader_summary(reader)->recordings) {
 		const struct opa_recording *recording = &(*item)->recording;

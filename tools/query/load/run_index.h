@@ -6,15 +6,24 @@
 #define OPKIT_LOAD_RUN_INDEX_H
 
 #include "format/archive/reader.h"
+#include "format/archive/segment_index.h"
 #include "format/archive/types.h"
 #include "format/base/map.h"
 #include "tools/query/spec/selection.h"
 #include "tools/query/spec/spans.h"
 
+/* With what its recording says that bears on how it is read. */
+struct input_segment {
+	struct segment_place place;
+	uint64_t start_unix_ns, series_offset_ns, default_split;
+};
+
 struct input {
 	const char *path;
 	uint64_t size; /* when first read: it may be growing */
 	uint32_t number;
+	bool is_listed; /* only a directory named it */
+	ARRAY(struct input_segment) segments;
 };
 
 struct input_list {
@@ -59,7 +68,8 @@ struct run_index {
 	struct interner recording_ids, run_ids;
 };
 
-/* Sets the inputs' sizes, and puts the parts of each series in order. Bad files are passed over. */
+/* Sets the inputs' sizes and segments, and puts the parts of each series in order. Bad files are
+ * passed over. */
 void run_index_build(struct run_index *index, struct input_list *inputs);
 void run_index_deinit(struct run_index *index);
 

@@ -34,6 +34,7 @@ void sample_filter_deinit(struct sample_filter *filter)
 	array_deinit(&filter->frames);
 	array_deinit(&filter->nodes);
 	array_deinit(&filter->untranslated);
+	array_deinit(&filter->selected_time);
 	map_deinit(&filter->renamed_views);
 	arena_deinit(&filter->segment_arena);
 }
@@ -43,6 +44,13 @@ void sample_filter_enter_archive(struct sample_filter *filter, struct opa_reader
 	filter->reader = reader;
 	filter->recording = NULL;
 	filter->segment_serial = 0;
+}
+
+void sample_filter_select_time(struct sample_filter *filter, const struct opa_recording *recording)
+{
+	filter->selected_time.count = 0;
+	spans_add_selected(&filter->selected_time, filter->selection, recording);
+	spans_join(&filter->selected_time);
 }
 
 void sample_filter_count_expansion(const struct sample_filter *filter, enum expansion_kind kind,
@@ -212,6 +220,19 @@ static uint64_t state_of(const struct opa_task *task)
 	return task->state ? task->state : OPA_STATE_RUNNING;
 }
 
+/* The kernel gives the file that a link leads to, and only the process's name tells of the link. */
+static void match_started_name(const struct selection *selection, const struct opa_task *task,
+			       struct image_view *application)
+{
+	const struct string_list *texts = selection->texts;
+	const char *name = task->process_name;
+	application->is_named_bare |= names_match_process(&texts[TAG_NONE], name);
+	if (names_match_process(&texts[TAG_IMAGE], name))
+		application->suits_as_application =
+			!patterns_match_path(&texts[TAG_IMAGE_EXCLUDE], task->application->path);
+	application->suits_as_application &= !names_match_process(&texts[TAG_IMAGE_EXCLUDE], name);
+}
+
 static struct task_view *view_task(struct sample_filter *filter, const struct opa_task *task)
 {
 	struct task_view *view = array_slot(&filter->tasks, task->slot.number);
@@ -220,6 +241,7 @@ static struct task_view *view_task(struct sample_filter *filter, const struct op
 	const struct selection *selection = filter->selection;
 	view->is_matched = true;
 	view->application = view_image(filter, task->application);
+	match_started_name(selection, task, &view->application);
 	view->is_process_allowed = view->application.suits_as_application &&
 				   selection_allows_number(selection, TAG_TGID, task->pid) &&
 				   selection_allows_number(selection, TAG_STATE, state_of(task)) &&
@@ -328,13 +350,15 @@ uint32_t sample_filter_context(struct sample_filter *filter, struct task_view *v
 	return view->context;
 }
 
-void sample_filter_count_for_event(struct sample_filter *filter, const struct opa_sample *sample)
+void sample_filter_count_for_event(struct sample_filter *filter, const struct opa_sample *sample,
+				   struct cost cost, bool is_uneven)
 {
 	struct profile *profile = filter->profile;
 	struct event_view *view = &filter->events[sample->event];
 	struct event *event = view->event;
-	event->has_varying_weights |= event->total.samples * sample->weight != event->total.weight;
-	struct cost cost = cost_of_sample(sample->weight, event->stored.is_elapsed);
+	event->has_varying_weights |=
+		is_uneven ||
+		event->total.samples * (cost.weight / cost.samples) != event->total.weight;
 	cost_add(&event->total, cost);
 	if (view->samples_a_second > 0 && !filter->is_unsampled) {
 		event->timed_weight += (double)cost.weight;
@@ -359,8 +383,10 @@ void sample_filter_count_for_event(struct sample_filter *filter, const struct op
 
 static bool allows_time(const struct sample_filter *filter, const struct opa_sample *sample)
 {
-	return selection_allows_number(filter->selection, TAG_TIME,
-				       filter->recording->series_offset_ns + sample->time_ns);
+	if (!selection_has_time(filter->selection))
+		return true;
+	size_t count = array_count_up_to(&filter->selected_time, sample->time_ns);
+	return count && sample->time_ns < filter->selected_time.items[count - 1].end_ns;
 }
 
 /* NULL unless all but its stack is selected. */

@@ -14,6 +14,7 @@
 #include "tools/query/model/profile.h"
 #include "tools/query/spec/options.h"
 #include "tools/query/spec/selection.h"
+#include "tools/query/spec/spans.h"
 #include "tools/query/symbolize/symbolizer.h"
 
 struct image_view {
@@ -59,7 +60,8 @@ struct sample_filter {
 	uint64_t size_of_earlier; /* archives */
 	const struct opa_recording *recording;
 	unsigned separated;
-	bool is_unsampled; /* the last sample */
+	struct span_list selected_time; /* of the recording, joined */
+	bool is_unsampled;              /* the last sample */
 	struct event_view events[OPA_MAX_EVENTS];
 
 	uint64_t segment_serial;
@@ -80,6 +82,9 @@ void sample_filter_deinit(struct sample_filter *filter);
 
 /* Before the reader's first sample. */
 void sample_filter_enter_archive(struct sample_filter *filter, struct opa_reader *reader);
+
+/* Before a recording's first sample. */
+void sample_filter_select_time(struct sample_filter *filter, const struct opa_recording *recording);
 
 /* Adds the builder's numbers of the selected events, unless they are in the list. */
 void sample_filter_list_events(struct sample_filter *filter, const struct opa_recording *recording,
@@ -102,11 +107,17 @@ struct event *sample_filter_unsampled_event(struct sample_filter *filter,
 /* For the last sample that was selected. */
 uint32_t sample_filter_context(struct sample_filter *filter, struct task_view *view,
 			       const struct opa_sample *sample);
-void sample_filter_count_for_event(struct sample_filter *filter, const struct opa_sample *sample);
+void sample_filter_count_for_event(struct sample_filter *filter, const struct opa_sample *sample,
+				   struct cost cost, bool is_uneven);
 
 /* In the profile's expansion, unless it is finished. */
 void sample_filter_count_expansion(const struct sample_filter *filter, enum expansion_kind kind,
 				   uint64_t amount);
+
+static inline bool sample_filter_merges_leaves(const struct sample_filter *filter)
+{
+	return (filter->needs & (NEED_NO_ADDRESSES | NEED_SOURCES)) == NEED_NO_ADDRESSES;
+}
 
 /* For a struct opa_leaf_merging, with the filter as its context. */
 bool sample_filter_needs_only_function(void *context, const struct opa_segment *segment,

@@ -81,7 +81,6 @@ void profile_deinit(struct profile *profile)
 		map_deinit(&image->symbol_by_start);
 		map_deinit(&image->compilation_by_start);
 	}
-	array_deinit(&profile->archives);
 	interner_deinit(&profile->hosts);
 	interner_deinit(&profile->commands);
 	map_deinit(&profile->sampled_series);

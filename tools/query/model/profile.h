@@ -186,7 +186,8 @@ struct profile {
 	struct map sampled_series;  /* the ids of those with selected samples */
 	struct expansion expansion; /* of all its archives; see report_budget.h */
 
-	struct string_list archives;
+	struct string_list archives; /* borrowed, as the tree is */
+	struct opa_span recorded;    /* since 1970, from the first selected moment to the last */
 	const char *tree; /* the directory of an archive:DIR that holds images too, or NULL */
 	struct interner hosts, commands; /* of all recordings, as stored */
 	ARRAY(struct event *) events;
@@ -219,6 +220,9 @@ enum profile_needs {
 	NEED_ARCS = 512,
 	NEED_NO_ADDRESSES =
 		1024, /* a leaf may stand anywhere in its function, unless NEED_SOURCES */
+	NEED_NO_VARIANCES = 2048, /* no use is made of squared weights */
+	NEED_GROWTH = 4096,       /* an archive that is still being recorded is as expected */
+	NEED_FEWER_NOTES = 8192,  /* the tool itself tells of cut stacks and unsampled time */
 };
 
 void profile_deinit(struct profile *profile);

@@ -21,6 +21,7 @@ struct runtime {
 	const char *program;      /* likewise: its main class or jar, or NULL */
 	uint64_t uptime_ns;       /* at the last reading that has one; else 0 */
 	uint64_t first_ns, last_ns;
+	uint64_t origin_unix_ns; /* what those count from, if the loader has set it */
 	struct interner series_names;
 	ARRAY(struct counter_series) series;
 	ARRAY(struct opa_call_count) calls;

@@ -37,7 +37,7 @@ void layout_preamble(FILE *out, const struct profile *profile, const char *prefi
 	}
 	enum axis axis = classes_axis(profile);
 	array_for_each(sample_class, &profile->classes) {
-		if (axis == AXIS_CPU && sample_class->cpu == NO_CPU)
+		if (axis == AXIS_CPU && sample_class->cpu == NO_CPU && sample_class->event)
 			fprintf(out, "%s%s, on any CPU\n", prefix,
 				sample_class->event->stored.is_elapsed ? "Waiting or unknown"
 								       : "Unsampled");

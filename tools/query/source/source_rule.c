@@ -90,7 +90,8 @@ static struct authors authors_of(struct symbolizer *symbolizer, const struct ima
 			add_author(&authors, (uid_t)(image->stored.owner - 1), path);
 		array_for_each(archive, &symbolizer->profile->archives)
 			if (stat(*archive, &status) == 0)
-				add_author(&authors, status.st_uid, path);
+				add_author(&authors,
+					   S_ISREG(status.st_mode) ? status.st_uid : NOBODY, path);
 		/* Root may have recorded anyone. */
 		authors.are_known =
 			image->stored.owner || geteuid() || file_is_readable_by(path, NOBODY);

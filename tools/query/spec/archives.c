@@ -5,9 +5,18 @@
 #include <stdio.h>
 
 #include "format/archive/session.h"
+#include "format/archive/spool.h"
 #include "format/base/buffer.h"
 #include "format/base/file.h"
 #include "format/base/text.h"
+#include "tools/query/spec/archive_directory.h"
+
+void found_archives_deinit(struct found_archives *found)
+{
+	array_deinit(&found->paths);
+	map_deinit(&found->listed);
+	arena_deinit(&found->arena);
+}
 
 static const char *default_directory(struct query *query)
 {
@@ -59,15 +68,38 @@ static struct error *missing_session(const char *directory, const char *path)
 			    path);
 }
 
-static struct error *add_session(struct query *query, const char *directory, const char *name,
-				 struct string_list *paths)
+static struct error *add_directory(struct found_archives *found, const char *directory)
+{
+	size_t first = found->paths.count;
+	TRY(directory_list_archives(directory, &found->arena, &found->paths));
+	for (size_t i = first; i < found->paths.count; i++)
+		map_put_number(&found->listed, (uintptr_t)found->paths.items[i], true);
+	if (found->paths.count > first)
+		return NULL;
+	TRY(refuse_oprofile_data(directory));
+	return error_create("No sample found: there is no file named *" ARCHIVE_SUFFIX
+			    " in the directory %s",
+			    directory);
+}
+
+struct error *archives_add(struct found_archives *found, const char *word)
+{
+	const char *path = strcmp(word, "-") == 0 ? STANDARD_INPUT_PATH : word;
+	if (file_is_directory(path) && !has_archive_suffix(path))
+		return add_directory(found, path);
+	array_push(&found->paths, path);
+	return spool_is_needed(path) ? spool_add(path) : NULL;
+}
+
+static struct error *add_session(struct found_archives *found, const char *directory,
+				 const char *name)
 {
 	bool is_path = name[0] == '/' || name[0] == '.';
 	const char *bare =
 		is_path ? name
-			: arena_take(&query->arena,
+			: arena_take(&found->arena,
 				     mem_printf("%s/" SESSION_SAMPLES "/%s", directory, name));
-	const char *path = arena_take(&query->arena, mem_printf("%s" ARCHIVE_SUFFIX, bare));
+	const char *path = arena_take(&found->arena, mem_printf("%s" ARCHIVE_SUFFIX, bare));
 	/* OProfile's users keep a run by moving it to a name with no suffix. */
 	if (access(path, F_OK) != 0 && errno == ENOENT) {
 		TRY(refuse_oprofile_data(bare));
@@ -78,13 +110,26 @@ static struct error *add_session(struct query *query, const char *directory, con
 		}
 		path = bare;
 	}
-	array_push(paths, path);
+	array_push(&found->paths, path);
 	return NULL;
 }
 
-static struct error *add_sessions(struct query *query, const struct selection *selection,
-				  const char *directory, struct string_list *paths)
+/* `operf --rotate` leaves a series there, and no current session. */
+static bool holds_only_series(const char *directory)
 {
+	AUTO_FREE char *current = session_archive_path(directory, SESSION_CURRENT);
+	AUTO_FREE char *pattern = session_archive_path(directory, "operf-*Z");
+	AUTO(globfree) glob_t parts = {0};
+	return access(current, F_OK) != 0 && glob(pattern, GLOB_NOSORT, NULL, &parts) == 0;
+}
+
+static struct error *add_sessions(struct found_archives *found, const struct selection *selection,
+				  const char *directory)
+{
+	if (!selection->texts[TAG_SESSION].count && holds_only_series(directory)) {
+		AUTO_FREE char *samples = mem_printf("%s/" SESSION_SAMPLES, directory);
+		return add_directory(found, samples);
+	}
 	const char *current = SESSION_CURRENT;
 	const struct string_list only_current = {&current, 1, 1};
 	const struct string_list *names = selection->texts[TAG_SESSION].count
@@ -92,34 +137,34 @@ static struct error *add_sessions(struct query *query, const struct selection *s
 						  : &only_current;
 	array_for_each(name, names)
 		if (!patterns_match(&selection->texts[TAG_SESSION_EXCLUDE], *name))
-			TRY(add_session(query, directory, *name, paths));
+			TRY(add_session(found, directory, *name));
 	return NULL;
 }
 
 struct error *archives_find(struct query *query, const struct selection *selection,
-			    struct string_list *paths_ret, const char **root_ret)
+			    struct found_archives *ret)
 {
 	array_for_each(word, &selection->texts[TAG_NONE])
 		TRY(refuse_oprofile_data(*word));
 	bool has_read_sessions = false;
 	array_for_each(archive, &selection->texts[TAG_ARCHIVE]) {
-		if (!file_is_directory(*archive) || has_archive_suffix(*archive)) {
-			array_push(paths_ret, *archive);
+		if (!directory_has_sessions(*archive) || has_archive_suffix(*archive)) {
+			TRY(archives_add(ret, *archive));
 			continue;
 		}
 		AUTO_FREE char *inside = mem_printf("%s" SESSION_SYSTEM_DIRECTORY, *archive);
 		bool is_tree = file_is_directory(inside);
 		if (is_tree)
-			*root_ret = *archive;
-		TRY(add_sessions(query, selection, is_tree ? inside : *archive, paths_ret));
+			ret->tree = *archive;
+		TRY(add_sessions(ret, selection, is_tree ? inside : *archive));
 		has_read_sessions = true;
 	}
-	if (!has_read_sessions && (!paths_ret->count || selection->texts[TAG_SESSION].count)) {
+	if (!has_read_sessions && (!ret->paths.count || selection->texts[TAG_SESSION].count)) {
 		if (!query->session_directory)
 			query->session_directory = default_directory(query);
-		TRY(add_sessions(query, selection, query->session_directory, paths_ret));
+		TRY(add_sessions(ret, selection, query->session_directory));
 	}
-	return paths_ret->count
+	return ret->paths.count
 		       ? NULL
 		       : error_create("No sample found: session-exclude: leaves no session");
 }

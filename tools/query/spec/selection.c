@@ -3,14 +3,16 @@
 #include <ctype.h>
 #include <elf.h>
 #include <fnmatch.h>
-#include <math.h>
 #include <sys/stat.h>
 
 #include "format/archive/chunk.h"
 #include "format/archive/session.h"
+#include "format/archive/spool.h"
 #include "format/base/buffer.h"
 #include "format/base/file.h"
+#include "format/base/quantity.h"
 #include "format/base/text.h"
+#include "tools/query/spec/archive_directory.h"
 
 enum value_kind {
 	VALUE_WHOLE,
@@ -27,25 +29,27 @@ static const struct {
 	enum value_kind kind;
 	const char *choices[4]; /* their places are their numbers */
 } tags[TAG_NONE] = {
-	[TAG_ARCHIVE] = {"archive", VALUE_WHOLE},
-	[TAG_SESSION] = {"session", VALUE_TEXTS},
-	[TAG_SESSION_EXCLUDE] = {"session-exclude", VALUE_TEXTS},
-	[TAG_IMAGE] = {"image", VALUE_IMAGES},
-	[TAG_LIB_IMAGE] = {"lib-image", VALUE_IMAGES},
-	[TAG_IMAGE_EXCLUDE] = {"image-exclude", VALUE_IMAGES},
-	[TAG_LIB_IMAGE_EXCLUDE] = {"lib-image-exclude", VALUE_IMAGES},
-	[TAG_EVENT] = {"event", VALUE_TEXTS},
-	[TAG_COUNT] = {"count", VALUE_NUMBERS},
-	[TAG_UNIT_MASK] = {"unit-mask", VALUE_NUMBERS},
-	[TAG_CPU] = {"cpu", VALUE_NUMBERS},
-	[TAG_TGID] = {"tgid", VALUE_NUMBERS},
-	[TAG_TID] = {"tid", VALUE_NUMBERS},
-	[TAG_COMM] = {"comm", VALUE_TEXTS},
-	[TAG_THREAD] = {"thread", VALUE_TEXTS},
-	[TAG_HOST] = {"host", VALUE_TEXTS},
-	[TAG_TIME] = {"time", VALUE_TIMES},
-	[TAG_FOCUS] = {"focus", VALUE_FUNCTIONS},
-	[TAG_IGNORE] = {"ignore", VALUE_FUNCTIONS},
+	[TAG_ARCHIVE] = {"archive", VALUE_WHOLE, {0}},
+	[TAG_SESSION] = {"session", VALUE_TEXTS, {0}},
+	[TAG_SESSION_EXCLUDE] = {"session-exclude", VALUE_TEXTS, {0}},
+	[TAG_IMAGE] = {"image", VALUE_IMAGES, {0}},
+	[TAG_LIB_IMAGE] = {"lib-image", VALUE_IMAGES, {0}},
+	[TAG_IMAGE_EXCLUDE] = {"image-exclude", VALUE_IMAGES, {0}},
+	[TAG_LIB_IMAGE_EXCLUDE] = {"lib-image-exclude", VALUE_IMAGES, {0}},
+	[TAG_EVENT] = {"event", VALUE_TEXTS, {0}},
+	[TAG_COUNT] = {"count", VALUE_NUMBERS, {0}},
+	[TAG_UNIT_MASK] = {"unit-mask", VALUE_NUMBERS, {0}},
+	[TAG_CPU] = {"cpu", VALUE_NUMBERS, {0}},
+	[TAG_TGID] = {"tgid", VALUE_NUMBERS, {0}},
+	[TAG_TID] = {"tid", VALUE_NUMBERS, {0}},
+	[TAG_COMM] = {"comm", VALUE_TEXTS, {0}},
+	[TAG_THREAD] = {"thread", VALUE_TEXTS, {0}},
+	[TAG_HOST] = {"host", VALUE_TEXTS, {0}},
+	[TAG_TIME] = {"time", VALUE_TIMES, {0}},
+	[TAG_SINCE] = {"since", VALUE_WHOLE, {0}},
+	[TAG_UNTIL] = {"until", VALUE_WHOLE, {0}},
+	[TAG_FOCUS] = {"focus", VALUE_FUNCTIONS, {0}},
+	[TAG_IGNORE] = {"ignore", VALUE_FUNCTIONS, {0}},
 	[TAG_STATE] = {"state", VALUE_CHOICES, {NULL, "running", "runnable", "blocked"}},
 	[TAG_IDLE] = {"idle", VALUE_CHOICES, {"no", "yes"}},
 };
@@ -54,6 +58,7 @@ const char specification_help[] =
 	"Specification:\n"
 	"Different tags must all match. Of the items in a LIST, with commas between, any may.\n"
 	"  FILE.opa, archive:PATH        these archives, added up; with none, a session\n"
+	"  DIRECTORY, -                  all of its archives; one on standard input\n"
 	"  session:LIST                  these sessions (current)\n"
 	"  session-exclude:LIST          not these sessions\n"
 	"  image:LIST                    by the process's executable: paths, names or globs\n"
@@ -65,6 +70,8 @@ const char specification_help[] =
 	"  cpu:LIST, tgid:LIST, tid:LIST  by CPU, process or thread number\n"
 	"  comm:LIST, thread:LIST, host:LIST  by process, thread or host name; globs\n"
 	"  time:FROM-TO                  seconds from the start; either may be left out\n"
+	"  since:WHEN, until:WHEN        by the clock: 2026-03-01T14:05, 14:05, or an age such as "
+	"10m\n"
 	"  focus:LIST, ignore:LIST       stacks with, or without, such a function; globs\n"
 	"  state:LIST                    running, runnable or blocked: a thread's elapsed time\n"
 	"  idle:CHOICE                   no, or yes: the waits of threads that have no work\n";
@@ -124,13 +131,20 @@ static bool parse_seconds(const char **text, uint64_t if_absent, uint64_t *ns_re
 	*ns_ret = if_absent;
 	if (!isdigit((unsigned char)**text) && **text != '.')
 		return true;
-	char *end;
-	double seconds = strtod(*text, &end);
-	*text = end + (*end == 's');
-	if (seconds >= 1e10)
-		return false;
-	*ns_ret = (uint64_t)llround(seconds * 1e9);
-	return true;
+	return duration_take(text, ns_ret);
+}
+
+/* One, or the ends of a range. */
+static bool parse_numbers(const char *item, struct number_range *ret)
+{
+	AUTO_FREE char *first = mem_strdup(item);
+	for (size_t end = strlen(first); end && first[end - 1] == ' ';)
+		first[--end] = 0;
+	char *dash = strchr(first, '-');
+	if (dash)
+		*dash = 0;
+	return text_parse_number(first, &ret->first) &&
+	       text_parse_number(dash ? dash + 1 : first, &ret->last) && ret->first <= ret->last;
 }
 
 static struct error *parse_choice(enum tag tag, const char *item, struct number_range *ret)
@@ -154,19 +168,32 @@ static struct error *parse_range(enum tag tag, const char *item, struct number_r
 		if (!parse_seconds(&c, 0, &ret->first) || *c++ != '-' ||
 		    !parse_seconds(&c, UINT64_MAX, &ret->last) || *c || ret->last <= ret->first)
 			return error_create("time:%s: give FROM-TO in seconds from the start, as "
-					    "in time:1.5-4 or time:10-",
-					    item);
+					    "in time:1.5-4 or time:10-%s",
+					    item,
+					    strchr(item, ':')
+						    ? "; since: and until: take the time of day"
+						    : "");
 		/* The end is left out, so that adjoining ranges count each sample once. */
 		ret->last--;
 	} else if (strcasecmp(item, "all") == 0) {
 		*ret = (struct number_range){0, UINT64_MAX};
-	} else if (text_parse_number(item, &ret->first)) {
-		ret->last = ret->first;
-	} else {
-		return error_create("%s:%s: give numbers, separated by commas, or \"all\"",
+	} else if (!parse_numbers(item, ret)) {
+		return error_create("%s:%s: give numbers or rising ranges, as in 0-3,8, or \"all\"",
 				    tags[tag].name, item);
 	}
 	return NULL;
+}
+
+static struct error *add_when(struct selection *selection, enum tag tag, const char *value,
+			      struct arena *arena)
+{
+	if (!selection->clock)
+		selection->clock = arena_zeroed(arena, sizeof(*selection->clock));
+	struct when *when = tag == TAG_SINCE ? &selection->clock->since : &selection->clock->until;
+	if (when->kind)
+		return error_create("invalid profile specification: %s: is given twice",
+				    tags[tag].name);
+	return when_parse(tags[tag].name, value, when);
 }
 
 static struct error *add_tagged(struct selection *selection, enum tag tag, const char *value,
@@ -181,6 +208,8 @@ static struct error *add_tagged(struct selection *selection, enum tag tag, const
 	if (!items.count)
 		return error_create("invalid profile specification: %s: has no value",
 				    tags[tag].name);
+	if (tag == TAG_SINCE || tag == TAG_UNTIL)
+		return add_when(selection, tag, value, arena);
 	/* The commas may be a function's own, as in "operator<(A, B)". */
 	if (tags[tag].kind == VALUE_FUNCTIONS && items.count > 1)
 		array_push(&items, value);
@@ -214,8 +243,12 @@ static struct error *unknown_tag(const char *word, size_t length)
  */
 static bool names_an_archive(const char *word)
 {
-	if (has_archive_suffix(word) || text_ends_with(word, ARCHIVE_SUFFIX ".old"))
+	if (has_archive_suffix(word) || text_ends_with(word, ARCHIVE_SUFFIX ".old") ||
+	    strcmp(word, "-") == 0 || spool_is_needed(word))
 		return true;
+	/* A program often has the name of a directory beside it. */
+	if (file_is_directory(word))
+		return strchr(word, '/') || word[0] == '.' || directory_has_recordings(word);
 	struct stat status;
 	AUTO_CLOSE int fd = -1;
 	error_destroy(file_open_regular(word, &status, &fd));
@@ -238,6 +271,10 @@ static struct error *add_word(struct selection *selection, const char *word, str
 		if (access(word, F_OK) != 0)
 			return unknown_tag(word, length);
 	}
+	if (when_is_time_of_day(word) && access(word, F_OK) != 0)
+		return error_create("%s: a time needs since: or until: before it, and with a date, "
+				    "quotes around both or a T between them",
+				    word);
 	if (names_an_archive(word))
 		array_push(&selection->texts[TAG_ARCHIVE], word);
 	else
@@ -321,6 +358,19 @@ bool patterns_match(const struct string_list *patterns, const char *text)
 bool patterns_match_path(const struct string_list *patterns, const char *path)
 {
 	return patterns_match(patterns, path) || patterns_match(patterns, path_base_name(path));
+}
+
+bool names_match_process(const struct string_list *names, const char *process_name)
+{
+	/* The kernel keeps only so much of the name. */
+	enum {
+		LONGEST = 15
+	};
+	array_for_each(name, names)
+		if (strlen(process_name) == LONGEST ? text_starts_with(*name, process_name)
+						    : strcmp(*name, process_name) == 0)
+			return true;
+	return false;
 }
 
 bool selection_allows_text(const struct selection *selection, enum tag tag, const char *text)

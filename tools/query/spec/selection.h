@@ -6,6 +6,7 @@
 
 #include "format/base/array.h"
 #include "format/base/error.h"
+#include "tools/query/spec/when.h"
 
 enum tag {
 	TAG_ARCHIVE,
@@ -25,6 +26,8 @@ enum tag {
 	TAG_THREAD,
 	TAG_HOST,
 	TAG_TIME,
+	TAG_SINCE,
+	TAG_UNTIL,
 	TAG_FOCUS,
 	TAG_IGNORE,
 	TAG_STATE,
@@ -43,7 +46,13 @@ struct number_range {
 struct selection {
 	struct string_list texts[TAG_KINDS];
 	ARRAY(struct number_range) numbers[TAG_KINDS]; /* times are in nanoseconds */
+	struct clock_range *clock; /* NULL without since: and until:; loading resolves it */
 };
+
+static inline bool selection_has_time(const struct selection *selection)
+{
+	return selection->clock || selection->numbers[TAG_TIME].count;
+}
 
 struct specification {
 	bool is_differential;
@@ -68,6 +77,9 @@ void list_split(const char *text, struct arena *arena, struct string_list *ret);
 bool patterns_match(const struct string_list *patterns, const char *text);
 /* Likewise, but a pattern with no slash may also match the base name. */
 bool patterns_match_path(const struct string_list *patterns, const char *path);
+
+/* Whether a process was started under one of these names, as through a link. */
+bool names_match_process(const struct string_list *names, const char *process_name);
 
 bool selection_allows_text(const struct selection *selection, enum tag tag, const char *text);
 bool selection_allows_number(const struct selection *selection, enum tag tag, uint64_t number);

@@ -4,11 +4,16 @@
 
 uint64_t spans_join(struct span_list *spans)
 {
+	return spans_join_near(spans, 0);
+}
+
+uint64_t spans_join_near(struct span_list *spans, uint64_t distance_ns)
+{
 	array_sort(spans, compare_leading_u64);
 	size_t kept = 0;
 	array_for_each(span, spans) {
 		struct opa_span *last = kept ? &spans->items[kept - 1] : NULL;
-		if (last && span->start_ns <= last->end_ns)
+		if (last && span->start_ns - MIN(span->start_ns, distance_ns) <= last->end_ns)
 			last->end_ns = MAX(last->end_ns, span->end_ns);
 		else if (span->start_ns < span->end_ns)
 			spans->items[kept++] = *span;
@@ -59,12 +64,26 @@ void spans_add_outside(struct span_list *spans, struct opa_span span,
 }
 
 void spans_add_selected(struct span_list *spans, const struct selection *selection,
-			uint64_t offset_ns)
+			const struct opa_recording *recording)
 {
+	struct opa_span within = {0, UINT64_MAX};
+	if (selection->clock) {
+		struct opa_span clock = selection->clock->resolved;
+		uint64_t start_ns =
+			recording->start_unix_ns ? recording->start_unix_ns : UINT64_MAX;
+		within.start_ns = clock.start_ns - MIN(clock.start_ns, start_ns);
+		within.end_ns = clock.end_ns - MIN(clock.end_ns, start_ns);
+	}
+	if (!selection->numbers[TAG_TIME].count)
+		add_unless_empty(spans, within.start_ns, within.end_ns);
+	uint64_t offset_ns = recording->series_offset_ns;
 	array_for_each(range, &selection->numbers[TAG_TIME])
 		if (range->last >= offset_ns)
-			add_unless_empty(spans, MAX(range->first, offset_ns) - offset_ns,
-					 MIN(range->last - offset_ns, UINT64_MAX - 1) + 1);
+			add_unless_empty(
+				spans,
+				MAX(MAX(range->first, offset_ns) - offset_ns, within.start_ns),
+				MIN(MIN(range->last - offset_ns, UINT64_MAX - 1) + 1,
+				    within.end_ns));
 }
 
 void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary *summary,
@@ -73,9 +92,8 @@ void spans_add_gaps(struct span_list *spans, const struct opa_recording_summary 
 	array_for_each(gap, &summary->gaps)
 		array_push(spans, *gap);
 	AUTO(span_list_deinit) struct span_list selected = {0};
-	spans_add_selected(&selected, selection, summary->recording.series_offset_ns);
-	if (selection->numbers[TAG_TIME].count)
-		add_rest(spans, &selected, summary->duration_ns);
+	spans_add_selected(&selected, selection, &summary->recording);
+	add_rest(spans, &selected, summary->duration_ns);
 }
 
 void spans_add_covered(struct span_list *spans, const struct opa_recording_summary *summary,

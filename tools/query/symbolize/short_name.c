@@ -1,10 +1,11 @@
-#include "tools/opview/label.h"
+#include "tools/query/symbolize/short_name.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #include "format/base/memory.h"
 #include "format/base/text.h"
+#include "tools/query/symbolize/names.h"
 
 /* The length of "operator<<" or the like, whose brackets open nothing; else 0. */
 static size_t operator_length(const char *name, const char *at)
@@ -27,7 +28,7 @@ static size_t filler_length(const char *at)
 	return 0;
 }
 
-char *label_of_cxx_name(const char *name)
+char *cxx_short_name(const char *name)
 {
 	char *label = mem_strdup(name), *out = label;
 	int depth = 0;
@@ -58,4 +59,12 @@ char *label_of_cxx_name(const char *name)
 	if (depth || !*label || *label == ':')
 		memcpy(label, name, strlen(name) + 1);
 	return label;
+}
+
+const char *symbol_short_name(struct symbolizer *symbolizer, const struct symbol *symbol)
+{
+	const char *name = symbol_plain_name(symbolizer, symbol);
+	return name == symbol_name(symbolizer, symbol) && text_starts_with(symbol->raw_name, "_Z")
+		       ? arena_take(&symbolizer->arena, cxx_short_name(name))
+		       : name;
 }
