@@ -24,10 +24,11 @@ enum {
 	CALLS_IN_READING = 32, /* the longest names must not overfill a chunk */
 };
 
-/* Whole binaries are too large for the slowest level. */
+/* Level 19 saves a few percent, which is worth its time only for a small file. */
 enum {
-	WHOLE_FILE_LEVEL = 9,
-	EXCERPT_LEVEL = 19
+	QUICK_LEVEL = 9,
+	THOROUGH_LEVEL = 19,
+	THOROUGH_UP_TO = 128 << 10,
 };
 
 struct opa_writer {
@@ -282,9 +283,8 @@ void opa_writer_add_part(struct opa_writer *writer, const struct opa_attachment 
 			 uint64_t start, const void *bytes)
 {
 	AUTO(column_encoder_deinit)
-	struct column_encoder encoder = {.contents_level = attachment->role >= OPA_ROLE_IMAGE
-								   ? WHOLE_FILE_LEVEL
-								   : EXCERPT_LEVEL};
+	struct column_encoder encoder = {
+		.contents_level = attachment->size > THOROUGH_UP_TO ? QUICK_LEVEL : THOROUGH_LEVEL};
 	record_put_part(&encoder.columns[COLUMN_RECORDS],
 			&(struct opa_part){.of = *attachment, .start = start});
 	buffer_put_bytes(&encoder.columns[COLUMN_CONTENTS], bytes,

@@ -104,6 +104,7 @@ def main(names):
                   "crowds": recording.crowds,
                   "reports": reporting.reports, "scale": reporting.scale,
                   "annotate": reporting.annotate, "bundle": reporting.bundle,
+                  "window": reporting.window, "top": reporting.top,
                   "fleet": reporting.fleet, "gate": gate.main, "view": view.main,
                   "java": java.main, "calls": calls.main, "overhead": production.overhead,
                   "soak": production.soak, "replay": production.replay, "wall": wall.main,

@@ -1,10 +1,15 @@
 """What reports, imports and bundles cost, beside perf's on the same work."""
 
+import concurrent.futures
 import os
+import pathlib
+import subprocess
+import time
 
 from bench import (BIG, BUILD, PYTHON, ROUNDS, WORKLOADS, facts_of, output, seconds, show, show_all,
                    tool_usage)
 
+DAY_START = 1700000000
 PERF_REPORT = ("perf", "report", "--stdio", "-i", "perf.data")
 PERF_FLAT = (*PERF_REPORT, "--no-children", "-g", "none")
 
@@ -44,17 +49,73 @@ def scale():
     output("opimport", "-o", "flat.opa", "perf.data")
     print(f"A flat report on the same {facts_of('flat.opa')['samples']} samples, without stacks")
     compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "flat.opa")
-    output("operf", "-F", "10000", "-o", "run.opa", *BIG)
-    times = round(10**6 / int(facts_of("run.opa")["samples"]))
-    for name, inputs in (("1.opa", ["run.opa"] * times), ("10.opa", ["1.opa"] * 10)):
-        output("oparchive", "--no-code", "--no-source", "-o", name, *inputs)
-    print(f"{facts_of('10.opa')['samples']} samples, as a multiple of a tenth with the same stacks")
+
+
+def make_day(directory, parts):
+    """Copies of one recording, as the parts of a series. oparchive gives each its own index."""
+    import opa
+    data = pathlib.Path("run.opa").read_bytes()
+    chunks = list(opa.decompressed(data))
+    os.mkdir(directory)
+
+    def make(number):
+        offset, pieces = number * 300 * 10**9, [data[:16]]
+        fields = {opa.SEGMENT: {10: DAY_START * 10**9 + offset, 17: number + 1, 18: 1, 19: offset},
+                  opa.END: {2: 300 * 10**9}}
+        for kind, sequence, columns, recording in chunks:
+            if kind in fields:
+                record, body = next(opa.tagged_items(bytes(columns[0])))
+                more = b"".join(opa.tagged(*field) for field in fields[kind].items())
+                columns = {0: opa.tagged(record, body + more)}
+            pieces.append(opa.chunk(kind, sequence, columns, recording))
+        subprocess.run(["oparchive", "--no-code", "--no-source", "-o",
+                        f"{directory}/{number:03}.opa", "-"], input=b"".join(pieces), check=True,
+                       capture_output=True)
+
+    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(make, range(parts)))
+
+
+def window():
+    output("operf", "-F", "6000", "-o", "run.opa", *BIG)
+    make_day("day", 288)
+    archives = sorted(pathlib.Path("day").iterdir())
+    print(f"A day of 288 archives, with {288 * int(facts_of('run.opa')['samples'])} samples of g++")
     for option in ("-l", "-c"):
-        rounds = [[tool_usage("opreport", option, name) for name in ("1.opa", "10.opa")]
-                  for _ in range(ROUNDS)]
-        show(f"{option}: seconds for the tenth", [one.seconds for one, _ in rounds])
-        show(f"{option}: time", [ten.seconds / one.seconds for one, ten in rounds])
-        show(f"{option}: memory", [ten.resident / one.resident for one, ten in rounds])
+        rounds = [[tool_usage("opreport", option, *words) for words in (
+            ["day"], archives[:29],
+            ["day", f"since:@{DAY_START + 43200}", f"until:@{DAY_START + 43500}"])]
+            for _ in range(ROUNDS)]
+        show(f"{option}: seconds for all", [day.seconds for day, _, _ in rounds])
+        show(f"{option}: five minutes, in % of that",
+             [100 * five.seconds / day.seconds for day, _, five in rounds])
+        show(f"{option}: time, against a tenth",
+             [day.seconds / ten.seconds for day, ten, _ in rounds])
+        show(f"{option}: memory, against a tenth",
+             [day.resident / ten.resident for day, ten, _ in rounds])
+
+
+def top():
+    print("optop -p on python3, in a terminal, over 15 s")
+    program = subprocess.Popen([*PYTHON[:-1], "20"], stdout=subprocess.DEVNULL)
+    ours, theirs = os.openpty()
+    optop = subprocess.Popen(["optop", "-p", str(program.pid)], stdin=theirs, stdout=theirs,
+                             env={**os.environ, "TERM": "xterm"})
+
+    def spent(pid):
+        fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    time.sleep(3)
+    operf = output("pgrep", "-P", output("pgrep", "-P", str(optop.pid)).strip()).strip()
+    before = spent(optop.pid), spent(operf)
+    time.sleep(15)
+    for name, pid, start in zip(("optop", "its operf"), (optop.pid, operf), before):
+        show(f"{name}: % of a core", [100 * (spent(pid) - start) / 15])
+    os.close(ours)
+    for process in (optop, program):
+        process.terminate()
+        process.wait()
 
 
 def annotate():

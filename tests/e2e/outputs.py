@@ -35,6 +35,7 @@ TOOLS = [
     Tool("opimport -o OUT PERF", ARCHIVE),
     Tool("opreport -o OUT IN", REPORT),
     Tool("opreport -l --format=csv -o OUT { IN } { IN }", REPORT),
+    Tool("optop --help", NOTHING),
     Tool("opview -o OUT IN", REPORT, copies=True, is_shared=True, has_command=True),
     Tool("opview -o OUT IN", REPORT, "out.svg", is_shared=True, has_command=True),
 ]

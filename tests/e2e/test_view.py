@@ -14,24 +14,11 @@ from harness import (WORKLOADS, Case, built, compile_to, functions_of, image_of,
                      nameless_frame, record, rows, run)
 from jdks import JAVA_WORKLOADS, all_jdks, subject
 from pages import PageCase, cost_of, figures
-from profiles import APP, DRAW, IDLE, LOAD, MAIN, SUM, WALK, frame, samples, shop
+from profiles import (APP, DRAW, KERNEL, LOAD, MAIN, SUM, WALK, busy_shop, frame, samples, shop)
 
-KERNEL = frame(opa.Image("/proc/kallsyms", kind=2), "sys_read", 0x100)
 HOSTILE = ("</script><script>window.hacked=1</script>", "<img src=x onerror=hacked=1>",
            "]]><!-- \"a\" & 'b' \\", "café ☃")
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-def busy_shop(path="run.opa", **options):
-    """Two seconds of three threads in two processes, whose samples differ in weight."""
-    first = shop() + samples(12, MAIN, LOAD, SUM, KERNEL)
-    second = (samples(60, MAIN, DRAW, tid=101, thread="painter")
-              + samples(25, MAIN, WALK, LOAD, WALK, tid=101, thread="painter")
-              + samples(35, IDLE, pid=200, tid=200, process="tool", thread="tool"))
-    chance = random.Random(1)
-    return opa.write(pathlib.Path(path), [
-        sample._replace(time=i * 2 * 10**9 // len(run_), weight=chance.randrange(10**5, 10**7))
-        for run_ in (first, second) for i, sample in enumerate(run_)], **options)
 
 
 def reported(*selection):

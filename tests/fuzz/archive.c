@@ -5,6 +5,7 @@
  */
 #include "format/archive/chunk.h"
 #include "format/archive/columns.h"
+#include "format/archive/totals.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/query/analysis/call_tree.h"
 #include "tools/query/disasm/code.h"
@@ -121,6 +122,35 @@ static void use(struct loaded_profile *loaded)
 		&(struct replay){.on_sample = on_sample, .listener.context = profile}));
 }
 
+/* These go by indexes and totals. */
+static void load_flat(char *range)
+{
+	struct query query = {0};
+	query.search.notes = &query.notes;
+	struct selection *selection = &query.specification.current;
+	error_destroy(specification_parse(&query.specification, (char *[]){range, NULL}));
+	array_push(&selection->texts[TAG_ARCHIVE], fuzz_file_path());
+	struct loaded_profile loaded = {0};
+	error_destroy(profile_load(&loaded, &query, selection,
+				   NEED_SYMBOLS | NEED_NO_ADDRESSES | NEED_NO_VARIANCES));
+	loaded_profile_deinit(&loaded);
+	specification_deinit(&query.specification);
+	notes_deinit(&query.notes);
+	arena_deinit(&query.arena);
+}
+
+/* A mutation would break an index's seal, so the input also stands for its columns. */
+static void parse_totals(const uint8_t *data, size_t size)
+{
+	struct cursor columns[COLUMN_COUNT];
+	for (size_t id = 0; id < COLUMN_COUNT; id++)
+		columns[id] = cursor_over(data + size / COLUMN_COUNT * id, size / COLUMN_COUNT);
+	AUTO(totals_deinit) struct totals totals = {0};
+	totals_parse(columns, &totals);
+	array_for_each(total, &totals.list)
+		FUZZ_CHECK(total->samples && total->root < OPA_UNWIND_COUNT);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	fuzz_begin();
@@ -130,6 +160,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	else
 		buffer_put_bytes(&file, data, size);
 	fuzz_file(file.items, file.count);
+	parse_totals(data, size);
+	load_flat(size % 2 ? NULL : (char[]){"since:12:00"});
 
 	struct query query = {.demangling = DEMANGLE_SMART, .separated = size % 2 ? BY_CPU : 0};
 	query.search.notes = &query.notes;

@@ -12,6 +12,9 @@ static void judge(const struct selection *selection, const char *text)
 			FUZZ_CHECK(selection_allows_number(selection, tag, range->first));
 	}
 	selection_allows_event(selection, text);
+	const struct opa_span recorded = {1700000000000000000, 1700000000000000000 + strlen(text)};
+	if (selection->clock)
+		error_destroy(clock_range_resolve(selection->clock, &recorded, 1));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,12 +3,12 @@
 #define OPKIT_OPTOP_STATE_H
 
 #include "format/base/buffer.h"
+#include "format/base/map.h"
 #include "tools/optop/live.h"
 #include "tools/query/analysis/view.h"
 #include "tools/query/load/profile_load.h"
 #include "tools/query/model/profile.h"
 #include "tools/query/spec/options.h"
-#include "format/base/map.h"
 
 enum page_kind {
 	PAGE_FUNCTIONS,

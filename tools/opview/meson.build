@@ -6,6 +6,7 @@ page_files = files(
   'page/words.js',
   'page/data.js',
   'page/state.js',
+  'page/clock.js',
   'page/comparison.js',
   'page/costs.js',
   'page/boxes.js',

@@ -20,18 +20,20 @@ struct grower {
 	uint16_t *depth_of_stack;
 	struct folder folder;
 	struct map folded_by_process_and_stack;
+	/* One more than the number of each frame of each location, as a caller and as a leaf. */
+	struct id_list first_of_location, known_frames;
+	struct id_list step_keys; /* by location; likewise plus one */
 };
 
 static uint32_t child_with_frame(struct stacks *stacks, uint32_t parent, uint32_t frame)
 {
-	uint64_t key = map_pair(parent, frame);
-	uint64_t node = map_get(&stacks->node_by_parent_and_frame, key).number;
+	uint32_t node = children_find(&stacks->node_by_frame, parent, frame);
 	if (!node) {
-		node = stacks->nodes.count;
+		node = (uint32_t)stacks->nodes.count;
 		array_push(&stacks->nodes, (struct stack){parent, frame});
-		map_put_number(&stacks->node_by_parent_and_frame, key, node);
+		children_add(&stacks->node_by_frame, parent, frame, node);
 	}
-	return (uint32_t)node;
+	return node;
 }
 
 static uint32_t child(struct stacks *stacks, uint32_t parent, struct stack_frame frame)
@@ -39,9 +41,8 @@ static uint32_t child(struct stacks *stacks, uint32_t parent, struct stack_frame
 	return child_with_frame(stacks, parent, intern(&stacks->frames, &frame, sizeof(frame)));
 }
 
-static uint32_t add_frame(void *context, uint32_t parent, struct shown_frame shown)
+static uint32_t number_frame(const struct grower *grower, struct shown_frame shown)
 {
-	const struct grower *grower = context;
 	const struct listings *listings = grower->listings;
 	const struct location *location = shown.location;
 	const struct frame *from = shown_frame_of(shown);
@@ -59,7 +60,22 @@ static uint32_t add_frame(void *context, uint32_t parent, struct shown_frame sho
 		frame.instruction =
 			(uint32_t)map_get(&listings->code_place_by_location, location->number)
 				.number;
-	return child(grower->stacks, parent, frame);
+	return intern(&grower->stacks->frames, &frame, sizeof(frame));
+}
+
+static uint32_t add_frame(void *context, uint32_t parent, struct shown_frame shown)
+{
+	struct grower *grower = context;
+	uint32_t *first = array_slot(&grower->first_of_location, shown.location->number);
+	if (!*first) {
+		*first = (uint32_t)grower->known_frames.count + 1;
+		(void)array_slot(&grower->known_frames, *first + 2 * shown.location->frame_count);
+	}
+	uint32_t *known =
+		&grower->known_frames.items[*first + 2 * shown.index + grower->is_at_leaf];
+	if (!*known)
+		*known = number_frame(grower, shown) + 1;
+	return child_with_frame(grower->stacks, parent, *known - 1);
 }
 
 static uint32_t add_root(void *context, uint32_t process, bool is_truncated)
@@ -72,18 +88,24 @@ static uint32_t add_root(void *context, uint32_t process, bool is_truncated)
 }
 
 /* Calls from one function are alike, unless a listing or inlining tells them apart. */
-static struct step step_of(const struct grower *grower, uint32_t stack)
+static uint32_t step_key(const struct grower *grower, const struct location *location)
 {
-	const struct location *location = grower->side->view.profile->nodes.items[stack].location;
 	const struct listings *listings = grower->listings;
 	bool has_place =
 		!grower->detail.lacks_call_places &&
 		(map_get(&listings->code_place_by_location, location->number).number ||
 		 map_get(&listings->line_place_by_frame, (uintptr_t)location->frames).number);
-	return (struct step){has_place || location->frame_count > 1
-				     ? 2 * location->number
-				     : 2 * location->symbol->number + 1,
-			     stack};
+	return has_place || location->frame_count > 1 ? 2 * location->number
+						      : 2 * location->symbol->number + 1;
+}
+
+static struct step step_of(struct grower *grower, uint32_t stack)
+{
+	const struct location *location = grower->side->view.profile->nodes.items[stack].location;
+	uint32_t *key = array_slot(&grower->step_keys, location->number);
+	if (!*key)
+		*key = step_key(grower, location) + 1;
+	return (struct step){*key - 1, stack};
 }
 
 static uint32_t place_folded(struct grower *grower, uint32_t process, uint32_t stack)
@@ -158,6 +180,9 @@ void stacks_fill(struct stacks *stacks, const struct model *model, const struct 
 		tree_builder_deinit(&grower->builder);
 		free(grower->depth_of_stack);
 		folder_deinit(&grower->folder);
+		array_deinit(&grower->first_of_location);
+		array_deinit(&grower->known_frames);
+		array_deinit(&grower->step_keys);
 		map_deinit(&grower->folded_by_process_and_stack);
 	}
 }
@@ -166,7 +191,7 @@ void stacks_deinit(struct stacks *stacks)
 {
 	interner_deinit(&stacks->frames);
 	array_deinit(&stacks->nodes);
-	map_deinit(&stacks->node_by_parent_and_frame);
+	children_deinit(&stacks->node_by_frame);
 	free(stacks->node_of_sample);
 	*stacks = (struct stacks){0};
 }

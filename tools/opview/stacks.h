@@ -2,6 +2,7 @@
 #ifndef OPKIT_OPVIEW_STACKS_H
 #define OPKIT_OPVIEW_STACKS_H
 
+#include "format/base/children.h"
 #include "format/base/map.h"
 #include "tools/opview/listings.h"
 #include "tools/opview/model.h"
@@ -21,7 +22,7 @@ struct stack {
 struct stacks {
 	struct interner frames;
 	ARRAY(struct stack) nodes;
-	struct map node_by_parent_and_frame;
+	struct children node_by_frame;
 	uint32_t *node_of_sample;
 	bool has_folded;
 };

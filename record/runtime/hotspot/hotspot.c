@@ -260,21 +260,11 @@ struct opa_frame *hotspot_leaf(struct hotspot *hotspot, uint64_t addr)
 
 bool hotspot_read_counters(struct hotspot *hotspot, struct buffer *ret)
 {
-	struct jvm *jvm = &hotspot->jvm;
-	uint64_t start = jvm_fetch(jvm, 0, COUNTERS_START);
-	uint64_t size = jvm_fetch(jvm, 0, COUNTERS_END) - start;
-	if (!start || size > HSPERFDATA_MAX_SIZE)
-		return false;
-	ret->count = 0;
-	array_reserve(ret, (size_t)size);
-	ret->count = (size_t)size;
-	return remote_read(&jvm->memory, start, ret->items, ret->count);
+	return jvm_read_counters(&hotspot->jvm, ret);
 }
 
 void hotspot_complete_counters(struct hotspot *hotspot, struct jvm_counters *counters)
 {
-	if (!hotspot->jvm.class_files.class_path && *counters->class_path)
-		hotspot->jvm.class_files.class_path = mem_strdup(counters->class_path);
 	if (!counters->is_shenandoah)
 		return;
 	read_layout(hotspot);

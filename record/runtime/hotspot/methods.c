@@ -2,8 +2,10 @@
 
 #include <sys/param.h>
 
+#include "format/base/buffer.h"
 #include "format/base/map.h"
 #include "format/base/text.h"
+#include "format/jit/hsperfdata.h"
 #include "format/jit/smap.h"
 #include "record/images/jit_image.h"
 #include "record/os/host.h"
@@ -69,8 +71,32 @@ char *jvm_read_constant(struct jvm *jvm, uint64_t pool, uint64_t pool_length, ui
 	return jvm_read_symbol(jvm, remote_number(&jvm->memory, slot, sizeof(uint64_t)));
 }
 
+bool jvm_read_counters(struct jvm *jvm, struct buffer *ret)
+{
+	uint64_t start = jvm_fetch(jvm, 0, COUNTERS_START);
+	uint64_t size = jvm_fetch(jvm, 0, COUNTERS_END) - start;
+	if (!start || size > HSPERFDATA_MAX_SIZE)
+		return false;
+	ret->count = 0;
+	array_reserve(ret, (size_t)size);
+	ret->count = (size_t)size;
+	return remote_read(&jvm->memory, start, ret->items, ret->count);
+}
+
+/* The JVM publishes it among its counters, before it loads the first class from it. */
+static char *read_class_path(struct jvm *jvm)
+{
+	AUTO(buffer_deinit) struct buffer bytes = {0};
+	struct jvm_counters counters = {0};
+	if (jvm_read_counters(jvm, &bytes))
+		hsperfdata_parse(cursor_over(bytes.items, bytes.count), &counters);
+	return mem_strdup(counters.class_path);
+}
+
 static struct smap read_source_map(struct jvm *jvm, const char *name)
 {
+	if (!jvm->class_files.class_path)
+		jvm->class_files.class_path = read_class_path(jvm);
 	AUTO_FREE char *text = class_files_source_map(&jvm->class_files, name);
 	return smap_parse(text ? text : "", &jvm->cache.arena);
 }

@@ -3,6 +3,7 @@
 #define OPKIT_HOTSPOT_METHODS_H
 
 #include "format/archive/types.h"
+#include "format/base/buffer.h"
 #include "format/base/cursor.h"
 #include "record/runtime/hotspot/jvm.h"
 
@@ -44,5 +45,8 @@ char *jvm_read_constant(struct jvm *jvm, uint64_t pool, uint64_t pool_length, ui
 
 /* A number in HotSpot's UNSIGNED5 coding. */
 uint32_t jvm_take_number(const struct jvm *jvm, struct cursor *c);
+
+/* The bytes of its hsperfdata file, from its memory. */
+bool jvm_read_counters(struct jvm *jvm, struct buffer *ret);
 
 #endif

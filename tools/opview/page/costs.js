@@ -181,15 +181,37 @@ function nameTest(search) {
 	return name => name.toLowerCase().includes(search.toLowerCase());
 }
 
+/**
+ * A program often has its functions' names in its own. So a process or an image is found by its
+ * whole name, or else only if no function is.
+ * @param {string} search
+ */
+function findFunctions(search) {
+	const {functions, images} = profile.facts, test = nameTest(search);
+	const byName = functions.map(([kind, , name, label]) =>
+		kind !== Kind.PROCESS && (test(name) || label !== undefined && test(label)));
+	const word = search.toLowerCase(), isAlone = !byName.includes(true);
+	const isFunction = byName.some((isFound, fn) => isFound && labelOf(fn).toLowerCase() === word);
+	/** @param {string} name */
+	const isPlace = name => isAlone ? test(name)
+		: !isFunction && [name, name.split(".")[0]].some(whole => whole.toLowerCase() === word);
+	const byImage = images.map(path => Boolean(path) && isPlace(search.includes("/", 1) &&
+		!search.startsWith("/") ? path : baseName(path)) || path === search);
+	return functions.map(([kind, image, name], fn) =>
+		kind === Kind.PROCESS ? fn > 0 && isPlace(name) : byName[fn] || byImage[image]);
+}
+
 /** What the search finds; nothing if there is none, or it cannot be read. */
 const matches = remembered(() => [state.search, hiddenFrames()], () => {
-	if (!state.search)
+	if (!state.search.trim())
 		return undefined;
 	try {
-		const test = nameTest(state.search);
-		const isMatch = profile.facts.functions.map(([kind, , name, label]) =>
-			kind !== Kind.PROCESS && (test(name) || label !== undefined && test(label)));
-		return {isMatch, nodes: outermostNodes(fn => isMatch[fn])};
+		const {frames, frameOf, endOf} = profile.tree, isMatch = findFunctions(state.search.trim());
+		const nodes = outermostNodes(fn => isMatch[fn]), isListed = [...isMatch];
+		for (const process of nodes.filter(node => frames.kind[frameOf[node]] === Kind.PROCESS))
+			for (let node = process; node < endOf[process]; node++)
+				isListed[frames.fn[frameOf[node]]] = true;
+		return {isMatch, isListed, nodes};
 	} catch (error) {
 		if (error instanceof SyntaxError)
 			return undefined;

@@ -29,6 +29,7 @@ function makeCallList(title, tally) {
 		...rows, rest ? make("p", "remark", `and ${countText(rest)} more`) : "");
 }
 
+/** Its result changes whenever it has drawn anew. */
 const renderPanel = remembered(
 	() => [chosenFunction(), chosenTab(), functionCosts(), state.basis, isDark()], () => {
 		const fn = chosenFunction(), tab = chosenTab();
@@ -39,9 +40,10 @@ const renderPanel = remembered(
 		} else {
 			byId("panel").replaceChildren(...makeListing(fn, tab));
 		}
+		return {};
 	});
 
-const scrollToHottest = remembered(() => [chosenFunction(), chosenTab()], () => {
+const scrollToHottest = remembered(() => [renderPanel()], () => {
 	const panel = byId("panel"), hottest = panel.querySelector(".hottest");
 	const top = hottest instanceof HTMLElement ? hottest.offsetTop : 0;
 	panel.scrollTo(0, top - panel.clientHeight / 2);
@@ -82,6 +84,5 @@ function renderDetails() {
 		byId(`tab-${tab}`).classList.toggle("faint", tab !== "calls" && !blocksOf(fn, tab).length);
 	}
 	press(byId("focus"), fn === focusedFunction());
-	renderPanel();
 	scrollToHottest();
 }

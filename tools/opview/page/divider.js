@@ -6,7 +6,7 @@ function graphPercent() {
 	return clamp(Number(state.split) || Number(DEFAULT_STATE.split), 10, 90);
 }
 
-/** @param {number} percent @param {"amend" | "preview"} how */
+/** @param {number} percent @param {string} how */
 function moveDivider(percent, how) {
 	changeState({split: String(clamp(Math.round(percent), 10, 90))}, how);
 }
@@ -19,10 +19,10 @@ function setUpDivider() {
 		if (divider.hasPointerCapture(event.pointerId))
 			moveDivider(100 * (event.clientY - top) / height, "preview");
 	};
-	divider.onpointerup = () => changeState({}, "amend");
+	divider.onpointerup = () => changeState({});
 	bindKeys(divider, {
-		"ArrowUp": () => moveDivider(graphPercent() - 5, "amend"),
-		"ArrowDown": () => moveDivider(graphPercent() + 5, "amend"),
+		"ArrowUp": () => moveDivider(graphPercent() - 5, "divider"),
+		"ArrowDown": () => moveDivider(graphPercent() + 5, "divider"),
 	});
 }
 

@@ -84,7 +84,8 @@ function frameFigure(cost) {
 function drawFrame(context, {box, x, width}, y, ink) {
 	const left = Math.round(x), middle = y + FRAME_HEIGHT / 2, {fill, isVivid} = boxColour(box);
 	const inner = Math.max(1, Math.round(x + width) - left - (width > 3 ? 1 : 0));
-	context.globalAlpha = flame.zoomed && box.depth < flame.zoomed.depth ? 0.65 : 1;
+	const isAbove = flame.zoomed && box.depth < flame.zoomed.depth;
+	context.globalAlpha = !isAbove ? 1 : isDark() ? 0.85 : 0.65;
 	context.fillStyle = fill;
 	context.fillRect(left, y, inner, FRAME_HEIGHT - 1);
 	context.fillStyle = isVivid ? INK_ON_VIVID : ink;
@@ -94,7 +95,7 @@ function drawFrame(context, {box, x, width}, y, ink) {
 		const figure = frameFigure(box.cost), figureWidth = context.measureText(figure).width;
 		const spare = inner - context.measureText(label).width - figureWidth;
 		context.fillText(label, left + 4, middle);
-		context.globalAlpha = 0.68;
+		context.globalAlpha = isDark() ? 1 : 0.75;
 		if (spare > 20 && label === labelOf(box.fn))
 			context.fillText(figure, left + inner - 4 - figureWidth, middle);
 	}

@@ -52,7 +52,8 @@ function fillAbout() {
 function droppedText() {
 	const {isExact, tick, foldedDepth, lacksCallPlaces, leastSamples} = profile.samples;
 	const dropped = [
-		!isExact && tick > profile.facts.leastTick && `times are rounded down to ${durationText(tick)}`,
+		!isExact && tick > profile.facts.leastTick &&
+			`times are rounded down to ${durationText(tick)}`,
 		foldedDepth && `repeated recursion is folded beyond ${foldedDepth} calls`,
 		lacksCallPlaces && "listings have only self costs",
 		leastSamples && `callers with under ${leastSamples} samples are [pruned], so totals may ` +
@@ -69,20 +70,26 @@ function commonFact(factOf, noun) {
 }
 
 function summaryText() {
-	const {recordings, isDifferential} = profile.facts, {cost} = threadLanes();
-	const {unit} = chosenEvent(), {from, to} = wholeStretch();
+	const {recordings, isDifferential} = profile.facts, all = threadLanes().cost;
+	const cost = keptSums().whole, whole = wholeStretch();
+	const {unit} = chosenEvent(), {from, to} = parseStretch(state.range) || whole;
+	const length = Math.max(0, Math.min(to, whole.to) - Math.max(from, whole.from));
 	/** @param {number} side */
 	const size = side => isElapsed() ? `${weightText(cost[side + WEIGHT])} of threads' time`
 		: `${counted(cost[side + SAMPLES], "sample")}, ` +
 		`${weightText(cost[side + WEIGHT])} ${unit === TIME_UNIT ? "of CPU time" : unit}`;
+	const isPart = !isDifferential && cost[SAMPLES] < all[SAMPLES];
 	return [
 		comparisonText(),
-		isDifferential ? `old: ${size(OLD)} → new: ${size(0)}`
-			: size(0) + (hasTimes() ? ` in ${durationText(to - from)}` : ""),
+		isComparing() ? `old: ${size(OLD)} → new: ${size(0)}`
+			: size(0) + (hasTimes() ? ` in ${durationText(length)}` : ""),
+		isPart && `selected: ${percentText(shareOf(cost[WEIGHT], all[WEIGHT]))} of the page`,
 		commonFact(recording => recording.events, "setting"),
 		commonFact(recording => recording.host, "host"),
 		commonFact(recording => recording.cpu, "CPU model"),
-		recordings.length > 1 ? counted(recordings.length, "recording") : startText(recordings[0]),
+		recordings.length > 1 && counted(recordings.length, "recording"),
+		showsClock() ? `${momentsText({from, to}, " to ")}, local time`
+			: recordings.length === 1 && startText(recordings[0]),
 	].filter(Boolean).join(" · ");
 }
 

@@ -143,9 +143,13 @@ function jvmLanes(parts, number) {
 		const detail = firstNames.includes(name) ? jvm : "";
 		return {...makeLane(`j${number}c${i}`, [label, detail]), counter: {...counters[0], points}};
 	});
-	const first = firstNames.flatMap(name => lanes.filter(lane => lane.counter.name === name));
+	/** @param {{counter: Counter}} lane */
+	const isBusy = ({counter: {points}}) => points.some(([, value]) => value !== points[0][1]);
+	const first = firstNames.flatMap(
+		name => lanes.filter(lane => lane.counter.name === name && isBusy(lane)));
 	const rest = makeLane(`j${number}`, ["Other counters", jvm]);
-	rest.children = lanes.filter(lane => !first.includes(lane));
+	rest.children = lanes.filter(lane => !first.includes(lane))
+		.sort((a, b) => Number(isBusy(b)) - Number(isBusy(a)));
 	return rest.children.length ? [...first, rest] : first;
 }
 

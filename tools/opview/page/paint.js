@@ -23,7 +23,7 @@ function isDark() {
  * @param {number} strength From 0, which is near the background, to 1.
  */
 function tint(hue, saturation, strength) {
-	return isDark() ? `hsl(${hue}, ${saturation * 0.72}%, ${19 + 19 * strength}%)`
+	return isDark() ? `hsl(${hue}, ${saturation * 0.72}%, ${19 + 16 * strength}%)`
 		: `hsl(${hue}, ${saturation}%, ${92 - 26 * strength}%)`;
 }
 
@@ -32,7 +32,7 @@ function tint(hue, saturation, strength) {
  * @param {number} hue @param {number} saturation @param {number} strength From 0 to 1.
  */
 function vivid(hue, saturation, strength) {
-	return isDark() ? `hsl(${hue}, ${saturation * 0.7}%, ${67 - 9 * strength}%)`
+	return isDark() ? `hsl(${hue}, ${saturation * 0.7}%, ${75 - 6 * strength}%)`
 		: `hsl(${hue}, ${saturation}%, ${81 - 10 * strength}%)`;
 }
 

@@ -145,7 +145,7 @@ function describeBin(lane, width, time) {
 		: `${weightText(weight)} ${unit}`;
 	return [make("b", "", `${lane.label} ${lane.detail}`),
 		make("p", "", counter ? `${counter.name} ${counterText(counter, stretch)}` : load),
-		make("p", "faint", `${secondsText(stretch.from)} to ${secondsText(stretch.to)} s`)];
+		make("p", "faint", momentsText(stretch, " to "))];
 }
 
 /** @param {HTMLCanvasElement} canvas */
@@ -159,9 +159,13 @@ function drawAxis(canvas) {
 		context.fillText("These samples have no times.", 4, height / 2);
 		return;
 	}
-	for (let tick = Math.ceil(from / step), i = 0; tick * step < to && i < width; tick++, i++) {
-		context.fillRect(xOf(tick * step), height - 8, 1, 8);
-		context.fillText(`${secondsText(tick * step)} s`, xOf(tick * step) + 3, height / 2);
+	const ticks = showsClock() ? clockTicks({from, to}, (to - from) * 95 / width) : [];
+	const most = showsClock() ? 0 : width;
+	for (let tick = Math.ceil(from / step); tick * step < to && ticks.length < most; tick++)
+		ticks.push({time: tick * step, label: `${secondsText(tick * step)} s`});
+	for (const {time, label} of ticks) {
+		context.fillRect(xOf(time), height - 8, 1, 8);
+		context.fillText(label, xOf(time) + 3, height / 2);
 	}
 	context.fillStyle = themeColour("accent");
 	for (const {offset} of profile.facts.recordings.filter(recording => recording.offset))

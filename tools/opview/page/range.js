@@ -19,9 +19,10 @@ function showRange(range) {
 	// An end that is left empty stays so: the user may be about to type it.
 	for (const end of /** @type {const} */ (["from", "to"]))
 		if (fieldById(end).value || !ranging.isTyping)
-			fieldById(end).value = range ? secondsText(range[end]) : "";
-	fieldById("from").placeholder = secondsText(whole.from);
-	fieldById("to").placeholder = secondsText(whole.to);
+			fieldById(end).value = range ? momentText(range[end]) : "";
+	fieldById("from").placeholder = momentText(whole.from);
+	fieldById("to").placeholder = momentText(whole.to);
+	byId("range-unit").hidden = showsClock();
 	if (!range)
 		return;
 	/** @param {number} time */
@@ -111,18 +112,31 @@ function nudgeRange(shift, growth) {
 	const move = range ? Math.sign(shift) * Math.max(Math.abs(shift) * length, rangeStep()) : 0;
 	const start = clamp((from + to - length) / 2 + move, shown.from, shown.to - length);
 	if (hasTimes())
-		changeState({range: stretchText(rangeBetween(start, start + length))}, "amend");
+		changeState({range: stretchText(rangeBetween(start, start + length))}, "range");
+}
+
+/** @param {string} text Empty if all is well. */
+function showRangeProblem(text) {
+	fieldById("to").setCustomValidity(text);
+	byId("range-problem").textContent = text;
 }
 
 function takeTypedRange() {
-	const [from, to] = ["from", "to"].map(fieldById);
-	const text = [from, to].map(field => field.value.replace(",", ".") || field.placeholder);
-	const range = parseStretch(text.join("-"));
+	const fields = ["from", "to"].map(fieldById), whole = wholeStretch();
+	const near = parseStretch(state.range) || shownStretch();
+	const from = fields[0].value ? parseMoment(fields[0].value, near.from) : whole.from;
+	const to = fields[1].value ? parseMoment(fields[1].value, near.to) : whole.to;
+	const range = parseStretch(stretchText({from, to}));
 	// While one end has passed the other, the user may be on the way to mend that.
-	to.setCustomValidity(range ? "" : "Give two numbers of seconds, the smaller first.");
+	if (!range || from >= whole.to || to <= whole.from) {
+		const clock = datedRecordings().length ? ", or times of day such as 14:05:30" : "";
+		showRangeProblem(isNaN(from + to) ? `Give the range's ends in seconds${clock}.`
+			: "The range must end after it starts, and lie within the recording: " +
+			`${momentsText(whole, " to ")}.`);
+		return;
+	}
 	ranging.isTyping = true;
-	if (range)
-		changeState({range: from.value || to.value ? stretchText(range) : ""});
+	changeState({range: fields[0].value || fields[1].value ? stretchText(range) : ""});
 	ranging.isTyping = false;
 }
 
@@ -168,7 +182,7 @@ function isMagnified() {
 
 function renderRange() {
 	showRange(parseStretch(state.range));
-	fieldById("to").setCustomValidity("");
+	showRangeProblem("");
 	fieldById("magnify").disabled = !state.range && !state.span;
 	press(byId("magnify"), isMagnified());
 }

@@ -7,6 +7,8 @@ const DEFAULT_STATE = {
 	range: "",
 	/** Likewise: what the timeline spans. */
 	span: "",
+	/** Whether the axis shows the time of day. Empty: only if since: or until: was given. */
+	clock: "",
 	/** The ids of the chosen processes and threads. */
 	lanes: "",
 	/** As the tags of these names. */
@@ -38,7 +40,11 @@ const NO_FILTERS = {range: "", span: "", lanes: "", search: "", focus: "", zoom:
 	state: "all", idle: "yes"};
 const state = {...DEFAULT_STATE};
 
+/** What made the last step, for as long as more of the same belongs to that step. */
+let gesture = "";
+
 function readAddress() {
+	gesture = "";
 	const given = new URLSearchParams(location.hash.slice(1));
 	for (const key of STATE_KEYS)
 		state[key] = given.get(key) || DEFAULT_STATE[key];
@@ -46,15 +52,18 @@ function readAddress() {
 
 /**
  * @param {Partial<State>} changes
- * @param {"step" | "amend" | "preview"} [how] Whether Back undoes it, or the address is left alone.
+ * @param {string} [how] A "preview" leaves the address alone. Any other word names a gesture, such
+ *     as typing, whose changes in a row Back undoes as one.
  */
-function changeState(changes, how = "step") {
+function changeState(changes, how = "") {
 	Object.assign(state, changes);
 	const changed = STATE_KEYS.filter(key => state[key] !== DEFAULT_STATE[key]);
 	const fragment = new URLSearchParams(changed.map(key => [key, state[key]])).toString();
 	render();
-	if (how !== "preview" && fragment !== location.hash.slice(1))
-		history[how === "step" ? "pushState" : "replaceState"](null, "", `#${fragment}`);
+	if (how === "preview" || fragment === location.hash.slice(1))
+		return;
+	history[how && how === gesture ? "replaceState" : "pushState"](null, "", `#${fragment}`);
+	gesture = how;
 }
 
 /** @param {string} text @param {unknown[]} list @returns {number} 0 if it is none of the list's. */

@@ -39,15 +39,16 @@ const listedFunctions = remembered(
 		const found = matches(), {valueOf} = sortColumn(), sign = state.reverse === "yes" ? -1 : 1;
 		const rows = functionCosts().rows.flatMap((costs, fn) =>
 			costs && hasSamples(costs.total) && profile.facts.functions[fn][0] !== Kind.PROCESS &&
-			(!found || found.isMatch[fn]) ? [{fn, value: valueOf(fn, costs), costs}] : []);
+			(!found || found.isListed[fn]) ? [{fn, value: valueOf(fn, costs), costs}] : []);
 		rows.sort((a, b) => a.value === b.value ? b.costs.total[WEIGHT] - a.costs.total[WEIGHT]
 			: (a.value < b.value) === (typeof a.value === "string") ? -sign : sign);
 		return rows.map(({fn}) => fn);
 	});
 
-/** Until the user chooses one, it is the first in the table. 0 if there is none. */
+/** The user's, if that has kept samples; else the table's first. 0 if there is none. */
 function chosenFunction() {
-	return indexIn(state.fn, profile.facts.functions) || listedFunctions()[0] || 0;
+	const fn = indexIn(state.fn, profile.facts.functions), costs = functionCosts().rows[fn];
+	return (costs && hasSamples(costs.total) && fn) || listedFunctions()[0] || 0;
 }
 
 /** @param {Cost} cost */
@@ -81,9 +82,13 @@ function drawTableRows() {
 		...functions.length ? [] : [make("p", "message", "No function matches.")]);
 }
 
-const scrollToChosenRow = remembered(() => [state.fn, state.search, state.panes], () => {
+/** A frame with no cost of its own lies in the table's tail, which says nothing. */
+const scrollToChosenRow = remembered(() => [state.fn, listedFunctions(), state.panes], () => {
 	const table = byId("table"), room = table.clientHeight - TABLE_HEAD_HEIGHT;
-	const top = Math.max(0, listedFunctions().indexOf(chosenFunction())) * TABLE_ROW_HEIGHT;
+	const fn = chosenFunction(), at = listedFunctions().indexOf(fn);
+	const isInTail = at < 0 || !sortColumn().valueOf(fn, functionCosts().row(fn));
+	const isInUse = document.activeElement === table;
+	const top = isInTail && !isInUse ? 0 : Math.max(0, at) * TABLE_ROW_HEIGHT;
 	table.scrollTop = clamp(table.scrollTop, top + TABLE_ROW_HEIGHT - room, top);
 });
 
@@ -91,14 +96,14 @@ const scrollToChosenRow = remembered(() => [state.fn, state.search, state.panes]
 function moveInTable(step) {
 	const functions = listedFunctions(), at = functions.indexOf(chosenFunction());
 	if (functions.length)
-		changeState({fn: String(functions[clamp(at + step, 0, functions.length - 1)])}, "amend");
+		changeState({fn: String(functions[clamp(at + step, 0, functions.length - 1)])}, "table");
 }
 
 /** @param {TableColumn} column */
 function sortBy(column) {
 	const isReversed = column === sortColumn() && state.reverse !== "yes";
-	byId("table").scrollTop = 0;
 	changeState({sort: column.key, reverse: isReversed ? "yes" : "no"});
+	byId("table").scrollTop = 0;
 }
 
 function setUpTable() {
@@ -109,6 +114,7 @@ function setUpTable() {
 		byId("table-head").append(heading);
 	}
 	byId("table").onscroll = drawTableRows;
+	byId("no-inlines").onclick = () => changeState({inlines: "no", zoom: ""});
 	bindKeys(byId("table"), {
 		"ArrowUp": () => moveInTable(-1),
 		"ArrowDown": () => moveInTable(1),
@@ -126,6 +132,7 @@ function renderTable() {
 		heading.children[0].textContent = column.title + (!isSorted ? "" : rises ? " ▴" : " ▾");
 		heading.setAttribute("aria-sort", !isSorted ? "none" : rises ? "ascending" : "descending");
 	}
+	byId("inlines-remark").hidden = state.inlines === "no" || !usedKinds().has(Kind.INLINED);
 	const {length} = listedFunctions();
 	byId("table").setAttribute("aria-rowcount", String(length + 1));
 	byId("table").setAttribute("aria-activedescendant", `function-${chosenFunction()}`);

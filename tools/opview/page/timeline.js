@@ -26,6 +26,26 @@ function toggleLane(lane) {
 	byId(`open-${lane.id}`).focus();
 }
 
+/** A link or Back may choose a lane that lies within closed ones. */
+const openChosenLanes = remembered(() => [chosenLanes()], () => {
+	/** @param {Lane} lane @returns {boolean} Whether it is chosen, or has one that is. */
+	const open = lane => {
+		const hasChosen = lane.children.filter(open).length > 0;
+		if (hasChosen && !isLaneOpen(lane) && !timeline.toggled.delete(lane.id))
+			timeline.toggled.add(lane.id);
+		return hasChosen || chosenLanes().includes(lane);
+	};
+	open(threadLanes());
+});
+
+const scrollToChosenLane = remembered(() => [chosenLanes()], () => {
+	const scroller = byId("lane-scroll"), {top, bottom} = scroller.getBoundingClientRect();
+	const rows = timeline.rows.filter(({lane}) => chosenLanes().includes(lane))
+		.map(({row}) => row.getBoundingClientRect());
+	if (rows.length && !rows.some(row => row.top >= top + row.height && row.bottom <= bottom + 1))
+		scroller.scrollTop += rows[0].bottom - bottom;
+});
+
 /** @param {Lane} lane @param {MouseEvent} event */
 function chooseLane(lane, event) {
 	const ids = chosenLanes().map(chosen => chosen.id), others = ids.filter(id => id !== lane.id);
@@ -120,7 +140,9 @@ function setUpTimeline() {
 }
 
 function renderTimeline() {
+	openChosenLanes();
 	buildLaneRows();
+	scrollToChosenLane();
 	for (const {lane, row} of timeline.rows) {
 		const isChosen = chosenLanes().includes(lane);
 		const label = row.querySelector("button.lane-label");

@@ -4,6 +4,8 @@
 /** @type {(keyof State)[]} */
 const CHOICES = ["basis", "widths", "panes", "theme"];
 
+let isDeleting = false;
+
 function toggleInverted() {
 	changeState({inverted: state.inverted === "yes" ? "no" : "yes", zoom: ""});
 }
@@ -11,7 +13,7 @@ function toggleInverted() {
 const matchedText = remembered(() => [matches(), keptSums(), state.search], () => {
 	const found = matches(), cost = noCost();
 	if (!found)
-		return state.search && "not a regular expression";
+		return state.search.trim() && "not a regular expression";
 	for (const node of found.nodes)
 		keptSums().add(cost, node, profile.tree.endOf[node]);
 	if (!hasSamples(cost))
@@ -36,7 +38,7 @@ function makeFilterChips() {
 	const range = parseStretch(state.range), lanes = chosenLanes(), focus = focusedFunction();
 	const zoomed = boxTree().follow(state.zoom), chips = [];
 	if (range)
-		chips.push(makeFilterChip(`${stretchText(range).replace("-", "–")} s`, {range: ""}));
+		chips.push(makeFilterChip(momentsText(range, "–"), {range: ""}));
 	if (lanes.length)
 		chips.push(makeFilterChip(lanes.map(lane => lane.label).join(", "), {lanes: ""}));
 	if (focus)
@@ -58,9 +60,25 @@ function makeLegend() {
 	return keys.map(([colour, name]) => make("span", "", makeSwatch(colour), name));
 }
 
+/** Typing on belongs to one step, and so does deleting and typing again. Replacing is a new one. */
+function followSearch() {
+	const {value} = fieldById("search"), old = state.search;
+	const isLonger = value.length > old.length && value.startsWith(old);
+	const isShorter = value.length === old.length - 1 && old.startsWith(value);
+	if (!isLonger && !(isShorter && isDeleting))
+		gesture = "";
+	isDeleting = isShorter;
+	changeState({search: value}, "search");
+}
+
 function setUpToolbar() {
 	const search = fieldById("search");
-	search.oninput = () => changeState({search: search.value}, state.search ? "amend" : "step");
+	search.oninput = followSearch;
+	search.onblur = () => {
+		gesture = "";
+	};
+	byId("clock").hidden = !datedRecordings().length;
+	byId("clock").onclick = () => changeState({clock: showsClock() ? "no" : "yes"});
 	search.onkeydown = event => {
 		if (event.key === "Enter")
 			zoomToMatch(event.shiftKey ? -1 : 1);
@@ -82,6 +100,7 @@ function renderToolbar() {
 	byId("matched").textContent = matchedText();
 	press(byId("inverted"), state.inverted === "yes");
 	press(byId("inlines"), state.inlines !== "no");
+	press(byId("clock"), showsClock());
 	for (const key of CHOICES)
 		fieldById(key).value = state[key];
 	byId("basis").hidden = byId("widths").hidden = !isComparing();

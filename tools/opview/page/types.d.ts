@@ -5,6 +5,7 @@ interface Facts {
 	madeBy: string;
 	isDifferential: boolean;
 	hasTimeSelection: boolean;
+	hasClockSelection: boolean;
 	notes: string[];
 	/** What the divisors count, by which the sides of a difference become comparable. */
 	per: "run" | "second";

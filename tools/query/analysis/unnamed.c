@@ -1,6 +1,7 @@
 #include "tools/query/analysis/unnamed.h"
 
 #include <glob.h>
+#include <sys/param.h>
 
 #include "format/archive/types.h"
 #include "format/base/buffer.h"
@@ -29,9 +30,7 @@ static char *debug_package(const char *list_path)
 	int length = (int)(strchr(name, ':') ? strcspn(name, ":") : strlen(name) - strlen(".list"));
 	const char *python = strstr(name, "python3.");
 	if (python && python - name <= (int)strlen("lib"))
-		return mem_printf("%.*s-dbg",
-				  (int)strspn(python, "python0123456789.") - !strpbrk(python, "-:"),
-				  python);
+		return mem_printf("python3.%ld-dbg", strtol(python + strlen("python3."), NULL, 10));
 	return mem_printf("%.*s-%s", length, name,
 			  text_starts_with(name, "libc6:") ? "dbg" : "dbgsym");
 }
@@ -50,6 +49,42 @@ static bool is_installed(struct symbolizer *symbolizer, const struct image *imag
 	       !text_starts_with(path, "/usr/local/") && image_files_of(symbolizer, image)->binary;
 }
 
+static void search_list(struct symbolizer *symbolizer, const char *list_path,
+			struct stripped *images, size_t count, size_t *sought)
+{
+	AUTO(buffer_deinit) struct buffer list = {0};
+	if (!file_try_read(list_path, 64 << 20, &list))
+		return;
+	for (struct stripped *one = images; one < images + count; one++) {
+		const char *path = one->image->stored.path;
+		/* /lib may be a link to /usr/lib, which the lists do not know. */
+		if (one->package || !is_installed(symbolizer, one->image) ||
+		    !(lists(&list, path) ||
+		      (text_starts_with(path, "/usr/") && lists(&list, path + strlen("/usr")))))
+			continue;
+		one->package = debug_package(list_path);
+		--*sought;
+	}
+}
+
+/* A package is mostly named like its file, or like the directory of that. */
+static bool is_likely(const char *list_path, const struct stripped *images, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *path = mem_strdup(images[i].image->stored.path);
+		char *name = strrchr(path, '/');
+		if (!name)
+			continue;
+		*name++ = 0;
+		name[MIN(strcspn(name, ".-_"), 6)] = 0;
+		const char *directory = path_base_name(path), *list = path_base_name(list_path);
+		if (strstr(list, name) ||
+		    (strcmp(directory, "lib") != 0 && strstr(list, directory)))
+			return true;
+	}
+	return false;
+}
+
 static void find_packages(struct symbolizer *symbolizer, struct stripped *images, size_t count)
 {
 	size_t sought = 0;
@@ -58,21 +93,10 @@ static void find_packages(struct symbolizer *symbolizer, struct stripped *images
 	AUTO(globfree) glob_t found = {0};
 	if (sought)
 		glob(PACKAGE_LISTS, GLOB_NOSORT, NULL, &found);
-	AUTO(buffer_deinit) struct buffer list = {0};
-	for (size_t file = 0; sought && file < found.gl_pathc; file++) {
-		if (!file_try_read(found.gl_pathv[file], 64 << 20, &list))
-			continue;
-		for (struct stripped *one = images; one < images + count; one++) {
-			const char *path = one->image->stored.path;
-			/* /lib may be a link to /usr/lib, which the lists do not know. */
-			if (one->package || !is_installed(symbolizer, one->image) ||
-			    !(lists(&list, path) || (text_starts_with(path, "/usr/") &&
-						     lists(&list, path + strlen("/usr")))))
-				continue;
-			one->package = debug_package(found.gl_pathv[file]);
-			sought--;
-		}
-	}
+	for (int round = 0; round < 2; round++)
+		for (size_t i = 0; sought && i < found.gl_pathc; i++)
+			if (is_likely(found.gl_pathv[i], images, count) == !round)
+				search_list(symbolizer, found.gl_pathv[i], images, count, &sought);
 }
 
 static int heaviest_first(const void *left, const void *right)

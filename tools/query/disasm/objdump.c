@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -13,6 +14,11 @@
 #include "format/base/text.h"
 
 #define FORMAT_MARK "     file format "
+
+enum {
+	PIPE_SIZE = 1 << 20,
+	READ_INTERVAL_MS = 2,
+};
 
 static const struct machine {
 	uint16_t elf_machine;
@@ -55,6 +61,22 @@ static void make_environment(struct string_list *ret)
 	array_push(ret, NULL);
 }
 
+/* Being woken for each of its small writes would cost both sides as much as the work itself. */
+static struct error *read_output(int fd, const char *name, struct buffer *output)
+{
+	for (output->count = 0;;) {
+		poll(&(struct pollfd){.fd = fd}, 1, READ_INTERVAL_MS);
+		array_reserve(output, PIPE_SIZE + 1);
+		ssize_t got = read(fd, output->items + output->count, PIPE_SIZE);
+		if (got < 0)
+			return error_from_errno("cannot read from %s", name);
+		output->count += (size_t)got;
+		output->items[output->count] = 0;
+		if (!got)
+			return NULL;
+	}
+}
+
 /* Takes all that it prints, complaints too. `input` becomes its standard input, unless negative. */
 static struct error *run(const struct string_list *argv, int input, struct buffer *output,
 			 bool *succeeded_ret)
@@ -65,6 +87,7 @@ static struct error *run(const struct string_list *argv, int input, struct buffe
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return error_from_errno("cannot run %s", argv->items[0]);
 	AUTO_CLOSE int from_child = ends[0];
+	fcntl(from_child, F_SETPIPE_SZ, PIPE_SIZE);
 	AUTO(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
@@ -78,7 +101,7 @@ static struct error *run(const struct string_list *argv, int input, struct buffe
 	errno = failure;
 	if (failure)
 		return error_from_errno("cannot run %s", argv->items[0]);
-	struct error *error = file_read_to_end(from_child, argv->items[0], SIZE_MAX, output);
+	struct error *error = read_output(from_child, argv->items[0], output);
 	int status = 0;
 	waitpid(pid, &status, 0);
 	*succeeded_ret = status == 0;
