@@ -412,10 +412,10 @@ bool opa_reader_next(struct opa_reader *reader, struct opa_read_sample *ret)
 	for (;;) {
 		if (reader->expansion.excess)
 			return false;
-		if (reader->in_segment && reader->decoded &&
-		    decoded_segment_next(reader->decoded, ret))
+		bool has_samples = reader->recording && reader->in_segment;
+		if (has_samples && reader->decoded && decoded_segment_next(reader->decoded, ret))
 			break;
-		if (reader->in_segment && columns[COLUMN_TASK].left) {
+		if (has_samples && columns[COLUMN_TASK].left) {
 			if (segment_decoder_next(&reader->segment, columns, ret))
 				break;
 			abandon_segment(reader);

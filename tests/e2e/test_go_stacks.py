@@ -28,8 +28,9 @@ def holds_in_order(stack, *frames):
 class Switches(Case):
     def stacks(self, mode, wrapper=("env",), program=None):
         need_sampling()
-        run(*wrapper, "operf", "-o", "run.opa", program or switches(), mode, 0.4)
-        return folded("--no-inlines", "run.opa", "ignore:[[]unsampled]")
+        run(*wrapper, "operf", "-o", "run.opa", program or switches(), mode, 0.55)
+        # A slow recorder takes a moment to tell the BPF program where goroutines are.
+        return folded("--no-inlines", "run.opa", "ignore:[[]unsampled]", "time:0.15-")
 
     def assert_beneath(self, stacks, leaf, *callers):
         found = {stack: n for stack, n in stacks.items() if any(leaf in frame for frame in stack)}
