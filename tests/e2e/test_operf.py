@@ -214,5 +214,5 @@ class Permissions(Recording):
         self.assert_refused("perf_event_max_sample_rate", "operf", "-F", "99999999", "touch", "ran",
                             status=2)
         self.assert_refused("No such file", "operf", "-o", "no/dir.opa", "touch", "ran", status=2)
-        self.assert_refused("-F 1k", "operf", "-F", "1k", "touch", "ran")
+        self.assert_refused("-F 1x", "operf", "-F", "1x", "touch", "ran")
         self.assertEqual(os.listdir(), [])

@@ -41,7 +41,8 @@ def endless_exec(seconds="0.6"):
     end, n = time.monotonic() + float(seconds), 0
     while time.monotonic() < end:
         n += 1
-        exec(f"def helper{n}():\n for i in range(3000): pass\n"
+        # Only BPF can name code that is gone within microseconds, but neither may misname it.
+        exec(f"def helper{n}():\n for i in range({3000 if n % 4 else 60000}): pass\n"
              f"def caller{n}():\n helper{n}()\ncaller{n}()", {})
 
 
