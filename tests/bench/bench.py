@@ -113,6 +113,7 @@ def main(names):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:
         # perf would otherwise fill the user's home with copies of binaries.
+        os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
         os.environ["PERF_BUILDID_DIR"] = os.environ["HOME"] = directory
         os.environ.pop("DEBUGINFOD_URLS", None)
         os.chdir(directory)

@@ -51,6 +51,14 @@ def scale():
     compare("-l", [tool_usage(*PERF_FLAT) for _ in range(ROUNDS)], "opreport", "-l", "flat.opa")
 
 
+def without_attachments(data):
+    import opa
+    kinds = [(at, kind) for at, kind, _ in opa.chunks(data)]
+    count = next(n for n, (_, kind) in enumerate(kinds) if kind in (opa.ATTACHMENT, opa.END))
+    _, _, outcome, recording = next(opa.decompressed(data[:16] + data[kinds[-1][0]:]))
+    return data[:kinds[count][0]] + opa.chunk(opa.END, count, outcome, recording)
+
+
 def make_day(directory, parts):
     """Copies of one recording, as the parts of a series. oparchive gives each its own index."""
     import opa
@@ -68,16 +76,17 @@ def make_day(directory, parts):
                 more = b"".join(opa.tagged(*field) for field in fields[kind].items())
                 columns = {0: opa.tagged(record, body + more)}
             pieces.append(opa.chunk(kind, sequence, columns, recording))
-        subprocess.run(["oparchive", "--no-code", "--no-source", "-o",
-                        f"{directory}/{number:03}.opa", "-"], input=b"".join(pieces), check=True,
-                       capture_output=True)
+        path = pathlib.Path(directory, f"{number:03}.opa")
+        subprocess.run(["oparchive", "--no-code", "--no-source", "-o", path, "-"],
+                       input=b"".join(pieces), check=True, capture_output=True)
+        path.write_bytes(without_attachments(path.read_bytes()))
 
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(make, range(parts)))
 
 
 def window():
-    output("operf", "-F", "6000", "-o", "run.opa", *BIG)
+    output("operf", "-F", "7000", "-o", "run.opa", *BIG)
     make_day("day", 288)
     archives = sorted(pathlib.Path("day").iterdir())
     print(f"A day of 288 archives, with {288 * int(facts_of('run.opa')['samples'])} samples of g++")

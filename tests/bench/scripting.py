@@ -53,15 +53,12 @@ def against_py_spy():
     show("recorder CPU, as a part of py-spy's", [cpu / theirs for cpu in ours])
     output("sh", "-c", '"$@"; true', "sh", *spy, "--", *PYTHON[:2], "2")
     with open("spy.txt") as file:
-        expected = hottest_lines(file.read(), r"\(mixed\.py:(\d+)\)")
-    listing = output("opannotate", "-s", "--frames=managed", "--include-file=*mixed.py", "run.opa")
-    source = (WORKLOADS / "mixed.py").read_text().splitlines()
-    measured = {}
-    for number in expected:
-        line = next(line for line in listing.splitlines() if f":{source[int(number) - 1]}" in line)
-        measured[number] = sum(map(float, re.findall(r"\d +(\d+\.\d{4})", line.split("total:")[0])))
+        expected = hottest_lines(file.read(), r"([\w.]+:\d+)\) \d+$")
+    listing = output("opannotate", "-t", "0", "--frames=managed", "run.opa")
+    measured = {place: float(share)
+                for share, place in re.findall(r"^ *\d+ +([\d.]+)  (\S+:\d+) ", listing, re.M)}
     show("largest difference in a line, in points",
-         [max(abs(measured[number] - expected[number]) for number in expected)])
+         [max(abs(measured.get(place, 0) - share) for place, share in expected.items())])
 
 
 def node():

@@ -41,7 +41,7 @@ static const struct option_spec specs[] = {
 	{"system-wide", 's', NULL, "record and show every process and the kernel"},
 	{"cgroup", OPTION_CGROUP, "PATH", "record and show a cgroup and those below it"},
 	{"wall", OPTION_WALL, NULL, "record each thread's elapsed time"},
-	{"frequency", 'F', "HZ", "samples for each second of CPU time (with -p 400, else 99)"},
+	{"frequency", 'F', "HZ", "samples for each second of CPU time (with -p 250, else 99)"},
 	{"events", OPTION_EVENTS, "SPEC[,SPEC]", "sample these, as operf does"},
 	{0},
 };
@@ -98,7 +98,7 @@ static struct error *parse(struct top_options *options, char **argv)
 		return error_create(
 			"-p, -s and --cgroup record now, so they do not go with archives or times");
 	if (!options->has_rate)
-		TRY(apply(options, 'F', options->has_processes ? "400" : "99"));
+		TRY(apply(options, 'F', options->has_processes ? "250" : "99"));
 	query->merged |= BY_CPU | BY_TID | BY_TGID | BY_APPLICATION;
 	return query_refuse_differential(query);
 }

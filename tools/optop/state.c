@@ -15,7 +15,7 @@ enum {
 	NS_PER_MS = 1000000,
 	LEAST_INTERVAL_MS = 1000,
 	/* However large the profile, reading it takes no more than this part of a core. */
-	LOAD_DUTY = 100,
+	LOAD_DUTY = 140,
 };
 
 uint64_t clock_ns(int clock)
