@@ -219,8 +219,9 @@ static void read_records(void *state, struct sorter *sorter)
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	size_t largest = ring->kind == SOURCE_SAMPLES ? MIN(LARGEST_SAMPLE, ring->size / 2)
 						      : LARGEST_SIDEBAND_RECORD;
-	bool was_full = head - ring->control->data_tail + largest > ring->size;
-	for (uint64_t tail = ring->control->data_tail; tail < head;) {
+	uint64_t start = ring->control->data_tail;
+	bool was_full = ring->may_have_filled || head - start + largest > ring->size;
+	for (uint64_t tail = start; tail < head;) {
 		size_t at = (size_t)tail & (ring->size - 1);
 		const struct perf_event_header *header = (const void *)(data + at);
 		size_t size = header->size;
@@ -235,6 +236,10 @@ static void read_records(void *state, struct sorter *sorter)
 		tail += size;
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 	}
+	/* If we were held up in that loop, the room that it has made since hides the overflow. */
+	ring->may_have_filled =
+		__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - start + largest >
+		ring->size;
 	/* Until it is known, mappings may be out of date and the loss has no place in time. */
 	if (was_full || ring->bpf_losses)
 		add_unreported_loss(ring, sorter);

@@ -43,6 +43,7 @@ struct ring {
 	struct stack_pieces pieces;
 	uint64_t latest_ns;
 	uint64_t reported_lost, passed_on_lost;
+	bool may_have_filled; /* while it was last being read */
 };
 
 struct ring_list {
