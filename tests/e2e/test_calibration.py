@@ -225,8 +225,12 @@ class Starving(TimedCase):
         operf.stdout.readline()
         print(file=operf.stdin, flush=True)
         eventually(lambda: len(list(self.here.glob("*.opa"))) > 1)
-        operf.send_signal(signal.SIGSTOP)
         workload = pathlib.Path(f"/proc/{operf.pid}/task/{operf.pid}/children").read_text()
+        # The kernel does not say when a CPU's samples were lost, so they are spread evenly. That
+        # is true only of work that stays on its CPU.
+        for thread in pathlib.Path(f"/proc/{workload.split()[0]}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), {min(os.sched_getaffinity(0))})
+        operf.send_signal(signal.SIGSTOP)
 
         def busy_ms():
             return sum(int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0])
