@@ -109,6 +109,7 @@ class EitherWay(PythonCase):
         for archive in self.recordings("-p", server.pid, "--duration=0.3"):
             self.assert_mostly(folded("--frames=managed", archive),
                                lambda stack: has_run(stack, "serve (odd.py)", "burn (odd.py)"), 90)
+        server.kill()
 
     @on_each("python3")
     def test_waits_have_their_frames_and_lines(self, python):
