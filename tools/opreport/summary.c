@@ -34,7 +34,6 @@ struct function {
 	const struct symbol *symbol;
 	uint64_t self, total;
 	uint64_t best_callee; /* the part of the total that its heaviest calls have */
-	uint32_t times_on_path;
 };
 
 struct summary {
@@ -96,21 +95,18 @@ static void add_up(struct summary *summary)
 	summary->function_count = summary->report->profile->symbols.count;
 	summary->functions =
 		arena_zeroed(&summary->arena, summary->function_count * sizeof(struct function));
-	for (struct call_walk walk = {0}; call_tree_walk(tree, &walk);) {
-		const struct symbol *symbol = tree->nodes.items[walk.node].symbol;
+	AUTO_FREE bool *is_outermost = call_tree_find_outermost(tree);
+	for (uint32_t node = 0; node < tree->nodes.count; node++) {
+		const struct symbol *symbol = tree->nodes.items[node].symbol;
 		if (!symbol)
 			continue;
 		struct function *function = &summary->functions[symbol->number];
 		function->symbol = symbol;
-		if (walk.is_leaving) {
-			function->times_on_path--;
+		function->self += tally_costs(&tree->self, node)->weight;
+		if (!is_outermost[node])
 			continue;
-		}
-		function->self += tally_costs(&tree->self, walk.node)->weight;
-		if (function->times_on_path++)
-			continue;
-		uint32_t callee = heaviest_child(summary, walk.node);
-		function->total += total_of(summary, walk.node);
+		uint32_t callee = heaviest_child(summary, node);
+		function->total += total_of(summary, node);
 		function->best_callee += callee ? total_of(summary, callee) : 0;
 	}
 }

@@ -70,20 +70,18 @@ static struct row *add_up(const struct state *state)
 {
 	size_t count = state->loaded->profile.symbols.count, column = state_column(state);
 	struct row *rows = mem_zeroed(count, sizeof(*rows));
-	AUTO_FREE uint32_t *times_on_path = mem_zeroed(count, sizeof(*times_on_path));
 	AUTO(call_tree_deinit) struct call_tree tree;
 	call_tree_init(&tree, &state->view);
-	for (struct call_walk walk = {0}; call_tree_walk(&tree, &walk);) {
-		const struct symbol *symbol = tree.nodes.items[walk.node].symbol;
-		if (symbol && walk.is_leaving)
-			times_on_path[symbol->number]--;
-		if (!symbol || walk.is_leaving)
+	AUTO_FREE bool *is_outermost = call_tree_find_outermost(&tree);
+	for (uint32_t node = 0; node < tree.nodes.count; node++) {
+		const struct symbol *symbol = tree.nodes.items[node].symbol;
+		if (!symbol)
 			continue;
 		struct row *row = &rows[symbol->number];
 		row->symbol = symbol;
-		cost_add(&row->left, tally_costs(&tree.self, walk.node)[column]);
-		if (!times_on_path[symbol->number]++)
-			cost_add(&row->right, call_tree_total(&tree, walk.node)[column]);
+		cost_add(&row->left, tally_costs(&tree.self, node)[column]);
+		if (is_outermost[node])
+			cost_add(&row->right, call_tree_total(&tree, node)[column]);
 	}
 	return rows;
 }

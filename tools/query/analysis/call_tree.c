@@ -135,6 +135,23 @@ void call_tree_deinit(struct call_tree *tree)
 	free(tree->totals);
 }
 
+bool *call_tree_find_outermost(const struct call_tree *tree)
+{
+	bool *is_outermost = mem_zeroed(tree->nodes.count, sizeof(*is_outermost));
+	AUTO(id_list_deinit) struct id_list times_on_path = {0};
+	for (struct call_walk walk = {0}; call_tree_walk(tree, &walk);) {
+		const struct symbol *symbol = tree->nodes.items[walk.node].symbol;
+		if (!symbol)
+			continue;
+		uint32_t *times = array_slot(&times_on_path, symbol->number);
+		if (walk.is_leaving)
+			--*times;
+		else
+			is_outermost[walk.node] = ++*times == 1;
+	}
+	return is_outermost;
+}
+
 bool call_tree_walk(const struct call_tree *tree, struct call_walk *walk)
 {
 	const struct call_node *node = &tree->nodes.items[walk->node];

@@ -40,4 +40,10 @@ struct call_walk {
 
 bool call_tree_walk(const struct call_tree *tree, struct call_walk *walk);
 
+/*
+ * For each node, whether it has a function that no node above it has. The totals of those count a
+ * sample once for each function, however deep the recursion. The caller frees it.
+ */
+bool *call_tree_find_outermost(const struct call_tree *tree);
+
 #endif

@@ -18,8 +18,8 @@ static bool totals_suffice(const struct run_index *index, const struct sample_fi
 					   TAG_COMM,  TAG_THREAD, TAG_STATE,
 					   TAG_IMAGE, TAG_NONE,   TAG_IMAGE_EXCLUDE};
 	const unsigned flat = NEED_NO_VARIANCES | NEED_NO_ADDRESSES;
-	bool suffice = (filter->needs & ~(unsigned)(NEED_SYMBOLS | NEED_GROWTH)) == flat &&
-		       !filter->query->separated;
+	bool suffice =
+		(filter->needs & ~(unsigned)NEED_SYMBOLS) == flat && !filter->query->separated;
 	for (size_t i = 0; i < COUNT_OF(by_task); i++)
 		suffice &= !filter->selection->texts[by_task[i]].count &&
 			   !filter->selection->numbers[by_task[i]].count;
