@@ -101,6 +101,7 @@ record = declare_dependency(
     'runtime/runtime_set.c',
     'runtime/side_files.c',
     'runtime/v8/codes.c',
+    'runtime/v8/collections.c',
     'runtime/v8/functions.c',
     'runtime/v8/heap.c',
     'runtime/v8/layout.c',

@@ -35,7 +35,9 @@ class Node(Case):
 
     @on_each("node")
     def test_each_tier_has_true_shares_callers_and_lines(self, node):
+        known = run(node, "--v8-options").stdout
         for tier, flags in TIERS.items():
+            flags = [flag for flag in flags if flag != "--no-maglev" or "--maglev " in known]
             said = run("operf", "-o", "run.opa", node, *flags, TIMED, 0.8).stdout
             truth, stacks = json.loads(said), folded("--frames=managed", "run.opa")
             measured = shares_beneath(stacks, truth, lambda f, name: f == f"JS:{name} timed.js")
@@ -70,12 +72,26 @@ class Node(Case):
         self.assertEqual({name for name, _ in hottest if name.isidentifier()} - ours, set())
 
     @on_each("node")
-    def test_ordinary_collections_cause_no_wrong_name(self, node):
-        """Under --stress-compaction they still do: see docs/limits.md."""
-        stacks = folded(record(node, "--expose-gc", ODD, "endlessEval", 1))
-        pairs = [re.findall(r"JS:(?:caller|helper)(\d+) ", ";".join(stack)) for stack in stacks]
-        self.assertGreater(sum(len(pair) == 2 for pair in pairs), 10)
+    def test_the_collector_never_causes_a_wrong_name(self, node):
+        stacks = collections.Counter()
+        # With feedback from its first call, a function can be named once its closure has gone.
+        for flags in (("--no-lazy-feedback-allocation",),
+                      ("--stress-compaction", "--stress-flush-code")):
+            stacks += folded(record(node, "--expose-gc", *flags, ODD, "endlessEval", 1))
+        texts = [";".join(stack) for stack in stacks]
+        pairs = [re.findall(r"JS:(?:caller|helper)(\d+) ", text) for text in texts]
+        self.assertGreater(sum(len(pair) == 2 for pair in pairs), 20)
         self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
+        rests = re.findall(r"JS:(?:caller|helper)(\d+) .*;JS:rest(\d) ", "\n".join(texts))
+        self.assertGreater(len(rests), 10)
+        self.assertEqual([(n, rest) for n, rest in rests if int(n) % 7 != int(rest)], [])
+
+    @on_each("node")
+    def test_a_thread_that_waits_from_before_the_recording(self, node):
+        sleeper = self.start(node, "--expose-gc", ODD, "waitsLong")
+        sleeper.stdout.readline()
+        run("operf", "-o", "run.opa", "--wall", "-p", sleeper.pid, "--duration=0.3")
+        self.assertGreater(count(folded("run.opa"), "JS:waitsLong odd.js", "JS:nap odd.js"), 200_000)
 
     @on_each("node")
     def test_workers_regular_expressions_and_waits(self, node):

@@ -64,8 +64,9 @@ def zigzag(number):
 
 def node_22():
     """Optimized code with an inlined call, beneath a baseline frame and an interpreted one."""
-    memory = Memory(16)
-    meta = memory.add(16, {0: BASE + 17, 12: u32(MAP)}) + 1
+    memory = Memory(32)
+    meta = memory.add(16, {0: BASE + 33, 12: u32(MAP)}) + 1
+    memory.set(BASE, {16: memory.add(64, {8: u32(2), 12: u32(5)})})
     maps = {}
 
     def make(kind, size, fields):

@@ -40,6 +40,7 @@ static size_t walk(struct v8_walker *walker, struct registers registers)
 	struct frame_list frames = {0};
 	enum opa_unwind_status cut;
 	walker->time_ns = ++invented.now_ns;
+	walker->motion = V8_MOTION_UNKNOWN;
 	v8_leaf(walker, registers.pc);
 	v8_walk(walker, &lent, &registers, &frames, &cut);
 	size_t named = 0;
@@ -66,19 +67,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_FREE uint8_t *bytes = memcpy(mem_zeroed(size, 1), data, size);
 	invented = (struct invented_memory){.bytes = bytes, .size = size};
 
-	struct v8_layout layout = {.version = {12, 4, 8, 48, 52, 32, 24, 2, 6, 7, false},
-				   .function_shared = 32,
-				   .shared_name = 16,
-				   .shared_script = 32,
-				   .bytecode_start = 64,
-				   .bytecode_count = BYTECODES};
+	struct v8_layout layout = {
+		.version = {12, 4, 8, 48, 52, 32, 24, 2, 6, 7, false, {0, 16, 0, 8}},
+		.function_shared = 32,
+		.shared_name = 16,
+		.shared_script = 32,
+		.bytecode_start = 64,
+		.bytecode_count = BYTECODES};
 	for (int type = V8_MAP; type < V8_TYPE_COUNT; type++)
 		layout.types[type] = FIRST_TYPE + type;
 	memset(layout.bytecode_sizes, 2, sizeof(layout.bytecode_sizes));
 	struct remote memory = {0};
 	struct jit_image image = {0};
 	struct v8_heap heap = {.layout = &layout, .memory = &memory};
-	struct v8_codes codes = {.heap = &heap, .image = &image, .functions.heap = &heap};
+	struct v8_codes codes = {
+		.heap = &heap, .image = &image, .functions.heap = &heap, .collections.heap = &heap};
 	struct v8_walker walker = {.codes = &codes, .builtins = {{BUILTINS, BUILTINS_SIZE}}};
 	if (walk(&walker, registers) == 4)
 		fuzz_count_result();

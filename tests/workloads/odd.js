@@ -15,17 +15,26 @@ function inWorker() { return burn(300) + 1; }
 
 function inMain() { return burn(300) + 1; }
 
+function nap(ms) { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms); }
+
 const modes = {
   workers() { new Worker(__filename).on('exit', inMain); },
 
-  // Function N calls only helper N, while the collector moves and frees them all.
+  // Caller N calls only helper N, which calls only rest N % 7. The collector moves and frees them
+  // all, and rests for every other fifth of a second.
   endlessEval(seconds = 1) {
+    global.rests = [0, 1, 2, 3, 4, 5, 6].map((r) => (0, eval)(
+      `(function rest${r}() { let t = []; for (let i = 0; i < 1e4; i++) t = [i]; return t; })`));
     for (let n = 0, end = Date.now() + 1000 * seconds; Date.now() < end; n++) {
       (0, eval)(`(() => {
-        function helper${n}() { let t = []; for (let i = 0; i < 2e4; i++) t = [i]; return t; }
+        function helper${n}() {
+          let t = [];
+          for (let i = 0; i < 1e4; i++) t = [i];
+          return t.concat(rests[${n % 7}]());
+        }
         function caller${n}() { return helper${n}().length; }
         return caller${n}(); })()`);
-      if (n % 200 === 0) global.gc();
+      if (n % 100 === 0 && (end - Date.now()) % 400 < 200) global.gc();
     }
   },
 
@@ -39,8 +48,12 @@ const modes = {
     for (;;) inMain();
   },
 
-  waits() {
-    (function nap() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400); })();
+  waits() { nap(400); },
+
+  waitsLong() {
+    global.gc();
+    require('fs').writeSync(1, 'ready\n');
+    nap(60000);
   },
 };
 

@@ -21,11 +21,12 @@ enum {
 	INLINING_SIZE = 16,
 	DEEPEST_INLINING = 64,
 	BARREN_FOR_NS = 200 * 1000 * 1000,
+	LASTING_NS = 250 * 1000 * 1000,
 	LARGEST_SIZE = 64 << 20,
 	ENTRY_SIZE = 48, /* of a map */
 };
 
-void v8_codes_deinit(struct v8_codes *codes)
+void v8_codes_forget(struct v8_codes *codes)
 {
 	array_for_each(code, &codes->all) {
 		array_deinit(&(*code)->positions);
@@ -38,6 +39,12 @@ void v8_codes_deinit(struct v8_codes *codes)
 	arena_deinit(&codes->arena);
 	v8_functions_deinit(&codes->functions);
 	codes->size = 0;
+}
+
+void v8_codes_deinit(struct v8_codes *codes)
+{
+	v8_codes_forget(codes);
+	array_deinit(&codes->collections.latest);
 }
 
 size_t v8_codes_size(const struct v8_codes *codes)
@@ -187,13 +194,41 @@ static struct v8_code_header read_again(struct v8_heap *heap, const struct v8_co
 					      : read_machine_code(heap, header->pointer);
 }
 
+/*
+ * For code that has just been read. `known` is the same code from an earlier reading, or NULL. It
+ * takes two collections for code to leave its place and come back.
+ */
+static void note_sighting(struct v8_code *code, const struct v8_code *known,
+			  const struct v8_epoch *epoch)
+{
+	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC), calm_ns = MIN(now_ns, epoch->calm_from_ns);
+	bool has_stayed = known && epoch->begun - known->collections <= 1;
+	code->seen_ns = has_stayed ? MIN(known->seen_ns, calm_ns) : known ? calm_ns : now_ns;
+	code->unmoved_ns = has_stayed ? MIN(known->unmoved_ns, calm_ns) : calm_ns;
+	code->collections = epoch->ended_before;
+	code->calm_from_ns = epoch->calm_from_ns;
+	code->checked_ns = now_ns;
+}
+
+static bool is_still_there(struct v8_codes *codes, struct v8_code *known,
+			   const struct v8_code_header *header)
+{
+	if (!known || known->is_replaced || !is_same(&known->header, header))
+		return false;
+	const struct v8_epoch epoch = v8_collections_read(&codes->collections, known->owner);
+	/* A program that repeats itself puts new functions just where the freed ones were. */
+	if (known->function && (!epoch.owner || epoch.begun != known->collections) &&
+	    v8_functions_find(&codes->functions, header->shared) != known->function)
+		return false;
+	note_sighting(known, known, &epoch);
+	return true;
+}
+
 static struct v8_code *add_code(struct v8_codes *codes, const struct v8_code_header *header)
 {
 	struct v8_code *known = map_get(&codes->by_pointer, header->pointer).pointer;
-	if (known && !known->is_replaced && is_same(&known->header, header)) {
-		known->checked_ns = host_time_ns(CLOCK_MONOTONIC);
+	if (is_still_there(codes, known, header))
 		return known;
-	}
 	if (!header->pointer || header->size > LARGEST_CODE || v8_codes_size(codes) > LARGEST_SIZE)
 		return NULL;
 	struct v8_function *function =
@@ -207,10 +242,12 @@ static struct v8_code *add_code(struct v8_codes *codes, const struct v8_code_hea
 	const struct v8_code_header again = read_again(codes->heap, header);
 	if (!is_same(&again, header) || (header->shared && !function))
 		return NULL;
-	code->seen_ns = code->checked_ns = host_time_ns(CLOCK_MONOTONIC);
+	code->owner = v8_collections_owner(&codes->collections, header->pointer);
+	const struct v8_epoch epoch = v8_collections_read(&codes->collections, code->owner);
 	/* Its tables may have moved, or been made only now. */
-	if (known && function && known->function == function && known->header.size == header->size)
-		code->seen_ns = known->seen_ns;
+	bool is_known = known && function && known->function == function &&
+			known->header.size == header->size;
+	note_sighting(code, is_known ? known : NULL, &epoch);
 	if (known)
 		known->is_replaced = true;
 	map_put_pointer(&codes->by_pointer, header->pointer, code);
@@ -236,8 +273,11 @@ static struct v8_code *checked(struct v8_codes *codes, struct v8_code *code, uin
 	const struct v8_code_header now = read_again(codes->heap, &code->header);
 	/* What was last seen is then all that there is to go by. */
 	if (!is_same(&now, &code->header) && !code->is_replaced &&
-	    is_partly_unmapped(codes->heap, &code->header))
+	    is_partly_unmapped(codes->heap, &code->header)) {
+		/* A collection unmaps pages too. */
+		v8_collections_read(&codes->collections, code->owner);
 		return code;
+	}
 	code->is_replaced |= !now.pointer;
 	return add_code(codes, &now);
 }
@@ -305,6 +345,18 @@ struct v8_code *v8_codes_add_bytecode(struct v8_codes *codes, uint64_t bytecode,
 	return add_code(codes, &header);
 }
 
+bool v8_codes_was_unmoved(const struct v8_codes *codes, const struct v8_code *code,
+			  uint64_t time_ns)
+{
+	if (code->unmoved_ns > time_ns)
+		return false;
+	/* Once the heap has gone, nothing tells of a last collection. Lasting code is safe from it.
+	 */
+	return code->checked_ns >= time_ns ||
+	       (code->checked_ns - code->unmoved_ns >= LASTING_NS &&
+		v8_collections_recall(&codes->collections, code->owner).begun == code->collections);
+}
+
 /* Steps from a position in an inlined function to its call. NULL if that function is not known. */
 static struct v8_function *leave_inlined(struct v8_codes *codes, const struct v8_code *code,
 					 uint64_t *position)
@@ -322,6 +374,11 @@ static struct v8_function *leave_inlined(struct v8_codes *codes, const struct v8
 				 as_shared(heap, element(heap, literals, literal)));
 }
 
+static bool is_where_it_was(struct v8_codes *codes, const struct v8_code *code)
+{
+	return v8_collections_read(&codes->collections, code->owner).begun == code->collections;
+}
+
 /* 0 if an inlined function cannot be read now. */
 static size_t find_scopes(struct v8_codes *codes, const struct v8_code *code, uint64_t position,
 			  struct opa_scope ret[DEEPEST_INLINING])
@@ -336,7 +393,7 @@ static size_t find_scopes(struct v8_codes *codes, const struct v8_code *code, ui
 		ret[count++] = (struct opa_scope){&function->source,
 						  v8_function_line(function, in_script)};
 		if (!is_inlined)
-			return count;
+			return count == 1 || is_where_it_was(codes, code) ? count : 0;
 	}
 	return 0;
 }

@@ -33,6 +33,12 @@ enum {
 	V8_MAX_BYTECODES = 256,
 };
 
+struct v8_heap_offsets {
+	uint8_t page_metadata; /* 0 where the page itself points to its Heap */
+	uint8_t page_owner;
+	uint16_t state, full_count; /* in the Heap: gc_state_ and ms_count_, before gc_count_ */
+};
+
 /* Offsets are in bytes from an object's start, and indices in words. */
 struct v8_version {
 	uint8_t major, minor;
@@ -41,6 +47,7 @@ struct v8_version {
 	uint8_t bytecode_positions;
 	uint8_t literals_index, shared_index, inlinings_index; /* in the deoptimization data */
 	bool has_leading_positions;                            /* in a ScopeInfo */
+	struct v8_heap_offsets heap;
 };
 
 struct v8_layout {

@@ -11,6 +11,7 @@
 #include "record/os/proc_files.h"
 #include "record/os/remote.h"
 #include "record/runtime/v8/codes.h"
+#include "record/runtime/v8/collections.h"
 #include "record/runtime/v8/heap.h"
 #include "record/runtime/v8/layout.h"
 #include "record/runtime/v8/walk.h"
@@ -21,6 +22,7 @@
 enum {
 	USUAL_SIZE = 16 << 20,
 	LEAST_BUILTINS_SIZE = 256 << 10,
+	POLL_INTERVAL_NS = 100 * 1000 * 1000,
 };
 
 struct v8_runtime {
@@ -53,7 +55,8 @@ static void init(struct runtime *runtime)
 	state->heap = (struct v8_heap){.layout = &state->layout, .memory = &state->memory};
 	state->codes = (struct v8_codes){.heap = &state->heap,
 					 .image = &runtime->process->image,
-					 .functions.heap = &state->heap};
+					 .functions.heap = &state->heap,
+					 .collections.heap = &state->heap};
 	state->walker.codes = &state->codes;
 }
 
@@ -121,6 +124,7 @@ static void begin_sample(struct runtime *runtime, uint64_t time_ns)
 	struct v8_runtime *state = state_of(runtime);
 	state->has_samples = true;
 	state->walker.time_ns = time_ns;
+	state->walker.motion = V8_MOTION_UNKNOWN;
 	state->walker.keeps_machine_code = runtime->process->has_jitdump;
 }
 
@@ -146,13 +150,20 @@ static struct opa_frame *leaf(struct runtime *runtime, uint64_t addr)
 	return v8_leaf(&state_of(runtime)->walker, addr);
 }
 
+static uint64_t poll_collections(struct runtime *runtime, uint64_t now_ns)
+{
+	struct v8_runtime *state = state_of(runtime);
+	v8_collections_poll(&state->codes.collections);
+	return state->image ? runtime_next_poll(now_ns, POLL_INTERVAL_NS) : RUNTIME_NEVER;
+}
+
 static void flush(struct runtime *runtime)
 {
 	struct v8_runtime *state = state_of(runtime);
 	if (state->problem && state->has_samples && !runtime->process->has_code_list)
 		notes_add(&runtime->process->sink->warnings, "%s", state->problem);
 	if (v8_codes_size(&state->codes) > USUAL_SIZE) {
-		v8_codes_deinit(&state->codes);
+		v8_codes_forget(&state->codes);
 		runtime->process->forgettings++;
 	}
 }
@@ -163,6 +174,7 @@ const struct runtime_type v8_runtime_type = {
 	.init = init,
 	.deinit = deinit,
 	.note_mapping = note_mapping,
+	.poll = poll_collections,
 	.flush = flush,
 	.unwinder = &(const struct runtime_unwinder){begin_sample, owns, walk, leaf},
 };

@@ -1,5 +1,7 @@
 #include "record/runtime/v8/walk.h"
 
+#include <sys/param.h>
+
 #include "format/elf/cpu.h"
 #include "record/images/jit_image.h"
 #include "record/os/remote.h"
@@ -103,18 +105,52 @@ static uint64_t shared_of(const struct step *step, uint64_t closure)
 	return v8_read_field(heap, closure, (uint64_t)heap->layout->function_shared);
 }
 
+/* A dead function still points to where its bytecode was, and another's may be there by now. */
+static bool is_alive(const struct v8_code *code)
+{
+	return code->alive_ns && code->alive_ns >= code->calm_from_ns;
+}
+
 static bool was_in_place(const struct v8_walker *walker, const struct v8_code *code)
 {
 	return code->seen_ns <= walker->time_ns &&
-	       code->checked_ns + TRUSTED_FOR_NS >= walker->time_ns;
+	       code->checked_ns + TRUSTED_FOR_NS >= walker->time_ns &&
+	       (code->header.tier != V8_INTERPRETED || is_alive(code));
+}
+
+static bool is_live_stack(struct remote *memory, const struct stack_copy *stack)
+{
+	uint8_t live[REMOTE_PAGE_SIZE];
+	for (size_t done = 0; done < stack->size; done += sizeof(live)) {
+		size_t size = MIN(sizeof(live), stack->size - done);
+		if (!remote_read(memory, stack->addr + done, live, size) ||
+		    memcmp(live, stack->bytes + done, size) != 0)
+			return false;
+	}
+	return stack->size;
+}
+
+/* A thread that still waits may be the first sign of its isolate, whose past is then unknown. */
+static bool was_unmoved(const struct step *step, const struct v8_code *code)
+{
+	struct v8_walker *walker = step->walker;
+	if (v8_codes_was_unmoved(walker->codes, code, walker->time_ns))
+		return true;
+	if (walker->motion == V8_MOTION_UNKNOWN)
+		walker->motion = is_live_stack(walker->codes->heap->memory, step->walk->stack)
+					 ? V8_STANDS_STILL
+					 : V8_HAS_MOVED_ON;
+	return walker->motion == V8_STANDS_STILL && code->checked_ns >= walker->time_ns;
 }
 
 static bool is_run_by(const struct step *step, struct v8_code *code, uint64_t closure)
 {
-	if (!closure ||
-	    (closure != code->last_closure && shared_of(step, closure) != code->header.shared))
+	if (closure && closure == code->last_closure && is_alive(code))
+		return true;
+	if (!closure || shared_of(step, closure) != code->header.shared)
 		return false;
 	code->last_closure = closure;
+	code->alive_ns = step->walker->time_ns;
 	return true;
 }
 
@@ -135,6 +171,10 @@ static struct v8_code *find_bytecode(const struct step *step, uint64_t bytecode,
 		code = v8_codes_add_bytecode(
 			walker->codes, bytecode,
 			v8_read_field(walker->codes->heap, slot(step, feedback), FEEDBACK_SHARED));
+	if (code && !is_alive(code)) {
+		code->last_closure = 0;
+		code->alive_ns = walker->time_ns;
+	}
 	return code;
 }
 
@@ -164,17 +204,19 @@ static struct opa_frame *interpreted_frame(const struct step *step)
 	if (!step->was_interrupted && v8_walker_is_builtin(walker, step->pc) &&
 	    walker->interpreter_returns.count < MOST_INTERPRETER_RETURNS)
 		map_put_number(&walker->interpreter_returns, step->pc, 1);
-	return v8_codes_frame(walker->codes, code, bytecode_offset(step, code));
+	return was_unmoved(step, code)
+		       ? v8_codes_frame(walker->codes, code, bytecode_offset(step, code))
+		       : unknown(walker);
 }
 
 static struct opa_frame *baseline_frame(const struct step *step, const struct v8_code *code,
 					uint64_t closure)
 {
 	struct v8_walker *walker = step->walker;
-	bool is_proven =
-		slot(step, BYTECODE_SLOT) == code->header.data || was_in_place(walker, code);
-	struct v8_code *bytecode = find_bytecode(step, code->header.data, closure, is_proven);
-	if (!bytecode)
+	bool is_in_frame = slot(step, BYTECODE_SLOT) == code->header.data;
+	struct v8_code *bytecode = find_bytecode(step, code->header.data, closure,
+						 is_in_frame || was_in_place(walker, code));
+	if (!bytecode || !was_unmoved(step, bytecode) || (!is_in_frame && !was_unmoved(step, code)))
 		return NULL;
 	size_t index = array_count_up_to(&code->positions, addr_of(step) - code->header.start);
 	return v8_codes_frame(walker->codes, bytecode,
@@ -193,7 +235,8 @@ static struct opa_frame *compiled_frame(const struct step *step, struct v8_code 
 	if (code->header.tier == V8_REGEXP)
 		return label(walker, &walker->regexp, OPA_REGEXP_NAME);
 	if (code->header.tier != V8_OPTIMIZED ||
-	    !(was_in_place(walker, code) || is_run_by(step, code, closure)))
+	    !(was_in_place(walker, code) || is_run_by(step, code, closure)) ||
+	    !was_unmoved(step, code))
 		return NULL;
 	return v8_codes_frame(walker->codes, code, (int64_t)(addr_of(step) - code->header.start));
 }

@@ -1,6 +1,6 @@
 /*
  * Walks V8's frames in a copy of the stack. The heap is read later, so a function is named only if
- * the frame's closure and its code agree on it, or that code was in place before and after.
+ * its code has kept its place since the sample, and the frame is shown to run that code.
  */
 #ifndef OPKIT_V8_WALK_H
 #define OPKIT_V8_WALK_H
@@ -22,6 +22,13 @@ struct v8_label {
 	struct opa_frame frame;
 };
 
+/* Whether the thread's stack has changed since the sample. */
+enum v8_motion {
+	V8_MOTION_UNKNOWN,
+	V8_STANDS_STILL,
+	V8_HAS_MOVED_ON,
+};
+
 /* Set `codes` and the ranges, and zero the rest. */
 struct v8_walker {
 	struct v8_codes *codes;
@@ -29,6 +36,7 @@ struct v8_walker {
 	struct v8_range builtins[2];
 	bool keeps_machine_code; /* a jitdump will name it, and has its instructions */
 	uint64_t time_ns;
+	enum v8_motion motion;          /* reset it for each sample */
 	struct map interpreter_returns; /* as a set */
 	struct v8_label unknown, regexp;
 };
