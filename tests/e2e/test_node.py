@@ -91,7 +91,8 @@ class Node(Case):
         sleeper = self.start(node, "--expose-gc", ODD, "waitsLong")
         sleeper.stdout.readline()
         run("operf", "-o", "run.opa", "--wall", "-p", sleeper.pid, "--duration=0.3")
-        self.assertGreater(count(folded("run.opa"), "JS:waitsLong odd.js", "JS:nap odd.js"), 200_000)
+        stacks = folded("run.opa")
+        self.assertGreater(count(stacks, "JS:waitsLong odd.js", "JS:nap odd.js"), 200_000)
 
     @on_each("node")
     def test_workers_regular_expressions_and_waits(self, node):

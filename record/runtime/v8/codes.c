@@ -231,10 +231,12 @@ static struct v8_code *add_code(struct v8_codes *codes, const struct v8_code_hea
 		return known;
 	if (!header->pointer || header->size > LARGEST_CODE || v8_codes_size(codes) > LARGEST_SIZE)
 		return NULL;
+	uint64_t owner = v8_collections_owner(&codes->collections, header->pointer);
+	v8_collections_read(&codes->collections, owner);
 	struct v8_function *function =
 		header->shared ? v8_functions_find(&codes->functions, header->shared) : NULL;
 	struct v8_code *code = arena_zeroed(&codes->arena, sizeof(*code));
-	*code = (struct v8_code){.header = *header, .function = function};
+	*code = (struct v8_code){.header = *header, .owner = owner, .function = function};
 	array_push(&codes->all, code);
 	read_tables(codes->heap, code);
 	codes->size += sizeof(*code) + ENTRY_SIZE + code->inlinings.capacity +
@@ -242,8 +244,7 @@ static struct v8_code *add_code(struct v8_codes *codes, const struct v8_code_hea
 	const struct v8_code_header again = read_again(codes->heap, header);
 	if (!is_same(&again, header) || (header->shared && !function))
 		return NULL;
-	code->owner = v8_collections_owner(&codes->collections, header->pointer);
-	const struct v8_epoch epoch = v8_collections_read(&codes->collections, code->owner);
+	const struct v8_epoch epoch = v8_collections_read(&codes->collections, owner);
 	/* Its tables may have moved, or been made only now. */
 	bool is_known = known && function && known->function == function &&
 			known->header.size == header->size;
