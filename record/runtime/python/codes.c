@@ -167,7 +167,6 @@ bool python_codes_take(struct python_codes *codes, struct cursor *chain, struct 
 
 static struct opa_frame *unknown_frame(struct python_codes *codes)
 {
-	codes->has_missed = true;
 	if (!codes->unknown_frame.function) {
 		codes->unknown_function =
 			jit_image_function(codes->image, OPA_UNKNOWN_PYTHON_NAME, 0, 1);
@@ -182,6 +181,7 @@ struct opa_frame *python_codes_frame(struct python_codes *codes, const struct py
 				     bool may_last)
 {
 	struct python_code *code = map_get(&codes->by_key, item->value).pointer;
+	codes->has_missed |= !code && item->value != PYTHON_UNKNOWN_CODE;
 	if (!code)
 		return unknown_frame(codes);
 	code->is_used = true;

@@ -2,9 +2,14 @@
 
 #include <sys/param.h>
 
+#include "record/os/host.h"
+
 enum {
-	MAX_SNAPSHOTS = 6,
+	MAX_TOPS = 2,
+	MAX_SNAPSHOTS = 6, /* for each */
 	FRAME_IS_EXECUTING = 0,
+	/* Too short for a function to end, be freed, and have other code compiled into its place. */
+	INSTANT_NS = 25 * 1000,
 };
 
 struct raw_frame {
@@ -201,8 +206,10 @@ static bool is_seen(const struct python_reader *reader, uint64_t key)
 	return reader->seen[key % PYTHON_SEEN_SLOTS] == (uint32_t)(key >> 32) + reader->salt;
 }
 
-static bool put_frame(const struct python_reader *reader, const struct raw_frame *frame,
-		      const struct python_object *code, uint64_t key, struct buffer *out)
+/* False if the code has gone, or is not that frame's. */
+static bool describe(const struct python_reader *reader, const struct raw_frame *frame,
+		     const struct python_object *code, uint64_t key, int64_t *position_ret,
+		     struct buffer *out)
 {
 	const struct python_layout *layout = &reader->process->layout;
 	uint64_t start = frame->copy ? word_at(reader, python_field(code, layout->copies) + 8 +
@@ -210,86 +217,115 @@ static bool put_frame(const struct python_reader *reader, const struct raw_frame
 				     : frame->code + layout->bytecode;
 	int64_t position = layout->bytecode ? (int64_t)(frame->position - start) / 2
 					    : (int32_t)frame->position;
+	*position_ret = position;
 	if (python_field(code, layout->type) != reader->process->code_type || position < -1 ||
 	    (layout->bytecode && position >= (int64_t)python_field(code, layout->size)))
 		return false;
-	if (!is_seen(reader, key)) {
-		put_item(out, PYTHON_CODE, python_field(code, layout->first_line), key);
-		python_read_text(reader->memory, layout, python_field(code, layout->name), false,
-				 out);
-		python_read_text(reader->memory, layout, python_field(code, layout->file), false,
-				 out);
-		python_read_text(reader->memory, layout, python_field(code, layout->line_table),
-				 true, out);
-		/* Its texts go with it, and it may have gone meanwhile. */
-		struct python_object again = {0};
-		if (!remote_read(reader->memory, frame->code, &again, layout->code_size) ||
-		    python_code_key(reader->process, frame->code, &again) !=
-			    python_code_key(reader->process, frame->code, code))
-			return false;
-		reader->seen[key % PYTHON_SEEN_SLOTS] = (uint32_t)(key >> 32) + reader->salt;
-	}
-	put_item(out, PYTHON_FRAME, (uint64_t)position, key);
+	if (is_seen(reader, key))
+		return true;
+	put_item(out, PYTHON_CODE, python_field(code, layout->first_line), key);
+	python_read_text(reader->memory, layout, python_field(code, layout->name), false, out);
+	python_read_text(reader->memory, layout, python_field(code, layout->file), false, out);
+	python_read_text(reader->memory, layout, python_field(code, layout->line_table), true, out);
+	/* Its texts go with it, and it may have gone meanwhile. */
+	struct python_object again = {0};
+	if (!remote_read(reader->memory, frame->code, &again, layout->code_size) ||
+	    python_code_key(reader->process, frame->code, &again) !=
+		    python_code_key(reader->process, frame->code, code))
+		return false;
+	reader->seen[key % PYTHON_SEEN_SLOTS] = (uint32_t)(key >> 32) + reader->salt;
 	return true;
 }
 
+/* One reading of a thread, which may take several snapshots. */
+struct attempt {
+	bool is_running;
+	uint64_t top_ns;    /* from then on, each frame of a snapshot has been alive */
+	uint64_t snapshot;  /* counts from 1 */
+	struct map met_in;  /* by key: the snapshot that first led to new code */
+	struct buffer *out; /* for descriptions */
+};
+
+/* False if some are unknown. */
 static bool put_frames(const struct python_reader *reader, const struct raw_frames *frames,
-		       bool is_running, struct map *described, struct buffer *out)
+		       struct attempt *attempt, struct buffer *chain)
 {
 	struct batch batch;
 	size_t next = batch.count = 0;
+	bool is_late = false, is_sound = true;
 	array_for_each(frame, frames) {
 		if (frame->code && next == batch.count) {
 			fill_batch(reader, frame, frames->items + frames->count, &batch);
+			is_late = attempt->is_running &&
+				  host_time_ns(CLOCK_MONOTONIC) - attempt->top_ns > INSTANT_NS;
 			next = 0;
 		}
-		if (frame->code && !is_seen(reader, batch.keys[next]))
-			map_put_number(described, batch.keys[next], 1);
-		if (frame->code &&
-		    !put_frame(reader, frame, &batch.codes[next], batch.keys[next], out))
-			return false;
-		next += frame->code != 0;
-		if (frame->loop && !is_running)
-			put_item(out, PYTHON_LOOP, 0, frame->loop);
+		if (frame->code) {
+			uint64_t key = batch.keys[next];
+			int64_t position;
+			if (!is_seen(reader, key) && !map_get(&attempt->met_in, key).number)
+				map_put_number(&attempt->met_in, key, attempt->snapshot);
+			/* New code may have taken the place of what the snapshot saw. */
+			bool is_known = describe(reader, frame, &batch.codes[next++], key, &position,
+						 attempt->out) &&
+					!(is_late && map_get(&attempt->met_in, key).number ==
+							     attempt->snapshot);
+			if (!is_known && !attempt->is_running)
+				return false;
+			put_item(chain, PYTHON_FRAME, (uint64_t)position,
+				 is_known ? key : PYTHON_UNKNOWN_CODE);
+			is_sound &= is_known;
+		}
+		if (frame->loop && !attempt->is_running)
+			put_item(chain, PYTHON_LOOP, 0, frame->loop);
 	}
-	return true;
+	return is_sound;
 }
 
 /*
  * A running thread's top is a fair sample of its depth, but what lies there changes faster than it
- * can be read. So the top is kept, until a snapshot finds a frame alive there.
+ * can be read. So the top is kept, until a snapshot finds a frame alive there. Code that cannot be
+ * named keeps its place, or its time would go to the caller.
  */
+static void read_from_top(const struct python_reader *reader, struct top top,
+			  struct attempt *attempt, struct buffer *ret)
+{
+	struct raw_frames frames = {0};
+	bool is_done = false;
+	for (int i = 0; i < MAX_SNAPSHOTS && !is_done; i++) {
+		attempt->snapshot++;
+		bool is_whole = take_snapshot(reader, top, attempt->is_running, &frames);
+		if (attempt->is_running && (!is_whole || has_returned(reader, frames.items)))
+			continue;
+		ret->count = 0;
+		bool is_sound = put_frames(reader, &frames, attempt, ret);
+		if (is_whole && (is_sound || attempt->is_running))
+			put_item(ret, PYTHON_END, 0, 0);
+		is_done = is_sound || !attempt->is_running;
+	}
+	array_deinit(&frames);
+}
+
 enum python_reading python_read_chain(const struct python_reader *reader, uint64_t state,
 				      uint32_t id, bool is_running, struct buffer *ret)
 {
-	struct python_object thread = {0};
-	struct raw_frames frames = {0};
+	struct attempt attempt = {.is_running = is_running, .out = ret};
+	AUTO(buffer_deinit) struct buffer chain = {0};
 	enum python_reading outcome = PYTHON_TORN;
-	struct top top = {0};
-	AUTO(map_deinit) struct map described = {0};
-	for (int snapshot = 0; snapshot < 2 * MAX_SNAPSHOTS && outcome == PYTHON_TORN; snapshot++) {
-		if (snapshot % MAX_SNAPSHOTS == 0 &&
-		    (!remote_read(reader->memory, state, &thread, PYTHON_THREAD_SIZE) ||
-		     !(top = top_of(reader, &thread)).frame || id_of(reader, &thread) != id)) {
+	for (int i = 0; i < MAX_TOPS && outcome == PYTHON_TORN; i++) {
+		struct python_object thread = {0};
+		struct top top;
+		attempt.top_ns = host_time_ns(CLOCK_MONOTONIC);
+		if (!remote_read(reader->memory, state, &thread, PYTHON_THREAD_SIZE) ||
+		    !(top = top_of(reader, &thread)).frame || id_of(reader, &thread) != id) {
 			outcome = PYTHON_NOT_IN_CODE;
 			break;
 		}
-		bool is_whole = take_snapshot(reader, top, is_running, &frames);
-		if (is_running && (!is_whole || has_returned(reader, frames.items)))
-			continue;
-		size_t start = ret->count;
-		size_t described_before = described.count;
-		/* New code may have taken the place of what the snapshot saw. The next one tells.
-		 */
-		bool is_sound = put_frames(reader, &frames, is_running, &described, ret) &&
-				(!is_running || described.count == described_before);
-		if (is_sound && is_whole)
-			put_item(ret, PYTHON_END, 0, 0);
-		if (is_sound || !is_running)
+		read_from_top(reader, top, &attempt, &chain);
+		if (chain.count || !is_running)
 			outcome = PYTHON_READ;
-		else if (ret->count > start)
-			put_item(ret, PYTHON_RESTART, 0, 0);
 	}
-	array_deinit(&frames);
+	buffer_put_bytes(ret, chain.items, chain.count);
+	map_deinit(&attempt.met_in);
 	return outcome;
 }
