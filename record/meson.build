@@ -97,6 +97,7 @@ record = declare_dependency(
     'runtime/python/merge.c',
     'runtime/python/probe.c',
     'runtime/python/python_runtime.c',
+    'runtime/python/remote_code.c',
     'runtime/python/remote_walk.c',
     'runtime/runtime_set.c',
     'runtime/side_files.c',

@@ -97,10 +97,18 @@ class EitherWay(PythonCase):
     @on_each("python3")
     def test_code_at_a_reused_address_has_its_own_name(self, python):
         for archive in self.recordings(python, ODD, "endless_exec"):
-            pairs = [re.findall(r"(?:caller|helper)(\d+) ", ";".join(stack))
-                     for stack in folded(archive)]
-            self.assertGreater(sum(len(pair) == 2 for pair in pairs), 50)
-            self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
+            numbers = [re.findall(r"(?:caller|helper|\(made)(\d+)", ";".join(stack))
+                       for stack in folded(archive)]
+            self.assertGreater(sum(len(found) == 5 for found in numbers), 50)
+            self.assertEqual([found for found in numbers if len(set(found)) > 1], [])
+
+    @on_each("python3")
+    def test_a_brief_call_is_not_charged_to_its_caller(self, python):
+        for how in ("same", "new"):
+            said = run(*WITHOUT_BPF, "operf", "-o", "run.opa", python, ODD, "brief_calls", how)
+            stacks = beneath(folded("--frames=managed", "run.opa"), "brief_calls")
+            share = share_of(stacks, lambda stack: not is_named(stack[-1], "brief_calls"))
+            self.assertGreater(share, 0.5 * float(said.stdout), how)
 
     @on_each("python3")
     def test_a_running_process(self, python):

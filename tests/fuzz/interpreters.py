@@ -36,7 +36,7 @@ def python_3_12():
 
     def frame(name, caller):
         lines = memory.add(40, {16: 5, 32: bytes([0xd9, 0, 0, 0xe9, 4])})
-        code = memory.add(208, {8: BASE + 8, 16: 8, 68: u32(3), 112: text(b"/app/main.py"),
+        code = memory.add(208, {0: 1, 8: BASE + 8, 16: 8, 68: u32(3), 112: text(b"/app/main.py"),
                                 128: text(name), 136: lines})
         return memory.add(72, {0: code, 8: caller, 56: code + 196})
 

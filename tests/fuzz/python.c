@@ -65,7 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	struct remote memory = {0};
 	AUTO_FREE uint32_t *seen = mem_zeroed(PYTHON_SEEN_SLOTS, sizeof(*seen));
-	const struct python_reader reader = {&process, &memory, seen, 0, false};
+	struct python_turnover turnover = {0};
+	const struct python_reader reader = {&process, &memory, seen, 0, false, &turnover};
 	struct jit_image image = {0};
 	struct python_codes codes = {.layout = &process.layout, .memory = &memory, .image = &image};
 	struct map state_by_id = {0};

@@ -42,8 +42,36 @@ def endless_exec(seconds="0.6"):
     while time.monotonic() < end:
         n += 1
         # Only BPF can name code that is gone within microseconds, but neither may misname it.
-        exec(f"def helper{n}():\n for i in range({3000 if n % 4 else 60000}): pass\n"
-             f"def caller{n}():\n helper{n}()\ncaller{n}()", {})
+        text = (f"def helper{n}():\n for i in range({3000 if n % 4 else 60000}): pass\n"
+                f"def caller{n}():\n helper{n}()\ncaller{n}()")
+        names = {}
+        exec(compile(text, f"made{n}.py", "exec"), names)
+        # Without the cycle, the code is freed at once.
+        if n % 2000 < 1000:
+            names.clear()
+
+
+def brief(rounds):
+    for _ in range(rounds):
+        pass
+
+
+def brief_calls(how):
+    """Prints the share of calls of some microseconds, to one function or each to a new one."""
+    numbers, clock = list(range(4000)), time.perf_counter
+    spent, start = 0, clock()
+    while time.process_time() < 0.8:
+        for _ in range(20):
+            called = brief
+            if how == "new":
+                names = {}
+                exec("def brief(rounds):\n for _ in range(rounds): pass", names)
+                called = names["brief"]
+            before = clock()
+            called(3000 if how == "new" else 1000)
+            spent += clock() - before
+            sum(numbers)
+    print(100 * spent / (clock() - start))
 
 
 def serve():

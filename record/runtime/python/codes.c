@@ -6,6 +6,7 @@
 #include "format/base/text.h"
 #include "format/jit/script_name.h"
 #include "record/runtime/python/lines.h"
+#include "record/runtime/python/remote_code.h"
 #include "record/runtime/python/remote_walk.h"
 
 enum {

@@ -10,6 +10,7 @@
 #include "record/os/host.h"
 #include "record/os/proc_files.h"
 #include "record/os/remote.h"
+#include "record/runtime/python/remote_code.h"
 #include "record/runtime/python/remote_walk.h"
 #include "record/stream/perf_record.h"
 
@@ -43,6 +44,7 @@ struct target {
 	struct map thread_by_tid, state_by_id;
 	LIST_HEAD(, probed_thread) threads;
 	uint64_t next_listing_ns;
+	struct python_turnover turnover;
 };
 
 struct python_probe {
@@ -173,9 +175,9 @@ static enum python_reading read_chain(struct python_probe *probe, struct target 
 				      struct probed_thread *thread, bool is_running,
 				      struct buffer *ret)
 {
-	const struct python_reader reader = {&target->process, &target->memory,
+	const struct python_reader reader = {&target->process,        &target->memory,
 					     probe->seen[is_running], probe->salt,
-					     target->has_musl};
+					     target->has_musl,        &target->turnover};
 	uint64_t state = map_get(&target->state_by_id, thread->id).number;
 	enum python_reading outcome =
 		state ? python_read_chain(&reader, state, thread->id, is_running, ret)

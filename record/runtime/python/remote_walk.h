@@ -4,16 +4,7 @@
 
 #include "format/base/buffer.h"
 #include "format/base/map.h"
-#include "record/bpf/kernel/python.h"
-#include "record/os/remote.h"
-
-struct python_reader {
-	const struct python_process *process;
-	struct remote *memory;
-	uint32_t *seen; /* PYTHON_SEEN_SLOTS marks of the code that has been described */
-	uint32_t salt;  /* a new one has all code described again */
-	bool has_musl;
-};
+#include "record/runtime/python/remote_code.h"
 
 /* Maps the ids of the threads that are in Python code, as the process sees them, to their states.
  */
@@ -31,9 +22,5 @@ enum python_reading {
 /* Appends the chain. That of a running thread has no loops, as it fits no native stack. */
 enum python_reading python_read_chain(const struct python_reader *reader, uint64_t state,
 				      uint32_t id, bool is_running, struct buffer *ret);
-
-/* Appends one PYTHON_TEXT item. */
-void python_read_text(struct remote *memory, const struct python_layout *layout, uint64_t addr,
-		      bool is_table, struct buffer *ret);
 
 #endif
