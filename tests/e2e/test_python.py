@@ -31,7 +31,9 @@ class PythonCase(Case):
         truth, stacks = json.loads(said), folded(archive)
         self.assert_shares(shares_beneath(stacks, truth, is_named), as_shares(truth), points)
         self.assertLess(share_of(stacks, lambda stack: "[truncated]" in stack), 1)
-        self.assertLess(share_of(stacks, lambda stack: "[unknown Python function]" in stack), 1)
+        # A module's own code is freed as soon as it has been imported.
+        self.assertLess(share_of(stacks, lambda stack: "[unknown Python function]" in stack
+                                 and "importlib" not in ";".join(stack)), 1)
         return stacks
 
     def assert_mostly(self, stacks, is_right, percent=95):

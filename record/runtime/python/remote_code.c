@@ -5,7 +5,8 @@
 #include "format/base/map.h"
 
 enum {
-	WARY_READINGS = 16
+	LEVEL_STEP = 12,
+	HIGHEST_LEVEL = 3 * LEVEL_STEP,
 };
 
 /* What cannot be read comes out as zeros. */
@@ -87,6 +88,11 @@ static bool is_code(const struct python_reader *reader, const struct python_obje
 	return (uint32_t)object->words[0] && !(uint16_t)(object->words[0] >> 32);
 }
 
+bool python_has_turnover(const struct python_turnover *turnover)
+{
+	return turnover->level > LEVEL_STEP;
+}
+
 static bool is_still_there(const struct python_reader *reader, const struct python_raw_frame *frame,
 			   uint64_t key)
 {
@@ -98,7 +104,7 @@ static bool is_still_there(const struct python_reader *reader, const struct pyth
 	const struct python_occupant now = {(uint32_t)frame->code, (uint32_t)key};
 	bool is_alive = is_code(reader, again.codes), is_same = again.keys[0] == key;
 	if ((is_alive && !is_same) || (last->addr == now.addr && last->key != now.key))
-		turnover->wary_for = WARY_READINGS;
+		turnover->level = MIN(turnover->level + LEVEL_STEP, HIGHEST_LEVEL);
 	*last = now;
 	return is_alive && is_same;
 }

@@ -15,8 +15,11 @@ struct python_turnover {
 	struct python_occupant {
 		uint32_t addr, key; /* a part of each */
 	} occupants[PYTHON_OCCUPANT_SLOTS];
-	unsigned wary_for; /* readings */
+	unsigned level; /* it rises with each replacement, and falls with each reading */
 };
+
+/* One replacement is what imports do. */
+bool python_has_turnover(const struct python_turnover *turnover);
 
 struct python_reader {
 	const struct python_process *process;

@@ -128,7 +128,7 @@ static bool has_returned(const struct python_reader *reader, const struct python
 
 /* One reading of a thread, which may take several snapshots. */
 struct attempt {
-	bool is_running;
+	bool is_running, has_unknown;
 	uint64_t top_ns;    /* from then on, each frame of a snapshot has been alive */
 	uint64_t snapshot;  /* counts from 1 */
 	struct map met_in;  /* by key: the snapshot that first led to new code */
@@ -145,7 +145,7 @@ static bool put_frames(const struct python_reader *reader, const struct raw_fram
 	struct python_batch batch;
 	size_t next = batch.count = attempt->doubts.count = 0;
 	uint64_t delay_ns = 0;
-	bool is_sound = true;
+	attempt->has_unknown = false;
 	array_for_each(frame, frames) {
 		if (frame->code && next == batch.count) {
 			python_fill_batch(reader, frame, frames->items + frames->count, &batch);
@@ -168,19 +168,19 @@ static bool put_frames(const struct python_reader *reader, const struct raw_fram
 			}
 			python_put_item(chain, PYTHON_FRAME, (uint64_t)position,
 					is_known ? key : PYTHON_UNKNOWN_CODE);
-			is_sound &= is_known;
+			attempt->has_unknown |= !is_known;
 		}
 		if (frame->loop && !attempt->is_running)
 			python_put_item(chain, PYTHON_LOOP, 0, frame->loop);
 	}
-	return is_sound && !attempt->doubts.count;
+	return !attempt->has_unknown && !attempt->doubts.count;
 }
 
 /* For when no second snapshot has found the same code running. */
 static void settle_doubts(const struct python_reader *reader, const struct attempt *attempt,
 			  struct buffer *chain)
 {
-	if (!reader->turnover->wary_for && attempt->delay_ns <= SAFE_DELAY_NS)
+	if (!python_has_turnover(reader->turnover) && attempt->delay_ns <= SAFE_DELAY_NS)
 		return;
 	const struct python_item unknown = {PYTHON_FRAME, .value = PYTHON_UNKNOWN_CODE};
 	array_for_each(at, &attempt->doubts)
@@ -230,11 +230,16 @@ enum python_reading python_read_chain(const struct python_reader *reader, uint64
 			break;
 		}
 		read_from_top(reader, top, &attempt, &chain);
-		if (chain.count || !is_running)
+		/* A module's code goes when its import ends, which is only one more tear. */
+		bool is_torn = attempt.has_unknown && !python_has_turnover(reader->turnover) &&
+			       i + 1 < MAX_TOPS;
+		if (!is_running || (chain.count && !is_torn))
 			outcome = PYTHON_READ;
+		else
+			chain.count = attempt.doubts.count = 0;
 	}
 	settle_doubts(reader, &attempt, &chain);
-	reader->turnover->wary_for -= is_running && reader->turnover->wary_for;
+	reader->turnover->level -= is_running && reader->turnover->level;
 	buffer_put_bytes(ret, chain.items, chain.count);
 	array_deinit(&attempt.doubts);
 	map_deinit(&attempt.met_in);
