@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	invented = (struct invented_memory){.bytes = bytes, .size = size};
 
 	struct v8_layout layout = {
-		.version = {12, 4, 8, 48, 52, 32, 24, 2, 6, 7, false, {0, 16, 0, 8}},
+		.version = {12, 4, 8, 32, 48, 52, 32, 24, 2, 6, 7, false, {0, 16, 0, 8}},
 		.function_shared = 32,
 		.shared_name = 16,
 		.shared_script = 32,
@@ -82,7 +82,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct v8_heap heap = {.layout = &layout, .memory = &memory};
 	struct v8_codes codes = {
 		.heap = &heap, .image = &image, .functions.heap = &heap, .collections.heap = &heap};
-	struct v8_walker walker = {.codes = &codes, .builtins = {{BUILTINS, BUILTINS_SIZE}}};
+	struct v8_walker walker = {.codes = &codes};
+	array_push(&walker.builtins, (struct v8_range){BUILTINS, BUILTINS_SIZE});
 	if (walk(&walker, registers) == 4)
 		fuzz_count_result();
 	bytes[changed % size] ^= change;

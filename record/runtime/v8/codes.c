@@ -12,7 +12,6 @@ enum {
 	INTERPRETER_DATA_BYTECODE = 8,
 	WRAPPER_SHARED = 8,
 	STREAM_CODE = 8,
-	CODE_STREAM = 32,
 	KIND_MASK = 15,
 	KIND_REGEXP = 3,
 	CODE_ALIGNMENT = 16,
@@ -92,7 +91,7 @@ static struct v8_code_header read_machine_code(struct v8_heap *heap, uint64_t po
 	int32_t first_table = version->code_tables;
 	if (tables.type == V8_INSTRUCTION_STREAM) {
 		tables = v8_read_object(heap, v8_field(&tables, STREAM_CODE));
-		if (tables.type != V8_CODE || v8_field(&tables, CODE_STREAM) != pointer)
+		if (tables.type != V8_CODE || v8_field(&tables, version->code_stream) != pointer)
 			return (struct v8_code_header){0};
 	}
 	const struct v8_object data = v8_read_object(heap, v8_field(&tables, first_table));
@@ -123,8 +122,9 @@ static struct v8_code_header read_bytecode(struct v8_heap *heap, uint64_t pointe
 	struct v8_object data = v8_read_object(heap, v8_field(&info, SHARED_DATA));
 	uint64_t bytecode = as_bytecode(&data);
 	if (data.type == V8_CODE) {
-		uint64_t holder =
-			holder_type(heap) == V8_CODE ? data.pointer : v8_field(&data, CODE_STREAM);
+		uint64_t holder = holder_type(heap) == V8_CODE
+					  ? data.pointer
+					  : v8_field(&data, layout->version.code_stream);
 		bytecode = read_machine_code(heap, holder).data;
 	}
 	if (bytecode == pointer && data.pointer != pointer)

@@ -14,12 +14,15 @@ enum {
 	TAGGED_SIZE = 8, /* 4 where pointers are compressed */
 };
 
-/* Those of Node 18, 20, 22 and 24. */
+/* Those of Node 18 to 24. */
 static const struct v8_version versions[] = {
-	{10, 2, 16, 48, 40, 128, 32, 2, 6, 7, false, {0, 16, 576, 616}},
-	{11, 3, 16, 48, 56, 16, 32, 2, 6, 7, false, {0, 16, 552, 576}},
-	{12, 4, 8, 48, 52, 32, 24, 2, 6, 7, false, {8, 24, 408, 432}},
-	{13, 6, 8, 52, 56, 32, 24, 3, 7, 8, true, {8, 64, 544, 568}},
+	{10, 2, 16, 0, 48, 40, 128, 32, 2, 6, 7, false, {0, 16, 576, 616}},
+	{10, 8, 16, 0, 48, 40, 128, 32, 2, 6, 7, false, {0, 16, 608, 648}},
+	{11, 3, 16, 32, 48, 56, 16, 32, 2, 6, 7, false, {0, 16, 552, 576}},
+	{11, 8, 8, 24, 40, 44, 32, 32, 2, 6, 7, false, {0, 16, 484, 512}},
+	{12, 4, 8, 32, 48, 52, 32, 24, 2, 6, 7, false, {8, 24, 408, 432}},
+	{12, 9, 8, 32, 48, 52, 32, 24, 2, 6, 7, true, {8, 64, 456, 480}},
+	{13, 6, 8, 32, 52, 56, 32, 24, 3, 7, 8, true, {8, 64, 544, 568}},
 };
 
 struct description {
@@ -126,9 +129,8 @@ struct error *v8_describe(const struct elf_file *file, struct v8_layout *ret)
 		    versions[i].minor == description.minor)
 			description.layout.version = versions[i];
 	if (!description.layout.version.major)
-		return error_create(
-			"its V8 is %d.%d, and opkit reads those of Node 18, 20, 22 and 24",
-			description.major, description.minor);
+		return error_create("its V8 is %d.%d, and opkit reads those of Node 18 to 24",
+				    description.major, description.minor);
 	bool is_known = description.tagged_size == TAGGED_SIZE;
 	for (size_t i = 0; i < COUNT_OF(facts); i++)
 		is_known &= facts[i].is_optional || *fact_at(&description, i) > 0;

@@ -42,7 +42,7 @@ struct v8_heap_offsets {
 /* Offsets are in bytes from an object's start, and indices in words. */
 struct v8_version {
 	uint8_t major, minor;
-	uint8_t code_tables, code_flags, code_size;
+	uint8_t code_tables, code_stream, code_flags, code_size;
 	uint8_t code_start; /* in the InstructionStream, or in the Code where there are none */
 	uint8_t bytecode_positions;
 	uint8_t literals_index, shared_index, inlinings_index; /* in the deoptimization data */

@@ -22,6 +22,7 @@
 enum {
 	USUAL_SIZE = 16 << 20,
 	LEAST_BUILTINS_SIZE = 256 << 10,
+	MOST_BUILTIN_COPIES = 4096,
 	POLL_INTERVAL_NS = 100 * 1000 * 1000,
 };
 
@@ -93,6 +94,26 @@ static struct error *start(struct v8_runtime *state, const struct image *image)
 	return NULL;
 }
 
+static void note_builtins(struct v8_runtime *state, const struct perf_mapping *mapping,
+			  const struct image *image)
+{
+	struct v8_walker *walker = &state->walker;
+	const struct code_range *builtins = &state->builtins;
+	uint64_t start = mapping->start + builtins->file_offset - mapping->file_offset;
+	bool has_them = image == state->image &&
+			mapping->file_offset < builtins->file_offset + builtins->size &&
+			mapping->file_offset + mapping->size > builtins->file_offset;
+	/* The place of a worker that has ended is used again. */
+	size_t kept = 0;
+	array_for_each(range, &walker->builtins)
+		if (has_them ? range->start != start
+			     : range->start - mapping->start >= mapping->size)
+			walker->builtins.items[kept++] = *range;
+	walker->builtins.count = kept;
+	if (has_them && kept < MOST_BUILTIN_COPIES)
+		array_push(&walker->builtins, (struct v8_range){start, builtins->size});
+}
+
 static void note_mapping(struct runtime *runtime, const struct perf_record *record,
 			 const struct image *image, bool is_new)
 {
@@ -108,15 +129,8 @@ static void note_mapping(struct runtime *runtime, const struct perf_record *reco
 				   "compiled code",
 				   image->stored.path, error->message);
 	error_destroy(error);
-	const struct code_range *builtins = &state->builtins;
-	if (image != state->image ||
-	    mapping->file_offset >= builtins->file_offset + builtins->size ||
-	    mapping->file_offset + mapping->size <= builtins->file_offset)
-		return;
-	struct v8_range *ranges = state->walker.builtins;
-	const struct v8_range range = {
-		mapping->start + builtins->file_offset - mapping->file_offset, builtins->size};
-	ranges[ranges[0].size && ranges[0].start != range.start] = range;
+	if (state->image)
+		note_builtins(state, mapping, image);
 }
 
 static void begin_sample(struct runtime *runtime, uint64_t time_ns)

@@ -46,12 +46,15 @@ struct step {
 void v8_walker_deinit(struct v8_walker *walker)
 {
 	map_deinit(&walker->interpreter_returns);
+	array_deinit(&walker->builtins);
 }
 
 bool v8_walker_is_builtin(const struct v8_walker *walker, uint64_t addr)
 {
-	return addr - walker->builtins[0].start < walker->builtins[0].size ||
-	       addr - walker->builtins[1].start < walker->builtins[1].size;
+	array_for_each(range, &walker->builtins)
+		if (addr - range->start < range->size)
+			return true;
+	return false;
 }
 
 static struct opa_frame *label(const struct v8_walker *walker, struct v8_label *own,

@@ -32,8 +32,8 @@ enum v8_motion {
 /* Set `codes` and the ranges, and zero the rest. */
 struct v8_walker {
 	struct v8_codes *codes;
-	/* V8 may map its builtins a second time, near the code that it makes. */
-	struct v8_range builtins[2];
+	/* Each isolate may map the builtins again, near the code that it makes. */
+	ARRAY(struct v8_range) builtins;
 	bool keeps_machine_code; /* a jitdump will name it, and has its instructions */
 	uint64_t time_ns;
 	enum v8_motion motion;          /* reset it for each sample */
