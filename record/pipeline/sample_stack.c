@@ -278,7 +278,7 @@ static void add_user_leaf(struct attempt *attempt, const struct perf_record *rec
 			  struct frame_list *frames)
 {
 	uint64_t addr = record->sample.ip;
-	runtime_set_begin_sample(attempt->sources.process->runtimes, record->time_ns);
+	runtime_set_begin_sample(attempt->sources.process->runtimes, record);
 	const struct mapping *mapping = address_space_find(&attempt->sources.process->space, addr);
 	struct runtime *owner = find_owner(attempt, mapping, addr);
 	struct opa_frame *frame = owner ? owner->type->unwinder->leaf(owner, addr) : NULL;
@@ -359,7 +359,7 @@ static enum opa_unwind_status add_user_frames(struct attempt *attempt,
 		.attempt = attempt,
 		.walk = &walk,
 		.runtime_data = cursor_over(sample->runtime_data, sample->runtime_size)};
-	runtime_set_begin_sample(attempt->sources.process->runtimes, record->time_ns);
+	runtime_set_begin_sample(attempt->sources.process->runtimes, record);
 	walk.context = &finder;
 	walk.sps_ret = sample->runtime_size ? &attempt->sps : NULL;
 	walk.runtime_entry = &finder.runtime_code;

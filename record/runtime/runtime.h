@@ -64,7 +64,7 @@ struct runtime_walk {
 /* For a runtime whose frames the native unwinder cannot step over. */
 struct runtime_unwinder {
 	/* Before each walk. */
-	void (*begin_sample)(struct runtime *runtime, uint64_t time_ns);
+	void (*begin_sample)(struct runtime *runtime, const struct perf_record *sample);
 	/*
 	 * Whether the address is in its code. Unless `has_missed` is NULL, other threads are
 	 * walking too: it then sets that, in place of changing what processes share.

@@ -106,13 +106,13 @@ void runtime_set_inherit(struct runtime_set *child, struct runtime_set *parent, 
 	}
 }
 
-void runtime_set_begin_sample(struct runtime_set *set, uint64_t time_ns)
+void runtime_set_begin_sample(struct runtime_set *set, const struct perf_record *sample)
 {
 	if (!set)
 		return;
 	array_for_each(runtime, &set->runtimes)
 		if ((*runtime)->type->unwinder)
-			(*runtime)->type->unwinder->begin_sample(*runtime, time_ns);
+			(*runtime)->type->unwinder->begin_sample(*runtime, sample);
 }
 
 struct runtime *runtime_set_find_owner(struct runtime_set *set, const struct image *image,

@@ -52,7 +52,7 @@ bool runtime_set_is_inherited(struct runtime_set *parent);
 void runtime_set_inherit(struct runtime_set *child, struct runtime_set *parent, uint64_t fork_ns);
 
 /* It takes NULL, for a process with no runtime. */
-void runtime_set_begin_sample(struct runtime_set *set, uint64_t time_ns);
+void runtime_set_begin_sample(struct runtime_set *set, const struct perf_record *sample);
 /* NULL for native code. */
 struct runtime *runtime_set_find_owner(struct runtime_set *set, const struct image *image,
 				       uint64_t addr, bool *has_missed);

@@ -33,6 +33,11 @@ class Node(Case):
         super().setUp()
         need_sampling()
 
+    def assert_pairs_match(self, stacks):
+        pairs = [re.findall(r"JS:(?:caller|helper)(\d+) ", ";".join(stack)) for stack in stacks]
+        self.assertGreater(sum(len(pair) == 2 for pair in pairs), 20)
+        self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
+
     @on_each("node")
     def test_each_tier_has_true_shares_callers_and_lines(self, node):
         known = run(node, "--v8-options").stdout
@@ -78,13 +83,15 @@ class Node(Case):
         for flags in (("--no-lazy-feedback-allocation",),
                       ("--stress-compaction", "--stress-flush-code")):
             stacks += folded(record(node, "--expose-gc", *flags, ODD, "endlessEval", 1))
+        self.assert_pairs_match(stacks)
         texts = [";".join(stack) for stack in stacks]
-        pairs = [re.findall(r"JS:(?:caller|helper)(\d+) ", text) for text in texts]
-        self.assertGreater(sum(len(pair) == 2 for pair in pairs), 20)
-        self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
         rests = re.findall(r"JS:(?:caller|helper)(\d+) .*;JS:rest(\d) ", "\n".join(texts))
         self.assertGreater(len(rests), 10)
         self.assertEqual([(n, rest) for n, rest in rests if int(n) % 7 != int(rest)], [])
+
+    @on_each("node")
+    def test_a_worker_never_gets_the_names_of_an_earlier_one(self, node):
+        self.assert_pairs_match(folded(record(node, ODD, "workersInTurn")))
 
     @on_each("node")
     def test_a_thread_that_waits_from_before_the_recording(self, node):

@@ -38,6 +38,14 @@ const modes = {
     }
   },
 
+  // Each worker's code lands where that of the one before it was.
+  workersInTurn(n = 100) {
+    new Worker(`function helper${n}() { let t; for (let i = 0; i < 3e4; i++) t = [i]; return t; }
+      function caller${n}() { return helper${n}().length; }
+      for (const end = Date.now() + 60; Date.now() < end;) caller${n}();`, { eval: true })
+      .on('exit', () => n < 115 && modes.workersInTurn(n + 1));
+  },
+
   matching() {
     const text = 'ab'.repeat(2000);
     for (const end = Date.now() + 300; Date.now() < end;) /^(a|b)*c/.test(text);

@@ -137,12 +137,12 @@ static void end_archive(struct runtime *runtime, bool has_exited)
 	state->has_exited |= has_exited;
 }
 
-static void begin_sample(struct runtime *runtime, uint64_t time_ns)
+static void begin_sample(struct runtime *runtime, const struct perf_record *sample)
 {
 	struct hotspot_runtime *state = state_of(runtime);
 	if (!state->hotspot)
 		return;
-	hotspot_begin_sample(state->hotspot, time_ns);
+	hotspot_begin_sample(state->hotspot, sample->time_ns);
 	const struct java_process *layout = runtime->context && !state->copies_chunks
 						    ? hotspot_chunk_layout(state->hotspot)
 						    : NULL;

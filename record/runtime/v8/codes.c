@@ -198,8 +198,8 @@ static struct v8_code_header read_again(struct v8_heap *heap, const struct v8_co
  * For code that has just been read. `known` is the same code from an earlier reading, or NULL. It
  * takes two collections for code to leave its place and come back.
  */
-static void note_sighting(struct v8_code *code, const struct v8_code *known,
-			  const struct v8_epoch *epoch)
+static void note_sighting(const struct v8_codes *codes, struct v8_code *code,
+			  const struct v8_code *known, const struct v8_epoch *epoch)
 {
 	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC), calm_ns = MIN(now_ns, epoch->calm_from_ns);
 	bool has_stayed = known && epoch->begun - known->collections <= 1;
@@ -208,6 +208,7 @@ static void note_sighting(struct v8_code *code, const struct v8_code *known,
 	code->collections = epoch->ended_before;
 	code->calm_from_ns = epoch->calm_from_ns;
 	code->checked_ns = now_ns;
+	code->tid = codes->tid;
 }
 
 static bool is_still_there(struct v8_codes *codes, struct v8_code *known,
@@ -220,7 +221,7 @@ static bool is_still_there(struct v8_codes *codes, struct v8_code *known,
 	if (known->function && (!epoch.owner || epoch.begun != known->collections) &&
 	    v8_functions_find(&codes->functions, header->shared) != known->function)
 		return false;
-	note_sighting(known, known, &epoch);
+	note_sighting(codes, known, known, &epoch);
 	return true;
 }
 
@@ -248,7 +249,7 @@ static struct v8_code *add_code(struct v8_codes *codes, const struct v8_code_hea
 	/* Its tables may have moved, or been made only now. */
 	bool is_known = known && function && known->function == function &&
 			known->header.size == header->size;
-	note_sighting(code, is_known ? known : NULL, &epoch);
+	note_sighting(codes, code, is_known ? known : NULL, &epoch);
 	if (known)
 		known->is_replaced = true;
 	map_put_pointer(&codes->by_pointer, header->pointer, code);
@@ -272,8 +273,8 @@ static struct v8_code *checked(struct v8_codes *codes, struct v8_code *code, uin
 	if (!code || code->checked_ns >= time_ns)
 		return code;
 	const struct v8_code_header now = read_again(codes->heap, &code->header);
-	/* What was last seen is then all that there is to go by. */
-	if (!is_same(&now, &code->header) && !code->is_replaced &&
+	/* What was last seen is then all that there is to go by, but not for the next worker. */
+	if (!is_same(&now, &code->header) && !code->is_replaced && code->tid == codes->tid &&
 	    is_partly_unmapped(codes->heap, &code->header)) {
 		/* A collection unmaps pages too. */
 		v8_collections_read(&codes->collections, code->owner);

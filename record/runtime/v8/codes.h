@@ -42,6 +42,7 @@ struct v8_code {
 	uint64_t calm_from_ns; /* likewise, as of the check */
 	/* From the last frame that has led to its function, which was then alive. */
 	uint64_t last_closure, alive_ns;
+	uint32_t tid;        /* that ran it when it was checked */
 	uint32_t frame_from; /* the offset from which its frame pointer is its own */
 	bool is_replaced;
 	struct v8_function *function; /* NULL unless it is optimized or interpreted */
@@ -58,6 +59,7 @@ struct v8_codes {
 	struct v8_functions functions;
 	struct v8_collections collections;
 
+	uint32_t tid; /* of the sample */
 	ARRAY(struct v8_code *) all;
 	struct map by_pointer, by_pc, barren_until_by_page;
 	uint64_t holder_map; /* of the objects that hold machine code */

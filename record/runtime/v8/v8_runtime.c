@@ -133,11 +133,12 @@ static void note_mapping(struct runtime *runtime, const struct perf_record *reco
 		note_builtins(state, mapping, image);
 }
 
-static void begin_sample(struct runtime *runtime, uint64_t time_ns)
+static void begin_sample(struct runtime *runtime, const struct perf_record *sample)
 {
 	struct v8_runtime *state = state_of(runtime);
 	state->has_samples = true;
-	state->walker.time_ns = time_ns;
+	state->codes.tid = sample->tid;
+	state->walker.time_ns = sample->time_ns;
 	state->walker.motion = V8_MOTION_UNKNOWN;
 	state->walker.keeps_machine_code = runtime->process->has_jitdump;
 }

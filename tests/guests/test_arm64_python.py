@@ -1,0 +1,52 @@
+"""Debian's Python on aarch64, against a workload that times itself."""
+
+import json
+import pathlib
+import zipfile
+
+import debian
+from cross import SUITE
+from guest import as_user, boot, setting
+from harness import WORKLOADS, Case, folded, only, share_of
+from runtimes import as_shares, shares_beneath
+
+
+
+
+def python():
+    """Its library goes as one file."""
+    root = debian.with_dependencies("python-arm64", SUITE, "arm64", "python3.11")
+    library = root / "usr/lib/python3.11"
+    with zipfile.ZipFile("library.zip", "w") as packed:
+        for path in library.rglob("*.py"):
+            if path.exists():
+                packed.write(path, path.relative_to(library))
+    return {"python3": root / "usr/bin/python3.11", "library.zip": pathlib.Path("library.zip"),
+            "timed.py": WORKLOADS / "timed.py", "odd.py": WORKLOADS / "odd.py",
+            **{path.name: path for path in library.glob("lib-dynload/_contextvars.*")},
+            "libexpat.so.1": next(root.rglob("libexpat.so.1"))}
+
+
+def has_frame(stack, name):
+    return any(frame.split(" (")[0].split(".")[-1] == name for frame in stack)
+
+
+class Python(Case):
+    def test_frames_with_bpf_and_without(self):
+        record = "operf -e cpu-clock -F 200 -o"
+        boot("export LD_LIBRARY_PATH=/bin PYTHONPATH=/bin/library.zip:/bin\n" +
+             setting("perf_event_paranoid", 2) +
+             f"{record} root.opa python3 /bin/timed.py 6 >root.json\n" +
+             as_user(f"{record} user.opa python3 /bin/timed.py 6 >user.json") + "\n" +
+             f"{record} wall.opa --wall python3 /bin/odd.py waits\n", python())
+        for name in ("root", "user"):
+            truth = json.loads(pathlib.Path(f"{name}.json").read_text())
+            stacks = folded(f"{name}.opa")
+            measured = shares_beneath(stacks, truth, lambda frame, f: has_frame([frame], f))
+            self.assert_shares(measured, as_shares(truth), 6)
+            self.assertLess(share_of(stacks, lambda stack: "[truncated]" in stack), 1)
+        callbacks = only(folded("root.opa"), "by_key (timed.py)")
+        self.assertGreater(share_of(callbacks, lambda stack: "main" in " ".join(stack)
+                                    and has_frame(stack, "with_callbacks")), 98)
+        blocked = folded("state:blocked", "wall.opa")
+        self.assertGreater(sum(only(blocked, "nap (odd.py)").values()), 280_000)
