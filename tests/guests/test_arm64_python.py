@@ -38,7 +38,7 @@ class Python(Case):
              setting("perf_event_paranoid", 2) +
              f"{record} root.opa python3 /bin/timed.py 6 >root.json\n" +
              as_user(f"{record} user.opa python3 /bin/timed.py 6 >user.json") + "\n" +
-             f"{record} wall.opa --wall python3 /bin/odd.py waits\n", python())
+             "operf -o wall.opa --wall python3 /bin/odd.py waits\n", python())
         for name in ("root", "user"):
             truth = json.loads(pathlib.Path(f"{name}.json").read_text())
             stacks = folded(f"{name}.opa")
