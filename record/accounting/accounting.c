@@ -40,6 +40,7 @@ void accounting_init(struct accounting *accounting, struct pipeline *pipeline,
 void accounting_deinit(struct accounting *accounting)
 {
 	accounts_deinit(&accounting->accounts);
+	array_deinit(&accounting->long_losses);
 }
 
 void accounting_start_running(struct accounting *accounting, const struct id_list *pids)
@@ -119,6 +120,7 @@ static double defer_after(struct accounting *accounting, uint64_t time_ns)
 
 static void enter_charges(struct accounting *accounting, uint64_t until_ns)
 {
+	uint64_t from_ns = accounting->reconciled_ns;
 	double late = defer_after(accounting, until_ns);
 	struct charge charges[EVENTS_MAX];
 	charges_take(&accounting->charges, charges);
@@ -129,6 +131,12 @@ static void enter_charges(struct accounting *accounting, uint64_t until_ns)
 		balance->sampled += sums->sampled;
 		double unreconciled = balance->deferred + charges[event].weight;
 		double charged = (1 - late) * unreconciled;
+		double lacking =
+			(balance->gap + charged - sums->sampled) / usual_weight(accounting, event) -
+			(double)sums->lost;
+		if (lacking >= 1)
+			long_losses_advance(&accounting->long_losses, accounting->pipeline,
+					    (uint32_t)event, (uint64_t)lacking, from_ns);
 		double lost = (double)sums->lost * usual_weight(accounting, event);
 		balance->deferred = late * unreconciled;
 		balance->gap += charged - sums->sampled - lost;

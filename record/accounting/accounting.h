@@ -7,6 +7,7 @@
 #define OPKIT_ACCOUNTING_ACCOUNTING_H
 
 #include "record/accounting/charges.h"
+#include "record/accounting/long_losses.h"
 #include "record/capture/sampler_state.h"
 #include "record/events/event.h"
 #include "record/pipeline/accounts.h"
@@ -32,6 +33,7 @@ struct accounting {
 	const struct sampler *sampler;
 	struct accounts accounts;
 	struct charges charges;
+	struct long_losses long_losses;
 	struct balance balances[EVENTS_MAX];
 	uint64_t window_ns; /* its start */
 	uint64_t reconciled_ns, next_poll_ns;

@@ -29,3 +29,18 @@ void long_losses_apply(struct long_losses *losses, struct pipeline *pipeline, ui
 	}
 	array_deinit(&due);
 }
+
+void long_losses_advance(struct long_losses *losses, struct pipeline *pipeline, uint32_t event,
+			 uint64_t count, uint64_t time_ns)
+{
+	array_for_each(rest, losses) {
+		if (rest->event != event)
+			continue;
+		struct perf_record early = *rest;
+		early.time_ns = time_ns;
+		early.loss.count = MIN(count, rest->loss.count);
+		rest->loss.count -= early.loss.count;
+		count -= early.loss.count;
+		pipeline_apply(pipeline, &early);
+	}
+}

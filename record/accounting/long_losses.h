@@ -15,4 +15,11 @@ void long_losses_cut(struct long_losses *losses, struct perf_record *record, uin
 /* For a new archive that lasts until that time. */
 void long_losses_apply(struct long_losses *losses, struct pipeline *pipeline, uint64_t end_ns);
 
+/*
+ * An even division is wrong for work that changed CPU. This books up to `count` of what is left at
+ * `time_ns`, to an archive that turns out to lack more.
+ */
+void long_losses_advance(struct long_losses *losses, struct pipeline *pipeline, uint32_t event,
+			 uint64_t count, uint64_t time_ns);
+
 #endif

@@ -228,7 +228,8 @@ void archives_begin_next(struct recorder *recorder)
 	else
 		rotate(recorder, boundary_ns);
 	archives_plan_next(recorder, boundary_ns);
-	long_losses_apply(&recorder->long_losses, &recorder->pipeline, recorder->next_archive_ns);
+	long_losses_apply(&recorder->accounting.long_losses, &recorder->pipeline,
+			  recorder->next_archive_ns);
 }
 
 void archives_keep_within_size(struct recorder *recorder)

@@ -7,6 +7,7 @@
 
 #include "format/archive/writer.h"
 #include "format/base/thread_pool.h"
+#include "record/accounting/long_losses.h"
 #include "record/capture/hotplug.h"
 #include "record/images/image_store.h"
 #include "record/os/host.h"
@@ -205,7 +206,7 @@ void recorder_deinit(struct recorder *recorder)
 	python_probe_destroy(recorder->python);
 	sample_alarm_deinit(&recorder->alarm);
 	accounting_deinit(&recorder->accounting);
-	array_deinit(&recorder->long_losses);
+
 	error_destroy(recorder->write_failure);
 	kernel_deinit(&recorder->kernel);
 	opa_writer_destroy(recorder->writer);
@@ -315,7 +316,7 @@ static void apply_batch(struct recorder *recorder)
 		for (end = done; end < batch->count && end - done < PIPELINE_BATCH &&
 				 batch->items[end]->time_ns < cut_ns;
 		     end++)
-			long_losses_cut(&recorder->long_losses, batch->items[end],
+			long_losses_cut(&recorder->accounting.long_losses, batch->items[end],
 					recorder->next_archive_ns);
 		pipeline_apply_all(&recorder->pipeline, batch->items + done, end - done);
 		for (size_t i = done; i < end; i++)
@@ -476,7 +477,7 @@ struct error *recorder_finish(struct recorder *recorder)
 	if (recorder->write_failure)
 		recorder->next_archive_ns = MIN(recorder->next_archive_ns, end_ns);
 	pass_cuts_up_to(recorder, end_ns);
-	long_losses_apply(&recorder->long_losses, &recorder->pipeline, UINT64_MAX);
+	long_losses_apply(&recorder->accounting.long_losses, &recorder->pipeline, UINT64_MAX);
 	archives_end_contents(recorder, end_ns);
 	archives_leave_out_delay(recorder);
 	recorder->pipeline.totals.samples -= recorder->unwritten;

@@ -9,7 +9,6 @@
 #include "format/archive/types.h"
 #include "format/base/notes.h"
 #include "record/accounting/accounting.h"
-#include "record/accounting/long_losses.h"
 #include "record/capture/drain.h"
 #include "record/capture/fast_sampling.h"
 #include "record/capture/sample_alarm.h"
@@ -71,7 +70,6 @@ struct recorder {
 	struct pipeline pipeline;
 	struct accounting accounting;
 	struct fast_sampling fast;
-	struct long_losses long_losses;
 	struct exact_java exact_java;
 	struct python_probe *python; /* NULL unless stacks are copied */
 	struct sample_alarm alarm;

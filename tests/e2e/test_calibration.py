@@ -226,10 +226,12 @@ class Starving(TimedCase):
         print(file=operf.stdin, flush=True)
         eventually(lambda: len(list(self.here.glob("*.opa"))) > 1)
         workload = pathlib.Path(f"/proc/{operf.pid}/task/{operf.pid}/children").read_text()
-        # The kernel does not say when a CPU's samples were lost, so they are spread evenly. That
-        # is true only of work that stays on its CPU.
-        for thread in pathlib.Path(f"/proc/{workload.split()[0]}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), {min(os.sched_getaffinity(0))})
+
+        def move_to(cpu):
+            for thread in pathlib.Path(f"/proc/{workload.split()[0]}/task").iterdir():
+                os.sched_setaffinity(int(thread.name), {cpu})
+
+        move_to(min(os.sched_getaffinity(0)))
         operf.send_signal(signal.SIGSTOP)
 
         def busy_ms():
@@ -237,13 +239,16 @@ class Starving(TimedCase):
                        for pid in workload.split()) / 1e6
 
         stopped_ms = busy_ms()
-        eventually(lambda: busy_ms() > stopped_ms + 2000)
+        eventually(lambda: busy_ms() > stopped_ms + 1400)
+        # The kernel does not say when the first CPU's loss ended.
+        move_to(max(os.sched_getaffinity(0)))
+        eventually(lambda: busy_ms() > stopped_ms + 2500)
         operf.send_signal(signal.SIGCONT)
         charged_ms = int(operf.stdout.readline().split()[-1]) / 1000
         self.finish(operf)
         facts = [info(archive) for archive in sorted(self.here.glob("*.opa"))]
         counts = [int(fact["samples"]) + int(fact["lost"]) for fact in facts]
-        self.assertAlmostEqual(sum(counts) * 1.013, charged_ms, delta=0.1 * charged_ms)
+        self.assertAlmostEqual(sum(counts) * 1.013, charged_ms, delta=0.05 * charged_ms)
         self.assertGreaterEqual(sum(int(fact["lost"]) > 0 for fact in facts), 3)
         for fact, count in list(zip(facts, counts))[1:-1]:
             self.assertGreater(count, 20, facts)

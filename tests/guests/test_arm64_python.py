@@ -11,8 +11,6 @@ from harness import WORKLOADS, Case, folded, only, share_of
 from runtimes import as_shares, shares_beneath
 
 
-
-
 def python():
     """Its library goes as one file."""
     root = debian.with_dependencies("python-arm64", SUITE, "arm64", "python3.11")
