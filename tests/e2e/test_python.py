@@ -72,6 +72,13 @@ class WithBpf(PythonCase):
                 "in_parent" in frame for frame in stack) == 1, 99)
 
     @on_each("python3")
+    def test_a_child_has_its_frames_from_its_first_sample(self, python):
+        stacks = folded(record(python, ODD, "brief_children"))
+        self.assertGreater(sum(beneath(stacks, "burn").values()), 150)
+        self.assertLess(share_of(stacks, lambda stack: LOOP in stack and not any(
+            frame.endswith((".py)", ">)")) for frame in stack)), 2)
+
+    @on_each("python3")
     def test_a_deep_chain_is_whole(self, python):
         stacks = beneath(folded("--frames=managed", record(python, ODD, "deep")), "burn")
         self.assert_mostly(stacks, lambda stack: stack.count("descend (odd.py)") == 301, 99)

@@ -1,6 +1,7 @@
 """Python that is awkward to profile. The first argument names what to do."""
 
 import multiprocessing
+import os
 import sys
 import threading
 import time
@@ -26,6 +27,14 @@ def children():
         child.start()
         child.join()
     in_parent()
+
+
+def brief_children():
+    for _ in range(40):
+        if not os.fork():
+            burn(0.005)
+            os._exit(0)
+        os.wait()
 
 
 def descend(depth):

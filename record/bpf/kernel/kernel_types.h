@@ -62,7 +62,7 @@ struct task_struct {
 	unsigned flags;
 	struct mm_struct *mm;
 	int pid, tgid;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct thread_struct thread;
 };

@@ -16,6 +16,7 @@ enum {
 	CLONES_THREAD = 0x10000,
 	FORKED_WITHOUT_EXEC = 0x40,
 	MAX_NAMESPACE_DEPTH = 32,
+	MAX_FORK_DEPTH = 3,
 	/* A stack of no known kind is taken to end at unreadable memory, if that comes this soon.
 	 */
 	PROBED_PAGES = 64,
@@ -61,6 +62,13 @@ __noinline uint32_t own_number(int of_process)
 {
 	struct task_struct *task = current_task();
 	return number_of(of_process ? BPF_CORE_READ(task, group_leader) : task);
+}
+
+uint32_t number_of_task(uint64_t task);
+__noinline uint32_t number_of_task(uint64_t task)
+{
+	return number_of(
+		(void *)task); /* NOLINT(performance-no-int-to-ptr): no pointer may be passed */
 }
 
 static bool is_member(const struct program_state *shared, uint32_t pid)
@@ -222,6 +230,21 @@ static bool is_wanted(uint32_t tag, uint32_t tid)
 	return !(tag & TAG_RESTS_FOR_SHORT_TASKS && shared->has_short_tasks);
 }
 
+/* Until the recorder has heard of a fork, the child's interpreter is where its ancestor's is. */
+uint32_t python_ancestor(uint32_t pid);
+__noinline uint32_t python_ancestor(uint32_t pid)
+{
+	struct task_struct *task = current_task();
+	task = BPF_CORE_READ(task, group_leader);
+	for (int step = 0; step < MAX_FORK_DEPTH && !entry_of(&pythons, pid) &&
+			   BPF_CORE_READ(task, flags) & FORKED_WITHOUT_EXEC;
+	     step++) {
+		task = BPF_CORE_READ(task, real_parent, group_leader);
+		pid = number_of_task((uint64_t)task);
+	}
+	return pid;
+}
+
 /* It returns 0, so that the kernel writes no sample of its own. */
 int take_sample(struct bpf_perf_event_data *context);
 SEC("perf_event")
@@ -250,10 +273,12 @@ int take_sample(struct bpf_perf_event_data *context)
 	find_stack(piece, sample.regs, tid);
 	piece->has_failed = false;
 	const struct program_state *shared = entry_of(&state, 0);
-	/* What a lost sample described was lost with it. */
-	if (shared && shared->has_pythons && piece->next < piece->end)
-		python_put_chain(context, own_number(true), tid, thread_pointer(current_task()),
-				 shared->python_salt + piece->failures);
+	if (shared && shared->has_pythons && piece->next < piece->end) {
+		uint32_t pid = own_number(true);
+		/* What was described in a lost sample, or to another process, is not known. */
+		python_put_chain(context, python_ancestor(pid), tid, thread_pointer(current_task()),
+				 shared->python_salt + piece->failures + (pid << 10));
+	}
 #ifdef TARGET_X86_64
 	if (shared && shared->has_gos && piece->next < piece->end)
 		go_put_other_stack(context, own_number(true), thread_pointer(current_task()),
