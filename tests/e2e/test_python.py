@@ -79,6 +79,13 @@ class WithBpf(PythonCase):
             frame.endswith((".py)", ">)")) for frame in stack)), 2)
 
     @on_each("python3")
+    def test_a_loop_that_is_being_entered_hides_no_caller(self, python):
+        stacks = {stack: n for stack, n in folded(record(python, ODD, "callbacks")).items()
+                  if LOOP in stack or any(frame.endswith(".py)") for frame in stack)}
+        self.assert_mostly(stacks, lambda stack: "[truncated]" not in stack and any(
+            frame.endswith((".py)", ">)")) for frame in stack), 99)
+
+    @on_each("python3")
     def test_a_deep_chain_is_whole(self, python):
         stacks = beneath(folded("--frames=managed", record(python, ODD, "deep")), "burn")
         self.assert_mostly(stacks, lambda stack: stack.count("descend (odd.py)") == 301, 99)

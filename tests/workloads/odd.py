@@ -29,6 +29,12 @@ def children():
     in_parent()
 
 
+def callbacks():
+    while time.process_time() < 1:
+        sum(i for i in range(500))
+        sorted(range(300), key=lambda i: -i)
+
+
 def brief_children():
     for _ in range(40):
         if not os.fork():

@@ -14,6 +14,7 @@ enum {
 	CACHED_THREADS = 256,
 	/* A C library keeps a thread's descriptor this near its thread pointer. */
 	PTHREAD_REACH = 4096,
+	LOOP_REACH = 4096, /* more than a native frame of the interpreter's loop takes */
 	FULLEST_BEFORE_ITEM =
 		PIECE_PAGES * PIECE_PAGE - PYTHON_MAX_LINE_TABLE - sizeof(struct python_item),
 };
@@ -23,6 +24,7 @@ struct python_walk {
 	uint64_t salt, thread_pointer;
 	uint64_t interpreter, thread, frame, c_frame;
 	uint64_t file, file_hash; /* of the last frame */
+	uint64_t is_in_first_loop;
 	struct python_object object, code, text;
 	uint64_t threads[CACHED_THREADS]; /* by tid */
 	uint32_t seen[PYTHON_SEEN_SLOTS]; /* the code that this CPU has described */
@@ -31,6 +33,16 @@ struct python_walk {
 MAP(python_walks, BPF_MAP_TYPE_PERCPU_ARRAY, struct python_walk, 0);
 
 PROCESS_MAP(pythons, struct python_process);
+
+/* In 3.11 and 3.12 this leads to the caller's frame too, which a new loop links to only later. */
+static __always_inline void leave_c_frame(struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	walk->is_in_first_loop = false;
+	walk->c_frame = read_word(walk->c_frame + layout->c_caller);
+	if (!layout->thread_frame)
+		walk->frame = read_word(walk->c_frame + layout->c_current);
+}
 
 /* Leaves the state in `object`. True if it is this thread's, and has a frame. */
 int python_try_thread(uint64_t thread);
@@ -45,6 +57,9 @@ __noinline int python_try_thread(uint64_t thread)
 	walk->c_frame = python_field(&walk->object, layout->c_frame);
 	walk->frame = layout->thread_frame ? python_field(&walk->object, layout->thread_frame)
 					   : read_word(walk->c_frame + layout->c_current);
+	walk->is_in_first_loop = true;
+	if (!walk->frame && !layout->thread_frame)
+		leave_c_frame(walk);
 	return walk->frame != 0;
 }
 
@@ -168,6 +183,17 @@ static __always_inline uint64_t position_in(const struct python_walk *walk, uint
 	return (position - start) >> 1;
 }
 
+/* A loop that is being entered shows its C frame before it has filled that in. */
+int python_skip_first_loop(struct bpf_perf_event_data *context);
+__noinline int python_skip_first_loop(struct bpf_perf_event_data *context)
+{
+	struct python_walk *walk = entry_of(&python_walks, 0);
+	if (!walk || !walk->is_in_first_loop || walk->process.layout.thread_frame)
+		return false;
+	leave_c_frame(walk);
+	return python_put(context, PYTHON_RESTART, 0, 0);
+}
+
 /* Returns whether there is another. */
 int python_put_frame(struct bpf_perf_event_data *context);
 __noinline int python_put_frame(struct bpf_perf_event_data *context)
@@ -178,28 +204,37 @@ __noinline int python_put_frame(struct bpf_perf_event_data *context)
 	const struct python_layout *layout = &walk->process.layout;
 	const struct python_object *frame = &walk->object;
 	uint64_t addr = walk->frame;
+	if (!addr && python_skip_first_loop(context))
+		return true;
 	if (!addr) {
 		python_put(context, PYTHON_END, 0, 0);
 		return false;
 	}
 	if (!read_user(&walk->object, layout->frame_size, addr))
-		return false;
+		return python_skip_first_loop(context);
 	walk->frame = python_field(frame, layout->caller);
 	bool has_shims = layout->minor > PYTHON_LAST_WITHOUT_SHIMS;
-	if (has_shims && (uint8_t)python_field(frame, layout->owner) >= PYTHON_OWNED_BY_LOOP)
+	if (has_shims && (uint8_t)python_field(frame, layout->owner) >= PYTHON_OWNED_BY_LOOP) {
+		if (layout->thread_frame)
+			return python_put(context, PYTHON_LOOP, addr, 0);
+		/* A shim lies beside its C frame. */
+		if (walk->is_in_first_loop && addr - walk->c_frame + LOOP_REACH > 2 * LOOP_REACH)
+			return python_skip_first_loop(context);
+		leave_c_frame(walk);
 		return python_put(context, PYTHON_LOOP, addr, 0);
+	}
 	/* The low bits are tags. */
 	uint64_t code = python_field(frame, layout->code) & ~7ULL;
 	if (!read_user(&walk->code, layout->code_size, code) ||
 	    python_field(&walk->code, layout->type) != walk->process.code_type)
-		return false;
+		return python_skip_first_loop(context);
 	uint64_t key = python_put_code(context, code);
 	if (!python_put(context, item_head(PYTHON_FRAME, position_in(walk, code)), key, 0))
 		return false;
 	if (has_shims || (layout->is_entry && !(uint8_t)python_field(frame, layout->is_entry)))
 		return true;
 	uint64_t c_frame = walk->c_frame;
-	walk->c_frame = read_word(c_frame + layout->c_caller);
+	leave_c_frame(walk);
 	return python_put(context, PYTHON_LOOP, c_frame, 0);
 }
 
