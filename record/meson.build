@@ -99,6 +99,7 @@ record = declare_dependency(
     'runtime/python/python_runtime.c',
     'runtime/python/remote_code.c',
     'runtime/python/remote_walk.c',
+    'runtime/python/snapshot.c',
     'runtime/runtime_set.c',
     'runtime/side_files.c',
     'runtime/v8/codes.c',

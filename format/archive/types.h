@@ -62,7 +62,8 @@ enum opa_image_kind {
 /* Those of the one that stands for elapsed time whose stack is not known. */
 #define OPA_UNKNOWN_STACK_NAME "[unknown stack]"
 
-/* Functions of JIT images. The frames inside the first are a stack of their own. */
+/* Functions of JIT images. The frames inside the first are a stack of their own, cut if it is
+ * doubled. */
 #define OPA_DIVIDER_NAME "[read a moment later]"
 #define OPA_UNKNOWN_PYTHON_NAME "[unknown Python function]"
 #define OPA_UNKNOWN_JS_NAME "[unknown JavaScript function]"

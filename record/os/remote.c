@@ -38,13 +38,15 @@ size_t remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_
 	return size;
 }
 
-bool remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
-		   void *pieces)
+bool remote_gather(struct remote *remote, const struct remote_piece *pieces, size_t count,
+		   void *bytes)
 {
-	struct iovec ours = {pieces, count * size}, theirs[REMOTE_MAX_GATHERED];
-	for (size_t i = 0; i < count; i++)
+	struct iovec ours = {bytes, 0}, theirs[REMOTE_MAX_GATHERED];
+	for (size_t i = 0; i < count; i++) {
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is another process's address */
-		theirs[i] = (struct iovec){(void *)(uintptr_t)addrs[i], size};
+		theirs[i] = (struct iovec){(void *)(uintptr_t)pieces[i].addr, pieces[i].size};
+		ours.iov_len += pieces[i].size;
+	}
 	ssize_t got = process_vm_readv((pid_t)remote->pid, &ours, 1, theirs, count, 0);
 	/* The descriptor keeps its rights, but these are checked each time, and by seccomp too. */
 	remote->refuses_gathering = got < 0 && errno != EFAULT;

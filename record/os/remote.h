@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
 	REMOTE_PAGE_SIZE = 4096,
@@ -41,12 +42,17 @@ static inline void remote_end_burst(struct remote *remote)
 	remote->burst = NULL;
 }
 
+struct remote_piece {
+	uint64_t addr;
+	size_t size;
+};
+
 /*
- * Reads pieces of one size in a single call, which is three times cheaper. It goes by the pid, so
- * use it only to confirm what has been read before. False unless all could be read.
+ * Reads pieces in order in a single call, which is three times cheaper and closer in time. It goes
+ * by the pid, so use it only to confirm what has been read before. False unless all could be read.
  */
-bool remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
-		   void *pieces);
+bool remote_gather(struct remote *remote, const struct remote_piece *pieces, size_t count,
+		   void *bytes);
 
 /* How many bytes could be read. */
 size_t remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size);
@@ -54,6 +60,17 @@ size_t remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_
 static inline bool remote_read(struct remote *remote, uint64_t addr, void *bytes, size_t size)
 {
 	return remote_read_some(remote, addr, bytes, size) == size;
+}
+
+/* Gathers them where it can, and else reads them one by one. What is unreadable is zeros. */
+static inline void remote_read_pieces(struct remote *remote, const struct remote_piece *pieces,
+				      size_t count, uint8_t *bytes)
+{
+	if (!remote->refuses_gathering && remote_gather(remote, pieces, count, bytes))
+		return;
+	for (size_t i = 0; i < count; bytes += pieces[i++].size)
+		if (!remote_read(remote, pieces[i].addr, bytes, pieces[i].size))
+			memset(bytes, 0, pieces[i].size);
 }
 
 /* 0 if it cannot be read. */

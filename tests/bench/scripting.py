@@ -75,10 +75,10 @@ def node():
 
 
 def endless():
-    print("Peak resident MB under endless exec and eval, after 15 s and after 45 s")
+    print("Peak resident MB under endless exec and eval, after one minute and after three")
     for name, work in (("exec", [PYTHON[0], WORKLOADS / "odd.py", "endless_exec"]),
                        ("eval", ["node", "--expose-gc", WORKLOADS / "odd.js", "endlessEval"])):
-        for length in ("15", "45"):
+        for length in ("60", "180"):
             show(f"{name}, {length} s", [own_usage(*OPERF, *work, length).resident])
 
 

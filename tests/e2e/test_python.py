@@ -126,6 +126,35 @@ class EitherWay(PythonCase):
             share = share_of(stacks, lambda stack: not is_named(stack[-1], "brief_calls"))
             self.assertGreater(share, 0.5 * float(said.stdout), how)
 
+    def test_functions_that_are_nearly_alike_stay_apart(self):
+        for archive in self.recordings(builds("python3")[0], ODD, "twins"):
+            names = {frame for stack in folded(archive) for frame in stack}
+            self.assertEqual(len([name for name in names if re.match(r"[ab] \(", name)]), 32)
+
+    @on_each("python3")
+    def test_a_generator_is_never_given_the_wrong_caller(self, python):
+        for archive in self.recordings(python, ODD, "brief_generators"):
+            stacks = folded("--frames=managed", archive)
+            own = {side: beneath(stacks, f"{side}_numbers") for side in ("left", "right")}
+            wrong = [*beneath(own["left"], "right").values(), *beneath(own["right"], "left").values()]
+            self.assertGreater(sum(sum(part.values()) for part in own.values()), 30)
+            self.assertLess(sum(wrong), 0.02 * sum(stacks.values()))
+
+    @on_each("python3")
+    def test_exceptions_that_are_passed_on_subinterpreters_and_great_depth(self, python):
+        def is_whole_with(*names):
+            return lambda stack: "[truncated]" not in stack and has_run(stack, *names)
+
+        for mode, name, is_right in (
+                ("throws", "burn", is_whole_with("throws (odd.py)", "passes_on (odd.py)",
+                                                 "cleans_up (odd.py)")),
+                ("hosts", "guest", is_whole_with("hosts (odd.py)", "<module> (<string>)")),
+                ("too_deep", "burn", lambda stack: "[truncated]" in stack)):
+            for archive in self.recordings(python, ODD, mode):
+                stacks = folded("--frames=managed", archive)
+                self.assert_mostly({stack: n for stack, n in stacks.items()
+                                    if any(f.startswith(f"{name} (") for f in stack)}, is_right)
+
     @on_each("python3")
     def test_a_running_process(self, python):
         server = self.start(python, ODD, "serve")

@@ -17,12 +17,13 @@ size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes
 	return size;
 }
 
-bool __wrap_remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
-			  void *pieces)
+bool __wrap_remote_gather(struct remote *remote, const struct remote_piece *pieces, size_t count,
+			  void *bytes)
 {
-	for (size_t i = 0; i < count; i++)
-		if (__wrap_remote_read_some(remote, addrs[i], (char *)pieces + i * size, size) <
-		    size)
+	char *next = bytes;
+	for (size_t i = 0; i < count; next += pieces[i++].size)
+		if (__wrap_remote_read_some(remote, pieces[i].addr, next, pieces[i].size) <
+		    pieces[i].size)
 			return false;
 	return true;
 }

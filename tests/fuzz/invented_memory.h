@@ -19,8 +19,8 @@ extern struct invented_memory {
 } invented;
 
 size_t __wrap_remote_read_some(struct remote *remote, uint64_t addr, void *bytes, size_t size);
-bool __wrap_remote_gather(struct remote *remote, const uint64_t *addrs, size_t count, size_t size,
-			  void *pieces);
+bool __wrap_remote_gather(struct remote *remote, const struct remote_piece *pieces, size_t count,
+			  void *bytes);
 uint64_t __wrap_host_time_ns(clockid_t clock);
 
 /* The archive's reader would refuse a frame that fails this. */

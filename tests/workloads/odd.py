@@ -1,5 +1,6 @@
 """Python that is awkward to profile. The first argument names what to do."""
 
+import contextlib
 import multiprocessing
 import os
 import sys
@@ -33,6 +34,73 @@ def callbacks():
     while time.process_time() < 1:
         sum(i for i in range(500))
         sorted(range(300), key=lambda i: -i)
+
+
+def twins():
+    """Each pair differs only in a letter and a line, and some such pairs in the same bits."""
+    for line in range(16):
+        names = {"burn": burn}
+        exec("\n" * line + "def a():\n burn(0.02)", names)
+        exec("\n" * (line + 1) + "def b():\n burn(0.02)", names)
+        names["a"]()
+        names["b"]()
+
+
+def left_numbers():
+    for i in range(20):
+        yield i + 1
+
+
+def right_numbers():
+    for i in range(20):
+        yield i * 2
+
+
+def left():
+    return sum(left_numbers())
+
+
+def right():
+    for _ in right_numbers():
+        pass
+
+
+def brief_generators():
+    while time.process_time() < 0.6:
+        for _ in range(1000):
+            left()
+            right()
+
+
+def cleans_up():
+    try:
+        yield
+    finally:
+        burn(0.2)
+
+
+def passes_on():
+    yield from cleans_up()
+
+
+def throws():
+    generator = passes_on()
+    next(generator)
+    with contextlib.suppress(KeyError):
+        generator.throw(KeyError())
+
+
+def hosts():
+    name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    interpreters = __import__(name)
+    guest = interpreters.create()
+    interpreters.run_string(guest, "def guest():\n for _ in range(20_000_000): pass\nguest()")
+    interpreters.destroy(guest)
+
+
+def too_deep():
+    sys.setrecursionlimit(9999)
+    descend(2500)
 
 
 def brief_children():

@@ -25,7 +25,8 @@ struct python_layout {
 	uint8_t next_thread, pthread, native_id;
 	uint8_t thread_frame;                 /* from 3.11 to 3.12, it is in the C frame */
 	uint8_t c_frame, c_caller, c_current; /* one is on the machine stack for each loop */
-	uint8_t caller, code, position, owner, is_entry, frame_state, copy_index, frame_size;
+	uint8_t caller, code, position, owner, is_entry, frame_state, stack_depth, copy_index,
+		frame_size;
 	uint8_t type, size; /* of any object */
 	uint8_t first_line, version, name, file, line_table, bytecode, copies, code_size;
 	uint8_t bytes_start, text_state, text_kind_shift, ascii_start;
@@ -47,6 +48,14 @@ struct python_object {
 static inline uint64_t python_field(const struct python_object *object, uint8_t at)
 {
 	return object->words[at / 8] >> at % 8 * 8;
+}
+
+/* In 3.10, a generator that passes an exception on to another still has its stack put away. */
+static inline bool python_is_passing_on(const struct python_layout *layout,
+					const struct python_object *frame)
+{
+	return layout->stack_depth && (int32_t)python_field(frame, layout->stack_depth) > 0 &&
+	       python_field(frame, layout->stack_depth + 8); /* its generator */
 }
 
 /*
@@ -94,7 +103,7 @@ static inline uint64_t python_code_key(const struct python_process *process, uin
 /* Of the first PYTHON_TEXT_START_SIZE bytes of a string, as those versions lay it out. */
 static inline uint64_t python_text_hash(const struct python_object *text)
 {
-	uint64_t length = text->words[2], hash = length;
+	uint64_t length = text->words[2], hash = python_mix(1, length);
 	for (uint64_t word = 6, left = length; word < PYTHON_TEXT_START_SIZE / 8 && left; word++) {
 		uint64_t taken = left < 8 ? left : 8;
 		hash = python_mix(hash, text->words[word] << (64 - 8 * taken));

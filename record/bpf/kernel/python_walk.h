@@ -24,7 +24,7 @@ struct python_walk {
 	uint64_t salt, thread_pointer;
 	uint64_t interpreter, thread, frame, c_frame;
 	uint64_t file, file_hash; /* of the last frame */
-	uint64_t is_in_first_loop;
+	uint64_t is_in_first_loop, has_subinterpreters, seeks;
 	struct python_object object, code, text;
 	uint64_t threads[CACHED_THREADS]; /* by tid */
 	uint32_t seen[PYTHON_SEEN_SLOTS]; /* the code that this CPU has described */
@@ -68,7 +68,7 @@ int python_seek_thread(void);
 __noinline int python_seek_thread(void)
 {
 	struct python_walk *walk = entry_of(&python_walks, 0);
-	if (!walk)
+	if (!walk || walk->seeks++ >= PYTHON_MAX_THREADS)
 		return false;
 	const struct python_layout *layout = &walk->process.layout;
 	if (!walk->thread) {
@@ -81,6 +81,32 @@ __noinline int python_seek_thread(void)
 		return false;
 	walk->thread = python_field(&walk->object, layout->next_thread);
 	return walk->thread || walk->interpreter;
+}
+
+/* Goes on from `thread` in `interpreter`'s list. */
+int python_seek_state(void);
+__noinline int python_seek_state(void)
+{
+	struct python_walk *walk = entry_of(&python_walks, 0);
+	if (!walk)
+		return false;
+	walk->frame = 0;
+	for (int step = 0; step < PYTHON_MAX_THREADS && python_seek_thread(); step++)
+		continue;
+	return walk->frame != 0;
+}
+
+/* A thread has a state in each interpreter that it runs in, and the newest is listed first. */
+int python_enter_host(void);
+__noinline int python_enter_host(void)
+{
+	struct python_walk *walk = entry_of(&python_walks, 0);
+	if (!walk || !walk->has_subinterpreters)
+		return false;
+	walk->thread = 0;
+	int is_found = python_seek_state();
+	walk->is_in_first_loop = false;
+	return is_found;
 }
 
 /* `contents` is the address of a text's bytes. Returns whether the sample can go on. */
@@ -183,6 +209,17 @@ static __always_inline uint64_t position_in(const struct python_walk *walk, uint
 	return (position - start) >> 1;
 }
 
+/* Up to 3.11. A generator that passes an exception on is in the chain, but no loop runs it. */
+static __always_inline bool starts_loop(const struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	if (!layout->is_entry)
+		return walk->is_in_first_loop || !python_is_passing_on(layout, &walk->object);
+	return (uint8_t)python_field(&walk->object, layout->is_entry) &&
+	       walk->frame ==
+		       read_word(read_word(walk->c_frame + layout->c_caller) + layout->c_current);
+}
+
 /* A loop that is being entered shows its C frame before it has filled that in. */
 int python_skip_first_loop(struct bpf_perf_event_data *context);
 __noinline int python_skip_first_loop(struct bpf_perf_event_data *context)
@@ -204,7 +241,7 @@ __noinline int python_put_frame(struct bpf_perf_event_data *context)
 	const struct python_layout *layout = &walk->process.layout;
 	const struct python_object *frame = &walk->object;
 	uint64_t addr = walk->frame;
-	if (!addr && python_skip_first_loop(context))
+	if (!addr && (python_skip_first_loop(context) || python_enter_host()))
 		return true;
 	if (!addr) {
 		python_put(context, PYTHON_END, 0, 0);
@@ -231,7 +268,7 @@ __noinline int python_put_frame(struct bpf_perf_event_data *context)
 	uint64_t key = python_put_code(context, code);
 	if (!python_put(context, item_head(PYTHON_FRAME, position_in(walk, code)), key, 0))
 		return false;
-	if (has_shims || (layout->is_entry && !(uint8_t)python_field(frame, layout->is_entry)))
+	if (has_shims || !starts_loop(walk))
 		return true;
 	uint64_t c_frame = walk->c_frame;
 	leave_c_frame(walk);
@@ -244,17 +281,17 @@ __noinline int python_find_thread(uint32_t tid)
 	struct python_walk *walk = entry_of(&python_walks, 0);
 	if (!walk)
 		return false;
+	const struct python_layout *layout = &walk->process.layout;
 	uint64_t *cached = &walk->threads[tid % CACHED_THREADS];
-	if (python_try_thread(*cached))
+	walk->interpreter = read_word(walk->process.runtime + layout->first_interpreter);
+	walk->has_subinterpreters = read_word(walk->interpreter + layout->next_interpreter);
+	if (!walk->has_subinterpreters && python_try_thread(*cached))
 		return true;
-	walk->thread = walk->frame = 0;
-	walk->interpreter =
-		read_word(walk->process.runtime + walk->process.layout.first_interpreter);
-	for (int step = 0; step < PYTHON_MAX_THREADS && python_seek_thread(); step++)
-		continue;
-	if (walk->frame)
-		*cached = walk->thread;
-	return walk->frame != 0;
+	walk->thread = walk->seeks = 0;
+	if (!python_seek_state())
+		return false;
+	*cached = walk->thread;
+	return true;
 }
 
 /* A new `salt` has all code described again. */

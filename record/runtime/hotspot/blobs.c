@@ -295,11 +295,12 @@ bool blobs_confirm_assumed(struct jvm *jvm)
 	assumed->is_open = false;
 	if (!assumed->count)
 		return true;
-	uint64_t blocks[REMOTE_MAX_GATHERED];
+	struct remote_piece blocks[REMOTE_MAX_GATHERED];
 	uint8_t headers[REMOTE_MAX_GATHERED * MAX_HEADERS_SIZE];
 	for (size_t i = 0; i < assumed->count; i++)
-		blocks[i] = assumed->items[i]->addr - jvm->layout.at[SIZEOF_BLOCK];
-	if (!remote_gather(&jvm->memory, blocks, assumed->count, headers_size(jvm), headers))
+		blocks[i] = (struct remote_piece){
+			assumed->items[i]->addr - jvm->layout.at[SIZEOF_BLOCK], headers_size(jvm)};
+	if (!remote_gather(&jvm->memory, blocks, assumed->count, headers))
 		return false;
 	size_t confirmed = 0;
 	for (size_t i = 0; i < assumed->count; i++) {

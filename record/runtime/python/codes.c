@@ -124,10 +124,12 @@ static struct python_code *add_code(struct python_codes *codes, const struct buf
 
 static uint64_t hash_contents(const struct buffer texts[TEXTS], uint32_t first_line)
 {
-	uint64_t hash = first_line;
-	for (size_t i = 0; i < TEXTS; i++)
+	uint64_t hash = python_mix(TEXTS, first_line);
+	for (size_t i = 0; i < TEXTS; i++) {
+		hash = python_mix(hash, texts[i].count);
 		array_for_each(byte, &texts[i])
-			hash = python_mix(hash + i, *byte);
+			hash = python_mix(hash, *byte);
+	}
 	return hash;
 }
 

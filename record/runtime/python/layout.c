@@ -28,6 +28,7 @@ static const struct python_layout fixed_layouts[] = {
 	 .code = 32,
 	 .position = 96,
 	 .frame_state = 108,
+	 .stack_depth = 80,
 	 .frame_size = 112,
 	 .type = 8,
 	 .size = 16,

@@ -1,8 +1,12 @@
 #include "record/runtime/python/merge.h"
 
 #include "format/base/cursor.h"
+#include "format/base/text.h"
 #include "record/bpf/kernel/python.h"
+#include "record/bpf/kernel/shared.h"
 #include "record/images/jit_image.h"
+
+#define LOOP_NAME "_PyEval_EvalFrameDefault"
 
 void python_merger_deinit(struct python_merger *merger)
 {
@@ -43,7 +47,7 @@ static void add_frames(struct frame_list *to, const struct frame_list *from, siz
 }
 
 static void add_after_divider(struct python_merger *merger, struct jit_image *image,
-			      const struct frame_list *native)
+			      const struct frame_list *native, bool is_whole)
 {
 	if (!merger->divider.function) {
 		merger->divider_function = jit_image_function(image, OPA_DIVIDER_NAME, 0, 1);
@@ -52,12 +56,22 @@ static void add_after_divider(struct python_merger *merger, struct jit_image *im
 	}
 	add_frames(&merger->merged, &merger->python, 0, merger->python.count);
 	array_push(&merger->merged, &merger->divider);
+	if (!is_whole)
+		array_push(&merger->merged, &merger->divider);
 	add_frames(&merger->merged, native, 0, native->count);
 }
 
 static uint64_t sp_of(const struct addr_list *sps, size_t frame)
 {
 	return frame < sps->count ? sps->items[frame] : 0;
+}
+
+/* From 3.14 a thread's state has a frame of its own, even where it runs nothing. */
+static bool is_idle(const struct python_merger *merger, size_t run, size_t placed,
+		    const struct addr_list *sps)
+{
+	const struct python_run *own = &merger->runs.items[run];
+	return own->end == placed && own->loop - sp_of(sps, 0) > DEEPEST_STACK;
 }
 
 /* Returns how many of the Python frames have found their native frame. */
@@ -76,6 +90,14 @@ static size_t interleave(struct python_merger *merger, const struct addr_list *s
 			continue;
 		}
 		follows_loop = false;
+		while (run < merger->runs.count && is_idle(merger, run, placed, sps))
+			run++;
+		/* The frames at the end of a cut chain have not come to their loop's mark. */
+		if (run == merger->runs.count && placed < merger->python.count &&
+		    text_starts_with(native->items[i]->function->name, LOOP_NAME)) {
+			add_frames(&merger->merged, &merger->python, placed, merger->python.count);
+			placed = merger->python.count;
+		}
 		for (; run < merger->runs.count && start && start <= merger->runs.items[run].loop &&
 		       merger->runs.items[run].loop < end;
 		     run++) {
@@ -95,11 +117,11 @@ enum opa_unwind_status python_merge(struct python_merger *merger, struct python_
 {
 	bool is_whole = take_chain(merger, codes, record);
 	bool is_cut = opa_stack_is_truncated(unwind_status);
-	if (!merger->python.count || (record->sample.is_runtime_late && !is_whole))
+	if (!merger->python.count)
 		return unwind_status;
 	merger->merged.count = 0;
 	if (record->sample.is_runtime_late) {
-		add_after_divider(merger, codes->image, frames);
+		add_after_divider(merger, codes->image, frames, is_whole);
 	} else {
 		size_t placed = interleave(merger, sps, frames);
 		/* What the native walk did not reach lies further out. */

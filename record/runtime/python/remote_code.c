@@ -13,15 +13,14 @@ enum {
 static void gather(struct remote *memory, const uint64_t *addrs, size_t count, size_t size,
 		   struct python_object *ret)
 {
-	uint8_t pieces[REMOTE_MAX_GATHERED * sizeof(*ret)];
-	bool has_all =
-		!memory->refuses_gathering && remote_gather(memory, addrs, count, size, pieces);
+	struct remote_piece pieces[REMOTE_MAX_GATHERED] = {0};
+	uint8_t bytes[REMOTE_MAX_GATHERED * sizeof(*ret)];
+	for (size_t i = 0; i < count; i++)
+		pieces[i] = (struct remote_piece){addrs[i], size};
+	remote_read_pieces(memory, pieces, count, bytes);
 	memset(ret, 0, count * sizeof(*ret));
 	for (size_t i = 0; i < count; i++)
-		if (has_all)
-			memcpy(&ret[i], pieces + i * size, size);
-		else
-			remote_read(memory, addrs[i], &ret[i], size);
+		memcpy(&ret[i], bytes + i * size, size);
 }
 
 void python_read_text(struct remote *memory, const struct python_layout *layout, uint64_t addr,

@@ -31,10 +31,12 @@ struct python_reader {
 };
 
 struct python_raw_frame {
+	uint64_t addr;
 	uint64_t code; /* 0 for a shim */
 	uint64_t position;
 	uint64_t loop; /* as in PYTHON_LOOP, or 0 */
 	uint32_t copy;
+	bool is_unknown; /* it stands for frames that changed too quickly */
 };
 
 /* The code of several frames, read at one moment. */

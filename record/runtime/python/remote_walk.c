@@ -3,6 +3,7 @@
 #include "record/bpf/kernel/python.h"
 #include "record/os/host.h"
 #include "record/os/remote.h"
+#include "record/runtime/python/snapshot.h"
 
 enum {
 	MAX_TOPS = 2,
@@ -10,17 +11,9 @@ enum {
 	LEAST_SNAPSHOTS = 6,
 	MOST_SNAPSHOTS = 64,
 	PATIENCE_NS = 80 * 1000,
-	FRAME_IS_EXECUTING = 0,
+	MOST_STATES = 1024,
 	/* Where no code has been replaced lately, none is so soon after it ran. */
 	SAFE_DELAY_NS = 1000 * 1000,
-};
-
-struct raw_frames {
-	ARRAY_FIELDS(struct python_raw_frame);
-};
-
-struct top {
-	uint64_t frame, c_frame;
 };
 
 static uint64_t word_at(const struct python_reader *reader, uint64_t addr)
@@ -43,87 +36,55 @@ static uint32_t id_of(const struct python_reader *reader, const struct python_ob
 		reader->memory, python_field(state, layout->pthread) + places[reader->has_musl], 4);
 }
 
-static struct top top_of(const struct python_reader *reader, const struct python_object *state)
+static struct python_top top_of(const struct python_reader *reader,
+				const struct python_object *state)
 {
 	const struct python_layout *layout = &reader->process->layout;
 	uint64_t c_frame = python_field(state, layout->c_frame);
-	return (struct top){layout->thread_frame ? python_field(state, layout->thread_frame)
-						 : word_at(reader, c_frame + layout->c_current),
-			    c_frame};
+	return (struct python_top){layout->thread_frame
+					   ? python_field(state, layout->thread_frame)
+					   : word_at(reader, c_frame + layout->c_current),
+				   c_frame};
+}
+
+/* A place among the thread states of all interpreters. */
+struct state_cursor {
+	uint64_t interpreter, addr, next;
+	size_t steps_left;
+};
+
+static struct state_cursor first_state(const struct python_reader *reader, size_t steps)
+{
+	const struct python_process *process = reader->process;
+	return (struct state_cursor){
+		.interpreter =
+			word_at(reader, process->runtime + process->layout.first_interpreter),
+		.steps_left = steps};
+}
+
+static bool next_state(const struct python_reader *reader, struct state_cursor *at,
+		       struct python_object *ret)
+{
+	const struct python_layout *layout = &reader->process->layout;
+	while ((at->interpreter || at->next) && at->steps_left) {
+		at->steps_left--;
+		at->addr = at->next;
+		if (at->addr && remote_read(reader->memory, at->addr, ret, PYTHON_THREAD_SIZE)) {
+			at->next = python_field(ret, layout->next_thread);
+			return true;
+		}
+		at->next = word_at(reader, at->interpreter + layout->first_thread);
+		at->interpreter = word_at(reader, at->interpreter + layout->next_interpreter);
+	}
+	return false;
 }
 
 void python_list_threads(const struct python_reader *reader, struct map *ret)
 {
-	const struct python_layout *layout = &reader->process->layout;
-	uint64_t interpreter =
-		word_at(reader, reader->process->runtime + layout->first_interpreter);
-	uint64_t addr = 0;
-	for (size_t steps = 0; (interpreter || addr) && steps < (size_t)8 * PYTHON_MAX_THREADS;
-	     steps++) {
-		struct python_object state = {0};
-		if (!addr) {
-			addr = word_at(reader, interpreter + layout->first_thread);
-			interpreter = word_at(reader, interpreter + layout->next_interpreter);
-			continue;
-		}
-		if (remote_read(reader->memory, addr, &state, PYTHON_THREAD_SIZE) &&
-		    top_of(reader, &state).frame && !map_get(ret, id_of(reader, &state)).number)
-			map_put_number(ret, id_of(reader, &state), addr);
-		addr = python_field(&state, layout->next_thread);
-	}
-}
-
-/* False unless it leads to the outermost frame. Frames that share a page are of one moment. */
-static bool take_snapshot(const struct python_reader *reader, struct top at, bool is_running,
-			  struct raw_frames *ret)
-{
-	const struct python_layout *layout = &reader->process->layout;
-	bool has_shims = layout->minor > PYTHON_LAST_WITHOUT_SHIMS, may_end = false;
-	struct remote_burst burst;
-	remote_begin_burst(reader->memory, &burst);
-	ret->count = 0;
-	for (struct python_object frame = {0};
-	     at.frame && ret->count < PYTHON_MAX_FRAMES &&
-	     remote_read(reader->memory, at.frame, &frame, layout->frame_size);
-	     at.frame = python_field(&frame, layout->caller)) {
-		uint8_t owner = layout->owner ? (uint8_t)python_field(&frame, layout->owner) : 0;
-		struct python_raw_frame raw = {
-			python_field(&frame, layout->code) & ~UINT64_C(7),
-			python_field(&frame, layout->position), 0,
-			layout->copy_index ? (uint32_t)python_field(&frame, layout->copy_index)
-					   : 0};
-		if (is_running && layout->frame_state &&
-		    (uint8_t)python_field(&frame, layout->frame_state) != FRAME_IS_EXECUTING)
-			break;
-		bool is_entry =
-			!layout->is_entry || (uint8_t)python_field(&frame, layout->is_entry);
-		if (has_shims && owner >= PYTHON_OWNED_BY_LOOP) {
-			raw = (struct python_raw_frame){.loop = at.frame};
-		} else if (!has_shims && is_entry) {
-			raw.loop = at.c_frame;
-			at.c_frame = is_running ? at.c_frame
-						: word_at(reader, at.c_frame + layout->c_caller);
-		}
-		/* A generator that has just yielded has no caller either. */
-		may_end = raw.loop && !(is_running && owner == PYTHON_OWNED_BY_GENERATOR);
-		array_push(ret, raw);
-	}
-	remote_end_burst(reader->memory);
-	return !at.frame && may_end;
-}
-
-/* A frame keeps its contents after its return, while its caller's place may have been taken. */
-static bool has_returned(const struct python_reader *reader, const struct python_raw_frame *frame)
-{
-	/* 3.14 clears the code. */
-	if (!frame->code && !frame->loop)
-		return true;
-	const struct python_layout *layout = &reader->process->layout;
-	uint8_t opcode = frame->code && layout->bytecode
-				 ? (uint8_t)remote_number(reader->memory, frame->position, 1)
-				 : 0;
-	return opcode &&
-	       (opcode == layout->return_opcodes[0] || opcode == layout->return_opcodes[1]);
+	struct state_cursor states = first_state(reader, (size_t)8 * PYTHON_MAX_THREADS);
+	for (struct python_object state = {0}; next_state(reader, &states, &state);)
+		if (top_of(reader, &state).frame && !map_get(ret, id_of(reader, &state)).number)
+			map_put_number(ret, id_of(reader, &state), states.addr);
 }
 
 /* One reading of a thread, which may take several snapshots. */
@@ -139,7 +100,7 @@ struct attempt {
 };
 
 /* False if some are unknown, or in doubt. */
-static bool put_frames(const struct python_reader *reader, const struct raw_frames *frames,
+static bool put_frames(const struct python_reader *reader, const struct python_snapshot *frames,
 		       struct attempt *attempt, struct buffer *chain)
 {
 	struct python_batch batch;
@@ -170,6 +131,8 @@ static bool put_frames(const struct python_reader *reader, const struct raw_fram
 					is_known ? key : PYTHON_UNKNOWN_CODE);
 			attempt->has_unknown |= !is_known;
 		}
+		if (frame->is_unknown)
+			python_put_item(chain, PYTHON_FRAME, 0, PYTHON_UNKNOWN_CODE);
 		if (frame->loop && !attempt->is_running)
 			python_put_item(chain, PYTHON_LOOP, 0, frame->loop);
 	}
@@ -192,29 +155,30 @@ static void settle_doubts(const struct python_reader *reader, const struct attem
  * can be read. So the top is kept, until a snapshot finds a frame alive there. Code that cannot be
  * named keeps its place, or its time would go to the caller.
  */
-static void read_from_top(const struct python_reader *reader, struct top top,
+static void read_from_top(const struct python_reader *reader, struct python_top top,
 			  struct attempt *attempt, struct buffer *ret)
 {
-	struct raw_frames frames = {0};
+	struct python_snapshot frames = {0};
 	bool is_done = false;
 	for (int i = 0; i < MOST_SNAPSHOTS && !is_done; i++) {
 		if (i >= LEAST_SNAPSHOTS &&
 		    (ret->count || host_time_ns(CLOCK_MONOTONIC) - attempt->top_ns > PATIENCE_NS))
 			break;
 		attempt->snapshot++;
-		bool is_whole = take_snapshot(reader, top, attempt->is_running, &frames);
-		if (attempt->is_running && (!is_whole || has_returned(reader, frames.items)))
+		enum python_extent extent =
+			python_take_snapshot(reader, top, attempt->is_running, &frames);
+		if (extent == PYTHON_MIXED)
 			continue;
 		ret->count = 0;
 		bool is_sound = put_frames(reader, &frames, attempt, ret);
-		if (is_whole && (is_sound || attempt->is_running))
+		if (extent == PYTHON_WHOLE && (is_sound || attempt->is_running))
 			python_put_item(ret, PYTHON_END, 0, 0);
 		is_done = is_sound || !attempt->is_running;
 	}
 	array_deinit(&frames);
 }
 
-enum python_reading python_read_chain(const struct python_reader *reader, uint64_t state,
+static enum python_reading read_state(const struct python_reader *reader, uint64_t state,
 				      uint32_t id, bool is_running, struct buffer *ret)
 {
 	struct attempt attempt = {.is_running = is_running, .out = ret};
@@ -222,7 +186,7 @@ enum python_reading python_read_chain(const struct python_reader *reader, uint64
 	enum python_reading outcome = PYTHON_TORN;
 	for (int i = 0; i < MAX_TOPS && outcome == PYTHON_TORN; i++) {
 		struct python_object thread = {0};
-		struct top top;
+		struct python_top top;
 		attempt.top_ns = host_time_ns(CLOCK_MONOTONIC);
 		if (!remote_read(reader->memory, state, &thread, PYTHON_THREAD_SIZE) ||
 		    !(top = top_of(reader, &thread)).frame || id_of(reader, &thread) != id) {
@@ -244,4 +208,38 @@ enum python_reading python_read_chain(const struct python_reader *reader, uint64
 	array_deinit(&attempt.doubts);
 	map_deinit(&attempt.met_in);
 	return outcome;
+}
+
+static bool ends_whole(const struct buffer *chain)
+{
+	return chain->items[chain->count - sizeof(struct python_item)] == PYTHON_END;
+}
+
+/* A thread has a state in each interpreter that it runs in, and the newest is listed first. */
+static enum python_reading read_all_states(const struct python_reader *reader, uint32_t id,
+					   bool is_running, struct buffer *ret)
+{
+	enum python_reading outcome = PYTHON_NOT_IN_CODE;
+	struct state_cursor states = first_state(reader, MOST_STATES);
+	for (struct python_object state = {0}; next_state(reader, &states, &state);) {
+		if (id_of(reader, &state) != id)
+			continue;
+		size_t start = ret->count;
+		enum python_reading own = read_state(reader, states.addr, id, is_running, ret);
+		if (own == PYTHON_TORN ||
+		    (own == PYTHON_READ && (ret->count == start || !ends_whole(ret))))
+			return own;
+		if (own == PYTHON_READ)
+			outcome = own;
+	}
+	return outcome;
+}
+
+enum python_reading python_read_chain(const struct python_reader *reader, uint64_t state,
+				      uint32_t id, bool is_running, struct buffer *ret)
+{
+	uint64_t newest = first_state(reader, 0).interpreter;
+	return word_at(reader, newest + reader->process->layout.next_interpreter)
+		       ? read_all_states(reader, id, is_running, ret)
+		       : read_state(reader, state, id, is_running, ret);
 }

@@ -29,10 +29,13 @@ static struct reshaped_node reshape(struct reshaper *reshaper, uint32_t node)
 	const struct stack_node caller = builder->profile->nodes.items[stored.parent];
 	enum language language = stored.location->symbol->language;
 	struct reshaped_node result = reshaped(reshaper, stored.parent);
-	if (language == LANGUAGE_DIVIDER)
+	if (language == LANGUAGE_DIVIDER) {
+		bool is_second =
+			caller.location && caller.location->symbol->language == LANGUAGE_DIVIDER;
+		uint32_t root = is_second ? OPA_UNWIND_MANAGED_CUT : OPA_UNWIND_WHOLE;
 		return (struct reshaped_node){
-			OPA_UNWIND_WHOLE,
-			reshaper->choice >= FRAMES_NATIVE ? result.chosen : OPA_UNWIND_WHOLE, true};
+			root, reshaper->choice >= FRAMES_NATIVE ? result.chosen : root, true};
+	}
 	if (language == LANGUAGE_PYTHON && caller.location &&
 	    caller.location->image->stored.kind != OPA_IMAGE_JIT)
 		result.all = reshaped(reshaper, caller.parent).all;
