@@ -68,9 +68,10 @@ static inline void remote_read_pieces(struct remote *remote, const struct remote
 {
 	if (!remote->refuses_gathering && remote_gather(remote, pieces, count, bytes))
 		return;
-	for (size_t i = 0; i < count; bytes += pieces[i++].size)
-		if (!remote_read(remote, pieces[i].addr, bytes, pieces[i].size))
-			memset(bytes, 0, pieces[i].size);
+	for (size_t i = 0; i < count; bytes += pieces[i++].size) {
+		size_t got = remote_read_some(remote, pieces[i].addr, bytes, pieces[i].size);
+		memset(bytes + got, 0, pieces[i].size - got);
+	}
 }
 
 /* 0 if it cannot be read. */

@@ -136,7 +136,8 @@ class EitherWay(PythonCase):
         for archive in self.recordings(python, ODD, "brief_generators"):
             stacks = folded("--frames=managed", archive)
             own = {side: beneath(stacks, f"{side}_numbers") for side in ("left", "right")}
-            wrong = [*beneath(own["left"], "right").values(), *beneath(own["right"], "left").values()]
+            wrong = [*beneath(own["left"], "right").values(),
+                     *beneath(own["right"], "left").values()]
             self.assertGreater(sum(sum(part.values()) for part in own.values()), 30)
             self.assertLess(sum(wrong), 0.02 * sum(stacks.values()))
 
@@ -148,7 +149,7 @@ class EitherWay(PythonCase):
         for mode, name, is_right in (
                 ("throws", "burn", is_whole_with("throws (odd.py)", "passes_on (odd.py)",
                                                  "cleans_up (odd.py)")),
-                ("hosts", "guest", is_whole_with("hosts (odd.py)", "<module> (<string>)")),
+                ("hosts", "guest", is_whole_with("<module> (odd.py)", "hosts (odd.py)")),
                 ("too_deep", "burn", lambda stack: "[truncated]" in stack)):
             for archive in self.recordings(python, ODD, mode):
                 stacks = folded("--frames=managed", archive)

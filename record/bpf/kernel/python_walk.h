@@ -160,9 +160,15 @@ uint64_t python_hash_text(uint64_t addr);
 __noinline uint64_t python_hash_text(uint64_t addr)
 {
 	struct python_walk *walk = entry_of(&python_walks, 0);
-	return walk && read_user(&walk->text, PYTHON_TEXT_START_SIZE, addr)
-		       ? python_text_hash(&walk->text)
-		       : 0;
+	if (!walk)
+		return 0;
+	/* A short string may end where its memory does. */
+	uint64_t in_page = PIECE_PAGE - addr % PIECE_PAGE;
+	barrier_var(in_page);
+	bool is_read = read_user(&walk->text, PYTHON_TEXT_START_SIZE, addr) ||
+		       (in_page < PYTHON_TEXT_START_SIZE &&
+			read_user(&walk->text, (uint32_t)in_page, addr));
+	return is_read ? python_text_hash(&walk->text) : 0;
 }
 
 /* Gives the key of the code that is in `code`, after describing it if it is new. */
