@@ -90,6 +90,22 @@ class Node(Case):
         self.assertEqual([(n, rest) for n, rest in rests if int(n) % 7 != int(rest)], [])
 
     @on_each("node")
+    def test_a_function_keeps_its_name_through_compactions(self, node):
+        stacks = folded(record(node, "--expose-gc", "--compact-on-every-full-gc", ODD, "largeHeap"))
+        self.assertGreater(share_of(only(stacks, "JS:grow odd.js"),
+                                    lambda stack: "JS:step odd.js" in stack), 85)
+
+    @on_each("node")
+    def test_the_top_level_of_a_module_and_its_lines(self, node):
+        (self.here / "top.mjs").write_text(
+            "/* \u2028 ends a line only for V8 */\nlet sum = 0;\n"
+            "for (const end = Date.now() + 400; Date.now() < end;) sum += Math.sin(sum); // hot\n")
+        archive = record(node, "--no-enable-lazy-source-positions", "top.mjs")
+        self.assertGreater(count(folded(archive), "JS:(top level) top.mjs"), 300)
+        self.assertRegex(run("opannotate", "-s", "--frames=managed", archive).stdout,
+                         r"\d{3} +[\d.]+ +:for .*// hot")
+
+    @on_each("node")
     def test_a_worker_never_gets_the_names_of_an_earlier_one(self, node):
         self.assert_pairs_match(folded(record(node, ODD, "workersInTurn")))
 

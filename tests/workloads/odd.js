@@ -46,6 +46,17 @@ const modes = {
       .on('exit', () => n < 115 && modes.workersInTurn(n + 1));
   },
 
+  // Compaction moves the bytecode that its baseline code points to, and unmaps where that was.
+  largeHeap() {
+    const grow = (depth) => (depth ? { left: grow(depth - 1), right: grow(depth - 1) } : {});
+    const kept = [];
+    function step(n) { kept[n % 20] = grow(14); }
+    for (let n = 0, end = Date.now() + 1500; Date.now() < end; n++) {
+      step(n);
+      if (n % 100 === 0) global.gc();
+    }
+  },
+
   matching() {
     const text = 'ab'.repeat(2000);
     for (const end = Date.now() + 300; Date.now() < end;) /^(a|b)*c/.test(text);

@@ -268,6 +268,13 @@ static bool is_partly_unmapped(struct v8_heap *heap, const struct v8_code_header
 	       (v8_is_pointer(header->table) && !v8_read_field(heap, header->table, 0));
 }
 
+/* A collection unmaps pages too. A heap that has gone keeps its last count. */
+static bool has_been_collected(struct v8_codes *codes, const struct v8_code *code)
+{
+	v8_collections_read(&codes->collections, code->owner);
+	return v8_collections_recall(&codes->collections, code->owner).begun != code->collections;
+}
+
 static struct v8_code *checked(struct v8_codes *codes, struct v8_code *code, uint64_t time_ns)
 {
 	if (!code || code->checked_ns >= time_ns)
@@ -275,11 +282,8 @@ static struct v8_code *checked(struct v8_codes *codes, struct v8_code *code, uin
 	const struct v8_code_header now = read_again(codes->heap, &code->header);
 	/* What was last seen is then all that there is to go by, but not for the next worker. */
 	if (!is_same(&now, &code->header) && !code->is_replaced && code->tid == codes->tid &&
-	    is_partly_unmapped(codes->heap, &code->header)) {
-		/* A collection unmaps pages too. */
-		v8_collections_read(&codes->collections, code->owner);
+	    is_partly_unmapped(codes->heap, &code->header) && !has_been_collected(codes, code))
 		return code;
-	}
 	code->is_replaced |= !now.pointer;
 	return add_code(codes, &now);
 }

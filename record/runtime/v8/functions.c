@@ -18,8 +18,6 @@ enum {
 	SCOPE_REST = 32,
 	LONGEST_SOURCE = 128 << 20,
 	MOST_LINES = 4 << 20,
-	LINE_SEPARATOR = 0x2028,
-	PARAGRAPH_SEPARATOR = 0x2029,
 };
 
 struct v8_script {
@@ -57,9 +55,7 @@ static void find_lines(void *context, const uint8_t *units, size_t count, size_t
 		position++;
 		if (unit == '\n' && previous == '\r')
 			*array_last(&finder->starts) = position;
-		else if ((unit == '\n' || unit == '\r' || unit == LINE_SEPARATOR ||
-			  unit == PARAGRAPH_SEPARATOR) &&
-			 finder->starts.count <= MOST_LINES)
+		else if ((unit == '\n' || unit == '\r') && finder->starts.count <= MOST_LINES)
 			array_push(&finder->starts, position);
 		previous = unit;
 	}
@@ -67,7 +63,10 @@ static void find_lines(void *context, const uint8_t *units, size_t count, size_t
 	finder->position = position;
 }
 
-/* V8 finds the ends of lines only when it needs them, so we find them in the source. */
+/*
+ * V8 finds the ends of lines only when it needs them, so we find them in the source. It also ends
+ * one at U+2028 and U+2029, but no listing does.
+ */
 static bool read_lines(struct v8_functions *functions, uint64_t source, struct v8_script *ret)
 {
 	struct line_finder finder = {0};
@@ -149,8 +148,8 @@ static bool read_scope(struct v8_heap *heap, uint64_t pointer, struct scope *ret
 	bool has_leading_positions = heap->layout->version.has_leading_positions;
 	uint64_t locals = (uint32_t)v8_integer(v8_field(&info, SCOPE_LOCAL_COUNT));
 	int32_t first = SCOPE_REST + (has_leading_positions ? 2 * V8_WORD : 0);
-	/* A module has a count of its variables here. */
-	if (has_leading_positions && !v8_is_pointer(v8_field(&info, first)) &&
+	/* From Node 22, a module has a count of its variables here. */
+	if (!v8_is_pointer(v8_field(&info, first)) &&
 	    (locals || v8_is_pointer(v8_field(&info, first + V8_WORD))))
 		first += V8_WORD;
 	bool has_name_table =

@@ -10,6 +10,7 @@
 struct v8_function {
 	struct opa_source source; /* its name is the raw one: see script_name.h */
 	const struct v8_script *script;
+	uint64_t closure;   /* of its last frame that no collection has cast doubt on */
 	uint32_t sole_line; /* 0 unless all of it is on one */
 };
 

@@ -133,12 +133,21 @@ static bool is_live_stack(struct remote *memory, const struct stack_copy *stack)
 	return stack->size;
 }
 
-/* A thread that still waits may be the first sign of its isolate, whose past is then unknown. */
 static bool was_unmoved(const struct step *step, const struct v8_code *code)
 {
 	struct v8_walker *walker = step->walker;
-	if (v8_codes_was_unmoved(walker->codes, code, walker->time_ns))
+	uint64_t closure = slot(step, CLOSURE_SLOT);
+	bool is_own = code->function && closure && closure == code->last_closure;
+	if (v8_codes_was_unmoved(walker->codes, code, walker->time_ns)) {
+		if (is_own)
+			code->function->closure = closure;
 		return true;
+	}
+	/* The code is new or has moved, but the closure was this function's before, and still is.
+	 */
+	if (is_own && closure == code->function->closure && code->checked_ns >= walker->time_ns)
+		return true;
+	/* A thread that still waits may be the first sign of its isolate, whose past is unknown. */
 	if (walker->motion == V8_MOTION_UNKNOWN)
 		walker->motion = is_live_stack(walker->codes->heap->memory, step->walk->stack)
 					 ? V8_STANDS_STILL
@@ -238,7 +247,7 @@ static struct opa_frame *compiled_frame(const struct step *step, struct v8_code 
 	if (code->header.tier == V8_REGEXP)
 		return label(walker, &walker->regexp, OPA_REGEXP_NAME);
 	if (code->header.tier != V8_OPTIMIZED ||
-	    !(was_in_place(walker, code) || is_run_by(step, code, closure)) ||
+	    !(is_run_by(step, code, closure) || was_in_place(walker, code)) ||
 	    !was_unmoved(step, code))
 		return NULL;
 	return v8_codes_frame(walker->codes, code, (int64_t)(addr_of(step) - code->header.start));
