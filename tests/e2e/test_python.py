@@ -178,6 +178,18 @@ class EitherWay(PythonCase):
 
 
 class OrdinaryUser(PythonCase):
+    def test_busy_cpus_do_not_move_samples_to_where_tasks_are_preempted(self):
+        need_root()
+        self.here.chmod(0o777)
+        for program in (shutil.which("operf"), ODD):
+            shutil.copy(program, ".")
+        run("./operf", "-o", "run.opa", builds("python3")[0], "odd.py", "crowd", **NOBODY)
+        self.assert_mostly(beneath(folded("run.opa"), "crowd"),
+                           lambda stack: "clock (odd.py)" not in stack, 88)
+        summary = run("opreport", "--summary", "run.opa").stdout
+        self.assertGreater(float(re.search(r"([\d.]+)%  brief \(", summary)[1]), 60,
+                           "the processes share one row")
+
     @on_each("python3")
     def test_python_stacks_stand_alone_and_nothing_counts_twice(self, python):
         need_root()

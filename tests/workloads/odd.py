@@ -103,6 +103,22 @@ def too_deep():
     descend(2500)
 
 
+def clock():
+    return time.thread_time()
+
+
+def crowd():
+    """Reading that clock lets the kernel preempt. They all stay on two CPUs."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    for _ in range(6):
+        if not os.fork():
+            while clock() < 0.3:
+                brief(200_000)
+            os._exit(0)
+    for _ in range(6):
+        os.wait()
+
+
 def brief_children():
     for _ in range(40):
         if not os.fork():

@@ -283,7 +283,7 @@ struct error *report_options_parse(struct report_options *options, struct query 
 	options->subject = describe_subject(query, words);
 	options->tree |= options->folds;
 	if (options->summary) {
-		query->merged |= BY_CPU | BY_TID;
+		query->merged |= BY_CPU | BY_TID | BY_TGID;
 		query->announce_directory = NULL;
 	}
 	/* Call counts are always added up, but need each JVM's time apart. */

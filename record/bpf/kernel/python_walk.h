@@ -23,7 +23,8 @@ struct python_walk {
 	struct python_process process;
 	uint64_t salt, thread_pointer;
 	uint64_t interpreter, thread, frame, c_frame;
-	uint64_t file, file_hash; /* of the last frame */
+	uint64_t file, file_hash;             /* of the last frame */
+	uint64_t second_frame, first_c_frame; /* in 3.10 */
 	uint64_t is_in_first_loop, has_subinterpreters, seeks;
 	struct python_object object, code, text;
 	uint64_t threads[CACHED_THREADS]; /* by tid */
@@ -237,6 +238,22 @@ __noinline int python_skip_first_loop(struct bpf_perf_event_data *context)
 	return python_put(context, PYTHON_RESTART, 0, 0);
 }
 
+/* In 3.10 a loop that ends drops its C frame before its frame, so the C frames run out early. */
+int python_skip_first_frame(struct bpf_perf_event_data *context);
+__noinline int python_skip_first_frame(struct bpf_perf_event_data *context)
+{
+	struct python_walk *walk = entry_of(&python_walks, 0);
+	if (!walk)
+		return false;
+	uint64_t second = walk->second_frame;
+	walk->second_frame = 0;
+	if (!second || walk->c_frame)
+		return false;
+	walk->frame = second;
+	walk->c_frame = walk->first_c_frame;
+	return python_put(context, PYTHON_RESTART, 0, 0);
+}
+
 /* Returns whether there is another. */
 int python_put_frame(struct bpf_perf_event_data *context);
 __noinline int python_put_frame(struct bpf_perf_event_data *context)
@@ -247,7 +264,8 @@ __noinline int python_put_frame(struct bpf_perf_event_data *context)
 	const struct python_layout *layout = &walk->process.layout;
 	const struct python_object *frame = &walk->object;
 	uint64_t addr = walk->frame;
-	if (!addr && (python_skip_first_loop(context) || python_enter_host()))
+	if (!addr && (python_skip_first_loop(context) || python_skip_first_frame(context) ||
+		      python_enter_host()))
 		return true;
 	if (!addr) {
 		python_put(context, PYTHON_END, 0, 0);
@@ -256,6 +274,10 @@ __noinline int python_put_frame(struct bpf_perf_event_data *context)
 	if (!read_user(&walk->object, layout->frame_size, addr))
 		return python_skip_first_loop(context);
 	walk->frame = python_field(frame, layout->caller);
+	if (walk->is_in_first_loop && layout->frame_state) {
+		walk->second_frame = walk->frame;
+		walk->first_c_frame = walk->c_frame;
+	}
 	bool has_shims = layout->minor > PYTHON_LAST_WITHOUT_SHIMS;
 	if (has_shims && (uint8_t)python_field(frame, layout->owner) >= PYTHON_OWNED_BY_LOOP) {
 		if (layout->thread_frame)
@@ -313,7 +335,7 @@ __noinline int python_put_chain(struct bpf_perf_event_data *context, uint32_t pi
 	walk->process = *process;
 	walk->thread_pointer = thread_pointer;
 	walk->salt = salt;
-	walk->file = 0;
+	walk->file = walk->second_frame = 0;
 	if (!python_find_thread(tid))
 		return 0;
 	for (int step = 0; step < PYTHON_MAX_FRAMES && python_put_frame(context); step++)

@@ -20,6 +20,11 @@ enum {
 	NEW_THREAD_CREDIT_NS = 50 * 1000 * 1000,
 	/* A thread may block just after its sample. Its last reading then stands in. */
 	MOST_REUSES = 16,
+	/*
+	 * So it does for a later read. On busy CPUs that finds threads where they were preempted,
+	 * which certain system calls invite.
+	 */
+	PROMPT_NS = 150 * 1000,
 	/* Samples that wait in one batch share a reading. */
 	FRESH_NS = 100 * 1000,
 	MOST_OTHER_SAMPLES = 200, /* in a row, before the alarm is not worth its cost */
@@ -30,7 +35,7 @@ struct probed_thread {
 	LIST_ENTRY(probed_thread) link;
 	struct thread_files files;
 	uint32_t id; /* as its process sees it */
-	bool was_sought;
+	bool was_sought, was_prompt;
 	struct buffer chain; /* as last read while it ran */
 	uint64_t read_ns;
 	unsigned reuses;
@@ -222,12 +227,16 @@ static void read_running(struct python_probe *probe, struct target *target,
 			 struct probed_thread *thread, uint64_t sample_ns)
 {
 	struct buffer *chain = &probe->chain;
-	if (sample_ns >= thread->read_ns ||
-	    host_time_ns(CLOCK_MONOTONIC) > thread->read_ns + FRESH_NS) {
+	uint64_t now_ns = host_time_ns(CLOCK_MONOTONIC);
+	bool is_prompt = now_ns < sample_ns + PROMPT_NS;
+	if (!is_prompt && thread->was_prompt && thread->reuses < MOST_REUSES) {
+		thread->reuses++;
+	} else if (sample_ns >= thread->read_ns || now_ns > thread->read_ns + FRESH_NS) {
 		enum python_reading outcome = read_chain(probe, target, thread, true, chain);
 		bool is_fair = outcome != PYTHON_TORN && is_awake(target, thread);
 		if (is_fair) {
 			thread->chain.count = thread->reuses = 0;
+			thread->was_prompt = is_prompt;
 			thread->read_ns = host_time_ns(CLOCK_MONOTONIC);
 			buffer_put_bytes(&thread->chain, chain->items, chain->count);
 			return;

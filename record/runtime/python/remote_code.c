@@ -95,7 +95,7 @@ bool python_has_turnover(const struct python_turnover *turnover)
 static bool is_still_there(const struct python_reader *reader, const struct python_raw_frame *frame,
 			   uint64_t key)
 {
-	struct python_batch again;
+	struct python_batch again = {0};
 	python_fill_batch(reader, frame, frame + 1, &again);
 	struct python_turnover *turnover = reader->turnover;
 	struct python_occupant *last =

@@ -55,12 +55,18 @@ static enum python_extent follow(const struct python_reader *reader, struct pyth
 {
 	const struct python_layout *layout = &reader->process->layout;
 	bool may_end = false, is_generator = false;
+	uint64_t landmark = 0;
 	for (struct python_object frame = {0};
 	     at.frame && remote_read(reader->memory, at.frame, &frame, layout->frame_size);
 	     at.frame = python_field(&frame, layout->caller)) {
 		if (is_running && layout->frame_state &&
 		    (uint8_t)python_field(&frame, layout->frame_state) != FRAME_IS_EXECUTING)
 			break;
+		/* Frames of different moments can make a ring. */
+		if (at.frame == landmark)
+			break;
+		if (!(ret->count & (ret->count - 1)))
+			landmark = at.frame;
 		if (ret->count == PYTHON_MAX_FRAMES)
 			return PYTHON_CUT;
 		struct python_raw_frame raw = parse(layout, at.frame, &frame);
@@ -155,7 +161,8 @@ static bool stays(const struct python_layout *layout, const struct runs *runs,
 		run++;
 	struct python_raw_frame *frame = &frames->items[index];
 	uint64_t caller = index + 1 < frames->count ? frame[1].addr : 0;
-	bool is_first = true;
+	/* What lies beyond the last run is from the first reading, which must then still hold. */
+	bool may_differ = runs->ends[runs->count - 1] == frames->count;
 	for (size_t i = 0; i < series->count; i++) {
 		if (series->runs[i] != run)
 			continue;
@@ -165,12 +172,12 @@ static bool stays(const struct python_layout *layout, const struct runs *runs,
 			       (frame->addr - runs->pieces[run].addr),
 		       layout->frame_size);
 		const struct python_raw_frame now = parse(layout, frame->addr, &object);
-		if (!now.code != !frame->code || (!is_first && now.code != frame->code) ||
+		if (!now.code != !frame->code || (!may_differ && now.code != frame->code) ||
 		    (caller && python_field(&object, layout->caller) != caller))
 			return false;
 		if (i <= series->count / 2)
 			*frame = now;
-		is_first = false;
+		may_differ = false;
 	}
 	return true;
 }
@@ -219,7 +226,9 @@ static bool settle(const struct python_reader *reader, struct python_snapshot *f
 		for (steady = 0;
 		     steady < frames->count && stays(layout, &runs, &series, frames, steady);)
 			steady++;
-		is_alive = steady >= runs.ends[0] && !has_returned(reader, frames->items);
+		bool has_tail = runs.ends[runs.count - 1] < frames->count;
+		is_alive = steady >= (has_tail ? frames->count : runs.ends[0]) &&
+			   !has_returned(reader, frames->items);
 	}
 	if (is_alive && steady < frames->count)
 		hide_unsteady(reader, &runs, &series, frames, steady);
