@@ -80,9 +80,9 @@ class Node(Case):
     def test_the_collector_never_causes_a_wrong_name(self, node):
         stacks = collections.Counter()
         # With feedback from its first call, a function can be named once its closure has gone.
-        for flags in (("--no-lazy-feedback-allocation",),
-                      ("--stress-compaction", "--stress-flush-code")):
-            stacks += folded(record(node, "--expose-gc", *flags, ODD, "endlessEval", 1))
+        for seconds, *flags in ((3, "--no-lazy-feedback-allocation"),
+                                (1, "--stress-compaction", "--stress-flush-code")):
+            stacks += folded(record(node, "--expose-gc", *flags, ODD, "endlessEval", seconds))
         self.assert_pairs_match(stacks)
         texts = [";".join(stack) for stack in stacks]
         rests = re.findall(r"JS:(?:caller|helper)(\d+) .*;JS:rest(\d) ", "\n".join(texts))
