@@ -25,9 +25,12 @@ class Calibration(TimedCase):
     def assert_true_to_life(self, recording, is_ordinary=False):
         truth, seen = recording.truth, milliseconds(*recording.archives)
         story = f"{truth} and {seen.most_common(8)}, {seen[UNSAMPLED]:.0f} unsampled"
-        # The kernel knows user time only from its ticks.
-        slack = chance(truth.charged) if is_ordinary else 0.04 * truth.charged + 20
-        self.assertAlmostEqual(seen["all"] + seen["lost"], truth.charged, delta=slack, msg=story)
+        # The kernel knows user time only from its ticks, and periodic work can dodge those.
+        total, charged = seen["all"] + seen["lost"], truth.charged
+        if is_ordinary:
+            charged = max(charged, min(total, truth.first + truth.second))
+        slack = chance(charged) if is_ordinary else 0.04 * charged + 20
+        self.assertAlmostEqual(total, charged, delta=slack, msg=story)
         missing = seen[UNSAMPLED] + seen["lost"] + (slack if is_ordinary else 0.02 * truth.charged)
         for name, ms in (("first", truth.first), ("second", truth.second)):
             self.assertLessEqual(seen[name], ms + chance(ms), story)
@@ -150,7 +153,9 @@ class EveryOutput(TimedCase):
         for words in ([], ["-l"], ["-d"], ["-c"], ["--tree"], ["--bottom-up"], ["-X", "-l"],
                       ["-l", "--format=csv"], ["-l", "--separate=cpu"], ["-l", "--separate=tid"]):
             self.assertIn(UNSAMPLED, run("opreport", *words, archive).stdout, words)
-        self.assertIn(" cpu:any|", run("opreport", "--separate=cpu", archive).stdout)
+        # If no thread was hit at all, there is only one column, and it has no such title.
+        if row["percent"] < 100:
+            self.assertIn(" cpu:any|", run("opreport", "--separate=cpu", archive).stdout)
         for words in (["-s"], ["-a"]):
             self.assertRegex(run("opannotate", *words, archive).stdout,
                              rf"{row['samples']} +[\d.]+ .*{re.escape(UNSAMPLED)}")
