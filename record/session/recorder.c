@@ -206,7 +206,6 @@ void recorder_deinit(struct recorder *recorder)
 	python_probe_destroy(recorder->python);
 	sample_alarm_deinit(&recorder->alarm);
 	accounting_deinit(&recorder->accounting);
-
 	error_destroy(recorder->write_failure);
 	kernel_deinit(&recorder->kernel);
 	opa_writer_destroy(recorder->writer);

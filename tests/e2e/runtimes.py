@@ -3,6 +3,7 @@
 import functools
 import os
 import pathlib
+import re
 import shutil
 import unittest
 
@@ -33,6 +34,11 @@ def on_each(program):
                     test(self, path)
         return wrapper
     return decorate
+
+
+def is_named(frame, name):
+    """For Python, whose 3.10 knows no qualified names."""
+    return re.fullmatch(rf"(\w+\.)?{name} \(\w+\.py\)", frame)
 
 
 def shares_beneath(stacks, names, is_named):

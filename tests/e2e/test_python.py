@@ -7,15 +7,10 @@ import shutil
 
 from harness import (NOBODY, WITHOUT_BPF, WORKLOADS, Case, compile_to, count, folded, has_run,
                      line_of, need, need_root, need_sampling, only, record, rows, run, share_of)
-from runtimes import as_shares, builds, minor_version, on_each, shares_beneath
+from runtimes import as_shares, builds, is_named, minor_version, on_each, shares_beneath
 
 TIMED, ODD = WORKLOADS / "timed.py", WORKLOADS / "odd.py"
 LOOP = "_PyEval_EvalFrameDefault"
-
-
-def is_named(frame, name):
-    """3.10 knows no qualified names."""
-    return re.fullmatch(rf"(\w+\.)?{name} \(\w+\.py\)", frame)
 
 
 def beneath(stacks, name):
@@ -50,6 +45,7 @@ class WithBpf(PythonCase):
     def test_one_stack_runs_through_extensions_callbacks_and_generators(self, python):
         said = run("operf", "-o", "run.opa", python, TIMED, 1.5).stdout
         stacks = self.assert_timed(said, "run.opa", 4)
+        self.assertLess(share_of(stacks, lambda stack: "[unknown Python function]" in stack), 1)
         self.assert_mostly(beneath(stacks, "in_extension"), lambda stack: "deflate" in stack, 85)
         self.assert_mostly(beneath(stacks, "by_key"), lambda stack: "with_callbacks (timed.py)"
                            in stack and not has_run(stack, "with_callbacks (timed.py)",

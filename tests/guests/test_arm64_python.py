@@ -8,7 +8,7 @@ import debian
 from cross import SUITE
 from guest import as_user, boot, setting
 from harness import WORKLOADS, Case, folded, only, share_of
-from runtimes import as_shares, shares_beneath
+from runtimes import as_shares, is_named, shares_beneath
 
 
 def python():
@@ -25,10 +25,6 @@ def python():
             "libexpat.so.1": next(root.rglob("libexpat.so.1"))}
 
 
-def has_frame(stack, name):
-    return any(frame.split(" (")[0].split(".")[-1] == name for frame in stack)
-
-
 class Python(Case):
     def test_frames_with_bpf_and_without(self):
         record = "operf -e cpu-clock -F 200 -o"
@@ -40,11 +36,11 @@ class Python(Case):
         for name in ("root", "user"):
             truth = json.loads(pathlib.Path(f"{name}.json").read_text())
             stacks = folded(f"{name}.opa")
-            measured = shares_beneath(stacks, truth, lambda frame, f: has_frame([frame], f))
+            measured = shares_beneath(stacks, truth, is_named)
             self.assert_shares(measured, as_shares(truth), 6)
             self.assertLess(share_of(stacks, lambda stack: "[truncated]" in stack), 1)
         callbacks = only(folded("root.opa"), "by_key (timed.py)")
         self.assertGreater(share_of(callbacks, lambda stack: "main" in " ".join(stack)
-                                    and has_frame(stack, "with_callbacks")), 98)
+                                    and "with_callbacks (timed.py)" in stack), 98)
         blocked = folded("state:blocked", "wall.opa")
         self.assertGreater(sum(only(blocked, "nap (odd.py)").values()), 280_000)

@@ -7,7 +7,6 @@
 #include "format/jit/script_name.h"
 #include "record/runtime/python/lines.h"
 #include "record/runtime/python/remote_code.h"
-#include "record/runtime/python/remote_walk.h"
 
 enum {
 	USUAL_SIZE = 2 << 20,

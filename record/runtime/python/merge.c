@@ -3,7 +3,6 @@
 #include "format/base/cursor.h"
 #include "format/base/text.h"
 #include "record/bpf/kernel/python.h"
-#include "record/bpf/kernel/shared.h"
 #include "record/images/jit_image.h"
 
 #define LOOP_NAME "_PyEval_EvalFrameDefault"
@@ -66,14 +65,6 @@ static uint64_t sp_of(const struct addr_list *sps, size_t frame)
 	return frame < sps->count ? sps->items[frame] : 0;
 }
 
-/* From 3.14 a thread's state has a frame of its own, even where it runs nothing. */
-static bool is_idle(const struct python_merger *merger, size_t run, size_t placed,
-		    const struct addr_list *sps)
-{
-	const struct python_run *own = &merger->runs.items[run];
-	return own->end == placed && own->loop - sp_of(sps, 0) > DEEPEST_STACK;
-}
-
 /* Returns how many of the Python frames have found their native frame. */
 static size_t interleave(struct python_merger *merger, const struct addr_list *sps,
 			 const struct frame_list *native)
@@ -90,8 +81,6 @@ static size_t interleave(struct python_merger *merger, const struct addr_list *s
 			continue;
 		}
 		follows_loop = false;
-		while (run < merger->runs.count && is_idle(merger, run, placed, sps))
-			run++;
 		/* The frames at the end of a cut chain have not come to their loop's mark. */
 		if (run == merger->runs.count && placed < merger->python.count &&
 		    text_starts_with(native->items[i]->function->name, LOOP_NAME)) {

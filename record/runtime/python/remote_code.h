@@ -6,6 +6,9 @@
 #include "record/bpf/kernel/python.h"
 #include "record/os/remote.h"
 
+/* The key in a frame whose code was gone before it could be read. */
+#define PYTHON_UNKNOWN_CODE 0
+
 enum {
 	PYTHON_OCCUPANT_SLOTS = 512
 };

@@ -10,9 +10,6 @@
  */
 void python_list_threads(const struct python_reader *reader, struct map *ret);
 
-/* The key in a frame whose code was gone before it could be read. */
-#define PYTHON_UNKNOWN_CODE 0
-
 enum python_reading {
 	PYTHON_READ,
 	PYTHON_NOT_IN_CODE, /* or the state is no longer that thread's */

@@ -120,6 +120,11 @@ static void find_runs(const struct python_snapshot *frames, size_t frame_size, s
 	}
 }
 
+static bool has_tail(const struct runs *runs, const struct python_snapshot *frames)
+{
+	return runs->ends[runs->count - 1] < frames->count;
+}
+
 /* Several copies of each run but the innermost: some from before its copy, and as many after. */
 struct series {
 	size_t count;
@@ -162,7 +167,7 @@ static bool stays(const struct python_layout *layout, const struct runs *runs,
 	struct python_raw_frame *frame = &frames->items[index];
 	uint64_t caller = index + 1 < frames->count ? frame[1].addr : 0;
 	/* What lies beyond the last run is from the first reading, which must then still hold. */
-	bool may_differ = runs->ends[runs->count - 1] == frames->count;
+	bool may_differ = !has_tail(runs, frames);
 	for (size_t i = 0; i < series->count; i++) {
 		if (series->runs[i] != run)
 			continue;
@@ -226,8 +231,7 @@ static bool settle(const struct python_reader *reader, struct python_snapshot *f
 		for (steady = 0;
 		     steady < frames->count && stays(layout, &runs, &series, frames, steady);)
 			steady++;
-		bool has_tail = runs.ends[runs.count - 1] < frames->count;
-		is_alive = steady >= (has_tail ? frames->count : runs.ends[0]) &&
+		is_alive = steady >= (has_tail(&runs, frames) ? frames->count : runs.ends[0]) &&
 			   !has_returned(reader, frames->items);
 	}
 	if (is_alive && steady < frames->count)

@@ -268,7 +268,7 @@ static bool is_partly_unmapped(struct v8_heap *heap, const struct v8_code_header
 	       (v8_is_pointer(header->table) && !v8_read_field(heap, header->table, 0));
 }
 
-/* A collection unmaps pages too. A heap that has gone keeps its last count. */
+/* Since its check. A heap that has gone keeps its last count. */
 static bool has_been_collected(struct v8_codes *codes, const struct v8_code *code)
 {
 	v8_collections_read(&codes->collections, code->owner);
@@ -380,11 +380,6 @@ static struct v8_function *leave_inlined(struct v8_codes *codes, const struct v8
 				 as_shared(heap, element(heap, literals, literal)));
 }
 
-static bool is_where_it_was(struct v8_codes *codes, const struct v8_code *code)
-{
-	return v8_collections_read(&codes->collections, code->owner).begun == code->collections;
-}
-
 /* 0 if an inlined function cannot be read now. */
 static size_t find_scopes(struct v8_codes *codes, const struct v8_code *code, uint64_t position,
 			  struct opa_scope ret[DEEPEST_INLINING])
@@ -399,7 +394,7 @@ static size_t find_scopes(struct v8_codes *codes, const struct v8_code *code, ui
 		ret[count++] = (struct opa_scope){&function->source,
 						  v8_function_line(function, in_script)};
 		if (!is_inlined)
-			return count == 1 || is_where_it_was(codes, code) ? count : 0;
+			return count == 1 || !has_been_collected(codes, code) ? count : 0;
 	}
 	return 0;
 }
